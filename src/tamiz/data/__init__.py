@@ -1,0 +1,1 @@
+"""Files and frames, and the `Table` that criteria read."""

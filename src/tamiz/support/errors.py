@@ -1,0 +1,55 @@
+"""The errors and warnings that users see."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """Bad input or settings. The message names the cause and the way out, on one line."""
+
+
+class TamizWarning(UserWarning):
+    """The work went on, but the user should look at something."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, TamizWarning, stacklevel=3)
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """Quote the first few items for a message: ``'a', 'b' and 7 more``."""
+    rest = iter(items)
+    shown = ", ".join(repr(str(item)) for item in islice(rest, most))
+    hidden = sum(1 for _ in rest)
+    return f"{shown} and {hidden:,} more" if hidden else shown
+
+
+def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
+    """The error for a name that is not among the known ones, with the nearest of those."""
+    by_lower = {str(option).lower(): option for option in known}
+    nearest = difflib.get_close_matches(str(name).lower(), by_lower, n=3)
+    if nearest:
+        hint = f"Did you mean {listing(by_lower[option] for option in nearest)}?"
+    else:
+        hint = f"Choose from {listing(by_lower.values(), most=20)}."
+    return InputError(f"Unknown {what} {name!r}. {hint}")
+
+
+def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
+    options = list(choices)
+    if value not in options:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_number(name: str, value: object, low: float = 0, high: float = float("inf")) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        span = f"of at least {low}" if high == float("inf") else f"from {low} to {high}"
+        raise InputError(f"{name} must be a number {span}, not {value!r}.")
