@@ -1,0 +1,69 @@
+"""A column of text, held as its distinct cells so that each is looked at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tamiz.data.files.names import tidy
+from tamiz.support.errors import InputError, warn
+
+_PROBE = 200
+
+
+@dataclass
+class Cells:
+    name: str
+    distinct: list[str]
+    codes: NDArray[np.intp]
+    """For each row, the position of its cell in `distinct`, or -1 for a gap."""
+    place: Callable[[int], str]
+
+    @classmethod
+    def of(
+        cls, name: str, values: Any, gap_markers: frozenset[str], place: Callable[[int], str]
+    ) -> "Cells":
+        codes, found = pd.factorize(values)
+        positions: dict[str, int] = {}
+        recoded = [
+            -1 if cell in gap_markers else positions.setdefault(cell, len(positions))
+            for cell in map(tidy, map(str, found.tolist()))
+        ]
+        return cls(name, list(positions), np.array([*recoded, -1])[codes], place)
+
+    @property
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.codes + 1, minlength=len(self.distinct) + 1)[1:]
+
+    def probe(self) -> list[str]:
+        """A spread of the distinct cells, enough to rule out numbers or dates cheaply."""
+        return self.distinct[:: max(len(self.distinct) // _PROBE, 1)]
+
+    def spread(self, values: NDArray[Any], gap: object) -> NDArray[Any]:
+        """The whole column, from one value for each distinct cell."""
+        return np.append(values, np.array([gap], dtype=values.dtype))[self.codes]
+
+    def cite(self, position: int) -> str:
+        row = int(np.argmax(self.codes == position))
+        return f"{self.place(row)} has {self.distinct[position][:60]!r}"
+
+    def report_strays(self, fits: NDArray[np.bool_], kind: str, way_out: str) -> None:
+        """Stop if a few cells keep a column from being numbers or dates; warn if many do."""
+        counts = self.counts
+        n_fitting, n_strays = counts[fits].sum(), counts[~fits].sum()
+        few = n_fitting >= 4 * n_strays or (n_strays == 1 and n_fitting > 1)
+        repeated_marker = fits.sum() >= 10 and (~fits).sum() <= 3
+        if not (few or repeated_marker or 2 * n_fitting >= n_strays):
+            return
+        problem = f"Column {self.name!r} holds {kind}, but {self.cite(int(np.argmin(fits)))}"
+        if n_strays > 1:
+            problem += f" ({n_strays:,} such cells)"
+        if few or repeated_marker:
+            raise InputError(
+                f"{problem}. Use --na if that marks a gap, {way_out}, --nominal if the column "
+                "holds labels, or --ignore."
+            )
+        warn(f"{problem}, so it is read as labels. Use --nominal to agree, or --na for gaps.")

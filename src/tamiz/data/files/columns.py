@@ -1,0 +1,95 @@
+"""Decide what each column of text holds: numbers, dates or labels."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tamiz.data.files.cells import Cells
+from tamiz.data.files.contents import Contents
+from tamiz.data.files.dates import read_dates
+from tamiz.data.files.labels import merge_case, warn_of_case
+from tamiz.data.files.numbers import is_number, read_numbers
+from tamiz.data.files.options import ReadOptions
+
+
+def interpret(
+    contents: Contents, wanted: Sequence[int], nominal: Collection[int], options: ReadOptions
+) -> pd.DataFrame:
+    """The wanted columns with their final types. Those already numeric are not visited."""
+    frame = contents.frame if len(wanted) == contents.frame.shape[1] else contents.frame[wanted]
+    frame = _mask_numeric_markers(frame, options)
+    marked = [column for column in wanted if column in nominal]
+    spelled = contents.original(marked) if marked else None
+    rows = frame.index
+
+    def place(row: int) -> str:
+        return contents.place(rows[row])
+
+    read: dict[int, Any] = {}
+    labelled = []
+    for column, dtype in frame.dtypes.items():
+        if dtype.kind != "O" and column not in nominal:
+            continue
+        name, values = contents.names[column], frame[column]
+        is_declared = isinstance(dtype, pd.CategoricalDtype)
+        if is_declared:
+            cells = _declared_cells(name, values, options, place)
+        else:
+            if spelled is not None and column in nominal:
+                values = spelled[column].where(values.notna())
+            markers = frozenset(options.na) if contents.literal else options.gap_markers
+            cells = Cells.of(name, values, markers, place)
+        is_nominal = is_declared or column in nominal
+        if not is_nominal and not contents.literal:
+            ordered = _ordered(cells, contents, options)
+            if ordered is not None:
+                read[column] = ordered
+                continue
+        cells = merge_case(cells) if options.ignore_case else cells
+        labelled.append(cells)
+        read[column] = _categories(cells, is_declared) if is_nominal else _text(cells)
+    warn_of_case(labelled)
+    if not read:
+        return frame
+    parts = [frame.drop(columns=list(read)), pd.DataFrame(read, index=rows)]
+    return pd.concat(parts, axis=1)[wanted]
+
+
+def _mask_numeric_markers(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
+    """Make gaps of ``--na -999`` in columns that the format holds as numbers."""
+    markers = pd.to_numeric([marker for marker in options.na if is_number(marker)], "coerce")
+    if not len(markers):
+        return frame
+    is_marker = frame.select_dtypes("number").isin(markers)
+    return frame.mask(is_marker.reindex(columns=frame.columns, fill_value=False))
+
+
+def _declared_cells(name: str, values: pd.Series, options: ReadOptions, place: Any) -> Cells:
+    values = values.cat.rename_categories(str)
+    values = values.cat.remove_categories(values.cat.categories.intersection(options.na))
+    return Cells(name, list(values.cat.categories), values.cat.codes.to_numpy(np.intp), place)
+
+
+def _ordered(cells: Cells, contents: Contents, options: ReadOptions) -> Any:
+    if not cells.distinct:
+        return np.full(len(cells.codes), np.nan)
+    dates = read_dates(cells, options.date_format)
+    return (
+        read_numbers(cells, contents.decimal, options, contents.notes) if dates is None else dates
+    )
+
+
+def _text(cells: Cells) -> Any:
+    return cells.spread(np.array(cells.distinct, dtype=object), np.nan)
+
+
+def _categories(cells: Cells, keep_order: bool) -> pd.Categorical:
+    labels = pd.Categorical.from_codes(cells.codes, cells.distinct)
+    if keep_order:
+        return labels
+    # Shorter first among digits puts the codes 2 and 10 in their numeric order.
+    return labels.reorder_categories(
+        sorted(cells.distinct, key=lambda label: (len(label) if label.isdigit() else np.inf, label))
+    )

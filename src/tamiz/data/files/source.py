@@ -1,0 +1,80 @@
+"""A file that has been read."""
+
+import os
+from collections.abc import Sequence
+
+import pandas as pd
+
+from tamiz.data.files.contents import Contents
+from tamiz.data.files.names import match, tidy
+from tamiz.data.files.output import Output
+from tamiz.data.files.writing import check_output, write
+from tamiz.support.errors import InputError
+
+# A leading zero or a sixteenth digit would be lost in a number.
+_CODE = r"0[0-9]+|[0-9]{16,}"
+
+
+class Source:
+    """A file's table, which remembers how the file spelled its values.
+
+    Attributes
+    ----------
+    frame : DataFrame
+        Numbers, dates, text, and categories for declared labels. Every name is a string.
+    weights : ndarray or None
+        The row weights of an ARFF file that has any.
+    notes : list of str
+        What was skipped or converted.
+    """
+
+    def __init__(self, path: str, frame: pd.DataFrame, contents: Contents) -> None:
+        self._contents = contents
+        self._columns = {contents.names[column]: column for column in frame.columns}
+        self.path = path
+        self.frame = frame.set_axis(list(self._columns), axis=1)
+        self.frame.index = pd.RangeIndex(len(frame))
+        self.weights = contents.weights
+        self.notes = contents.notes
+
+    def find(self, name: object) -> str:
+        """The column that a user means by a name."""
+        found = match(name, dict.fromkeys(self._contents.names.values()))
+        if found not in self._columns:
+            raise InputError(f"Column {found!r} is needed, but --ignore leaves it out.")
+        return found
+
+    def target(self, name: object = None) -> str:
+        """The column to predict: the last, unless one is named."""
+        if len(self._columns) < 2:
+            raise InputError(
+                f"The table has the one column {next(iter(self._columns))[:60]!r}, and needs a "
+                "target and a feature. Check --sep (such as --sep space) and --ignore."
+            )
+        return str(self.frame.columns[-1]) if name is None else self.find(name)
+
+    def write(self, columns: Sequence[str], path: str | os.PathLike[str]) -> None:
+        """Write all rows of some columns, with their values as the file had them."""
+        check_output(path, self.path)
+        names = list(dict.fromkeys(map(self.find, columns)))
+        if not names:
+            raise InputError(f"There is no column to write to {path}.")
+        original = self._contents.original([self._columns[name] for name in names])
+        original = original.set_axis(names, axis=1).reset_index(drop=True)
+        if self._contents.typed:
+            write(Output(original), path)
+            return
+        values = pd.DataFrame({name: _storable(self.frame[name], original[name]) for name in names})
+        write(Output(values, original, self.weights, self._contents.sep), path)
+
+
+def _storable(values: pd.Series, spelled: pd.Series) -> pd.Series:
+    """A column for a format that has types: as it was read, unless that loses something."""
+    text = spelled.map(tidy).where(values.notna())
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        levels = dict.fromkeys([*values.cat.categories, *spelled[values.notna()]])
+        return spelled.where(values.notna()).astype(pd.CategoricalDtype(list(levels)))
+    if values.dtype.kind == "O":
+        return spelled.where(values.notna())
+    is_code = values.dtype.kind in "iuf" and text.dropna().astype(str).str.fullmatch(_CODE).any()
+    return text if is_code else values
