@@ -17,7 +17,7 @@ from tamiz.data.files.arff_syntax import (
     split_at_spaces,
     unquote,
 )
-from tamiz.data.files.contents import Contents
+from tamiz.data.files.contents import Contents, Place
 from tamiz.data.files.dates import parse_dates
 from tamiz.data.files.limits import check_cells
 from tamiz.data.files.options import ReadOptions
@@ -29,7 +29,7 @@ _SPARSE_ENTRY = re.compile(r"([0-9]{1,12})\s+(.+)")
 
 def read_arff(text: str, options: ReadOptions) -> Contents:
     numbered = enumerate(map(str.strip, text.split("\n")), 1)
-    lines = ((n, line) for n, line in numbered if n > options.skip_rows and line[:1] not in "%")
+    lines = ((n, line) for n, line in numbered if line and line[0] != "%")
     attributes = _read_header(lines)
     rows = list(lines)
     if not rows or not attributes:
@@ -44,7 +44,7 @@ def read_arff(text: str, options: ReadOptions) -> Contents:
         frame=None,
         names=dict(enumerate(attribute.name for attribute in attributes)),
         original=original,
-        place=lambda row: f"line {rows[row][0]}",
+        place=lambda row: Place("line", rows[row][0]),
         weights=weights if (weights != 1).any() else None,
         literal=True,
     )

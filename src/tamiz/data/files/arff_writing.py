@@ -1,13 +1,9 @@
 """Write a table as ARFF."""
 
-import re
-
 import pandas as pd
 
 from tamiz.data.files.arff_syntax import quote
-from tamiz.data.files.output import Output
-
-_JAVA_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+from tamiz.data.files.output import Output, in_utc, spells
 
 
 def arff_text(output: Output, relation: str) -> str:
@@ -26,16 +22,16 @@ def arff_text(output: Output, relation: str) -> str:
 def _attribute(values: pd.Series, spelled: pd.Series | None) -> tuple[str, list[str]]:
     """A column's declared type, and its words. Those for gaps are of no account."""
     if values.dtype.kind == "M":
-        moments = pd.to_datetime(values, utc=True).dt.tz_localize(None).astype("datetime64[us]")
+        moments = in_utc(values)
         stamps = moments.dt.strftime("%Y-%m-%dT%H:%M:%S.%f").fillna("")
         if (moments.dt.microsecond > 0).any():
             return "date \"yyyy-MM-dd'T'HH:mm:ss.SSS\"", [stamp[:-3] for stamp in stamps]
         return "date", [stamp[:-7] for stamp in stamps]
     texts = list(map(str, values.astype(object)))
     is_number = pd.api.types.is_numeric_dtype(values) and values.dtype.kind != "b"
-    if spelled is not None and (is_number or _are_codes(values)):
+    if spelled is not None and is_number:
         pairs = zip(map(str.strip, spelled), texts, strict=True)
-        texts = [word if _JAVA_NUMBER.fullmatch(word) else text for word, text in pairs]
+        texts = [word if spells(word, float(text)) else text for word, text in pairs]
     if is_number:
         return "numeric", [text.replace("inf", "Infinity") for text in texts]
     is_declared = isinstance(values.dtype, pd.CategoricalDtype)
@@ -44,7 +40,3 @@ def _attribute(values: pd.Series, spelled: pd.Series | None) -> tuple[str, list[
     if not is_declared and len(levels) == values.count():
         return "string", words
     return "{" + ",".join(quote(str(level)) for level in levels) + "}", words
-
-
-def _are_codes(values: pd.Series) -> bool:
-    return False

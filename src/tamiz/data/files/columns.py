@@ -22,11 +22,6 @@ def interpret(
     frame = _mask_numeric_markers(frame, options)
     marked = [column for column in wanted if column in nominal]
     spelled = contents.original(marked) if marked else None
-    rows = frame.index
-
-    def place(row: int) -> str:
-        return contents.place(rows[row])
-
     read: dict[int, Any] = {}
     labelled = []
     for column, dtype in frame.dtypes.items():
@@ -35,12 +30,12 @@ def interpret(
         name, values = contents.names[column], frame[column]
         is_declared = isinstance(dtype, pd.CategoricalDtype)
         if is_declared:
-            cells = _declared_cells(name, values, options, place)
+            cells = _declared_cells(name, values, options, contents)
         else:
             if spelled is not None and column in nominal:
                 values = spelled[column].where(values.notna())
             markers = frozenset(options.na) if contents.literal else options.gap_markers
-            cells = Cells.of(name, values, markers, place)
+            cells = Cells.of(name, values, markers, contents.place)
         is_nominal = is_declared or column in nominal
         if not is_nominal and not contents.literal:
             ordered = _ordered(cells, contents, options)
@@ -49,11 +44,14 @@ def interpret(
                 continue
         cells = merge_case(cells) if options.ignore_case else cells
         labelled.append(cells)
-        read[column] = _categories(cells, is_declared) if is_nominal else _text(cells)
+        if is_nominal:
+            read[column] = _categories(cells, is_declared)
+        elif not cells.is_intact:
+            read[column] = _text(cells)
     warn_of_case(labelled)
     if not read:
         return frame
-    parts = [frame.drop(columns=list(read)), pd.DataFrame(read, index=rows)]
+    parts = [frame.drop(columns=list(read)), pd.DataFrame(read)]
     return pd.concat(parts, axis=1)[wanted]
 
 
@@ -66,10 +64,13 @@ def _mask_numeric_markers(frame: pd.DataFrame, options: ReadOptions) -> pd.DataF
     return frame.mask(is_marker.reindex(columns=frame.columns, fill_value=False))
 
 
-def _declared_cells(name: str, values: pd.Series, options: ReadOptions, place: Any) -> Cells:
+def _declared_cells(
+    name: str, values: pd.Series, options: ReadOptions, contents: Contents
+) -> Cells:
     values = values.cat.rename_categories(str)
     values = values.cat.remove_categories(values.cat.categories.intersection(options.na))
-    return Cells(name, list(values.cat.categories), values.cat.codes.to_numpy(np.intp), place)
+    codes = values.cat.codes.to_numpy(np.intp)
+    return Cells(name, list(values.cat.categories), codes, contents.place)
 
 
 def _ordered(cells: Cells, contents: Contents, options: ReadOptions) -> Any:

@@ -12,73 +12,96 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from tamiz.data.files.contents import Contents
+from tamiz.data.files.contents import Contents, Place
 from tamiz.data.files.layout import SAMPLE_ROWS, find_header, note_empty_rows, trim
 from tamiz.data.files.limits import check_bytes, check_cells
 from tamiz.data.files.names import match
+from tamiz.data.files.numbers import evident_decimal, whole_if_possible
 from tamiz.data.files.options import ReadOptions
 from tamiz.support.errors import InputError, listing, warn
 
+_DAMAGE = (
+    CalamineError,
+    zipfile.BadZipFile,
+    zlib.error,
+    RuntimeError,
+    EOFError,
+    OSError,
+    UnicodeError,
+)
+_VALUELESS = (b' t="e"', b"</f></c>", b"</f><v/>", b"</f><v />", b"</f><v></v>")
 _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})([0-9]{1,7})"')
 
 
 def read_excel(data: bytes, options: ReadOptions) -> Contents:
     try:
-        _check_size(data)
+        notes = _inspect(data)
         grid = _chosen_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), options.sheet)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError) as error:
+    except _DAMAGE as error:
         raise InputError(
             f"Cannot read the file as a workbook ({error}). If it is an archive, unpack it; "
             "else save it again as .xlsx, with no password."
         ) from error
-    numbered = list(enumerate(grid, 1))[options.skip_rows :]
+    numbered = ((n, row) for n, row in enumerate(grid, 1) if not options.skips(n))
     rows = [(n, row) for n, row in numbered if any(str(cell).strip() for cell in row)]
     if len(rows) <= options.header:
         raise InputError("The sheet has no rows of data. Check --sheet and --skip-rows.")
-    notes: list[str] = []
     header = None
     if options.header:
         sample = [list(map(_spelled, row)) for _, row in rows[:SAMPLE_ROWS]]
         position = find_header(sample, notes)
         header, rows = sample[position], rows[position + 1 :]
     numbers = [number for number, _ in rows]
-    note_empty_rows(numbers[-1] - numbers[0] + 1 - len(numbers), notes)
+    note_empty_rows(set(range(numbers[0], numbers[-1])).difference(numbers), options, notes)
     cells = np.array([row for _, row in rows], dtype=object)
 
     def original(columns: Sequence[int]) -> pd.DataFrame:
         spelled = {column: list(map(_spelled, cells[:, column])) for column in columns}
-        return pd.DataFrame(spelled, index=numbers, dtype=object)
+        return pd.DataFrame(spelled, dtype=object)
 
     typed = dict(enumerate(_typed(column, options.gap_markers) for column in cells.T))
-    frame = pd.DataFrame(typed, index=numbers)
-    return trim(Contents(frame, {}, original, "row {}".format, notes), header)
+    texts = (cell for cell in cells[:SAMPLE_ROWS].flat if isinstance(cell, str))
+    contents = Contents(
+        frame=pd.DataFrame(typed),
+        names={},
+        original=original,
+        place=lambda row: Place("row", numbers[row]),
+        notes=notes,
+        decimal=options.stated_decimal or evident_decimal(texts, "."),
+    )
+    return trim(contents, header)
 
 
-def _check_size(data: bytes) -> None:
-    """A sheet is read as a full grid, however few of its cells are filled."""
+def _inspect(data: bytes) -> list[str]:
+    """Check the sheets' sizes, and note the cells that calamine gives as empty but are not."""
     if not data.startswith(b"PK"):
-        return
+        return []
+    n_valueless = 0
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_bytes(sum(part.file_size for part in archive.infolist()))
         for name in archive.namelist():
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                with archive.open(name) as part:
-                    extent = _EXTENT.search(part.read(4096))
-                if extent:
+                sheet = archive.read(name)
+                # A sheet is read as a full grid, however few of its cells are filled.
+                if extent := _EXTENT.search(sheet, 0, 4096):
                     letters = enumerate(reversed(extent[1]))
                     check_cells(int(extent[2]), sum((c - 64) * 26**at for at, c in letters))
+                n_valueless += sum(map(sheet.count, _VALUELESS))
+    note = f"The workbook has {n_valueless:,} error(s) or formula(s) never computed, read as gaps."
+    return [note] if n_valueless else []
 
 
 def _chosen_sheet(book: CalamineWorkbook, sheet: str | int | None) -> list[list[Any]]:
     names = book.sheet_names
     if sheet is None:
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        filled = [name for name in shown if book.get_sheet_by_name(name).height]
-        if not filled:
+        widths = {name: width for name in shown if (width := book.get_sheet_by_name(name).width)}
+        if not widths:
             return []
-        name = filled[0]
-        if len(filled) > 1:
-            warn(f"Read sheet {name!r}, and not {listing(filled[1:])}. Choose with --sheet.")
+        # A sheet of one column holds notes, if another has more.
+        name = max(widths, key=lambda name: widths[name] > 1)
+        if others := [other for other in widths if other != name]:
+            warn(f"Read sheet {name!r}, and not {listing(others)}. Choose with --sheet.")
     elif str(sheet) not in names and str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
         name = names[int(sheet) - 1]
     else:
@@ -97,9 +120,7 @@ def _typed(cells: Any, gap_markers: frozenset[str]) -> Any:
     values = [None if isinstance(c, str) and c.strip() in gap_markers else c for c in cells]
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {int, float}:
-        numbers = np.array(values, dtype=float)
-        is_whole = (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
-        return numbers.astype(np.int64) if is_whole else numbers
+        return whole_if_possible(np.array(values, dtype=float))
     if kinds <= {datetime.date, datetime.datetime}:
         return np.array(values, dtype="datetime64[us]")
     if kinds == {bool} and None not in values:

@@ -10,7 +10,7 @@ from typing import Any
 
 import xlsxwriter
 
-from tamiz.data.files.output import Output
+from tamiz.data.files.output import Output, in_utc, spells
 from tamiz.support.errors import InputError
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
@@ -26,11 +26,13 @@ def excel_bytes(output: Output) -> bytes:
             f"table has {n_rows:,} by {n_columns:,}. {_WAY_OUT}"
         )
     buffer = io.BytesIO()
-    with xlsxwriter.Workbook(buffer, {"in_memory": True, "remove_timezone": True}) as book:
+    with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         sheet = book.add_worksheet()
         style = cache(lambda pattern: book.add_format({"num_format": pattern}))
         for column, (name, values) in enumerate(output.values.items()):
             _write_text(sheet, 0, column, str(name))
+            if values.dtype.kind == "M":
+                values = in_utc(values)
             spelled = None if output.spelled is None else output.spelled[name].tolist()
             for row, value in values.reset_index(drop=True).dropna().astype(object).items():
                 at = (row + 1, column)
@@ -40,12 +42,18 @@ def excel_bytes(output: Output) -> bytes:
                     has_time = str(value)[11:19] not in ("", "00:00:00")
                     sheet.write_datetime(*at, value, style("yyyy-mm-dd" + " hh:mm:ss" * has_time))
                 elif _fits_a_number(value):
-                    zeros = spelled and _TRAILING_ZEROS.fullmatch(spelled[row])
-                    shown = "0." + "0" * len(zeros[1]) if zeros else "General"
+                    shown = _number_format(spelled[row], value) if spelled else "General"
                     sheet.write_number(*at, float(value), style(shown))
                 else:
                     _write_text(sheet, *at, str(value))
     return buffer.getvalue()
+
+
+def _number_format(word: str, value: float) -> str:
+    """Show 1.50 with its last zero."""
+    zeros = _TRAILING_ZEROS.fullmatch(word)
+    is_decimals = zeros and spells(word.replace(",", "."), value)
+    return "0." + "0" * len(zeros[1]) if zeros and is_decimals else "General"
 
 
 def _fits_a_number(value: Any) -> bool:

@@ -1,6 +1,6 @@
 """Find the table in a grid of cells: below its title, and without its empty rows and columns."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 
 from tamiz.data.files.contents import Contents
 from tamiz.data.files.names import tidy
+from tamiz.data.files.options import ReadOptions
 from tamiz.support.errors import InputError, listing
 
 SAMPLE_ROWS = 50
@@ -26,7 +27,7 @@ def find_header(rows: Sequence[Sequence[str]], notes: list[str]) -> int:
 
     def is_title(position: int) -> bool:
         cells = filled[position]
-        is_comment = rows[position][0].startswith("#") and len(cells) != len(rows[-1])
+        is_comment = rows[position][0].startswith("#") and abs(len(cells) - len(rows[-1])) > 1
         names_one_column = width == 2 and cells == [False, True]
         return is_comment or (2 * sum(cells) <= width and not names_one_column)
 
@@ -51,9 +52,7 @@ def trim(contents: Contents, header: Sequence[str] | None) -> Contents:
     if header and len(kept) > 1 and kept[0] in nameless and are_row_names(frame[kept[0]]):
         notes.append("Skipped the first column, which has no name and holds row names.")
         del kept[0]
-    contents.names = {
-        column: given.get(column) or f"column{number}" for number, column in enumerate(kept, 1)
-    }
+    contents.names = {column: given.get(column) or f"column{column + 1}" for column in kept}
     invented = [contents.names[column] for column in kept if not given.get(column)]
     if header and invented:
         notes.append(f"Columns with no name are called {listing(invented)}.")
@@ -66,6 +65,6 @@ def are_row_names(column: pd.Series) -> bool:
     return bool(values.is_unique and (values.dtype.kind != "f" or (values % 1 == 0).all()))
 
 
-def note_empty_rows(count: int, notes: list[str]) -> None:
-    if count:
+def note_empty_rows(numbers: Iterable[int], options: ReadOptions, notes: list[str]) -> None:
+    if count := sum(not options.skips(number) for number in numbers):
         notes.append(f"Skipped {count:,} empty row(s).")

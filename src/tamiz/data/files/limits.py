@@ -1,5 +1,7 @@
 """Refuse a file that memory cannot hold, before it is read."""
 
+from functools import cache
+
 import psutil
 
 from tamiz.support.errors import InputError
@@ -11,6 +13,7 @@ _MEMORY_PER_CELL = 64
 _WAY_OUT = "Save a sample of its rows, or fewer columns, as a file of their own."
 
 
+@cache
 def memory() -> int:
     return int(psutil.virtual_memory().total)
 
@@ -28,7 +31,7 @@ def check_cells(n_rows: int, n_columns: int) -> None:
     most = memory() // _MEMORY_PER_CELL
     if n_rows * n_columns > most:
         raise InputError(
-            f"The file has {n_rows:,} rows by {n_columns:,} columns, and the limit for this "
-            f"machine's memory is {most:,} cells. {_WAY_OUT} From Python, a SciPy sparse matrix "
+            f"The file has at least {n_rows:,} rows by {n_columns:,} columns, and the limit for "
+            f"this machine's memory is {most:,} cells. {_WAY_OUT} From Python, a SciPy sparse matrix "
             "can be fitted as it is."
         )

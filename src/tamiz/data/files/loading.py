@@ -1,4 +1,4 @@
-"""From a path to bytes, and from bytes to text."""
+"""From a path to bytes, and from bytes to UTF-8."""
 
 import gzip
 import io
@@ -38,19 +38,20 @@ def _drain(stream: io.BufferedIOBase) -> bytes:
     return gathered.getvalue()
 
 
-def decode(data: bytes, encoding: str | None) -> str:
-    """The text, without a byte-order mark and with every line end as a line feed."""
+def as_utf8(data: bytes, encoding: str | None) -> bytes:
+    """The text in UTF-8, without a byte-order mark and with every line end as a line feed."""
     problem = (
         f"The file is not {encoding or 'UTF-8'} text{{}}. Name its encoding with --encoding "
         "(cp1252 for Western Windows, utf-16 for Excel's Unicode Text), or save it as UTF-8."
     )
     try:
-        text = data.decode(encoding or "utf-8").removeprefix("\ufeff")
+        if encoding or not data.isascii():
+            data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
     except LookupError as error:
         raise InputError(f"Unknown --encoding {encoding!r}. Try cp1252 or utf-16.") from error
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+    except UnicodeError as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(problem.format(f" (line {line})")) from error
-    if "\0" in text:
-        raise InputError(problem.format(""))
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if b"\0" in data:
+        raise InputError(problem.format(": it holds NUL characters"))
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tamiz.data.files.cells import Cells
+from tamiz.data.files.names import tidy
 from tamiz.data.files.options import GAP_MARKERS, ReadOptions
 from tamiz.support.errors import InputError, listing, warn
 
@@ -16,12 +17,16 @@ _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺]|(?:USD|EUR|GBP|CHF) )"
 _DRESSED = re.compile(
     rf"(?P<open>\()?(?P<sign>[-+]?)(?P<before>{_CURRENCY})? ?"
     r"(?P<digits>[-+]?[.,]?[0-9][0-9.,' ]*?(?:[eE][-+]?[0-9]+)?)"
-    r" ?(?P<after>[%$€£¥₹₩₽₺]|USD|EUR|GBP|CHF)?(?(open)\))"
+    r"(?P<minus>-)? ?(?P<after>[%$€£¥₹₩₽₺]|USD|EUR|GBP|CHF)?(?(open)\))"
 )
-_TYPOGRAPHY = str.maketrans("\u2212\u2013\u202f\u2009\u2019", "--  '")
+_TYPOGRAPHY = str.maketrans("\u2212\u2013\u202f\u2009\u2019", "--  '") | {
+    0xFEE0 + code: code
+    for code in range(0x21, 0x7F)  # Full-width forms.
+}
 _WORDS = {marker.lower(): np.nan for marker in GAP_MARKERS} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
+_CLOCK = re.compile(r"[0-9]+(:[0-9.]+)+( ?[AaPp][Mm])?")
 _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?([^\s0-9.,]{1,8})")
 
 
@@ -46,13 +51,15 @@ def is_number(cell: str) -> bool:
     return any(_notation(decimal).fullmatch(cell) for decimal in ".,")
 
 
-def evident_decimal(cells: Iterable[str], sep: str) -> str:
-    """The mark of the first number that reads one way only; else what goes with the separator."""
+def evident_decimal(cells: Iterable[str], default: str) -> str:
+    """The decimal mark of the first number that reads one way only."""
     for cell in cells:
-        fits = [mark for mark in ".," if _notation(mark).fullmatch(cell.strip())]
-        if len(fits) == 1 and fits[0] in cell:
-            return fits[0]
-    return "," if sep == ";" else "."
+        if "." in cell or "," in cell:
+            digits = _undress(tidy(cell))[0]
+            fits = [mark for mark in ".," if _notation(mark).fullmatch(digits)]
+            if len(fits) == 1:
+                return fits[0]
+    return default
 
 
 def _undress(cell: str) -> tuple[str, float, str]:
@@ -61,7 +68,7 @@ def _undress(cell: str) -> tuple[str, float, str]:
     if not found:
         return "", 1, ""
     divisor = 100 if found["after"] == "%" else 1
-    negative = bool(found["open"]) or found["sign"] == "-"
+    negative = found["open"] or found["minus"] or found["sign"] == "-"
     symbol = (found["before"] or found["after"] or "").strip()
     return found["digits"], -divisor if negative else divisor, symbol
 
@@ -71,60 +78,72 @@ def read_numbers(
 ) -> NDArray[Any] | None:
     """The column as numbers, or None if it holds something else."""
     if not any(_undress(cell)[0] for cell in cells.probe()):
-        _warn_of_units(cells)
+        _warn_of_quantities(cells)
         return None
     digits, divisors, symbols = zip(*map(_undress, cells.distinct), strict=True)
     words = [_WORDS.get(cell.lower()) for cell in cells.distinct]
     readings = {
         mark: [_value(d, mark) if w is None else w for d, w in zip(digits, words, strict=True)]
-        for mark in options.stated_decimal or ".,"
+        for mark in ".,"
     }
     decimal = min(readings, key=lambda mark: (readings[mark].count(None), mark != usual_decimal))
-    fits = np.array([value is not None for value in readings[decimal]])
-    if not fits.all():
-        way_out = "--decimal or --thousands if it is a number"
-        cells.report_strays(fits, "numbers", way_out)
+    if None in readings[decimal]:
+        fits = np.array([value is not None for value in readings[decimal]])
+        cells.report_strays(fits, "numbers", "--decimal or --thousands if it is a number")
         return None
-    values = np.array(readings[decimal], dtype=float)
-    if all(None not in reading for reading in readings.values()):
-        _check_unambiguous(cells, readings, digits, usual_decimal)
-    _note_notation(cells, set(symbols) - {""}, decimal != usual_decimal, options, notes)
-    column = cells.spread(values / np.array(divisors), np.nan)
-    is_whole = all(cell.lstrip("+-").isdigit() and len(cell) < 16 for cell in cells.distinct)
-    return column.astype(np.int64) if is_whole and cells.codes.min() >= 0 else column
-
-
-def _check_unambiguous(
-    cells: Cells, readings: dict[str, list[Any]], digits: tuple[str, ...], usual_decimal: str
-) -> None:
-    """Refuse ``1,234`` where commas are not known to be decimal, and likewise ``1.234``."""
-    other = "." if usual_decimal == "," else ","
-    position = next((at for at, number in enumerate(digits) if other in number), None)
-    if len(readings) > 1 and position is not None:
+    decimal = _settled_decimal(cells, readings, decimal, options.stated_decimal)
+    values = np.array(readings[decimal]) / np.array(divisors)
+    used = {symbol for symbol, value in zip(symbols, values, strict=True) if abs(value) > 0}
+    if len(used - {""}) > 1 or used == {"", "%"}:
         raise InputError(
-            f"Column {cells.name!r} is ambiguous: {cells.cite(position)}. Use --thousands "
+            f"Column {cells.name!r} mixes amounts in {listing(sorted(used))}. "
+            "Write them in one unit, or use --nominal or --ignore."
+        )
+    if any(symbols) or decimal != (options.stated_decimal or usual_decimal):
+        first = f"{cells.distinct[0]!r} is {values[0]:.15g}"
+        notes.append(f"Column {cells.name!r} is read as numbers: {first}.")
+    column = cells.spread(values, np.nan)
+    has_decimals = any(decimal in number for number in digits)
+    return column if has_decimals else whole_if_possible(column)
+
+
+def whole_if_possible(numbers: NDArray[Any]) -> NDArray[Any]:
+    is_whole = (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
+    return numbers.astype(np.int64) if is_whole else numbers
+
+
+def _settled_decimal(
+    cells: Cells, readings: dict[str, list[Any]], likely: str, stated: str | None
+) -> str:
+    """Refuse ``1,234`` where commas are not known to be decimal, and likewise ``1.234``."""
+    if stated and None in readings[stated]:
+        raise InputError(
+            f"Column {cells.name!r} does not have {stated!r} as its decimal mark: "
+            f"{cells.cite(readings[stated].index(None))}. Check --decimal and --thousands."
+        )
+    other = "." if likely == "," else ","
+    marked = [position for position, cell in enumerate(cells.distinct) if other in cell]
+    if marked and not stated and None not in readings[other]:
+        raise InputError(
+            f"Column {cells.name!r} is ambiguous: {cells.cite(marked[0])}. Use --thousands "
             f"{other!r} if that mark parts thousands, or --decimal {other!r} if it starts decimals."
         )
+    return stated or likely
 
 
-def _note_notation(
-    cells: Cells, symbols: set[str], unusual: bool, options: ReadOptions, notes: list[str]
-) -> None:
-    if len(symbols) > 1:
-        raise InputError(
-            f"Column {cells.name!r} mixes amounts in {listing(sorted(symbols))}. "
-            "Convert them to one unit, or use --nominal or --ignore."
-        )
-    if symbols or (unusual and not options.stated_decimal):
-        notes.append(f"Column {cells.name!r} is read as numbers, such as {cells.distinct[0]!r}.")
-
-
-def _warn_of_units(cells: Cells) -> None:
-    """Many different amounts such as ``12.5 kg`` are hardly labels."""
-    found = [_WITH_UNIT.fullmatch(cell) for cell in cells.probe()]
-    units = {each[1] for each in found if each}
-    if len(found) >= 10 and sum(map(bool, found)) >= 0.8 * len(found) and len(units) <= 3:
-        warn(
-            f"Column {cells.name!r} is read as labels, because its numbers carry a unit: "
-            f"{cells.cite(0)}. Remove the unit from the cells, or use --nominal to agree."
-        )
+def _warn_of_quantities(cells: Cells) -> None:
+    """Many different cells such as ``12.5 kg`` or ``08:30`` are hardly labels."""
+    probe = cells.probe()
+    if len(probe) < 10:
+        return
+    units = [found[1] for found in map(_WITH_UNIT.fullmatch, probe) if found]
+    if len(units) >= 0.8 * len(probe) and len(set(units)) <= 3:
+        way_out = "Remove the unit from the cells"
+    elif all(map(_CLOCK.fullmatch, probe)):
+        way_out = "Put times in order with --date-format, such as '%H:%M'"
+    else:
+        return
+    warn(
+        f"Column {cells.name!r} is read as labels, though {cells.cite(0)}. "
+        f"{way_out}, or use --nominal to agree."
+    )

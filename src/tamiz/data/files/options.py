@@ -1,11 +1,14 @@
 """What a user can say about a file."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from tamiz.support.errors import InputError, check_choice, check_count
+from tamiz.support.errors import InputError, check_choice
 
 GAP_MARKERS = ("", "NA", "N/A", "NaN", "#N/A", "?")
+_ROWS = r"[0-9]{1,12}|[0-9]{1,12}-[0-9]{1,12}(,[0-9]{1,12}-[0-9]{1,12})*"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -19,7 +22,7 @@ class ReadOptions:
     decimal: str | None = None
     thousands: str | None = None
     na: Sequence[str] = ()
-    skip_rows: int = 0
+    skip_rows: int | str = 0
     header: bool = True
     nominal: Sequence[str] = ()
     ignore: Sequence[str] = ()
@@ -40,11 +43,27 @@ class ReadOptions:
             check_choice("--thousands", self.thousands, ".,' ")
             if self.thousands == self.decimal:
                 raise InputError(f"--decimal and --thousands cannot both be {self.decimal!r}.")
-        check_count("--skip-rows", self.skip_rows, least=0)
+        if not re.fullmatch(_ROWS, str(self.skip_rows)) or (
+            "-" in str(self.skip_rows) and not all(self.skipped)
+        ):
+            raise InputError(
+                "--skip-rows must be a count of rows at the top, or ranges such as 2-2,40-42, "
+                f"not {self.skip_rows!r}."
+            )
         if not isinstance(self.header, bool):
             raise InputError(f"header must be True or False, not {self.header!r}. See skip_rows.")
 
-    @property
+    @cached_property
+    def skipped(self) -> list[range]:
+        """The lines, or rows of a sheet, to leave out. They count from 1, as in an editor."""
+        given = str(self.skip_rows)
+        spans = [span.split("-") for span in given.split(",")] if "-" in given else [["1", given]]
+        return [range(int(first), int(last) + 1) for first, last in spans]
+
+    def skips(self, number: int) -> bool:
+        return any(number in span for span in self.skipped)
+
+    @cached_property
     def gap_markers(self) -> frozenset[str]:
         return frozenset((*GAP_MARKERS, *self.na))
 

@@ -1,4 +1,4 @@
-"""Read a Parquet file."""
+"""Read and write Parquet files."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tamiz.data.files.contents import Contents
+from tamiz.data.files.contents import Contents, Place
 from tamiz.data.files.limits import check_bytes, check_cells
 from tamiz.support.errors import InputError
 
@@ -18,9 +18,16 @@ def read_parquet(data: bytes) -> Contents:
         check_cells(about.num_rows, about.num_columns)
         check_bytes(sum(about.row_group(g).total_byte_size for g in range(about.num_row_groups)))
         table = file.read()
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+        table.validate(full=True)
+        return _contents(table)
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"Cannot read the file as Parquet ({cause}). Save it again.") from error
+
+
+def _contents(table: pa.Table) -> Contents:
     # pandas stores its row labels after the columns, where they would pass for the target.
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     names = {at: name for at, name in enumerate(table.column_names) if name in index}
@@ -43,7 +50,17 @@ def read_parquet(data: bytes) -> Contents:
 
     plain = pa.table({str(column): _plain(table.column(column)) for column in names})
     frame = plain.to_pandas(date_as_object=False).set_axis(list(names), axis=1)
-    return Contents(frame, names, original, lambda row: f"row {row + 1}", notes, faults, typed=True)
+    return Contents(
+        frame, names, original, lambda row: Place("row", row + 1), notes, faults, typed=True
+    )
+
+
+def parquet_bytes(frame: pd.DataFrame) -> bytes:
+    # Without pandas' own description, other programs read the columns in their usual types.
+    table = pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata()
+    stream = pa.BufferOutputStream()
+    pq.write_table(table, stream)
+    return bytes(stream.getvalue())
 
 
 def _is_unnamed(index: object) -> bool:

@@ -3,26 +3,23 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from typing import Literal, overload
-
-import numpy as np
-import pandas as pd
+from collections.abc import Collection
 
 from tamiz.data.files.arff import read_arff
 from tamiz.data.files.columns import interpret
 from tamiz.data.files.contents import Contents
 from tamiz.data.files.delimited import read_delimited
+from tamiz.data.files.doubts import warn_of_odd_rows
 from tamiz.data.files.excel import read_excel
-from tamiz.data.files.loading import decode, load
+from tamiz.data.files.loading import as_utf8, load
 from tamiz.data.files.names import match
 from tamiz.data.files.options import ReadOptions
 from tamiz.data.files.parquet import read_parquet
 from tamiz.data.files.source import Source
-from tamiz.support.errors import InputError, listing, warn
+from tamiz.support.errors import InputError, listing
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_ARFF_START = re.compile(r"(?:\s|%.*\n)*+@(?:relation|attribute)\s", re.IGNORECASE)
+_ARFF_START = re.compile(rb"(?:\s|%.*\n)*+@(?:relation|attribute)\s", re.IGNORECASE)
 
 
 def read_file(
@@ -42,8 +39,10 @@ def read_file(
     known = set(contents.names.values())
     marked = {match(name, known) for name in options.nominal}
     nominal = {column for column in wanted if contents.names[column] in marked}
-    frame = interpret(contents, wanted, nominal, options)
-    return Source(path, frame, contents)
+    source = Source(path, interpret(contents, wanted, nominal, options), contents)
+    if columns is None and not (contents.typed or contents.literal):
+        warn_of_odd_rows(source.frame, options.header, contents.place)
+    return source
 
 
 def _contents(path: str, options: ReadOptions) -> Contents:
@@ -54,11 +53,17 @@ def _contents(path: str, options: ReadOptions) -> Contents:
     if options.sheet is not None:
         raise InputError(f"--sheet is for Excel workbooks, and {path} is not one.")
     if data.startswith(b"PAR1\x15"):
+        if any(options.skipped) or not options.header:
+            raise InputError("--skip-rows and --no-header do not apply to Parquet files.")
         return read_parquet(data)
-    text = decode(data, options.encoding)
+    text = as_utf8(data, options.encoding)
     del data
+    if any(options.skipped):
+        # Emptied, not removed, so that messages give the numbers that an editor shows.
+        lines = enumerate(text.split(b"\n"), 1)
+        text = b"\n".join(b"" if options.skips(number) else line for number, line in lines)
     is_arff = path.lower().endswith((".arff", ".arff.gz")) or _ARFF_START.match(text)
-    return read_arff(text, options) if is_arff else read_delimited(text, options)
+    return read_arff(text.decode(), options) if is_arff else read_delimited(text, options)
 
 
 def _wanted(contents: Contents, options: ReadOptions, columns: Collection[str] | None) -> list[int]:
@@ -80,30 +85,3 @@ def _wanted(contents: Contents, options: ReadOptions, columns: Collection[str] |
         if column in contents.faults:
             raise InputError(contents.faults[column])
     return wanted
-
-
-def read_table(
-    path: str | os.PathLike[str],
-    target: str | None = None,
-    *,
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    sep: str | None = None,
-    decimal: str | None = None,
-    thousands: str | None = None,
-    na: Sequence[str] = (),
-    skip_rows: int = 0,
-    header: bool = True,
-    nominal: Sequence[str] = (),
-    ignore: Sequence[str] = (),
-    ignore_case: bool = False,
-    date_format: str | None = None,
-) -> tuple[pd.DataFrame, pd.Series]:
-    """Read a file."""
-    options = ReadOptions(
-        sheet, encoding, sep, decimal, thousands, na, skip_rows, header, nominal, ignore,
-        ignore_case, date_format,
-    )  # fmt: skip
-    source = read_file(path, options)
-    name = source.target(target)
-    return source.frame.drop(columns=name), source.frame[name]

@@ -33,7 +33,6 @@ class Source:
         self._columns = {contents.names[column]: column for column in frame.columns}
         self.path = path
         self.frame = frame.set_axis(list(self._columns), axis=1)
-        self.frame.index = pd.RangeIndex(len(frame))
         self.weights = contents.weights
         self.notes = contents.notes
 
@@ -60,7 +59,7 @@ class Source:
         if not names:
             raise InputError(f"There is no column to write to {path}.")
         original = self._contents.original([self._columns[name] for name in names])
-        original = original.set_axis(names, axis=1).reset_index(drop=True)
+        original = original.set_axis(names, axis=1)
         if self._contents.typed:
             write(Output(original), path)
             return

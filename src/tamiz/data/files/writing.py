@@ -9,6 +9,7 @@ import pandas as pd
 from tamiz.data.files.arff_writing import arff_text
 from tamiz.data.files.excel_writing import excel_bytes
 from tamiz.data.files.output import Output
+from tamiz.data.files.parquet import parquet_bytes
 from tamiz.support.atomic import replacing
 from tamiz.support.errors import InputError, warn
 
@@ -54,7 +55,7 @@ def write(output: Output, path: str | os.PathLike[str]) -> None:
     if output.weights is not None and suffix != "arff":
         warn(f"{path} has no place for the row weights. Write an .arff file to keep them.")
     if suffix == "parquet":
-        data = output.values.to_parquet(index=False)
+        data = parquet_bytes(output.values)
     elif suffix == "xlsx":
         data = excel_bytes(output)
     elif suffix == "arff":

@@ -1,0 +1,124 @@
+"""The rows of delimited text. pandas parses them; the checks that it lacks are made here."""
+
+import io
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tamiz.data.files.contents import Place
+from tamiz.data.files.limits import check_cells
+from tamiz.data.files.records import check_quotes, records
+from tamiz.support.errors import InputError
+
+_BLOCK_BYTES = 1 << 16
+_CHUNK_CELLS = 1 << 20
+_FEWEST_CHUNK_ROWS = 1000
+
+
+class Body:
+    """The text from an offset on, in which each row must have `width` cells."""
+
+    def __init__(self, text: bytes, sep: str, start: int, width: int) -> None:
+        self._text, self._sep, self._start, self._width = text, sep, start, width
+        self._data, self._offset = text, start
+        self.empty_lines: list[int] = []
+
+    def read(self, decimal: str, gap_markers: frozenset[str]) -> pd.DataFrame:
+        settings = {"decimal": decimal, "na_values": list(gap_markers)}
+        if self._is_evidently_regular():
+            frame = self._parse(**settings)
+            may_be_empty = frame[0].isna()
+            if not (may_be_empty.any() and frame[may_be_empty].isna().all(axis=1).any()):
+                return frame
+        self._keep_full_rows()
+        # With `usecols`, pandas drops the empty cells that trail some rows.
+        return self._parse(usecols=range(self._width), **settings)
+
+    def spelled(self, columns: Sequence[int]) -> pd.DataFrame:
+        return self._parse(usecols=list(columns), dtype=object, na_filter=False)[list(columns)]
+
+    def place(self, row: int) -> Place:
+        filled = (r for r in records(self._text, self._sep, self._start) if not r.is_empty)
+        return Place("line", next(islice(filled, row, None)).line)
+
+    def _is_evidently_regular(self) -> bool:
+        """Whether each line is a full row, by its marks alone. Walking the rows is much slower."""
+        start, n_lines, is_regular = self._start, 0, self._width > 1
+        while start < len(self._text):
+            end = self._text.find(b"\n", start + _BLOCK_BYTES) + 1 or len(self._text)
+            counts = _count_separators(self._text[start:end], self._sep)
+            is_regular &= bool((counts == self._width - 1).all())
+            start, n_lines = end, n_lines + len(counts)
+            check_cells(n_lines, self._width)
+        return is_regular
+
+    def _keep_full_rows(self) -> None:
+        """Drop the empty rows, and refuse a ragged one, which pandas would pad or shift."""
+        full = []
+        for record in records(self._text, self._sep, self._start):
+            check_quotes(self._text, self._sep, record)
+            cells, place = record.cells, Place("line", record.line)
+            if record.is_empty:
+                self.empty_lines.append(record.line)
+            elif len(cells) < self._width or any(map(str.strip, cells[self._width :])):
+                raise InputError(
+                    f"Line {record.line} has {len(cells):,} cell(s) where the table has "
+                    f"{self._width:,}, split at {self._sep!r}. Mend it (quote a value that holds "
+                    f"the separator), leave it out with {place.skip}, or check --sep."
+                )
+            else:
+                full.append(self._text[record.start : record.end])
+        self._data, self._offset = b"".join(full), 0
+
+    def _parse(self, **settings: Any) -> pd.DataFrame:
+        """Parse in chunks of rows, which keeps the parser's own memory small."""
+        stream = io.BytesIO(self._data)
+        stream.seek(self._offset)
+        try:
+            reader = pd.read_csv(
+                stream,
+                sep=self._sep,
+                header=None,
+                names=range(self._width),
+                index_col=False,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                low_memory=False,
+                chunksize=max(_CHUNK_CELLS // self._width, _FEWEST_CHUNK_ROWS),
+                **settings,
+            )
+            # A copy joins the columns of each type, so that no later step goes column by column.
+            chunks = [chunk.copy() for chunk in reader]
+        except (ValueError, OverflowError) as error:
+            cause = " ".join(str(error).split())
+            raise InputError(f"Cannot read the file as a table ({cause}). Check --sep.") from error
+        if len(chunks) == 1:
+            return chunks[0]
+        # Where chunks disagree on a column's type, some have lost its spelling: 007 became 7.
+        kinds = np.array([[dtype.kind for dtype in chunk.dtypes] for chunk in chunks])
+        kinds[kinds == "i"] = "f"
+        mixed = chunks[0].columns[(kinds != kinds[0]).any(axis=0)]
+        if mixed.empty:
+            return pd.concat(chunks)
+        agreed = pd.concat([chunk.drop(columns=mixed) for chunk in chunks])
+        as_text = self._parse(**settings | {"usecols": list(mixed), "dtype": object})
+        return pd.concat([agreed, as_text], axis=1).sort_index(axis=1)
+
+
+def _count_separators(block: bytes, sep: str) -> NDArray[Any]:
+    """The separators outside quotes on each line, or -1 for all if a quote spans lines."""
+    chars = np.frombuffer(block, np.uint8)
+    starts = np.append(0, np.flatnonzero(chars[:-1] == ord("\n")) + 1)
+    is_separator = chars == ord(sep)
+    if b'"' in block:
+        stretches = np.diff(np.flatnonzero(chars == ord('"')), prepend=0, append=len(chars))
+        is_quoted = np.repeat(np.arange(len(stretches)) % 2 == 1, stretches)
+        if is_quoted[starts - 1].any():
+            return np.full(len(starts), -1)
+        is_separator &= ~is_quoted
+    return np.add.reduceat(is_separator, starts, dtype=np.int32)
