@@ -109,6 +109,7 @@ def test_other_encodings_must_be_named(read, mixed, encoding):
         ("a,b\n" + "1,x\n" * 60 + '2,"y', "Line 62 opens a quote"),
         ("a,b,a\n1,2,3\n", "More than one column is named 'a'"),
         ("a,b\n", "no rows"),
+        ("Title\na,b,c\n", "no header with rows"),
         ("", "no rows"),
         (gzip.compress(b"a,b\n1,2\n")[:-6], "damaged or cut short"),
     ],
@@ -142,8 +143,8 @@ def test_a_missing_header_is_noticed(read, content):
 
 def test_skip_rows_takes_a_count_or_ranges(read):
     content = "one,two,three\nmass,speed,y\nkg,m/s,\n1,2,a\n3,4,b\n5,6,a\nthe end\n"
-    assert list(read(content[:-8], skip_rows=1, nominal=["mass", "speed"]).frame)[0] == "mass"
-    with pytest.raises(InputError, match="line 3 has 'kg'.*--skip-rows 3-3"):
+    assert len(read(content[:-8], skip_rows=1, nominal=["mass", "speed"]).frame) == 4
+    with pytest.raises(InputError, match=r"line 3 has 'kg'.*--skip-rows 3-3"):
         read(content, skip_rows="1-1,7-7")
     source = read(content, skip_rows="1-1,3-3,7-7")
     assert source.frame["speed"].tolist() == [2, 4, 6]

@@ -138,7 +138,7 @@ def _unquoted(words: NDArray[Any]) -> NDArray[Any]:
     """A column's values, with None for its gaps."""
     codes, distinct = pd.factorize(words)
     values = [None if word in ("?", "") else unquote(word) for word in distinct]
-    return np.array(values, dtype=object)[codes]
+    return np.array(values, dtype=object).take(codes)
 
 
 def _typed(
@@ -164,7 +164,10 @@ def _column(
     """A column's values, and the first row whose word is not of the declared type."""
     if attribute.kind == "numeric":
         try:
-            return np.where(words == "?", "nan", words).astype(float), None
+            # Sparse rows are nearly all zeros, which need no parsing.
+            numbers, written = np.zeros(len(words)), words != "0"
+            numbers[written] = np.where(words[written] == "?", "nan", words[written])
+            return numbers, None
         except ValueError:
             pass
     codes, distinct = pd.factorize(words)

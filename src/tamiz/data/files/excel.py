@@ -38,8 +38,9 @@ def read_excel(data: bytes, options: ReadOptions) -> Contents:
         notes = _inspect(data)
         grid = _chosen_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), options.sheet)
     except _DAMAGE as error:
+        cause = " ".join(str(error).split())
         raise InputError(
-            f"Cannot read the file as a workbook ({error}). If it is an archive, unpack it; "
+            f"Cannot read the file as a workbook ({cause}). If it is an archive, unpack it; "
             "else save it again as .xlsx, with no password."
         ) from error
     numbered = ((n, row) for n, row in enumerate(grid, 1) if not options.skips(n))
@@ -80,13 +81,13 @@ def _inspect(data: bytes) -> list[str]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         check_bytes(sum(part.file_size for part in archive.infolist()))
         for name in archive.namelist():
+            part = archive.read(name)  # This checks it for damage, too.
             if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                sheet = archive.read(name)
                 # A sheet is read as a full grid, however few of its cells are filled.
-                if extent := _EXTENT.search(sheet, 0, 4096):
+                if extent := _EXTENT.search(part, 0, 4096):
                     letters = enumerate(reversed(extent[1]))
                     check_cells(int(extent[2]), sum((c - 64) * 26**at for at, c in letters))
-                n_valueless += sum(map(sheet.count, _VALUELESS))
+                n_valueless += sum(map(part.count, _VALUELESS))
     note = f"The workbook has {n_valueless:,} error(s) or formula(s) never computed, read as gaps."
     return [note] if n_valueless else []
 

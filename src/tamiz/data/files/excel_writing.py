@@ -38,7 +38,7 @@ def excel_bytes(output: Output) -> bytes:
                 at = (row + 1, column)
                 if isinstance(value, bool):
                     sheet.write_boolean(*at, value)
-                elif isinstance(value, datetime.date) and value.year >= 1900:
+                elif isinstance(value, datetime.date) and 1900 <= value.year <= 9999:
                     has_time = str(value)[11:19] not in ("", "00:00:00")
                     sheet.write_datetime(*at, value, style("yyyy-mm-dd" + " hh:mm:ss" * has_time))
                 elif _fits_a_number(value):

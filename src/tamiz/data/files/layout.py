@@ -31,7 +31,9 @@ def find_header(rows: Sequence[Sequence[str]], notes: list[str]) -> int:
         names_one_column = width == 2 and cells == [False, True]
         return is_comment or (2 * sum(cells) <= width and not names_one_column)
 
-    n_titles = len(list(takewhile(is_title, range(len(rows) - 1))))
+    n_titles = len(list(takewhile(is_title, range(len(rows)))))
+    if n_titles >= len(rows) - 1:
+        raise InputError("Found no header with rows of data below it. Check --skip-rows and --sep.")
     if n_titles:
         titles = (next(cell for cell in row if cell.strip())[:40] for row in rows[:n_titles])
         notes.append(f"Skipped the title above the header: {listing(titles)}.")

@@ -32,6 +32,6 @@ def check_cells(n_rows: int, n_columns: int) -> None:
     if n_rows * n_columns > most:
         raise InputError(
             f"The file has at least {n_rows:,} rows by {n_columns:,} columns, and the limit for "
-            f"this machine's memory is {most:,} cells. {_WAY_OUT} From Python, a SciPy sparse matrix "
-            "can be fitted as it is."
+            f"this machine's memory is {most:,} cells. {_WAY_OUT} From Python, a SciPy sparse "
+            "matrix can be fitted as it is."
         )
