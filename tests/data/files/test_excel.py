@@ -83,6 +83,11 @@ def test_times_and_booleans(read):
     assert frame.to_dict("list") == {"t": ["08:00:00", "09:00:00"], "b": [True, False]}
 
 
+def test_a_workbook_cut_short_is_refused(read, rows):
+    with pytest.raises(InputError, match="as a workbook"):
+        read(workbook(data=rows)[:-100])
+
+
 def test_a_far_cell_is_refused_before_the_grid_is_built(read):
     with pytest.raises(InputError, match="1,048,576 rows by 16,384 columns"):
         read(workbook(data=[["x", "y"], *[[]] * 1_048_574, {"XFD": 1}]))

@@ -1,6 +1,8 @@
 """Whatever is done to a file, it is read or refused in one line. What is read can be written."""
 
+import io
 import warnings
+import zipfile
 
 import numpy as np
 import pytest
@@ -19,6 +21,15 @@ def mangled(data, rng):
     return data[: rng.integers(len(data))] if rng.random() < 0.1 else data
 
 
+def mangled_sheet(data, rng):
+    """Mangle inside the archive, whose checksums would refuse any other damage."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(buffer, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, mangled(old.read(name), rng) if "sheet1" in name else old.read(name))
+    return buffer.getvalue()
+
+
 def damaged(data, rng):
     changed = np.frombuffer(data, np.uint8).copy()
     changed[rng.integers(len(data), size=2)] = rng.integers(256, size=2)
@@ -30,7 +41,7 @@ def damaged(data, rng):
     [
         ("csv", mangled, 250),
         ("arff", mangled, 400),
-        ("xlsx", damaged, 100),
+        ("xlsx", mangled_sheet, 100),
         ("parquet", damaged, 100),
     ],
 )

@@ -138,7 +138,8 @@ def _unquoted(words: NDArray[Any]) -> NDArray[Any]:
     """A column's values, with None for its gaps."""
     codes, distinct = pd.factorize(words)
     values = [None if word in ("?", "") else unquote(word) for word in distinct]
-    return np.array(values, dtype=object).take(codes)
+    column: NDArray[Any] = np.array(values, dtype=object)[codes]
+    return column
 
 
 def _typed(

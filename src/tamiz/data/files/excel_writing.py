@@ -8,8 +8,6 @@ from functools import cache
 from numbers import Number
 from typing import Any
 
-import xlsxwriter
-
 from tamiz.data.files.output import Output, in_utc, spells
 from tamiz.support.errors import InputError
 
@@ -19,6 +17,8 @@ _WAY_OUT = "Write a .csv or .parquet file instead."
 
 
 def excel_bytes(output: Output) -> bytes:
+    import xlsxwriter  # Here, so that commands which write no workbook start sooner.
+
     n_rows, n_columns = output.values.shape
     if n_rows > _MOST_ROWS or n_columns > _MOST_COLUMNS:
         raise InputError(
