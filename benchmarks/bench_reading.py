@@ -1,16 +1,17 @@
-"""Reading and checking a CSV file, as a ratio to `pandas.read_csv`, which checks nothing."""
+"""Reading and checking a CSV file, beside `pandas.read_csv`, which checks nothing."""
 
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.harness import Report, timed
 from tamiz import read_table
+from tamiz.data.building import make_table
 
 SHAPES = [(100, 20_000), (500_000, 30)]
-MOST_RATIO = 2.0
 
 
 def save_table(path, n_rows, n_columns):
@@ -23,28 +24,23 @@ def save_table(path, n_rows, n_columns):
     frame.to_csv(path, index=False)
 
 
-def seconds(read, path):
-    start = time.process_time()
-    read(path)
-    return time.process_time() - start
+def read_and_check(path):
+    return make_table(*read_table(path))
 
 
-def main():
-    ratios = []
+def run():
+    report = Report(
+        "Reading a CSV file",
+        "`read_table` and the checks that `fit` makes, on numbers with 1% gaps and a class label. "
+        "Best of three. A target of 0.5 means at most twice the time of pandas.",
+    )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for n_rows, n_columns in SHAPES:
             save_table(path, n_rows, n_columns)
-            # Alternate the two, so that a busy moment does not fall on one alone.
-            runs = [(seconds(read_table, path), seconds(pd.read_csv, path)) for _ in range(3)]
-            ours, peer = np.min(runs, axis=0)
-            ratios.append(ours / peer)
-            print(
-                f"{n_rows:,} x {n_columns:,}: read_table {ours:.2f} s, "
-                f"pandas.read_csv {peer:.2f} s, ratio {ours / peer:.2f} (at most {MOST_RATIO})"
-            )
-    return int(max(ratios) > MOST_RATIO)
-
-
-if __name__ == "__main__":
-    raise SystemExit(main())
+            seconds, table = timed(partial(read_and_check, path), warm=False)
+            peer_seconds, frame = timed(partial(pd.read_csv, path), warm=False)
+            same = np.allclose(table.block().T, frame.iloc[:, :-1], rtol=1e-15, equal_nan=True)
+            job = f"{n_rows:,} rows by {n_columns:,} columns"
+            report.race(job, "`pandas.read_csv`", peer_seconds, seconds, same=same, target=0.5)
+    yield report

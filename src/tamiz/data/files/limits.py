@@ -1,21 +1,13 @@
 """Refuse a file that memory cannot hold, before it is read."""
 
-from functools import cache
-
-import psutil
-
 from tamiz.support.errors import InputError
+from tamiz.support.memory import memory
 
 # At its peak a reader holds the text about four times, and per cell a value, a copy and the
 # parser's two pointers. Each of the two gets half of the memory.
 _MEMORY_PER_BYTE = 8
 _MEMORY_PER_CELL = 64
 _WAY_OUT = "Save a sample of its rows, or fewer columns, as a file of their own."
-
-
-@cache
-def memory() -> int:
-    return int(psutil.virtual_memory().total)
 
 
 def check_bytes(n_bytes: int) -> None:

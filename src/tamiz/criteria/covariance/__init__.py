@@ -1,0 +1,1 @@
+"""Criteria that follow from means and covariances."""

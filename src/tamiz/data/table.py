@@ -1,0 +1,211 @@
+"""The `Table`: typed, named columns and a target, as every criterion sees them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from tamiz.data.frames import take_columns, take_rows
+from tamiz.data.target import Target
+from tamiz.support.arrays import Array, Bools, Floats, Ints
+from tamiz.support.context import slices
+from tamiz.support.errors import InputError, unknown
+from tamiz.support.memory import require_memory
+
+Columns = Sequence[int] | Array | slice
+ALL = slice(None)
+
+_CELLS_PER_BLOCK = 1 << 17
+_COLUMNS_PER_CACHE_LINE = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A read-only view of the user's data. `tamiz.data.building.make_table` makes one.
+
+    The columns are numbered from 0 within the view. Numbers and dates are finite or NaN (a gap).
+    A nominal column holds the codes 0, 1, ... of its `levels`, or NaN. An identifier holds zeros,
+    so that it is constant to every criterion.
+
+    Attributes
+    ----------
+    matrix : ndarray or sparse CSC array
+        All of the user's columns, rows by columns, in their own real dtype and order: often the
+        user's own array. Read it through `block` or `sparse_block`.
+    positions : ndarray
+        Where each column of the view stands in `matrix` and in `source`.
+    names : ndarray of objects
+        As in the user's frame; ``x0, x1, ...`` where `has_names` is false.
+    levels : ndarray of objects
+        Per column, its labels (declared ones may have no row); None for a numeric column.
+    low, high : ndarray
+        Per column, the range of its known values; NaN if it has none.
+    source : object
+        The table in the kind that the user gave, with the same rows as `matrix`.
+    weights : ndarray or None
+        Positive frequencies. Rows of weight 0 are gone.
+    given_rows : ndarray or None
+        Where the rows stood in what the user gave, if some are gone: a list of folds counts those.
+    """
+
+    matrix: Any
+    positions: Ints
+    names: Array
+    has_names: bool
+    nominal: Bools
+    levels: Array
+    identifier: Bools
+    low: Floats
+    high: Floats
+    has_gaps: Bools
+    source: Any
+    target: Target
+    weights: Floats | None = None
+    groups: Array | None = None
+    given_rows: Ints | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return int(self.matrix.shape[0])
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.positions)
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.matrix))
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        """`weights`, or ones."""
+        return np.ones(self.n_rows) if self.weights is None else self.weights
+
+    @cached_property
+    def n_levels(self) -> Ints:
+        """Per column, the number of its levels; 0 for a numeric column."""
+        counts = np.zeros(self.n_columns, np.int64)
+        counts[self.nominal] = [len(levels) for levels in self.levels[self.nominal]]
+        return counts
+
+    @cached_property
+    def constant(self) -> Bools:
+        """The columns that are the same on every row: one value, no value, or an identifier."""
+        same: Bools = np.isnan(self.low) | ((self.low == self.high) & ~self.has_gaps)
+        return same
+
+    def block(self, columns: Columns = ALL) -> Floats:
+        """A fresh, dense, contiguous float64 array with one **row** per column asked for."""
+        positions = self.positions[_index(columns)]
+        require_memory(8 * len(positions) * self.n_rows, f"A copy of {len(positions):,} columns")
+        if self.is_sparse:
+            values = self.matrix[:, positions].toarray(order="F").T
+        elif len(positions) > 1 and (np.diff(positions) == 1).all():
+            return np.array(self.matrix[:, positions[0] : positions[-1] + 1].T, float, order="C")
+        else:
+            values = self.matrix.T[positions]
+        return np.ascontiguousarray(values, dtype=np.float64)
+
+    def sparse_block(self, columns: Columns = ALL) -> Any:
+        """Some columns of a sparse table: float64 CSC with sorted rows and no stored zero."""
+        return self.matrix[:, self.positions[_index(columns)]]
+
+    def block_slices(self) -> list[slice]:
+        """All columns, in pieces whose `block` is small enough for the processor's cache."""
+        return slices(self.n_columns, max(_CELLS_PER_BLOCK // self.n_rows, _COLUMNS_PER_CACHE_LINE))
+
+    def original(self, columns: Columns = ALL) -> Any:
+        """Some columns in the kind of table that the user gave, with their names and types."""
+        return take_columns(self.source, self.positions[_index(columns)])
+
+    def select(self, columns: Columns) -> Self:
+        """A view of some columns, which copies no data."""
+        index = _index(columns)
+        return replace(self, **{field: getattr(self, field)[index] for field in _PER_COLUMN})
+
+    def take_rows(self, rows: Ints) -> Self:
+        """A copy of some rows, such as a training fold, with the same task and column types."""
+        matrix = self.matrix[rows]
+        if self.is_sparse:
+            matrix.sort_indices()
+        low, high, has_gaps = (values[self.positions] for values in survey(matrix))
+        return replace(
+            self,
+            matrix=matrix,
+            low=low,
+            high=high,
+            has_gaps=has_gaps,
+            source=matrix if self.source is self.matrix else take_rows(self.source, rows),
+            target=self.target.take(rows),
+            weights=None if self.weights is None else self.weights[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            given_rows=None,
+        )
+
+    def with_target(self, target: Target) -> Self:
+        return replace(self, target=target)
+
+    def find(self, columns: Any, option: str) -> list[int]:
+        """The columns that a user means by one or several names or positions, or by a mask."""
+        return find_columns(columns, self.names, self.has_names, option)
+
+
+_PER_COLUMN = ("positions", "names", "nominal", "levels", "identifier", "low", "high", "has_gaps")
+
+
+def _index(columns: Columns) -> Array | slice:
+    return columns if isinstance(columns, slice | np.ndarray) else np.array(columns, np.int64)
+
+
+def survey(matrix: Any) -> tuple[Floats, Floats, Bools]:
+    """Each column's lowest and highest known value, and whether it has a gap."""
+    if sparse.issparse(matrix):
+        return _survey_sparse(matrix)
+    low, high = matrix.min(axis=0), matrix.max(axis=0)
+    has_gaps = np.isnan(low)
+    if has_gaps.any():
+        low, high = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
+    return low.astype(np.float64), high.astype(np.float64), has_gaps
+
+
+def _survey_sparse(matrix: Any) -> tuple[Floats, Floats, Bools]:
+    counts = np.diff(matrix.indptr)
+    filled = counts > 0
+    starts = matrix.indptr[:-1][filled]
+    low = np.where(counts < matrix.shape[0], 0.0, np.nan)
+    high, has_gaps = low.copy(), np.zeros(len(counts), bool)
+    low[filled] = np.fmin(low[filled], np.fmin.reduceat(matrix.data, starts))
+    high[filled] = np.fmax(high[filled], np.fmax.reduceat(matrix.data, starts))
+    has_gaps[filled] = np.logical_or.reduceat(np.isnan(matrix.data), starts)
+    return low, high, has_gaps
+
+
+def find_columns(columns: Any, names: Array, has_names: bool, option: str) -> list[int]:
+    """Names for a frame, even where they are integers; positions for an array; or a mask."""
+    if columns is None:
+        return []
+    several = isinstance(columns, Iterable) and not isinstance(columns, str)
+    wanted = list(columns) if several else [columns]
+    if wanted and all(isinstance(item, bool | np.bool_) for item in wanted):
+        if len(wanted) != len(names):
+            raise InputError(
+                f"The mask in {option} has {len(wanted):,} entries for {len(names):,} columns."
+            )
+        return [int(position) for position in np.flatnonzero(wanted)]
+    if has_names:
+        known = {name: position for position, name in enumerate(names)}
+        for name in wanted:
+            if isinstance(name, list) or name not in known:
+                raise unknown(f"column in {option}:", name, known)
+        return [known[name] for name in wanted]
+    for position in wanted:
+        if not isinstance(position, Integral) or not 0 <= int(position) < len(names):
+            raise InputError(
+                f"X has no column names, so {option} takes positions from 0 to "
+                f"{len(names) - 1}, not {position!r}."
+            )
+    return [int(position) for position in wanted]

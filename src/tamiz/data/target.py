@@ -1,0 +1,129 @@
+"""The column to predict, and whether it holds classes or a quantity."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from tamiz.support.arrays import Array
+from tamiz.support.errors import InputError, check_choice
+
+Task = Literal["classification", "regression"]
+
+# Whole numbers are classes when there are few of them, or when they run like codes.
+_FEW_VALUES = 20
+_MOST_CODES = 100
+_ROWS_PER_CODE = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """`values` are class codes (int64, into the sorted `classes`) or numbers (float64).
+
+    `labels` is what a scikit-learn model is trained on: the classes as they were given, or the
+    numbers. Every one of `classes` has a row.
+    """
+
+    task: Task
+    values: Array
+    classes: Array
+    labels: Array
+    name: str | None = None
+
+    @property
+    def is_classification(self) -> bool:
+        return self.task == "classification"
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
+    def take(self, rows: Array) -> Self:
+        """The target of some rows, or of all rows in another order."""
+        values, classes = self.values[rows], self.classes
+        if self.is_classification:
+            present, values = np.unique(values, return_inverse=True)
+            classes = classes[present]
+        return replace(self, values=values, classes=classes, labels=self.labels[rows])
+
+    def check_varies(self) -> None:
+        if self.values.min() < self.values.max():
+            return
+        what = "one class" if self.is_classification else "one value"
+        raise InputError(
+            f"The target has only {what}, {str(self.labels[0])!r}, in its {len(self.values):,} "
+            "sample(s), so no column can tell anything about it. Check which column is the target."
+        )
+
+
+def make_target(y: Any, task: Task | None = None) -> Target:
+    check_choice("task", task, (None, "classification", "regression"))
+    name = getattr(y, "name", None)
+    name = None if name in (None, "") else str(name)
+    column = _as_series(y)
+    if n_gaps := int(column.isna().sum()):
+        raise InputError(
+            f"The target y has {n_gaps:,} missing value(s) (NaN). Drop those rows, or fill them in."
+        )
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    labels = pd.Series(column.to_numpy()).infer_objects()
+    if labels.dtype.kind in "Mm":
+        labels = as_seconds(labels)
+    numeric = labels.dtype.kind in "biuf"
+    if numeric and np.isinf(labels).any():
+        raise InputError("The target y holds infinity. Drop those rows, or replace the values.")
+    if task is None:
+        continuous = numeric and not declared and _looks_continuous(labels.to_numpy(np.float64))
+        task = "regression" if continuous else "classification"
+    if task == "regression":
+        numbers = _as_numbers(labels)
+        return Target(task, numbers, np.empty(0), numbers, name)
+    # scikit-learn's classifiers take only whole numbers or text as labels.
+    if not numeric or (labels.dtype.kind == "f" and (labels % 1 != 0).any()):
+        labels = labels.astype(str)
+    codes, classes = pd.factorize(labels, sort=True)
+    return Target(task, codes.astype(np.int64), classes.to_numpy(), labels.to_numpy(), name)
+
+
+def as_seconds(dates: pd.Series) -> pd.Series:
+    """Dates as seconds since 1970, and durations as seconds."""
+    if dates.dtype.kind == "M":
+        dates = dates - pd.Timestamp(0, tz=dates.dt.tz).as_unit("s")
+    return dates.dt.total_seconds()
+
+
+def _as_series(y: Any) -> pd.Series:
+    if isinstance(y, pd.Series):
+        return y
+    # A list goes through objects, or a NaN among its strings would become the class "nan".
+    array = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if array.ndim == 0 or (array.ndim > 1 and array.shape[1:] != (1,)):
+        raise InputError(f"y should be a 1d array, one target per row; its shape is {array.shape}.")
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported: the target must be real.")
+    return pd.Series(column_or_1d(array, warn=True))
+
+
+def _as_numbers(labels: pd.Series) -> Array:
+    numbers = pd.to_numeric(labels, errors="coerce")
+    if numbers.isna().any():
+        raise InputError(
+            f"Regression needs a numeric target, and this one holds "
+            f"{labels[numbers.isna()].iloc[0]!r}. Leave out task= (--task)."
+        )
+    return np.array(numbers, dtype=np.float64)
+
+
+def _looks_continuous(values: Array) -> bool:
+    distinct = np.unique(values)
+    if len(distinct) <= 2:
+        return False
+    if (distinct % 1 != 0).any():
+        return True
+    are_codes = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
+    if len(distinct) <= _FEW_VALUES:
+        return len(distinct) > len(values) / 2 and not (are_codes and len(distinct) < len(values))
+    rows_in_rarest = np.unique(values, return_counts=True)[1].min()
+    return not (are_codes and len(distinct) <= _MOST_CODES and rows_in_rarest >= _ROWS_PER_CODE)

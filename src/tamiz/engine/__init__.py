@@ -1,0 +1,1 @@
+"""What stands between a criterion and a search: limits, evaluation, budget and records."""

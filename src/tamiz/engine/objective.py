@@ -1,0 +1,123 @@
+"""A criterion bound to a table: the function `J` that a search maximises."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from tamiz.support.arrays import Floats, Ints
+
+Subset = tuple[int, ...]
+"""Column numbers, ascending."""
+
+Sizing = Literal["free", "grows", "fixed", "saturates"]
+
+
+def plus(subset: Subset, columns: Iterable[int]) -> Subset:
+    return tuple(sorted((*subset, *map(int, columns))))
+
+
+def minus(subset: Subset, columns: Iterable[int]) -> Subset:
+    gone = set(columns)
+    return tuple(column for column in subset if column not in gone)
+
+
+class Objective(ABC):
+    """Only `score` is required; a fast criterion overrides `additions` and `removals`.
+
+    An objective is picklable. It may cache, but an answer never depends on earlier calls by more
+    than rounding (well under 1e-12), nor on the number of threads. One thread calls it at a time.
+    It is never asked for the empty subset, nor to remove a subset's only column.
+
+    Attributes
+    ----------
+    monotone : bool
+        Whether adding a column never lowers the score.
+    sizing : str
+        How scores compare across sizes: ``"free"`` (they do), ``"grows"`` (more columns always
+        win), ``"fixed"`` (they do not), or ``"saturates"`` (the smallest subset that ties with the
+        full set wins).
+    empty_score : float
+        The score of no column, which a subset must beat when the search decides the size.
+    cross_validated : bool
+        Whether the score is the mean of `fold_scores`, and so optimistic once maximised.
+    notes : sequence of str
+        Sentences for the user about what was done, read after the search.
+    """
+
+    monotone: bool = False
+    sizing: Sizing = "free"
+    empty_score: float = 0.0
+    cross_validated: bool = False
+    notes: Sequence[str] = ()
+
+    @abstractmethod
+    def score(self, subset: Subset) -> float:
+        """`J` of a subset, computed afresh."""
+
+    def score_each(self, subsets: Iterable[Subset]) -> Iterator[float]:
+        """The scores of many subsets, in order. A slow criterion computes them in parallel.
+
+        The caller may stop reading at any point, and then closes the iterator if it can be closed.
+        """
+        return (self.score(subset) for subset in subsets)
+
+    def additions(self, subset: Subset, candidates: Ints) -> Floats | Iterator[float]:
+        """The score of `subset` plus each candidate: an array if that is quick, else a stream."""
+        return self.score_each(plus(subset, [column]) for column in candidates)
+
+    def removals(self, subset: Subset, candidates: Ints) -> Floats | Iterator[float]:
+        """The score of `subset` less each candidate: an array if that is quick, else a stream."""
+        return self.score_each(minus(subset, [column]) for column in candidates)
+
+    def completed(self, subset: Subset) -> Ints:
+        """Columns that the criterion asks to add to a finished search's subset, in order."""
+        return np.empty(0, np.int64)
+
+    def fold_scores(self, subset: Subset) -> Floats:
+        """The score in each fold, where `cross_validated`."""
+        raise NotImplementedError
+
+    def fit_model(self, subset: Subset) -> Any:
+        """A model trained on all rows, for the subset's columns as the user gave them; or None."""
+        return None
+
+
+class Ranking(Objective):
+    """One score per column, and `J` is their sum.
+
+    Attributes
+    ----------
+    by_significance : bool
+        Whether `rank`, given no size, keeps the significant columns instead of those above zero.
+    exact_p_values : bool
+        Whether `p_values` come from a formula, and so cost next to nothing.
+    """
+
+    by_significance: bool = False
+    exact_p_values: bool = False
+
+    @abstractmethod
+    def feature_scores(self, subset: Subset) -> Floats:
+        """The score of each column of a subset. Only an embedded one depends on the others."""
+
+    def p_values(self) -> Floats | None:
+        """For each column of the table, the chance of a score as high if it told nothing."""
+        return None
+
+    def score(self, subset: Subset) -> float:
+        return float(self.feature_scores(subset).sum())
+
+
+class Retraining(Ranking):
+    """An embedded criterion: `feature_scores` trains one model on the subset."""
+
+    @property
+    @abstractmethod
+    def n_folds(self) -> int:
+        """The number of folds in which `eliminate` can choose a size."""
+
+    @abstractmethod
+    def train_folds(self, subsets: Sequence[Subset]) -> list[tuple[float, Floats]]:
+        """Train once in each fold, on its own subset: the held-out score and the column scores."""

@@ -1,0 +1,1 @@
+"""Plain, slow implementations of the definitions, which the fast paths must equal."""
