@@ -1,0 +1,1 @@
+"""A subset is worth a model's cross-validated score: by refitting, or by a compiled kernel."""

@@ -1,0 +1,134 @@
+"""What a fast model implements: it predicts for all the candidates of a step without refitting.
+
+A `FastModel` stands for one scikit-learn estimator. It trains on a `Fold` once, for all columns,
+and the `Trained` model then writes predictions for subsets of them. Folds, encoding, scaling,
+scoring, threads and the bounds on memory are the caller's work.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from tamiz.data.table import Table
+from tamiz.support.arrays import Array, Floats, Ints
+from tamiz.support.context import slices
+
+Output = Literal["value", "probability", "likelihood", "decision"]
+"""What a model writes for each test row.
+
+``"value"``: one output, the predicted number. The others have one output for each class of the
+training rows, and the first highest is the predicted class. ``"probability"``: `predict_proba`.
+``"likelihood"``: its logarithm plus any constant per row. ``"decision"``: the same, for an
+estimator with a `decision_function`, which for two classes is output 1 less output 0.
+"""
+
+Job = Callable[[], None]
+SECONDS_PER_JOB = 0.02
+
+
+class Unsupported(Exception):
+    """The fast path does not apply. The message completes "The plain path ran because ..."."""
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One fold as the estimator would see it: encoded, filled and scaled from its training rows.
+
+    All arrays are contiguous and writeable, so that a kernel has one signature. None is changed.
+
+    Attributes
+    ----------
+    train, test : ndarray of float64
+        One **row** per encoded column. Finite; centred only where a `StandardScaler` did that.
+    starts : ndarray of int64
+        Column ``j`` is the encoded columns from ``starts[j]`` up to ``starts[j + 1]``: one for a
+        number, its indicators for a category (they may sum to one). Any of them may be constant.
+    y : ndarray
+        For the training rows: numbers (float64), or class codes (int64) below `n_outputs`.
+    weights : ndarray of float64
+        For the training rows; ones unless the estimator's `fit` gets `sample_weight`.
+    n_outputs : int
+        The classes among the training rows, at least two; 1 for a regression.
+    """
+
+    train: Floats
+    test: Floats
+    starts: Ints
+    y: Array
+    weights: Floats
+    n_outputs: int
+
+    def encoded(self, columns: Ints) -> Ints:
+        """The encoded columns of some columns, in their order."""
+        if len(self.train) == len(self.starts) - 1:
+            return columns
+        widths = self.starts[columns + 1] - self.starts[columns]
+        shifts = self.starts[columns] - (np.cumsum(widths) - widths)
+        return np.repeat(shifts, widths) + np.arange(widths.sum())
+
+
+class Trained(ABC):
+    """A model's statistics on one fold. Several threads may call it at once.
+
+    `subset` (ascending) and `candidates` number the fold's columns, as int64 arrays. `out` is
+    contiguous, uninitialised and of shape (candidates, outputs, test rows). To decline a candidate
+    (a singular one, say) set ``out[candidate, 0, 0]`` to NaN: scikit-learn then fits that one.
+
+    It may be dropped and trained again at any time, on a `Fold` of fewer columns.
+    """
+
+    @abstractmethod
+    def additions(self, subset: Ints, candidates: Ints, out: Floats) -> None:
+        """Predict from `subset`, which may be empty, plus each candidate.
+
+        A single subset is scored as its last column added to the others.
+        """
+
+    @abstractmethod
+    def removals(self, subset: Ints, candidates: Ints, out: Floats) -> None:
+        """Predict from `subset`, of two or more columns, less each candidate."""
+
+    @abstractmethod
+    def seconds(self, subset: Ints) -> float:
+        """Roughly the time that one candidate takes, by which long work is cut into jobs."""
+
+    def jobs(self, subset: Ints, candidates: Ints, adding: bool, out: Floats) -> list[Job]:
+        """Short, independent calls that together fill `out`."""
+        predict = self.additions if adding else self.removals
+        pieces = slices(len(candidates), int(SECONDS_PER_JOB / self.seconds(subset)))
+        return [partial(predict, subset, candidates[piece], out[piece]) for piece in pieces]
+
+
+class FastModel(ABC):
+    """One estimator's kernel. It is picklable, and listed in a ``MODELS`` dictionary.
+
+    ``MODELS: dict[str, type[FastModel]]`` is keyed by the name of the scikit-learn class, such as
+    ``"Ridge"``, so that none of those is imported. Only that very class matches, never a subclass.
+    """
+
+    output: ClassVar[Output]
+
+    @abstractmethod
+    def __init__(self, estimator: Any, table: Table) -> None:
+        """Read the bare estimator's parameters. Raise `Unsupported` for any not reproduced."""
+
+    @abstractmethod
+    def train(self, fold: Fold) -> Trained:
+        """The statistics of one fold. This runs on a thread."""
+
+    def n_bytes(self, n_encoded: int, n_train: int, n_test: int, n_outputs: int) -> int:
+        """The most that a `Trained` holds beside its fold, by which the caller bounds its cache."""
+        return 0
+
+
+def require(estimator: Any, **allowed: tuple[Any, ...]) -> None:
+    """Raise `Unsupported` unless each named parameter, where it exists, has an allowed value."""
+    for name, options in allowed.items():
+        value = getattr(estimator, name, options[0])
+        if not ((value is None or np.isscalar(value)) and value in options):
+            shown = repr(value) if value is None or np.isscalar(value) else "..."
+            raise Unsupported(f"no kernel reproduces {type(estimator).__name__}({name}={shown})")
