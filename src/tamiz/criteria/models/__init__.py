@@ -1,0 +1,1 @@
+"""What all code that trains a model shares: folds, scorings, preparation and training."""
