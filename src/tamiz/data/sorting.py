@@ -1,0 +1,76 @@
+"""Columns in ascending order beside their rows' classes, alike for dense and sparse tables."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tamiz.data.table import Table
+from tamiz.support.arrays import Floats, Ints
+from tamiz.support.context import slices
+
+_ENTRIES_PER_PIECE = 1 << 17
+
+
+@dataclass(frozen=True)
+class SortedColumns:
+    """Column ``j`` is the entries ``starts[j]:starts[j + 1]``, with its gaps last.
+
+    An entry is one row, except that a sparse column's zeros are one heavy entry per class.
+    """
+
+    starts: Ints
+    values: Floats
+    classes: Ints
+    weights: Floats
+
+
+def pieces(table: Table) -> list[slice]:
+    """All columns, in runs that take a few milliseconds each."""
+    if not table.is_sparse:
+        return slices(table.n_columns, _ENTRIES_PER_PIECE // table.n_rows)
+    entries = np.diff(table.matrix.indptr)[table.positions] + max(table.target.n_classes, 2)
+    piece = np.cumsum(entries) // _ENTRIES_PER_PIECE
+    starts = np.flatnonzero(np.diff(piece, prepend=-1)).tolist()
+    return [slice(*ends) for ends in zip(starts, [*starts[1:], table.n_columns], strict=False)]
+
+
+def sorted_columns(table: Table, piece: slice) -> SortedColumns:
+    """Sort one of the table's `pieces`."""
+    if table.is_sparse:
+        return _sorted_sparse(table, piece)
+    block = table.block(piece)
+    rows = block.argsort(axis=1).ravel()
+    block.sort(axis=1)
+    starts = np.arange(len(block) + 1) * table.n_rows
+    weights = np.ones(len(rows)) if table.weights is None else table.weights.take(rows)
+    return SortedColumns(starts, block.ravel(), table.target.values.take(rows), weights)
+
+
+def _sorted_sparse(table: Table, piece: slice) -> SortedColumns:
+    block, n_classes = table.sparse_block(piece), table.target.n_classes
+    n_columns = block.shape[1]
+    columns = np.repeat(np.arange(n_columns), np.diff(block.indptr))
+    classes, weights = table.target.values[block.indices], table.row_weights[block.indices]
+
+    def not_stored(row_weights: Floats | None) -> Floats:
+        everywhere = np.bincount(table.target.values, row_weights, n_classes)
+        stored = np.bincount(
+            columns * n_classes + classes,
+            None if row_weights is None else weights,
+            n_columns * n_classes,
+        )
+        return np.asarray(everywhere - stored.reshape(n_columns, n_classes), np.float64)
+
+    # Rows are counted apart from weights, whose difference may miss zero by rounding.
+    zeros = np.nonzero(not_stored(None))
+    columns, values, classes, weights = (
+        np.concatenate([columns, zeros[0]]),
+        np.concatenate([block.data, np.zeros(len(zeros[0]))]),
+        np.concatenate([classes, zeros[1]]),
+        np.concatenate([weights, not_stored(table.weights)[zeros].clip(0)]),
+    )
+    order = values.argsort()
+    narrow = columns.astype(np.min_scalar_type(n_columns))  # which NumPy sorts in linear time
+    order = order[narrow[order].argsort(kind="stable")]
+    starts = np.concatenate([[0], np.bincount(columns).cumsum()])
+    return SortedColumns(starts, values[order], classes[order], weights[order])
