@@ -54,6 +54,11 @@ def does_own_encoding(estimator: Any, table: Table) -> bool:
     return _fits_raw(estimator, table) if known is None else known
 
 
+def reads_only_numbers(estimator: Any) -> bool:
+    """Whether it is known to make nothing of a frame's names and types."""
+    return _known_to_encode(estimator) is False
+
+
 def weight_parameters(estimator: Any) -> list[str]:
     """The keywords of `fit` that take row weights; none unless the predicting step takes them."""
     if isinstance(estimator, Pipeline):

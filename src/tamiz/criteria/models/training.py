@@ -30,7 +30,11 @@ class Trainer:
 
     def fit(self, columns: Columns, rows: Ints | None = None) -> Any:
         """A new model, trained on some rows or on all."""
-        return self._fit(columns, self.table.original(columns), rows)
+        return self.fit_to(columns, *self.sample(self.table.original(columns), rows))
+
+    def fit_to(self, columns: Columns, X: Any, y: Array, weights: Floats | None) -> Any:
+        """A new model, trained on a `sample` of these columns."""
+        return fit_weighted(clone(self.preparation.model(columns)), X, y, weights)
 
     def score(self, model: Any, columns: Columns, rows: Ints) -> float:
         """The score of a trained model on some rows."""
@@ -40,7 +44,7 @@ class Trainer:
         """For each fold, the score on its test rows of a model trained on its training rows."""
         X = self.table.original(columns)
         return [
-            self.scoring(self._fit(columns, X, train), *self.sample(X, test))
+            self.scoring(self.fit_to(columns, *self.sample(X, train)), *self.sample(X, test))
             for train, test in folds
         ]
 
@@ -50,9 +54,6 @@ class Trainer:
         if rows is None:
             return X, labels.copy(), None if weights is None else weights.copy()
         return take_rows(X, rows), labels[rows], None if weights is None else weights[rows]
-
-    def _fit(self, columns: Columns, X: Any, rows: Ints | None) -> Any:
-        return fit_weighted(clone(self.preparation.model(columns)), *self.sample(X, rows))
 
 
 def fit_weighted(model: Any, X: Any, y: Array, weights: Floats | None) -> Any:
