@@ -1,0 +1,151 @@
+"""Cross many binned columns with one *pivot*: the class, another column, or both together."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from tamiz.data.binned import Binned
+from tamiz.support.arrays import Array, Floats, Ints
+from tamiz.support.kernels import kernel
+
+# Bits count a cell for 64 rows at once, but each cell apart, so they win on small tables only.
+_MOST_PACKED_LEVELS = 16
+_MOST_PACKED_CELLS = 160
+_CELLS_PER_SLICE = 1 << 20
+_NO_PLANES = np.empty((0, 0), np.uint64)
+
+
+@dataclass(frozen=True)
+class Pivot:
+    """A level for each row, each level's weight, and (if worth it) each level's rows as bits."""
+
+    codes: Ints
+    totals: Floats
+    planes: Array
+
+
+class JointCounts:
+    """Counts by bits where rows have no weights and levels are few, else row by row.
+
+    A *plane* has one bit per row, set where a column is at one level. Level 0 has no plane, as it
+    has no stored entry in a sparse column: its counts are what the other levels leave over.
+    """
+
+    def __init__(self, binned: Binned, weights: Floats, weighted: bool) -> None:
+        self.binned, self.weights = binned, weights
+        self._packs = not (weighted or binned.is_sparse)
+        packed = self._packs & (binned.n_levels <= _MOST_PACKED_LEVELS)
+        n_planes = np.where(packed, binned.n_levels - 1, 0)
+        self._first_plane = np.where(packed, np.cumsum(n_planes) - n_planes, -1)
+        self._planes = self._blank_planes(n_planes.sum())
+        for level in range(1, n_planes.max() + 1):
+            columns = np.flatnonzero(n_planes >= level)
+            for part in np.array_split(
+                columns, len(columns) * len(weights) // _CELLS_PER_SLICE + 1
+            ):
+                bits = np.packbits(binned.codes[part] == level, axis=1, bitorder="little")
+                planes = self._first_plane[part] + level - 1
+                self._planes.view(np.uint8)[planes, : bits.shape[1]] = bits
+
+    def _blank_planes(self, count: int) -> Array:
+        return np.zeros((count, -(-len(self.weights) // 64)), np.uint64)
+
+    def pivot(self, codes: Ints, n_levels: int) -> Pivot:
+        packs = self._packs and n_levels <= _MOST_PACKED_CELLS
+        planes = self._blank_planes(n_levels) if packs else _NO_PLANES
+        totals = np.zeros(n_levels)
+        _survey(codes, self.weights, totals, planes)
+        return Pivot(codes, totals, planes)
+
+    def steps(self, columns: Ints, n_pivot_levels: int) -> Ints:
+        """About how many nanoseconds each column's table takes to count and to sum up."""
+        n_rows, cells = len(self.weights), self.binned.n_levels[columns] * n_pivot_levels
+        if self.binned.is_sparse:
+            ends = self.binned.codes.indptr
+            return np.asarray(3 * (ends[columns + 1] - ends[columns]) + 4 * cells)
+        by_bits = (self._first_plane[columns] >= 0) & (cells - n_pivot_levels <= _MOST_PACKED_CELLS)
+        return np.asarray(np.where(by_bits, cells * n_rows // 256, n_rows) + 4 * cells)
+
+    def tables(self, columns: Ints, pivot: Pivot) -> tuple[Floats, Ints]:
+        """The columns' tables (their levels by the pivot's), stacked; and where each starts."""
+        starts = np.zeros(len(columns) + 1, np.int64)
+        self.binned.n_levels[columns].cumsum(out=starts[1:])
+        counts, codes = np.zeros((starts[-1], len(pivot.totals))), self.binned.codes
+        if self.binned.is_sparse:
+            stored = codes.data, codes.indices, codes.indptr
+            _count_stored(*stored, columns, pivot.codes, self.weights, starts, counts)
+        else:
+            bits = self._planes, self._first_plane, pivot.planes
+            _count_dense(codes, *bits, columns, pivot.codes, self.weights, starts, counts)
+        _leave_over(pivot.totals, starts, counts)
+        return counts, starts
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _popcount(_: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda _, builder, __, words: builder.ctpop(words[0])
+
+
+@kernel
+def _survey(codes: Ints, weights: Floats, totals: Floats, planes: Array) -> None:
+    for row in range(len(codes)):
+        totals[codes[row]] += weights[row]
+        if len(planes):
+            planes[codes[row], row >> 6] |= np.uint64(1) << np.uint64(row & 63)
+
+
+@kernel
+def _count_dense(
+    codes: Array,
+    planes: Array,
+    first_plane: Ints,
+    pivot_planes: Array,
+    columns: Ints,
+    pivot: Ints,
+    weights: Floats,
+    starts: Ints,
+    counts: Floats,
+) -> None:
+    for k in range(len(columns)):
+        column, start, n_planes = columns[k], starts[k], starts[k + 1] - starts[k] - 1
+        first = first_plane[column]
+        if first >= 0 and 0 < n_planes * len(pivot_planes) <= _MOST_PACKED_CELLS:
+            for plane in range(n_planes):
+                own = np.uint64(first + plane)
+                for other in range(len(pivot_planes)):
+                    shared = 0
+                    for word in range(planes.shape[1]):
+                        shared += _popcount(planes[own, word] & pivot_planes[other, word])
+                    counts[start + 1 + plane, other] = shared
+        elif n_planes:
+            for row in range(len(pivot)):
+                counts[np.uint64(start + codes[column, row]), np.uint64(pivot[row])] += weights[row]
+
+
+@kernel
+def _count_stored(
+    levels: Array,
+    rows: Array,
+    ends: Array,
+    columns: Ints,
+    pivot: Ints,
+    weights: Floats,
+    starts: Ints,
+    counts: Floats,
+) -> None:
+    for k in range(len(columns)):
+        for entry in range(ends[columns[k]], ends[columns[k] + 1]):
+            counts[starts[k] + levels[entry], pivot[rows[entry]]] += weights[rows[entry]]
+
+
+@kernel
+def _leave_over(totals: Floats, starts: Ints, counts: Floats) -> None:
+    for k in range(len(starts) - 1):
+        for other in range(len(totals)):
+            rest = totals[other]
+            for level in range(starts[k] + 1, starts[k + 1]):
+                rest -= counts[level, other]
+            counts[starts[k], other] = max(rest, 0.0)
