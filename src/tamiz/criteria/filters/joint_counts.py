@@ -11,6 +11,8 @@ from tamiz.data.binned import Binned
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.kernels import kernel
 
+STEPS_PER_CELL = 5
+
 # Bits count a cell for 64 rows at once, but each cell apart, so they win on small tables only.
 _MOST_PACKED_LEVELS = 16
 _MOST_PACKED_CELLS = 160
@@ -65,9 +67,9 @@ class JointCounts:
         n_rows, cells = len(self.weights), self.binned.n_levels[columns] * n_pivot_levels
         if self.binned.is_sparse:
             ends = self.binned.codes.indptr
-            return np.asarray(3 * (ends[columns + 1] - ends[columns]) + 4 * cells)
+            return np.asarray(3 * (ends[columns + 1] - ends[columns]) + STEPS_PER_CELL * cells)
         by_bits = (self._first_plane[columns] >= 0) & (cells - n_pivot_levels <= _MOST_PACKED_CELLS)
-        return np.asarray(np.where(by_bits, cells * n_rows // 256, n_rows) + 4 * cells)
+        return np.asarray(np.where(by_bits, cells * n_rows // 256, n_rows) + STEPS_PER_CELL * cells)
 
     def tables(self, columns: Ints, pivot: Pivot) -> tuple[Floats, Ints]:
         """The columns' tables (their levels by the pivot's), stacked; and where each starts."""

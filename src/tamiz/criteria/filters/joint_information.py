@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tamiz.criteria.filters.joint_counts import JointCounts, Pivot
+from tamiz.criteria.filters.joint_counts import STEPS_PER_CELL, JointCounts, Pivot
 from tamiz.criteria.filters.joint_tables import remaining_bits, spread_gaps, tabulate_xlogx
 from tamiz.data.binning import bin_columns, bin_target
 from tamiz.data.cuts import BinRule
@@ -34,6 +34,7 @@ class JointInformation:
         self.class_totals = np.bincount(self.target, self.weights)
         self.counts = JointCounts(self.binned, self.weights, table.weights is not None)
         self._spread = self.binned.has_gaps & spread
+        self._most_cells = _CELLS_PER_ROW * table.n_rows + _SMALL_TABLE
         self._xlogx = tabulate_xlogx(self.total)
         self._target_entropy = self._entropy(self.class_totals)
 
@@ -97,6 +98,11 @@ class JointInformation:
         pivot = self.counts.pivot(codes, width * n_classes)
         return self._each(measure, by_patterns, other, pivot, columns, context)
 
+    def steps(self, columns: Ints, width: int) -> int:
+        """About how many nanoseconds `over_tables` takes beside a column of `width` levels."""
+        in_full = self.counts.steps(columns, width * len(self.class_totals))
+        return int(np.minimum(in_full, STEPS_PER_CELL * self._most_cells).sum())
+
     def _each(
         self,
         measure: Measure,
@@ -110,7 +116,7 @@ class JointInformation:
         width = 1 if other is None else self.binned.n_levels[other]
         other_has_gaps = other is not None and bool(self._spread[other])
         cells = self.binned.n_levels[columns] * len(pivot.totals)
-        vast = cells > _CELLS_PER_ROW * len(self.weights) + _SMALL_TABLE
+        vast = cells > self._most_cells
         vast &= ~(self._spread[columns] | other_has_gaps)
 
         def in_full(part: Ints) -> Floats:
