@@ -1,16 +1,65 @@
-"""Recognise the estimators that have a kernel."""
+"""Recognise the estimators and the tables that a kernel reproduces."""
 
 from typing import Any
 
+import narwhals.stable.v2 as nw
+import pandas as pd
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from tamiz.criteria.models.folds import Fold
+from tamiz.criteria.models.training import Trainer
 from tamiz.criteria.wrappers import linear
-from tamiz.criteria.wrappers.fast import FastModel, Unsupported
-from tamiz.data.table import Table
+from tamiz.criteria.wrappers.fast import FastModel, Unsupported, require
+from tamiz.criteria.wrappers.naive_bayes import NaiveBayes
+from tamiz.criteria.wrappers.neighbours import NeighboursClassifier, NeighboursRegressor
+from tamiz.criteria.wrappers.scorings import BY_CLASS, SCORINGS, why_undefined
+from tamiz.data.frames import is_frame
 
-MODELS: dict[str, type[FastModel]] = {**linear.MODELS}
+MODELS: dict[str, type[FastModel]] = {
+    "GaussianNB": NaiveBayes,
+    "KNeighborsClassifier": NeighboursClassifier,
+    "KNeighborsRegressor": NeighboursRegressor,
+    **linear.MODELS,
+}
 
 
-def fast_model(estimator: Any, table: Table) -> FastModel:
-    kind = type(estimator)
+def recognise(trainer: Trainer, folds: list[Fold]) -> tuple[FastModel, Any]:
+    """The estimator's kernel, and the `StandardScaler` before it or None. Raises `Unsupported`."""
+    *before, last = _steps(trainer.estimator)
+    kind, table, scoring = type(last), trainer.table, trainer.scoring
     if not kind.__module__.startswith("sklearn.") or kind.__name__ not in MODELS:
-        raise Unsupported(f"{kind.__name__} has no kernel")
-    return MODELS[kind.__name__](estimator, table)
+        raise Unsupported(f"no kernel reproduces {kind.__name__}")
+    if [type(step) for step in before] not in ([], [StandardScaler]):
+        raise Unsupported("a kernel allows one StandardScaler before the model, and nothing else")
+    for scaler in before:
+        require(scaler, with_mean=(True, False), with_std=(True, False))
+    if scoring.standard not in SCORINGS:
+        raise Unsupported(f"no kernel reproduces the scoring {scoring.name!r}")
+    if cause := why_undefined(scoring.standard, table.target, folds):
+        raise Unsupported(cause)
+    if table.is_sparse:
+        raise Unsupported("the kernels take dense tables only")
+    if scoring.standard not in BY_CLASS and _has_single_precision(table.source):
+        raise Unsupported(
+            f"no kernel reproduces the rounding of {scoring.name!r} on float32 columns (convert "
+            "them to float64)"
+        )
+    return MODELS[kind.__name__](last, table), before[0] if before else None
+
+
+def _steps(estimator: Any) -> list[Any]:
+    """A subclass of `Pipeline` is one unknown step, since it may do anything."""
+    if type(estimator) is not Pipeline:
+        return [estimator]
+    *before, last = (step for _, step in estimator.steps)
+    steps = [step for step in before if step not in (None, "passthrough")]
+    return [inner for step in (*steps, last) for inner in _steps(step)]
+
+
+def _has_single_precision(source: Any) -> bool:
+    if isinstance(source, pd.DataFrame):
+        return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in set(source.dtypes))
+    if is_frame(source):
+        return nw.Float32 in nw.from_native(source, eager_only=True).schema.dtypes()
+    return bool(source.dtype.kind == "f" and source.dtype.itemsize < 8)

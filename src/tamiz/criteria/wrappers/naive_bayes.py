@@ -1,0 +1,152 @@
+"""`GaussianNB`: the log-likelihood of a subset is the sum of its columns'.
+
+The columns are tied only by the smoothing, a share of the subset's largest variance that is added
+to every variance. So a candidate that changes the largest variance is summed afresh.
+"""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tamiz.criteria.wrappers.fast import FastModel, Fold, Trained, Unsupported
+from tamiz.data.table import Table
+from tamiz.support.arrays import Floats, Ints
+from tamiz.support.kernels import kernel
+
+
+class Gaussians(NamedTuple):
+    """`means` and `variances` are by class and encoded column, `smoothing` is by column."""
+
+    test: Floats
+    starts: Ints
+    log_priors: Floats
+    means: Floats
+    variances: Floats
+    smoothing: Floats
+
+
+class NaiveBayes(FastModel):
+    output = "likelihood"
+
+    def __init__(self, estimator: Any, table: Table) -> None:
+        if not (isinstance(estimator.var_smoothing, Real) and float(estimator.var_smoothing) >= 0):
+            raise Unsupported(f"var_smoothing={estimator.var_smoothing!r} is not a share")
+        self.var_smoothing = float(estimator.var_smoothing)
+        self.priors = None if estimator.priors is None else np.asarray(estimator.priors, float)
+        if self.priors is not None and not (
+            self.priors.shape == (table.target.n_classes,)
+            and self.priors.min() > 0
+            and np.isclose(self.priors.sum(), 1)
+        ):
+            raise Unsupported("GaussianNB's priors are not one positive share for each class")
+
+    def train(self, fold: Fold) -> Trained:
+        totals = np.bincount(fold.y, fold.weights)
+        priors = totals / totals.sum() if self.priors is None else self.priors
+        if len(priors) != len(totals):  # scikit-learn refuses this fold, so decline everything
+            priors = np.full(len(totals), np.nan)
+        means, variances = np.empty((2, len(totals), len(fold.train)))
+        for code, total in enumerate(totals):
+            rows = np.flatnonzero(fold.y == code)
+            values, weights = fold.train.take(rows, axis=1), fold.weights[rows]
+            means[code] = np.einsum("ij,j->i", values, weights) / total
+            values -= means[code][:, None]
+            variances[code] = np.einsum("ij,ij,j->i", values, values, weights) / total
+        # The smoothing ignores the weights, as scikit-learn's does.
+        largest = np.maximum.reduceat(fold.train.var(axis=1), fold.starts[:-1])
+        smoothing = self.var_smoothing * largest
+        return TrainedBayes(
+            Gaussians(fold.test, fold.starts, np.log(priors), means, variances, smoothing)
+        )
+
+    def n_bytes(self, n_encoded: int, n_train: int, n_test: int, n_outputs: int) -> int:
+        return 8 * n_encoded * (2 * n_outputs + 1)
+
+
+class TrainedBayes(Trained):
+    def __init__(self, gaussians: Gaussians) -> None:
+        self.gaussians = gaussians
+
+    def additions(self, subset: Ints, candidates: Ints, out: Floats) -> None:
+        _additions(self.gaussians, subset, candidates, out)
+
+    def removals(self, subset: Ints, candidates: Ints, out: Floats) -> None:
+        _removals(self.gaussians, subset, candidates, out)
+
+    def seconds(self, subset: Ints) -> float:
+        n_outputs, n_test = len(self.gaussians.means), self.gaussians.test.shape[1]
+        return 1e-9 * n_outputs * (n_test + 20) * (1 + len(subset) / 8)
+
+
+@kernel
+def _additions(model: Gaussians, subset: Ints, candidates: Ints, out: Floats) -> None:
+    smoothing = _largest(model.smoothing, subset)
+    shared = np.empty(out.shape[1:])
+    _sum(model, subset, smoothing, shared)
+    for slot, column in enumerate(candidates):
+        if model.smoothing[column] > smoothing:
+            _sum(model, subset, model.smoothing[column], out[slot])
+        else:
+            out[slot] = shared
+        _add(model, column, max(smoothing, model.smoothing[column]), out[slot])
+
+
+@kernel
+def _removals(model: Gaussians, subset: Ints, candidates: Ints, out: Floats) -> None:
+    # A column that is constant in a class has terms near 1e9, so none is ever subtracted: each
+    # candidate gets the sum of the columns before it, and then of those after it.
+    smoothing = _largest(model.smoothing, subset)
+    running = np.empty(out.shape[1:])
+    _sum(model, _without(subset, candidates), smoothing, running)
+    for slot, column in enumerate(candidates):
+        out[slot] = running
+        _add(model, column, smoothing, running)
+    running[:] = 0
+    for slot in range(len(candidates) - 1, -1, -1):
+        column = candidates[slot]
+        if model.smoothing[column] == smoothing:
+            others = _without(subset, candidates[slot : slot + 1])
+            _sum(model, others, _largest(model.smoothing, others), out[slot])
+        else:
+            out[slot] += running
+        _add(model, column, smoothing, running)
+
+
+@kernel
+def _sum(model: Gaussians, columns: Ints, smoothing: float, total: Floats) -> None:
+    for code in range(len(total)):
+        total[code] = model.log_priors[code]
+    for column in columns:
+        _add(model, column, smoothing, total)
+
+
+@kernel
+def _add(model: Gaussians, column: int, smoothing: float, total: Floats) -> None:
+    """A variance of zero gives NaN, which declines the candidate."""
+    for encoded in range(model.starts[column], model.starts[column + 1]):
+        values = model.test[encoded]
+        for code in range(len(total)):
+            mean, variance = model.means[code, encoded], model.variances[code, encoded] + smoothing
+            height, steepness = -0.5 * np.log(2 * np.pi * variance), 0.5 / variance
+            sums = total[code]
+            for row in range(len(values)):
+                sums[row] += height - steepness * (values[row] - mean) ** 2
+
+
+@kernel
+def _largest(values: Floats, columns: Ints) -> float:
+    largest = 0.0
+    for column in columns:
+        largest = max(largest, values[column])
+    return largest
+
+
+@kernel
+def _without(subset: Ints, gone: Ints) -> Ints:
+    kept, count = np.empty(len(subset), np.int64), 0
+    for column in subset:
+        if column not in gone:
+            kept[count] = column
+            count += 1
+    return kept[:count]

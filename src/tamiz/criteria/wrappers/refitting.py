@@ -1,0 +1,112 @@
+"""Fit and score a model in many folds and on many subsets, here or on joblib's workers."""
+
+import time
+import traceback
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+
+import joblib
+from sklearn.utils.parallel import Parallel, delayed
+
+from tamiz.criteria.models.folds import Fold
+from tamiz.criteria.models.training import Trainer
+from tamiz.engine.objective import Subset
+from tamiz.support.context import Context
+from tamiz.support.errors import InputError
+
+Fit = tuple[Subset, int]
+"""A subset, and the number of a fold."""
+
+# Long enough to pay for sending a batch, and short enough for a time limit.
+_SECONDS_PER_BATCH = 0.25
+
+
+class ModelFailure(Exception):
+    """A model's error as text (its summary and its traceback), since not every error pickles."""
+
+    def __str__(self) -> str:
+        return str(self.args[-1])
+
+
+Outcome = float | ModelFailure
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """All that a worker needs beside its fits, as one argument that is the same in every task."""
+
+    trainer: Trainer
+    folds: list[Fold]
+
+    def run(self, fit: Fit) -> Outcome:
+        subset, fold = fit
+        try:
+            return self.trainer.held_out(subset, [self.folds[fold]])[0]
+        except InputError:
+            raise
+        except Exception as error:  # a model may fail with any kind of error
+            summary = f"{type(error).__name__}: {' '.join(str(error).split())}"
+            return ModelFailure(summary, "".join(traceback.format_exception(error)))
+
+
+def _run_batch(workload: Workload, fits: Sequence[Fit]) -> tuple[list[Outcome], float]:
+    start = time.perf_counter()
+    return [workload.run(fit) for fit in fits], time.perf_counter() - start
+
+
+class Refitter:
+    """Streams the outcomes of fits in order, in batches sized by how long the last one took."""
+
+    def __init__(self, workload: Workload, context: Context) -> None:
+        self.workload = workload
+        self.context = context
+        self._fits_per_batch = 1
+
+    def outcomes(self, fits: Sequence[Fit]) -> Generator[Outcome]:
+        n_workers = joblib.effective_n_jobs(self.context.n_jobs)
+        if n_workers == 1 or len(fits) == 1:
+            for fit in fits:
+                self.context.poll()
+                yield self.workload.run(fit)
+            return
+        answers, n_left = self._answers(self._batches(fits, n_workers), n_workers), len(fits)
+        try:
+            for outcomes, seconds in answers:
+                self._fits_per_batch = int(_SECONDS_PER_BATCH * len(outcomes) / (seconds + 1e-3))
+                n_left -= len(outcomes)
+                if n_left == 0:
+                    # Let joblib finish, or a reader that stops here would have its workers ended.
+                    next(answers, None)
+                yield from outcomes
+                if n_left:
+                    self.context.poll()
+        finally:
+            # Either an error or `close` cancels the tasks that are left, but `close` also warns.
+            with suppress(CancelledError):
+                answers.throw(CancelledError())
+
+    def _batches(self, fits: Sequence[Fit], n_workers: int) -> Iterator[Sequence[Fit]]:
+        """They shrink towards the end, so that the workers finish together."""
+        start = 0
+        while start < len(fits):
+            size = max(min(self._fits_per_batch, (len(fits) - start) // (2 * n_workers)), 1)
+            yield fits[start : start + size]
+            start += size
+
+    def _answers(
+        self, batches: Iterator[Sequence[Fit]], n_workers: int
+    ) -> Generator[tuple[list[Outcome], float]]:
+        tasks = (delayed(_run_batch)(self.workload, batch) for batch in batches)
+        try:
+            stream = Parallel(self.context.n_jobs, batch_size=1, return_as="generator")
+        except ValueError:  # this backend answers only once all of its tasks have ended
+            stream = None
+        if stream is not None:
+            yield from stream(tasks)
+            return
+        with Parallel(self.context.n_jobs, batch_size=1) as parallel:
+            while wave := list(islice(tasks, n_workers)):
+                yield from parallel(wave)

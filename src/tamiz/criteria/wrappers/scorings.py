@@ -1,0 +1,175 @@
+"""scikit-learn's scorings, for the predictions of many candidates at once.
+
+Each takes what a fast model wrote, of shape (candidates, outputs, test rows), and gives a score
+for each candidate. A score of NaN leaves that candidate to scikit-learn.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+from tamiz.criteria.models.folds import Fold
+from tamiz.criteria.wrappers.counting import ranked_pairs, tally
+from tamiz.criteria.wrappers.fast import Output
+from tamiz.data.target import Target
+from tamiz.support.arrays import Array, Floats, Ints
+
+_EPS = float(np.finfo(np.float64).eps)
+# Two classes this close may come out in either order in scikit-learn's arithmetic.
+_ROUNDING = 1e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """A fold's test rows. `classes` gives each output's code, and `positive` F1's class."""
+
+    y: Array
+    weights: Floats
+    output: Output
+    classes: Ints
+    n_classes: int
+    positive: int
+
+    def mean(self, values: Floats) -> Floats:
+        means: Floats = np.einsum("...i,i", values, self.weights) / self.weights.sum()
+        return means
+
+    def support(self) -> Floats:
+        return np.bincount(self.y, self.weights, self.n_classes).astype(np.float64)
+
+
+def _tally(out: Floats, truth: Truth) -> tuple[Floats, Floats]:
+    """By candidate and class, the weight of the rows rightly put in it, and of all put in it."""
+    hits, guesses = np.zeros((2, len(out), truth.n_classes))
+    margin = -1.0 if truth.output == "probability" else _ROUNDING
+    tally(out, truth.classes, truth.y, truth.weights, margin, hits, guesses)
+    return hits, guesses
+
+
+def _accuracy(out: Floats, truth: Truth) -> Array:
+    hits: Array = _tally(out, truth)[0].sum(axis=1)
+    return hits / float(truth.weights.sum())
+
+
+def _balanced_accuracy(out: Floats, truth: Truth) -> Array:
+    hits, support = _tally(out, truth)[0], truth.support()
+    return np.asarray((hits[:, support > 0] / support[support > 0]).mean(axis=1))
+
+
+def _f1(average: str, out: Floats, truth: Truth) -> Array:
+    (hits, guesses), support = _tally(out, truth), truth.support()
+    seen = guesses + support
+    f1: Array = 2 * hits / np.where(seen > 0, seen, 1)
+    if average == "binary":
+        return f1[:, truth.positive]
+    shares = seen > 0 if average == "macro" else support
+    return np.asarray((f1 * shares).sum(axis=1) / shares.sum(axis=-1))
+
+
+def _probabilities(out: Floats, output: Output) -> Array:
+    """By scikit-learn's own formulas, so that the same ones round to 0 and 1."""
+    if output == "probability":
+        return out
+    if output == "decision" and out.shape[1] == 2:
+        second = expit(out[:, 1] - out[:, 0])
+        return np.stack([1 - second, second], axis=1)
+    highest = out.max(axis=1, keepdims=True)
+    odds = np.exp(out - highest)
+    if output == "decision":
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+    is_highest = out == highest
+    others = np.where(is_highest, 0, odds).sum(axis=1, keepdims=True)
+    others += is_highest.sum(axis=1, keepdims=True) - 1
+    return np.asarray(np.exp(out - (np.log1p(others) + highest)))
+
+
+def _log_loss(out: Floats, truth: Truth) -> Array:
+    probabilities = _probabilities(out, truth.output)
+    if truth.n_classes == 2:  # a scorer reads the second class only
+        right = np.where(truth.y == 1, probabilities[:, 1], 1 - probabilities[:, 1])
+    else:
+        right = probabilities[:, truth.y, np.arange(len(truth.y))]
+    return truth.mean(np.log(right.clip(_EPS, 1 - _EPS)))
+
+
+def _area(values: Floats, truth: Truth, code: int) -> Array:
+    """The area under the ROC curve of one class against the rest."""
+    values = np.ascontiguousarray(values)
+    inside = np.where(truth.y == code, truth.weights, 0)
+    outside = truth.weights - inside
+    pairs = ranked_pairs(values, values.argsort(axis=1), inside, outside)
+    return pairs / float(inside.sum() * outside.sum())
+
+
+def _roc_auc(out: Floats, truth: Truth) -> Array:
+    if truth.output == "decision":
+        return _area(out[:, 1] - out[:, 0], truth, 1)
+    return _roc_auc_ovr(False, out, truth)
+
+
+def _roc_auc_ovr(weighted: bool, out: Floats, truth: Truth) -> Array:
+    probabilities = _probabilities(out, truth.output)
+    if truth.n_classes == 2:
+        return _area(probabilities[:, 1], truth, 1)
+    areas = [_area(probabilities[:, code], truth, code) for code in range(truth.n_classes)]
+    return np.asarray(np.average(areas, axis=0, weights=truth.support() if weighted else None))
+
+
+def _squared_error(out: Floats, truth: Truth) -> Array:
+    return -truth.mean((out[:, 0] - truth.y) ** 2)
+
+
+def _root_squared_error(out: Floats, truth: Truth) -> Array:
+    return np.asarray(-np.sqrt(-_squared_error(out, truth)))
+
+
+def _absolute_error(out: Floats, truth: Truth) -> Array:
+    return -truth.mean(np.abs(out[:, 0] - truth.y))
+
+
+def _r2(out: Floats, truth: Truth) -> Array:
+    if truth.y.min() == truth.y.max():  # R2 then turns on whether rounding leaves exactly zero
+        return np.full(len(out), np.nan)
+    return 1 + _squared_error(out, truth) / truth.mean((truth.y - truth.mean(truth.y)) ** 2)
+
+
+Scorer = Callable[[Floats, Truth], Floats]
+BY_CLASS: dict[str, Scorer] = {
+    "accuracy": _accuracy,
+    "balanced_accuracy": _balanced_accuracy,
+    "f1": partial(_f1, "binary"),
+    "f1_macro": partial(_f1, "macro"),
+    "f1_micro": _accuracy,
+    "f1_weighted": partial(_f1, "weighted"),
+}
+BY_PROBABILITY: dict[str, Scorer] = {
+    "neg_log_loss": _log_loss,
+    "roc_auc": _roc_auc,
+    "roc_auc_ovr": partial(_roc_auc_ovr, False),
+    "roc_auc_ovr_weighted": partial(_roc_auc_ovr, True),
+}
+BY_VALUE: dict[str, Scorer] = {
+    "neg_mean_absolute_error": _absolute_error,
+    "neg_mean_squared_error": _squared_error,
+    "neg_root_mean_squared_error": _root_squared_error,
+    "r2": _r2,
+}
+SCORINGS = BY_CLASS | BY_PROBABILITY | BY_VALUE
+
+
+def why_undefined(name: str | None, target: Target, folds: Sequence[Fold]) -> str | None:
+    """Why scikit-learn has no score in some fold, whatever the subset; None if it has."""
+    if name == "r2" and any(len(test) < 2 for _, test in folds):
+        return "'r2' needs two test rows in every fold, unlike 'neg_mean_squared_error'"
+    if name in BY_PROBABILITY:
+        for rows in (rows for fold in folds for rows in fold):
+            counts = np.bincount(target.values[rows], minlength=target.n_classes)
+            if not counts.all():
+                return (
+                    f"{name!r} needs every class on both sides of every fold, and one lacks "
+                    f"{str(target.classes[counts.argmin()])!r}"
+                )
+    return None
