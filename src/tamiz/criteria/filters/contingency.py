@@ -5,7 +5,7 @@ from functools import partial
 from typing import ClassVar
 
 from tamiz.criteria.filters.crosstabs import Crosstabs, Missing
-from tamiz.criteria.filters.permutation import permutation_p_values
+from tamiz.criteria.filters.independence import IndependenceTest
 from tamiz.criteria.ranking import ColumnScores, RankingCriterion
 from tamiz.data.mdl import CutCost
 from tamiz.data.table import Table
@@ -28,9 +28,11 @@ class _Contingency(RankingCriterion):
     def _bind(self, table: Table, context: Context) -> ColumnScores:
         crosstabs = Crosstabs(table, self.missing, self.cut_cost, context)
         rescore = partial(self._rescore, self.missing, self.cut_cost, context)
+        test = IndependenceTest(table, crosstabs.observed(), rescore, context)
         return ColumnScores(
             self._statistic(crosstabs),
-            partial(permutation_p_values, table, rescore, context),
+            test,
+            exact_p_values=not test.may_shuffle,
             by_significance=self._by_significance,
         )
 

@@ -1,0 +1,173 @@
+"""MDL discretisation as a scikit-learn transformer."""
+
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from tamiz.data.building import make_table
+from tamiz.data.coding import code_columns
+from tamiz.data.frames import as_source, column_names, is_frame, take_columns
+from tamiz.data.mdl import CutCost, mdl_bins
+from tamiz.data.table import survey
+from tamiz.support.arrays import Array, Floats
+from tamiz.support.context import Context
+from tamiz.support.errors import InputError, listing
+
+
+class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Cut numeric columns into the bins that tell most about the class.
+
+    Fayyad and Irani's (1993) rule splits a column where the information gain is largest, and both
+    sides again, as long as the gain pays for describing the cut. So it chooses the number of bins
+    itself, and leaves in one bin a column that is useless alone.
+
+    Parameters
+    ----------
+    cut_cost : {"rows", "candidates"}, default="rows"
+        Naming a cut costs ``log2(n - 1)`` bits for an interval of `n` rows, as in the paper; or
+        ``log2`` of the number of places between distinct values, as in the criteria.
+    nominal : names, positions or mask, optional
+        Columns of numbers that are labels, and so are left as they are, like text and categories.
+
+    Attributes
+    ----------
+    cut_points_ : list of ndarray
+        Each column's cuts, ascending; empty for one bin and for a column that is not numeric.
+        Dates are cut in seconds since 1970.
+    n_features_in_ : int
+    feature_names_in_ : ndarray
+        Present if `fit` got a frame whose column names are text.
+
+    Examples
+    --------
+    >>> from tamiz import MDLDiscretizer
+    >>> X, y = [[value] for value in range(20)], ["low"] * 8 + ["high"] * 12
+    >>> discretizer = MDLDiscretizer().fit(X, y)
+    >>> discretizer.cut_points_
+    [array([7.5])]
+    >>> discretizer.transform([[7.5], [100]]).tolist()
+    [[0.0], [1.0]]
+    """
+
+    def __init__(self, *, cut_cost: CutCost = "rows", nominal: Any = None) -> None:
+        self.cut_cost = cut_cost
+        self.nominal = nominal
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find the cuts. `y` holds classes, and `sample_weight` frequencies."""
+        table = make_table(X, y, sample_weight=sample_weight, nominal=self.nominal)
+        if not table.target.is_classification:
+            raise InputError(
+                "MDLDiscretizer needs classes, and y looks continuous. Use scikit-learn's "
+                "KBinsDiscretizer; or, if these are classes, give them as text or a category."
+            )
+        self._numeric = np.flatnonzero(~(table.nominal | table.identifier))
+        bins = mdl_bins(table.select(self._numeric), self.cut_cost, Context())
+        cuts = {column: bins.cut_points(at) for at, column in enumerate(self._numeric.tolist())}
+        self.cut_points_ = [cuts.get(column, np.empty(0)) for column in range(table.n_columns)]
+        self.n_features_in_ = table.n_columns
+        self._names, self._has_names = table.names, table.has_names
+        vars(self).pop("feature_names_in_", None)
+        if table.has_names and all(isinstance(name, str) for name in table.names):
+            self.feature_names_in_ = table.names.copy()
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Replace each number by its bin, counted from 0, in the kind of table that was given.
+
+        A value equal to a cut takes the lower bin, and a gap stays a gap. A frame's columns are
+        matched by name.
+        """
+        check_is_fitted(self)
+        source = self._matched(as_source(X))
+        numbers = self._numbers(source)
+        cuts = [self.cut_points_[column] for column in self._numeric]
+        if sparse.issparse(source):
+            return _replace_sparse(source, self._numeric, _sparse_bins(numbers, cuts))
+        bins = np.where(np.isnan(numbers), np.nan, 0.0)
+        for column in np.flatnonzero([len(points) for points in cuts]):
+            bins[:, column] += cuts[column].searchsorted(numbers[:, column])
+        return _replace_dense(source, self._numeric, bins)
+
+    def _matched(self, source: Any) -> Any:
+        """The columns that `fit` saw, in its order."""
+        given = column_names(source)
+        if given is None or not self._has_names:
+            if source.shape[1] != self.n_features_in_:
+                raise InputError(
+                    f"X has {source.shape[1]} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input."
+                )
+            return source
+        position = {name: at for at, name in enumerate(given)}
+        if absent := [name for name in self._names if name not in position]:
+            raise InputError(f"X lacks the column {listing(absent)}, which fit saw.")
+        if len(position) < len(given):
+            repeated = {name: None for at, name in enumerate(given) if position[name] != at}
+            raise InputError(f"X repeats the column name {listing(repeated)}. Rename one of each.")
+        return take_columns(source, np.array([position[name] for name in self._names]))
+
+    def _numbers(self, source: Any) -> Any:
+        names = self._names[self._numeric]
+        if not len(names) or not source.shape[0]:
+            nothing = np.empty((source.shape[0], len(names)))
+            return sparse.csc_array(nothing) if sparse.issparse(source) else nothing
+        coded = code_columns(take_columns(source, self._numeric), names, ())
+        if (labels := coded.nominal | coded.identifier).any():
+            raise InputError(
+                f"Column {listing(names[labels])} held numbers in fit, and now does not. "
+                "Convert it with pandas.to_numeric."
+            )
+        low, high, _ = survey(coded.matrix)
+        if (infinite := np.isinf(low) | np.isinf(high)).any():
+            raise InputError(
+                f"Infinity in column {listing(names[infinite])}. Replace it with a number or a gap."
+            )
+        return coded.matrix
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.target_tags.required = True
+        return tags
+
+
+def _sparse_bins(numbers: Any, cuts: list[Floats]) -> Any:
+    """Only a column with a cut below zero gains entries, since its zeros are not in bin 0."""
+    of_zero = np.zeros(len(cuts))
+    bins = np.where(np.isnan(numbers.data), np.nan, 0.0)
+    for column in np.flatnonzero([len(points) for points in cuts]):
+        stored = slice(*numbers.indptr[column : column + 2])
+        of_zero[column] = cuts[column].searchsorted(0.0)
+        bins[stored] += cuts[column].searchsorted(numbers.data[stored]) - of_zero[column]
+    offsets = sparse.csc_array(np.ones((numbers.shape[0], 1))) @ sparse.csc_array(of_zero[None])
+    return sparse.csc_array((bins, numbers.indices, numbers.indptr), numbers.shape) + offsets
+
+
+def _replace_sparse(source: Any, columns: Array, bins: Any) -> Any:
+    others = np.setdiff1d(np.arange(source.shape[1]), columns)
+    joined = sparse.hstack([bins, sparse.csc_array(source)[:, others]], format="csc")
+    return type(source)(joined[:, np.argsort(np.concatenate([columns, others]))])
+
+
+def _replace_dense(source: Any, columns: Array, bins: Floats) -> Any:
+    if isinstance(source, pd.DataFrame):
+        others = np.setdiff1d(np.arange(source.shape[1]), columns)
+        binned = pd.DataFrame(bins, source.index, source.columns[columns])
+        joined = pd.concat([binned, source.iloc[:, others]], axis=1)
+        return joined.iloc[:, np.argsort(np.concatenate([columns, others]))]
+    if is_frame(source):
+        frame = nw.from_native(source, eager_only=True)
+        names = frame.columns
+        return frame.with_columns(
+            nw.new_series(names[column], values, backend=frame.implementation).fill_nan(None)
+            for column, values in zip(columns, bins.T, strict=True)
+        ).to_native()
+    result = source.astype(np.float64 if source.dtype.kind in "iuf" else object)
+    result[:, columns] = bins
+    return result
