@@ -1,0 +1,244 @@
+"""Minimise the penalised log loss by BFGS, from a given inverse Hessian.
+
+A `design` has one row per column, the first all ones. `coefficients` has a row for each of those
+and an entry for each class but the first; the inverse Hessian is in the order of its entries.
+`chances` are the probabilities of those classes on the training rows.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tamiz.support.arrays import Bools, Floats, Ints
+from tamiz.support.kernels import kernel
+
+_ANY_ORDER = {"reassoc", "contract"}
+
+# Newton's decrement per unit of weight. It is about the squared error of the log odds, which must
+# be too small to break a tie between scores.
+_CONVERGED = 1e-24
+_MOST_STEPS = 60
+
+
+class Loss(NamedTuple):
+    """Weighted log loss of `outcomes`, plus ``c' penalty c / 2`` for each column's row ``c``."""
+
+    outcomes: Floats
+    weights: Floats
+    penalty: Floats
+
+
+@kernel
+def fit_additions(
+    loss: Loss,
+    design: Floats,
+    chances: Floats,
+    inverse: Floats,
+    train: Floats,
+    moved: Ints,
+    bounds: Ints,
+    shared: Floats,
+    own: Floats,
+) -> Bools:
+    """Fit each candidate, from `shared` and into it and `own`. Returns which converged."""
+    (size, n_rows), n_odds = design.shape, len(chances)
+    widest = 0
+    for candidate in range(len(shared)):
+        widest = max(widest, bounds[candidate + 1] - bounds[candidate])
+    wider, scratch = np.empty((size + widest, n_rows)), np.empty_like(chances)
+    _copy(wider, design)
+    done = np.empty(len(shared), np.bool_)
+    for candidate in range(len(shared)):
+        first, width = bounds[candidate], bounds[candidate + 1] - bounds[candidate]
+        coefficients = np.zeros((size + width, n_odds))
+        grown = np.zeros((coefficients.size, coefficients.size))
+        _copy(coefficients, shared[candidate])
+        _copy(grown, inverse)
+        for i in range(width):
+            _copy(wider[size + i :], train[moved[first + i] : moved[first + i] + 1])
+            _border(loss, wider[: size + i + 1], chances, grown, scratch)
+        columns = wider[: size + width]
+        done[candidate] = minimise(loss, columns, coefficients, grown, scratch, _MOST_STEPS)
+        _copy(shared[candidate], coefficients[:size])
+        _copy(own[first:], coefficients[size:])
+    return done
+
+
+@kernel
+def fit_removals(
+    loss: Loss, design: Floats, inverse: Floats, places: Ints, bounds: Ints, shared: Floats
+) -> Bools:
+    """Fit each candidate, from `shared` and into it. Returns which converged.
+
+    A removed coefficient stays in place at zero, held by a row of zeros in the inverse Hessian.
+    """
+    n_odds = shared.shape[2]
+    shrunk, scratch = np.empty_like(inverse), np.empty_like(loss.outcomes)
+    done = np.empty(len(shared), np.bool_)
+    for candidate in range(len(shared)):
+        flat = shared[candidate].reshape(-1)
+        _copy(shrunk, inverse)
+        for place in places[bounds[candidate] : bounds[candidate + 1]]:
+            for entry in range(place * n_odds, (place + 1) * n_odds):
+                row = shrunk[entry].copy()
+                _add(flat, -flat[entry] / row[entry], row)
+                for i in range(len(row)):
+                    _add(shrunk[i], -row[i] / row[entry], row)
+                    shrunk[i, entry] = 0.0
+                shrunk[entry, :] = flat[entry] = 0.0
+        done[candidate] = minimise(loss, design, shared[candidate], shrunk, scratch, _MOST_STEPS)
+    return done
+
+
+@kernel
+def minimise(
+    loss: Loss, design: Floats, coefficients: Floats, inverse: Floats, chances: Floats, n_steps: int
+) -> bool:
+    """Improve `coefficients` and `inverse` in place, and set `chances`. True once converged."""
+    flat = coefficients.reshape(-1)
+    enough = _CONVERGED * loss.weights.sum()
+    odds, change, work = np.empty_like(chances), np.empty_like(chances), np.empty_like(chances)
+    step, gradient = np.empty_like(coefficients), np.empty_like(coefficients)
+    direction, slopes = step.reshape(-1), gradient.reshape(-1)
+    rise, image = np.empty_like(flat), np.empty_like(flat)
+    _combine(coefficients, design, odds)
+    _gradient(loss, design, coefficients, odds, chances, work, gradient)
+    for _ in range(n_steps):
+        for i in range(len(flat)):
+            direction[i], rise[i] = -_dot(inverse[i], slopes), -slopes[i]
+        decrement = _dot(direction, rise)
+        if not decrement > enough:
+            _add(flat, 1.0, direction)
+            return decrement > -enough
+        _combine(step, design, change)
+        shifts = change.reshape(-1)
+        reach = np.sqrt(_dot(shifts, shifts) / len(shifts))
+        # The loss is convex, so it fell if it still falls at the end of the step. A short step may
+        # overshoot a little, as the loss is near a parabola there.
+        length, taken = 1.0, 0.0
+        while True:
+            _add(flat, length - taken, direction)
+            _add(odds.reshape(-1), length - taken, shifts)
+            _gradient(loss, design, coefficients, odds, chances, work, gradient)
+            slope, taken = _dot(direction, slopes), length
+            if slope <= decrement / 2 / max(1.0, length * reach):
+                break
+            length *= min(max(decrement / (decrement + slope), 0.1), 0.7)
+            if not length > 1e-10:
+                return False
+        _add(rise, 1.0, slopes)
+        _update(inverse, direction, length, rise, image)
+    return False
+
+
+@kernel
+def _update(inverse: Floats, direction: Floats, length: float, rise: Floats, image: Floats) -> None:
+    """The BFGS update, for a step over which the gradient rose by `rise`."""
+    curvature = _dot(direction, rise)
+    if curvature > 0:
+        for i in range(len(rise)):
+            image[i] = _dot(inverse[i], rise) / curvature
+        _add(image, -(length + _dot(image, rise)) / curvature / 2, direction)
+        for i in range(len(rise)):
+            row, along, across = inverse[i], direction[i], image[i]
+            for j in range(len(rise)):
+                row[j] -= along * image[j] + across * direction[j]
+
+
+@kernel
+def _border(loss: Loss, design: Floats, chances: Floats, inverse: Floats, work: Floats) -> None:
+    """Extend the inverse Hessian, zero so far there, to the design's last row."""
+    n_odds, column = len(chances), design[-1]
+    hessian = np.empty((len(design), n_odds))
+    products = hessian.reshape(-1)
+    residual = np.empty_like(products)
+    for k in range(n_odds):
+        for other in range(n_odds):
+            same = 1.0 if other == k else 0.0
+            for i in range(len(column)):
+                curvature = chances[k, i] * (same - chances[other, i])
+                work[other, i] = loss.weights[i] * curvature * column[i]
+        _project(design, work, hessian)
+        _add(hessian[-1], 1.0, loss.penalty[k])
+        for i in range(len(products)):
+            residual[i] = -_dot(products, inverse[i])
+        residual[len(products) - n_odds + k] = 1.0
+        left = _dot(residual, products)
+        for i in range(len(products)):
+            _add(inverse[i], residual[i] / left if left > 0 else np.nan, residual)
+
+
+@kernel
+def _gradient(
+    loss: Loss,
+    design: Floats,
+    coefficients: Floats,
+    odds: Floats,
+    chances: Floats,
+    work: Floats,
+    gradient: Floats,
+) -> None:
+    _softmax(odds, chances)
+    for k in range(len(odds)):
+        for i in range(odds.shape[1]):
+            work[k, i] = loss.weights[i] * (chances[k, i] - loss.outcomes[k, i])
+    _project(design, work, gradient)
+    for row in range(1, len(design)):
+        for k in range(len(odds)):
+            gradient[row, k] += _dot(loss.penalty[k], coefficients[row])
+
+
+@kernel
+def _softmax(odds: Floats, chances: Floats) -> None:
+    n_odds, n_rows = odds.shape
+    if n_odds == 1:
+        for i in range(n_rows):
+            chances[0, i] = 1 / (1 + np.exp(-odds[0, i]))
+        return
+    for i in range(n_rows):
+        top = 0.0
+        for k in range(n_odds):
+            top = max(top, odds[k, i])
+        total = np.exp(-top)
+        for k in range(n_odds):
+            chances[k, i] = np.exp(odds[k, i] - top)
+            total += chances[k, i]
+        for k in range(n_odds):
+            chances[k, i] /= total
+
+
+@kernel
+def _combine(coefficients: Floats, design: Floats, out: Floats) -> None:
+    if len(out) == 1:
+        np.dot(coefficients.reshape(-1), design, out[0])
+    else:
+        np.dot(coefficients.T, design, out)
+
+
+@kernel
+def _project(design: Floats, values: Floats, out: Floats) -> None:
+    if len(values) == 1:
+        np.dot(design, values[0], out.reshape(-1))
+    else:
+        np.dot(design, values.T, out)
+
+
+@kernel(fastmath=_ANY_ORDER)
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@kernel(fastmath=_ANY_ORDER)
+def _add(total: Floats, times: float, part: Floats) -> None:
+    for i in range(len(part)):
+        total[i] += times * part[i]
+
+
+@kernel
+def _copy(corner: Floats, source: Floats) -> None:
+    for i in range(source.shape[0]):
+        for j in range(source.shape[1]):
+            corner[i, j] = source[i, j]
