@@ -48,10 +48,10 @@ def takes_gaps(estimator: Any) -> bool:
     return True
 
 
-def does_own_encoding(estimator: Any, table: Table) -> bool:
+def does_own_encoding(estimator: Any, table: Table, *, may_try: bool) -> bool:
     """Whether to hand over raw columns. Code from outside scikit-learn is tried on a few rows."""
     known = _known_to_encode(estimator)
-    return _fits_raw(estimator, table) if known is None else known
+    return may_try and _fits_raw(estimator, table) if known is None else known
 
 
 def reads_only_numbers(estimator: Any) -> bool:

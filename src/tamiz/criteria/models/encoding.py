@@ -7,7 +7,7 @@ Everything is learnt from the training rows, with their weights:
   the indicators never add up to the intercept. Of very many levels only the `MOST_LEVELS`
   commonest count (the earlier on a tie). Any other level reads as the first. A category left
   with no indicator gives one output of zeros.
-- A gap becomes the mean of the output's known values (0 if there is none), unless gaps are kept.
+- A gap becomes the mean of the output's known values, unless gaps are kept; 0 if none is known.
 """
 
 from dataclasses import dataclass
@@ -60,10 +60,10 @@ class Encoding:
         codes = np.full(len(owners), AS_IS)
         if levels:
             codes[n_levels[owners] > 2] = np.concatenate(levels)
-        with_gaps = cls(owners, codes, np.full(len(owners), np.nan))
         if keep_gaps:
-            return with_gaps
-        return cls(owners, codes, _known_means(with_gaps.apply(block), weights))
+            return cls(owners, codes, np.where(np.isnan(block).all(axis=1)[owners], 0, np.nan))
+        with_gaps = cls(owners, codes, np.full(len(owners), np.nan)).apply(block)
+        return cls(owners, codes, _known_means(with_gaps, weights))
 
     @cached_property
     def starts(self) -> Ints:

@@ -34,9 +34,14 @@ class Preparation:
         self.table = table
         self.keep_gaps = takes_gaps(estimator)
         self.keep_sparse = table.is_sparse and takes_sparse(estimator)
-        needed = _not_numbers(table) | (table.has_gaps & (not self.keep_gaps))
+        kinds = _dtype_kinds(table)
+        needed = _not_numbers(table, kinds) | (table.has_gaps & (not self.keep_gaps))
         needed |= table.is_sparse and not self.keep_sparse
-        self.own_encoding = bool(needed.any()) and does_own_encoding(estimator, table)
+        # Any model runs on categories that are coded as numbers, so a trial would prove nothing.
+        only_codes = set(kinds[table.nominal]) - {"b"} == {"f"}
+        self.own_encoding = bool(needed.any()) and does_own_encoding(
+            estimator, table, may_try=not only_codes
+        )
         self.needed: Bools = needed & (not self.own_encoding)
 
     def preparer(self, columns: Columns = ALL) -> Preparer | None:
@@ -61,9 +66,8 @@ def prepared(estimator: Any, table: Table, columns: Columns = ALL) -> Any:
     return Preparation(estimator, table.select(columns)).model()
 
 
-def _not_numbers(table: Table) -> Bools:
+def _not_numbers(table: Table, kinds: Array) -> Bools:
     """The columns that scikit-learn would refuse, or would misread as quantities."""
-    kinds = _dtype_kinds(table)
     as_they_are = np.where(table.nominal, (kinds == "b") & ~table.has_gaps, kinds == "f")
     # scikit-learn refuses a frame with some names that are text and some that are not.
     mixed_names = table.has_names and len({type(name) is str for name in table.names}) > 1

@@ -1,0 +1,1 @@
+"""The embedded criterion: each column's worth is read from one trained model."""

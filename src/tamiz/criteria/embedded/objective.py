@@ -1,0 +1,131 @@
+"""An embedded criterion on one table: one training gives every column's score."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import joblib
+import numpy as np
+
+from tamiz.criteria.embedded.estimates import estimate_for
+from tamiz.criteria.embedded.gram import GramSVM
+from tamiz.criteria.embedded.permutation import PERMUTATION, permutation_scores
+from tamiz.criteria.embedded.trained import Trained, predictor_of
+from tamiz.criteria.models.abilities import reads_only_numbers
+from tamiz.criteria.models.folds import Fold, make_folds
+from tamiz.criteria.models.training import Trainer, model_name
+from tamiz.data.frames import is_frame
+from tamiz.engine.objective import Retraining, Subset
+from tamiz.support.arrays import Floats, Ints
+from tamiz.support.context import Context
+from tamiz.support.errors import InputError, listing
+
+# Above this many columns a step takes shortcuts, whose models are not fit to hand to the user.
+_MANY_COLUMNS = 100
+
+
+class EmbeddedObjective(Retraining):
+    def __init__(self, trainer: Trainer, cv: Any, context: Context) -> None:
+        self.trainer = trainer
+        self.cv = cv
+        self.context = context
+        self.estimate = estimate_for(predictor_of(trainer.estimator))
+        how = self.estimate.name if self.estimate else PERMUTATION
+        self.notes = [f"The columns' scores are {how} ({model_name(trainer.estimator)})."]
+        self._last: tuple[Subset, Any, Floats] | None = None
+
+    def feature_scores(self, subset: Subset) -> Floats:
+        if self._last is None or self._last[0] != subset:
+            columns = np.array(subset, np.int64)
+            if self._gram and self._gram.suits(columns):
+                model, scores = None, self._gram.scores(columns)
+            else:
+                trainer = self._trainer_for(columns)
+                model, scores = _train(trainer, columns, None, self.context)
+                # A permutation's model has not seen the held-out rows.
+                model = model if trainer is self.trainer and self.estimate else None
+            self._last = subset, model, scores
+        return self._last[2].copy()
+
+    def fit_model(self, subset: Subset) -> Any:
+        if self._last is not None and self._last[0] == subset and self._last[1] is not None:
+            return self._last[1]
+        return self.trainer.fit(np.array(subset, np.int64))
+
+    @property
+    def n_folds(self) -> int:
+        return len(self._folds)
+
+    def train_folds(self, subsets: Sequence[Subset]) -> list[tuple[float, Floats]]:
+        jobs = [(np.array(subset, np.int64), number) for number, subset in enumerate(subsets)]
+        gram, folds = self._gram, self._folds
+        if gram and all(gram.suits(columns) for columns, _ in jobs):
+            return self.context.map(lambda job: gram.in_fold(job[0], folds[job[1]], job[1]), jobs)
+        # Processes, not threads: libsvm and liblinear keep one random generator per process.
+        answers = []
+        for answer in joblib.Parallel(self.context.n_jobs, return_as=_lazily())(
+            joblib.delayed(_in_fold)(
+                self._trainer_for(columns), columns, folds[number], self.context
+            )
+            for columns, number in jobs
+        ):
+            answers.append(answer)
+            self.context.poll()
+        return answers
+
+    @cached_property
+    def _folds(self) -> list[Fold]:
+        trainer = self.trainer
+        return make_folds(self.cv, trainer.table, trainer.estimator, seed=self.context.seed)
+
+    @cached_property
+    def _gram(self) -> GramSVM | None:
+        return GramSVM.of(self.trainer, _MANY_COLUMNS)
+
+    def _trainer_for(self, columns: Ints) -> Trainer:
+        return self._on_array if len(columns) > _MANY_COLUMNS else self.trainer
+
+    @cached_property
+    def _on_array(self) -> Trainer:
+        """A trainer on the table's numbers: checking a wide frame takes longer than training."""
+        trainer, table = self.trainer, self.trainer.table
+        is_plain = reads_only_numbers(trainer.estimator) and trainer.scoring.standard
+        if not (is_plain and is_frame(table.source)) or table.nominal.any():
+            return trainer
+        numbers = replace(table, source=table.matrix, has_names=False)
+        return Trainer(trainer.estimator, numbers, trainer.scoring.standard)
+
+
+def _lazily() -> str:
+    """Answers as they come, so that a time limit acts between folds, where the backend can."""
+    backend, _ = joblib.parallel.get_active_backend()
+    return "generator" if backend.supports_return_generator else "list"
+
+
+def _in_fold(trainer: Trainer, columns: Ints, fold: Fold, context: Context) -> tuple[float, Floats]:
+    model, scores = _train(trainer, columns, fold[0], context)
+    return trainer.score(model, columns, fold[1]), scores
+
+
+def _train(
+    trainer: Trainer, columns: Ints, rows: Ints | None, context: Context
+) -> tuple[Any, Floats]:
+    """One training on some rows or on all: the model, and the columns' scores."""
+    estimate, table = estimate_for(predictor_of(trainer.estimator)), trainer.table
+    try:
+        if estimate is None:
+            model, scores = permutation_scores(trainer, columns, rows, context)
+        else:
+            X, y, weights = trainer.sample(table.original(columns), rows)
+            model = trainer.fit_to(columns, X, y, weights)
+            scores = estimate.scores(Trained(model, X, y, weights), context)
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"{model_name(trainer.estimator)} failed on the columns "
+            f"{listing(table.names[columns])}: {cause}"
+        ) from error
+    return model, np.where(table.constant[columns], 0.0, scores)
