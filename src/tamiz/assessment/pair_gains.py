@@ -21,7 +21,7 @@ class PairGains:
     """
 
     def __init__(self, table: Table, rule: BinRule, context: Context) -> None:
-        self._context = context
+        self._context, self._serial = context, Context()
         self._information = JointInformation(table, rule, context, spread=False)
         self._chance = Chance(self._information.class_totals)
         self._columns = np.arange(table.n_columns)
@@ -37,7 +37,7 @@ class PairGains:
 
     def of(self, first: int, seconds: Ints) -> Floats:
         """The gain of one column with each of some others, on the caller's thread."""
-        together = self._information.over_tables(self._beyond_chance, first, seconds, Context())
+        together = self._information.over_tables(self._beyond_chance, first, seconds, self._serial)
         gains = together - self._alone[first] - self._alone[seconds] - self._of_nothing
         return np.asarray(gains.round(_DECIMALS))
 
@@ -48,12 +48,13 @@ class PairGains:
         def rivals(first: int) -> tuple[Ints, Floats]:
             own = self.of(first, self._columns[first + 1 :])
             better = np.flatnonzero(own > (gains[-1] if len(gains) == top else -np.inf))
+            better = better[_best_first(own[better], top)]
             return np.column_stack([np.full_like(better, first), first + 1 + better]), own[better]
 
         for part in slices(len(self._columns) - 1, _FIRSTS_PER_ROUND):
             found = [(pairs, gains), *self._context.map(rivals, self._columns[part])]
             pairs, gains = (np.concatenate(arrays) for arrays in zip(*found, strict=True))
-            order = np.argsort(-gains, kind="stable")[:top]
+            order = _best_first(gains, top)
             pairs, gains = pairs[order], gains[order]
         return pairs, gains
 
@@ -81,6 +82,10 @@ class PairGains:
             first, seconds = pairs[own[0], 0], pairs[own, 1]
             values[own] = self._information.over_tables(measure, first, seconds, self._context)
         return values
+
+
+def _best_first(gains: Floats, top: int) -> Ints:
+    return np.argsort(-gains, kind="stable")[:top]
 
 
 def _n_patterns(counts: Floats, starts: Ints) -> Floats:

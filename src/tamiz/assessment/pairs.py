@@ -102,14 +102,14 @@ def scan_pairs(
     labels = table.names if table.has_names else table.positions
     n_pairs = math.comb(table.n_columns, 2)
     if n_pairs == 0:
-        return _frame(labels[:0, None].repeat(2, 1), np.empty(0), np.empty(0), math.inf, alpha, 0)
+        return _frame(np.empty((0, 2), int), np.empty(0), np.empty(0), math.inf, alpha, 0)
     scan = PairGains(table, rule, context)
     if (excess := scan.steps() / most_steps) > 1:
+        fitting = max(int(table.n_columns / math.sqrt(excess)), 2)
         raise TooManyPairs(
-            f"Scanning {n_pairs:,} pairs of columns on {table.n_rows:,} rows is {excess:,.1f} times "
-            f"the most work allowed. Scan a shortlist of at most "
-            f"{max(int(table.n_columns / math.sqrt(excess)), 2):,} columns, such as the best by "
-            "'relieff', which sees interactions."
+            f"Scanning {n_pairs:,} pairs of columns on {table.n_rows:,} rows would take too long. "
+            f"Scan a shortlist of at most {fitting:,} columns, such as the best by 'relieff', "
+            "which sees interactions."
         )
     pairs, gains = scan.best(top)
     test = scan.test(pairs, n_pairs)

@@ -36,7 +36,8 @@ def bin_target(table: Table, rule: BinRule) -> Ints:
     """The class of each row, or the bin of its number."""
     if table.target.is_classification:
         return table.target.values
-    return _bin_block(np.array([table.target.values]), table.weights, rule)[0][0].astype(np.int64)
+    codes, _ = _bin_block(np.array([table.target.values]), table.weights, rule)
+    return codes.ravel().astype(np.int64)
 
 
 def bin_columns(table: Table, rule: BinRule, context: Context) -> Binned:

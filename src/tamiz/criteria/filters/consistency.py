@@ -46,7 +46,7 @@ class Consistency(Criterion):
         binned = bin_columns(table, bin_rule(self.bins, table), context)
         classes, weights = table.target.values, table.row_weights
         partitioner = Partitioner(binned, classes, weights, context)
-        return _MajorityShare(partitioner, np.bincount(classes, weights))
+        return _MajorityShare(partitioner, np.asarray(np.bincount(classes, weights), float))
 
 
 class _MajorityShare(Objective):

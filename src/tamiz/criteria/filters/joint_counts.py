@@ -11,7 +11,7 @@ from tamiz.data.binned import Binned
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.kernels import kernel
 
-STEPS_PER_CELL = 5
+STEPS_PER_CELL = 8
 
 # Bits count a cell for 64 rows at once, but each cell apart, so they win on small tables only.
 _MOST_PACKED_LEVELS = 16

@@ -17,7 +17,7 @@ from tamiz.support.memory import require_memory
 Measure = Callable[[Floats, Ints], Floats]
 """One number for each of some stacked tables, from their counts and where each starts."""
 
-_STEPS_PER_SLICE = 1 << 21
+_STEPS_PER_SLICE = 1 << 22
 _CELLS_PER_ROW, _SMALL_TABLE = 8, 1 << 16
 _ROUNDING = 1e-13
 _ONE_TABLE = np.array([0, 1])
@@ -31,7 +31,7 @@ class JointInformation:
         self.weights = table.row_weights
         self.total = float(self.weights.sum())
         self.target = bin_target(table, rule)
-        self.class_totals = np.bincount(self.target, self.weights)
+        self.class_totals = self._sizes(self.target)
         self.counts = JointCounts(self.binned, self.weights, table.weights is not None)
         self._spread = self.binned.has_gaps & spread
         self._most_cells = _CELLS_PER_ROW * table.n_rows + _SMALL_TABLE
@@ -61,9 +61,8 @@ class JointInformation:
             return self._remaining(margins, np.arange(len(starts))) - given
 
         def by_patterns(column: int) -> float:
-            own = np.bincount(self.binned.column(column), self.weights)
-            both = np.bincount(self._patterns(column, other), self.weights)
-            return entropy + self._entropy(own) - self._entropy(both)
+            own, both = self.binned.column(column), self._patterns(column, other)
+            return entropy + self._entropy(self._sizes(own)) - self._entropy(self._sizes(both))
 
         return _cleaned(self._each(measure, by_patterns, other, pivot, columns, context))
 
@@ -89,9 +88,7 @@ class JointInformation:
             patterns = self._patterns(column, other)
             height = patterns.max() + 1
             _require_table(height * n_classes)
-            cells = np.bincount(
-                patterns * n_classes + self.target, self.weights, height * n_classes
-            )
+            cells = self._sizes(patterns * n_classes + self.target, height * n_classes)
             return float(measure(cells.reshape(-1, 1, n_classes), _ONE_TABLE * height)[0])
 
         _require_table(width * n_classes)
@@ -140,6 +137,9 @@ class JointInformation:
         if other is not None:
             codes = codes * self.binned.n_levels[other] + self.binned.column(other)
         return np.unique(codes, return_inverse=True)[1]
+
+    def _sizes(self, codes: Ints, n_levels: int = 0) -> Floats:
+        return np.asarray(np.bincount(codes, self.weights, n_levels), np.float64)
 
     def _remaining(self, counts: Floats, starts: Ints) -> Floats:
         bits = np.empty(len(starts) - 1)

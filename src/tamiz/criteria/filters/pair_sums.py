@@ -49,7 +49,7 @@ class PairSums:
         total += self._rows[np.ix_(self._slots[stored], fresh)].sum()
         for k in range(1, len(fresh)):
             total += self._terms(fresh[k], fresh[:k], self._context).sum()
-        return total
+        return float(total)
 
     def towards(self, subset: Subset) -> Floats:
         """For every column, the sum of its terms with the other members of a subset."""
