@@ -61,7 +61,8 @@ class Encoding:
         if levels:
             codes[n_levels[owners] > 2] = np.concatenate(levels)
         if keep_gaps:
-            return cls(owners, codes, np.where(np.isnan(block).all(axis=1)[owners], 0, np.nan))
+            fills = np.where(np.isnan(block).all(axis=1), 0, np.nan)
+            return cls(owners, codes, fills[owners])
         with_gaps = cls(owners, codes, np.full(len(owners), np.nan)).apply(block)
         return cls(owners, codes, _known_means(with_gaps, weights))
 

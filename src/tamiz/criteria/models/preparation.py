@@ -71,7 +71,7 @@ def _not_numbers(table: Table, kinds: Array) -> Bools:
     as_they_are = np.where(table.nominal, (kinds == "b") & ~table.has_gaps, kinds == "f")
     # scikit-learn refuses a frame with some names that are text and some that are not.
     mixed_names = table.has_names and len({type(name) is str for name in table.names}) > 1
-    return ~as_they_are | mixed_names
+    return np.asarray(~as_they_are | mixed_names)
 
 
 def _dtype_kinds(table: Table) -> Array:

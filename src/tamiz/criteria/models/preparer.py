@@ -153,7 +153,7 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         )
         block = np.empty(frame.shape[::-1])
         block[plain] = (frame if plain.all() else frame.iloc[:, plain]).to_numpy(np.float64).T
-        for position in np.flatnonzero(~plain):
+        for position in np.flatnonzero(~plain).tolist():
             column, labels = frame.iloc[:, position], levels[position]
             block[position] = _numbers(column) if labels is None else _codes(column, labels)
         if (infinite := np.isinf(block).any(axis=1)).any():
@@ -185,7 +185,7 @@ def _codes(column: pd.Series, labels: Sequence[str]) -> Array:
         next((code_of[text] for text in _spellings(value) if text in code_of), np.nan)
         for value in values.tolist()
     ]
-    return np.array([*codes, np.nan], np.float64)[places]
+    return np.array([*codes, np.nan], np.float64)[np.asarray(places)]
 
 
 def _spellings(value: object) -> tuple[str, ...]:
