@@ -73,9 +73,11 @@ def test_scores_follow_the_definition(criterion, definition, kind):
 
 
 @each_criterion
+@pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("stored_terms", [10, 30, 1000])
-def test_moves_equal_fresh_scores_whatever_is_stored(criterion, stored_terms, monkeypatch):
-    table = make_table(*mixed()[:2], nominal=[NOMINAL])
+def test_moves_equal_fresh_scores_whatever_is_stored(criterion, kind, stored_terms, monkeypatch):
+    X, y, _ = mixed()
+    table = make_table(kind(X), y, nominal=[NOMINAL])
     fresh = criterion.bind(table)
     monkeypatch.setattr(pair_sums, "_STORED_TERMS", stored_terms)
     objective = criterion.bind(table)

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tamiz.criteria.filters.partition_kernels import split_groups, weigh_majorities, weigh_stored
 from tamiz.data.binned import Binned
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.context import Context, slices
-from tamiz.support.kernels import kernel
 from tamiz.support.memory import require_memory
 
 _CELLS_PER_SLICE = 1 << 21
@@ -47,10 +47,11 @@ class Partitioner:
         n_groups = len(partition.starts) - 1
         rows[0], starts[0, : n_groups + 1] = partition
         heads, links, side = np.full(self._shape[0], -1), np.empty_like(partition.rows), 0
-        for part in self._slices(columns, partition):
+        n_read = len(self._classes if self._binned.is_sparse else partition.rows)
+        for part in slices(len(columns), _CELLS_PER_SLICE // (n_read + 1)):
             self._context.poll()
             codes, own = self._binned.dense(columns[part])
-            side, n_groups = _split(
+            side, n_groups = split_groups(
                 codes, own, self._classes, rows, starts, side, n_groups, heads, links
             )
             if n_groups == 0:
@@ -59,88 +60,46 @@ class Partitioner:
 
     def errors(self, partition: Partition) -> float:
         """The weight of the rows outside their group's majority."""
-        return float(self._errors(partition, self._constant, np.zeros(1, np.int64))[0])
+        return float(self._errors_dense(partition, self._constant, np.zeros(1, np.int64))[0])
 
     def errors_with(self, partition: Partition, candidates: Ints) -> Floats:
         """The `errors`, were the partition split by each candidate."""
         if not len(partition.rows) or not len(candidates):
             return np.zeros(len(candidates))
+        if self._binned.is_sparse:
+            return self.errors(partition) - self._saved_sparse(partition, candidates)
+        return self._errors_dense(partition, self._binned.codes, candidates)
 
-        def weigh(part: slice) -> Floats:
-            return self._errors(partition, *self._binned.dense(candidates[part]))
+    def _errors_dense(self, partition: Partition, codes: Array, columns: Ints) -> Floats:
+        errors = np.empty(len(columns))
+        of_rows = self._classes[partition.rows], self._weights[partition.rows]
 
-        return np.concatenate(self._context.map(weigh, self._slices(candidates, partition)))
+        def weigh(part: slice) -> None:
+            weigh_majorities(
+                codes, columns[part], *partition, *of_rows, *self._room(), errors[part]
+            )
 
-    def _errors(self, partition: Partition, codes: Array, columns: Ints) -> Floats:
-        errors, room = np.empty(len(columns)), (np.zeros(self._shape), np.zeros(self._shape[0]))
-        _weigh_errors(codes, columns, self._classes, self._weights, *partition, *room, errors)
+        self._context.map(
+            weigh, slices(len(columns), _CELLS_PER_SLICE // (len(partition.rows) + 1))
+        )
         return errors
 
-    def _slices(self, columns: Ints, partition: Partition) -> list[slice]:
-        n_rows = len(self._classes) if self._binned.is_sparse else len(partition.rows)
-        return slices(len(columns), _CELLS_PER_SLICE // max(n_rows, 1))
+    def _saved_sparse(self, partition: Partition, columns: Ints) -> Floats:
+        sizes, codes = np.diff(partition.starts), self._binned.codes
+        groups = np.repeat(np.arange(len(sizes)), sizes)
+        group_of, totals = np.full(len(self._classes), -1), np.zeros((len(sizes), self._shape[1]))
+        group_of[partition.rows] = groups
+        np.add.at(totals, (groups, self._classes[partition.rows]), self._weights[partition.rows])
+        saved = np.zeros(len(columns))
 
+        def weigh(part: slice) -> None:
+            own = codes[columns[part]]
+            given = own.data, own.indices, own.indptr, group_of, totals
+            weigh_stored(*given, self._classes, self._weights, *self._room(), saved[part])
 
-@kernel
-def _split(
-    codes: Array,
-    columns: Ints,
-    classes: Ints,
-    rows: Ints,
-    starts: Ints,
-    side: int,
-    n_groups: int,
-    heads: Ints,
-    links: Ints,
-) -> tuple[int, int]:
-    """Within a group, each level's rows are chained from `heads` through `links`, then listed."""
-    for column in columns:
-        old, new, own = rows[side], rows[1 - side], codes[column]
-        n_new = filled = 0
-        for group in range(n_groups):
-            first, last = starts[side, group], starts[side, group + 1]
-            for place in range(first, last):
-                links[place], heads[own[old[place]]] = heads[own[old[place]]], place
-            for place in range(first, last):
-                level, label = own[old[place]], classes[old[place]]
-                link, end, mixed = heads[level], filled, False
-                while link >= 0:
-                    new[end] = old[link]
-                    mixed |= classes[old[link]] != label
-                    link, end = links[link], end + 1
-                heads[level] = -1
-                if mixed:
-                    n_new, filled = n_new + 1, end
-                    starts[1 - side, n_new] = end
-        side, n_groups = 1 - side, n_new
-    return side, n_groups
+        per_column = (codes.nnz // codes.shape[0] + 1) * self._shape[1]
+        self._context.map(weigh, slices(len(columns), _CELLS_PER_SLICE // per_column))
+        return saved
 
-
-@kernel
-def _weigh_errors(
-    codes: Array,
-    columns: Ints,
-    classes: Ints,
-    weights: Floats,
-    rows: Ints,
-    starts: Ints,
-    tally: Floats,
-    majority: Floats,
-    errors: Floats,
-) -> None:
-    for k in range(len(columns)):
-        own, wrong = codes[columns[k]], 0.0
-        for group in range(len(starts) - 1):
-            size = right = 0.0
-            for place in range(starts[group], starts[group + 1]):
-                row = rows[place]
-                level, label = own[row], classes[row]
-                tally[level, label] += weights[row]
-                majority[level] = max(majority[level], tally[level, label])
-                size += weights[row]
-            for place in range(starts[group], starts[group + 1]):
-                level = own[rows[place]]
-                right += majority[level]
-                majority[level] = tally[level, classes[rows[place]]] = 0.0
-            wrong += size - right
-        errors[k] = max(wrong, 0.0)
+    def _room(self) -> tuple[Floats, Floats]:
+        return np.zeros(self._shape), np.zeros(self._shape[0])
