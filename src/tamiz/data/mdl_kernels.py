@@ -22,6 +22,13 @@ def _n_log_n(count: float, known: Floats) -> float:
 
 @kernel
 def _count(classes: Ints, weights: Floats, start: int, stop: int, counts: Floats) -> None:
+    if len(counts) == 2:  # sums in registers are several times quicker
+        zeros, ones = 0.0, 0.0
+        for entry in range(start, stop):
+            one = weights[np.uint64(entry)] * classes[np.uint64(entry)]
+            zeros, ones = zeros + (weights[np.uint64(entry)] - one), ones + one
+        counts[0], counts[1] = zeros, ones
+        return
     for label in range(len(counts)):
         counts[label] = 0.0
     for entry in range(start, stop):
@@ -75,6 +82,28 @@ def _best_cut(
 
 
 @kernel
+def _best_cut_of_two(
+    values: Floats, classes: Ints, start: int, stop: int, n_ones: int, known: Floats
+) -> tuple[int, int]:
+    """`_best_cut` for two classes and entries of weight 1, where the counts fit in registers."""
+    n_rows = stop - start
+    tie = _TIE * n_rows
+    to_beat = known[n_rows] - known[n_ones] - known[n_rows - n_ones] - tie
+    best, candidates, ones = -1, 0, 0
+    for n_left in range(1, n_rows):
+        ones += classes[np.uint64(start + n_left - 1)]
+        n_right = n_rows - n_left
+        left = known[np.uint64(n_left)] - known[np.uint64(ones)] - known[np.uint64(n_left - ones)]
+        right = known[np.uint64(n_right)] - known[np.uint64(n_ones - ones)]
+        bits = left + right - known[np.uint64(n_right - n_ones + ones)]
+        is_candidate = values[np.uint64(start + n_left - 1)] < values[np.uint64(start + n_left)]
+        candidates += is_candidate
+        if is_candidate & (bits < to_beat):
+            best, to_beat = start + n_left, bits - tie
+    return best, candidates
+
+
+@kernel
 def _accepted_cut(
     values: Floats, classes: Ints, weights: Floats, start: int, stop: int,
     by_rows: bool, known: Floats, work: Floats,
@@ -82,7 +111,10 @@ def _accepted_cut(
     """`_best_cut`, if ``n G > log2(C) + log2(3^k - 2) - k H + k1 H1 + k2 H2``."""
     _count(classes, weights, start, stop, work[0])
     n, k, h = _summary(work[0], known)
-    cut, candidates = _best_cut(values, classes, weights, start, stop, n, known, work)
+    if len(known) and work.shape[1] == 2 and n == stop - start:
+        cut, candidates = _best_cut_of_two(values, classes, start, stop, int(work[0, 1]), known)
+    else:
+        cut, candidates = _best_cut(values, classes, weights, start, stop, n, known, work)
     if cut < 0:
         return cut, candidates
     _count(classes, weights, start, cut, work[0])

@@ -39,11 +39,12 @@ def sorted_columns(table: Table, piece: slice) -> SortedColumns:
     if table.is_sparse:
         return _sorted_sparse(table, piece)
     block = table.block(piece)
-    rows = block.argsort(axis=1).ravel()
-    block.sort(axis=1)
     starts = np.arange(len(block) + 1) * table.n_rows
-    weights = np.ones(len(rows)) if table.weights is None else table.weights.take(rows)
-    return SortedColumns(starts, block.ravel(), table.target.values.take(rows), weights)
+    order = block.argsort(axis=1)
+    classes = table.target.values.take(order.ravel())
+    weights = np.ones(order.size) if table.weights is None else table.weights.take(order.ravel())
+    order += starts[:-1, None]
+    return SortedColumns(starts, block.take(order.ravel()), classes, weights)
 
 
 def _sorted_sparse(table: Table, piece: slice) -> SortedColumns:

@@ -72,7 +72,7 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         self.cut_points_ = [cuts.get(column, np.empty(0)) for column in range(table.n_columns)]
         self.n_features_in_ = table.n_columns
         self._names, self._has_names = table.names, table.has_names
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if table.has_names and all(isinstance(name, str) for name in table.names):
             self.feature_names_in_ = table.names.copy()
         return self

@@ -13,7 +13,7 @@ from scipy import sparse
 from tamiz.criteria.filters.cfs_standardising import level_codes, standardise, standardised
 from tamiz.criteria.filters.crosstabs import Missing
 from tamiz.data.table import Table
-from tamiz.support.arrays import Floats, Ints
+from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.context import Context, slices
 
 _CELLS_PER_SLICE = 1 << 19
@@ -38,10 +38,8 @@ class Correlations:
         target = standardise(table.target.values[None].copy(), self._shares)[0]
         self.relevance = self._with_number(target, np.arange(table.n_columns))
         filled = table.has_gaps & ~(table.nominal & (missing == "separate"))
-        self.notes = [
-            f"Gaps in {filled.sum():,} column(s) were filled in with the column's mean, or its "
-            "commonest level."
-        ] * bool(filled.any())
+        note = f"Gaps in {filled.sum():,} column(s) were filled with the mean or commonest level."
+        self.notes = [note] if filled.any() else []
 
     def between(self, anchor: int, columns: Ints) -> Floats:
         if self._split[anchor]:
@@ -56,7 +54,8 @@ class Correlations:
         def of_numbers(block: Any) -> Floats:
             # einsum keeps to this thread, as BLAS would not.
             dense = isinstance(block, np.ndarray)
-            return np.abs(np.einsum("ij,j", block, weighted) if dense else block @ weighted)
+            sums: Floats = np.einsum("ij,j", block, weighted) if dense else block @ weighted
+            return np.abs(sums)
 
         def of_levels(codes: Ints) -> float:
             level_weights = _level_weights(np.bincount(codes, self._shares))
@@ -104,6 +103,6 @@ def _dense(block: Any) -> Floats:
     return np.asarray(block.toarray() if sparse.issparse(block) else block)
 
 
-def _level_weights(shares: Floats) -> Floats:
+def _level_weights(shares: Array) -> Floats:
     """Each level's share, over its indicator's standard deviation."""
     return np.sqrt(shares / (1 - shares)) if len(shares) > 1 else np.zeros(1)

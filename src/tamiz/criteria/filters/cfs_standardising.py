@@ -50,9 +50,8 @@ def _scaled_sparse(table: Table, shares: Floats) -> Any:
 
     # Only a column with no zero can sit far from zero, and shifting it costs no room.
     full = counts == table.n_rows
-    values = (block.data - np.where(full, table.low, 0)[owners]) * _inverse(table.high - table.low)[
-        owners
-    ]
+    values = block.data - np.where(full, table.low, 0)[owners]
+    values *= _inverse(table.high - table.low)[owners]
     values[gaps] = 0
     zeros = np.where(full, 0, 1 - total(np.ones(1)))
     means = total(values) * _inverse(total(~gaps) + zeros)

@@ -23,7 +23,7 @@ class _Contingency(RankingCriterion):
 
     @staticmethod
     @abstractmethod
-    def _statistic(crosstabs: Crosstabs) -> Floats: ...
+    def _statistic(crosstabs: Crosstabs, /) -> Floats: ...
 
     def _bind(self, table: Table, context: Context) -> ColumnScores:
         crosstabs = Crosstabs(table, self.missing, self.cut_cost, context)
