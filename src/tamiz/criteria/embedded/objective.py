@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-import joblib
 import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
 
 from tamiz.criteria.embedded.estimates import estimate_for
 from tamiz.criteria.embedded.gram import GramSVM
@@ -58,21 +58,17 @@ class EmbeddedObjective(Retraining):
         return len(self._folds)
 
     def train_folds(self, subsets: Sequence[Subset]) -> list[tuple[float, Floats]]:
-        jobs = [(np.array(subset, np.int64), number) for number, subset in enumerate(subsets)]
+        columns = [np.array(subset, np.int64) for subset in subsets]
         gram, folds = self._gram, self._folds
-        if gram and all(gram.suits(columns) for columns, _ in jobs):
-            return self.context.map(lambda job: gram.in_fold(job[0], folds[job[1]], job[1]), jobs)
+        if gram and all(map(gram.suits, columns)):
+            numbers = range(len(folds))
+            return self.context.map(lambda k: gram.in_fold(columns[k], folds[k], k), numbers)
         # Processes, not threads: libsvm and liblinear keep one random generator per process.
-        answers = []
-        for answer in joblib.Parallel(self.context.n_jobs, return_as=_lazily())(
-            joblib.delayed(_in_fold)(
-                self._trainer_for(columns), columns, folds[number], self.context
-            )
-            for columns, number in jobs
-        ):
-            answers.append(answer)
-            self.context.poll()
-        return answers
+        tasks = (
+            delayed(_in_fold)(self._trainer_for(each), each, fold, self.context)
+            for each, fold in zip(columns, folds, strict=True)
+        )
+        return list(Parallel(self.context.n_jobs)(tasks))
 
     @cached_property
     def _folds(self) -> list[Fold]:
@@ -97,13 +93,8 @@ class EmbeddedObjective(Retraining):
         return Trainer(trainer.estimator, numbers, trainer.scoring.standard)
 
 
-def _lazily() -> str:
-    """Answers as they come, so that a time limit acts between folds, where the backend can."""
-    backend, _ = joblib.parallel.get_active_backend()
-    return "generator" if backend.supports_return_generator else "list"
-
-
 def _in_fold(trainer: Trainer, columns: Ints, fold: Fold, context: Context) -> tuple[float, Floats]:
+    context.poll()
     model, scores = _train(trainer, columns, fold[0], context)
     return trainer.score(model, columns, fold[1]), scores
 
