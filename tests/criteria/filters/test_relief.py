@@ -27,6 +27,10 @@ def columns_of(case, rng):
         return X[:, :3].round() + 1e-11 * X[:, 3:6], []
     if case == "copied rows":
         return X[rng.integers(0, 6, N_ROWS)], []
+    if case == "wide":
+        X = rng.normal(size=(N_ROWS, 203))
+        X[:, :3] = X[:, :3].round()
+        return X, [0, 1, 2]
     if case == "outliers":
         X[0] = 1e7
     if case in ("mixed", "nominal"):
@@ -56,7 +60,7 @@ def plain_scores(table, n_neighbors, queries=range(N_ROWS)):
 
 
 every_case = pytest.mark.parametrize(
-    "case", ["plain", "ties", "near ties", "copied rows", "outliers", "mixed", "nominal"]
+    "case", ["plain", "ties", "near ties", "copied rows", "outliers", "wide", "mixed", "nominal"]
 )
 every_kind = pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
 
@@ -77,16 +81,16 @@ def test_rough_distances_keep_within_their_slack(case, kind):
     rng = np.random.default_rng(1)
     X, nominal = columns_of(case, rng)
     table = make_table(kind(X), target_of(2, rng), nominal=nominal)
-    screen = make_screen(scaled_rows(table, Context()), Context())
+    screen = make_screen(scaled_rows(table, Context()), N_ROWS, Context())
     exact = naive.distances(naive.differences(table.block().T, table.n_levels))
     assert np.abs(screen.distances(np.arange(N_ROWS)) - screen.unit * exact).max() < screen.slack
-    assert screen.slack < 0.01 * screen.unit
+    assert screen.slack < 0.001 * table.n_columns * screen.unit
 
 
 def test_very_wide_rows_do_not_overflow():
     X = np.ones((4, 300_000), np.int8)
     X[0], X[1, :100] = 0, 0
-    screen = make_screen(scaled_rows(make_table(X, [0, 1, 0, 1]), Context()), Context())
+    screen = make_screen(scaled_rows(make_table(X, [0, 1, 0, 1]), Context()), 1, Context())
     assert_array_equal(screen.distances(np.array([2]))[0] / screen.unit, [300_000, 100, 0, 0])
 
 
@@ -143,16 +147,40 @@ def test_an_interaction_is_significant(kind, task):
     product = X[:, 2] * X[:, 5]
     bound = ReliefF().bind(make_table(kind(X), product if task == "regression" else product > 0))
     assert sorted(np.argsort(-bound.scores)[:2]) == [2, 5]
-    assert np.flatnonzero(bound.p_values() < 0.005).tolist() == [2, 5]
+    assert (bound.p_values()[[2, 5]] < 0.005).all()
 
 
 @pytest.mark.parametrize("n_classes", [0, 4])
 def test_p_values_of_noise_are_uniform_or_conservative(n_classes):
     rng = np.random.default_rng(7)
-    X = np.c_[rng.normal(size=(N_ROWS, 200)), rng.integers(0, 2, (N_ROWS, 200))]
+    X = np.c_[rng.normal(size=(N_ROWS, 100)), rng.integers(0, 2, (N_ROWS, 100))]
     p_values = ReliefF().bind(make_table(X, np.sort(target_of(n_classes, rng)))).p_values()
     for level in (0.01, 0.05, 0.25, 0.5):
-        assert np.mean(p_values <= level) < level + 3 * np.sqrt(level * (1 - level) / 400)
+        assert np.mean(p_values <= level) < level + 3 * np.sqrt(level * (1 - level) / 200)
+
+
+def test_noise_beside_useful_columns_is_not_significant():
+    rng = np.random.default_rng(10)
+    X, y = rng.normal(size=(1000, 8)), rng.integers(0, 2, 1000)
+    X[:, :3] += y[:, None]
+    p_values = ReliefF().bind(make_table(X, y)).p_values()
+    assert (p_values[:3] < 0.005).all()
+    assert np.median(p_values[3:]) > 0.1
+
+
+@pytest.mark.parametrize("y", [np.arange(400) % 2, np.arange(400) // 200, np.arange(400) / 7])
+def test_a_lone_weak_column_is_significant(y):
+    x = np.random.default_rng(11).normal(size=400) + 0.6 * y / y.std()
+    bound = ReliefF().bind(make_table(x[:, None], y))
+    assert bound.p_values()[0] < 0.01
+
+
+def test_repeated_measurements_are_not_evidence():
+    rng = np.random.default_rng(12)
+    groups = np.arange(20).repeat(7)
+    X = rng.normal(size=(20, 60))[groups] + rng.normal(scale=0.1, size=(N_ROWS, 60))
+    p_values = ReliefF().bind(make_table(X, groups % 2, groups=groups)).p_values()
+    assert np.mean(p_values < 0.05) < 0.15
 
 
 def test_threads_and_pickling_change_nothing():

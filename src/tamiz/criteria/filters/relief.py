@@ -7,10 +7,10 @@ import numpy as np
 
 from tamiz.criteria.filters.relief_p_values import relief_p_values
 from tamiz.criteria.filters.relief_rows import scaled_rows
-from tamiz.criteria.filters.relief_weights import column_weights, nearest_neighbours
+from tamiz.criteria.filters.relief_weights import column_weights, find_pairs
 from tamiz.criteria.ranking import ColumnScores, RankingCriterion
 from tamiz.data.table import Table
-from tamiz.support.arrays import Floats, Ints
+from tamiz.support.arrays import Ints
 from tamiz.support.context import Context
 from tamiz.support.errors import check_count
 
@@ -53,13 +53,13 @@ class ReliefF(RankingCriterion):
     def _bind(self, table: Table, context: Context) -> ColumnScores:
         check_count("n_neighbors", self.n_neighbors)
         queries = self._queries(table.n_rows, context.seed)
-        scores = np.zeros(table.n_columns)
+        scores, n_neighbors = np.zeros(table.n_columns), int(self.n_neighbors)
         if not table.constant.all():
             rows = scaled_rows(table.select(~table.constant), context)
-            neighbours = nearest_neighbours(rows, queries, table.target, self.n_neighbors, context)
-            weights = column_weights(rows, queries, neighbours, table.target, context)
-            scores[~table.constant] = weights
-        return ColumnScores(scores, partial(_test, table, queries, int(self.n_neighbors), context))
+            pairs = find_pairs(rows, queries, table.target, n_neighbors, context)
+            scores[~table.constant] = column_weights(rows, pairs, context)
+        test = partial(relief_p_values, table, scores, len(queries), n_neighbors, context)
+        return ColumnScores(scores, test)
 
     def _queries(self, n_rows: int, seed: int) -> Ints:
         """The rows to average over."""
@@ -67,10 +67,3 @@ class ReliefF(RankingCriterion):
             return np.arange(n_rows)
         check_count("sample_size", self.sample_size)
         return np.sort(np.random.default_rng(seed).permutation(n_rows)[: self.sample_size])
-
-
-def _test(table: Table, queries: Ints, n_neighbors: int, context: Context) -> Floats:
-    p_values, varies = np.ones(table.n_columns), ~table.constant
-    if varies.any():
-        p_values[varies] = relief_p_values(table.select(varies), queries, n_neighbors, context)
-    return p_values

@@ -66,10 +66,11 @@ def find_neighbours(
         row, near = queries[query], rough[query]
         for group in range(len(bounds) - 1):
             others, slots = members[bounds[group] : bounds[group + 1]], neighbours[query, group]
-            # Far rows can change the outcome only when there is a tie for the last slot.
-            limit = _last_of_nearest(near, others, row, held) + 2 * slack
-            if _fill_slots(rows, row, others, near, unit, slack, limit, slots, held):
-                _fill_slots(rows, row, others, near, unit, slack, np.inf, slots, held)
+            # Only a tie for the last slot needs the rows that are surely in, or surely out.
+            last = _last_of_nearest(near, others, row, held)
+            for doubt in ((last - 2 * slack, last + 2 * slack), (-np.inf, np.inf)):
+                if not _fill_slots(rows, row, others, near, unit, slack, doubt, slots, held):
+                    break
 
 
 @kernel
@@ -90,19 +91,19 @@ def _last_of_nearest(rough: Array, others: Ints, row: int, nearest: Floats) -> f
 @kernel
 def _fill_slots(
     rows: Rows, row: int, others: Ints, rough: Array, unit: float, slack: float,
-    limit: float, slots: Array, held: Floats,
+    doubt: tuple[float, float], slots: Array, held: Floats,
 ) -> bool:  # fmt: skip
     """A row takes the first of the farthest slots if it is strictly nearer.
 
-    Rows whose rough distance is past `limit` are skipped. Tells whether a row left out may be as
-    near as one held.
+    Only rows whose rough distance is within `doubt` are measured: nearer ones stay, and farther
+    ones are skipped. Tells whether a row left out may be as near as one held.
     """
     held[:] = nearest_left_out = np.inf
-    farthest = 0
+    (sure, limit), farthest = doubt, 0
     for other in others:
         if rough[np.uint64(other)] > limit or other == row:
             continue
-        distance = _distance(rows, row, other)
+        distance = -1.0 if rough[other] < sure else _distance(rows, row, other)
         nearest_left_out = min(nearest_left_out, max(distance, held[farthest]))
         if distance < held[farthest]:
             slots[farthest], held[farthest] = other, distance

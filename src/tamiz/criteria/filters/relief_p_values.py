@@ -1,78 +1,90 @@
-"""ReliefF's permutation test, which measures the distances only once.
+"""ReliefF's permutation test, which shuffles the columns and keeps the neighbours.
 
-A permutation test is valid for any statistic that treats the true and the shuffled targets alike.
-This one is ReliefF made cheap: a bounded sample of rows, with neighbours by rough distance.
+Shuffling the target would test whether *no* column tells anything. Beside useful columns, the
+misses lie farther away than the hits in every column, and noise would pass that test. So a column
+is weighed on neighbours that were found without it. If it is noise, it is independent of them,
+and every order of its rows is equally likely.
 """
 
 import numpy as np
+import pandas as pd
 
 from tamiz.criteria.filters.permutation import permutation_p_values
-from tamiz.criteria.filters.relief_rows import keep_columns, scaled_rows
-from tamiz.criteria.filters.relief_screen import make_screen
-from tamiz.criteria.filters.relief_weights import column_weights, empty_neighbours, neighbour_groups
+from tamiz.criteria.filters.relief_rows import Rows, append_column, keep_columns, scaled_rows
+from tamiz.criteria.filters.relief_weights import Pairs, column_weights, find_pairs
 from tamiz.data.table import Table
-from tamiz.support.arrays import Array, Floats, Ints
+from tamiz.data.target import Target
+from tamiz.support.arrays import Bools, Floats, Ints
 from tamiz.support.context import Context
-from tamiz.support.kernels import kernel
 
-_MOST_QUERIES = 2000
-_MOST_LISTED = 1 << 22
-_LONGEST_LIST = 1 << 14
-_SPARE = 3
-
-
-def relief_p_values(table: Table, queries: Ints, n_neighbors: int, context: Context) -> Floats:
-    return permutation_p_values(table, _Rescorer(table, queries, n_neighbors, context), context)
+_MOST_ROWS = 10_000
+_MOST_QUERIES = 1000
+_MOST_FOLDS = 10
+_JITTER = 0.1
+_WORTH_A_COPY = 0.8
 
 
-class _Rescorer:
-    """Scores a shrinking set of columns, from a list of each query's nearest rows of any class."""
+def relief_p_values(
+    table: Table, scores: Floats, n_queries: int, n_neighbors: int, context: Context
+) -> Floats:
+    random = np.random.default_rng([context.seed, 1])
+    table = _independent_sample(table, random)
+    p_values, varies = np.ones(table.n_columns), ~table.constant
+    if not varies.any() or np.ptp(table.target.values) == 0:
+        return p_values
+    table = table.select(varies)
+    # Without a tie-breaker, few or coarse columns would give all rows the same few neighbours.
+    rows = append_column(scaled_rows(table, context), _JITTER * random.random(table.n_rows))
+    queries = np.sort(random.permutation(table.n_rows)[: min(n_queries, _MOST_QUERIES)])
 
-    def __init__(self, table: Table, queries: Ints, n_neighbors: int, context: Context) -> None:
-        self.n_neighbors, self.context = n_neighbors, context
-        self.rows, self.columns = scaled_rows(table, context), np.arange(table.n_columns)
-        rarest = np.bincount(neighbour_groups(table.target)).min()
-        length = min(_SPARE * n_neighbors * table.n_rows // rarest, _LONGEST_LIST)
-        length = min(max(length, n_neighbors), table.n_rows - 1)
-        count = min(len(queries), _MOST_QUERIES, _MOST_LISTED // length or 1)
-        self.queries = np.sort(
-            np.random.default_rng([context.seed, 1]).permutation(queries)[:count]
-        )
-        screen = make_screen(self.rows, context)
+    # Columns are left out a fold at a time. The best go to different folds, as they may interact.
+    by_score, folds = np.argsort(-scores[varies], kind="stable"), []
+    for first in range(min(table.n_columns, _MOST_FOLDS)):
+        columns = np.sort(by_score[first::_MOST_FOLDS])
+        others = keep_columns(rows, np.delete(np.arange(table.n_columns + 1), columns))
+        pairs = find_pairs(others, queries, table.target, n_neighbors, context)
+        folds.append(_Fold(columns, keep_columns(rows, columns), pairs))
 
-        def list_nearest(piece: slice) -> Array:
-            # The row's number breaks ties, alike on every processor.
-            keys = screen.distances(self.queries[piece]) * np.int64(table.n_rows)
-            keys += np.arange(table.n_rows)
-            keys[np.arange(len(keys)), self.queries[piece]] = np.iinfo(np.int64).max
-            keys.partition(length, axis=1)
-            return (np.sort(keys[:, :length]) % table.n_rows).astype(np.int32)
+    def score(shuffled: Table, columns: Ints) -> Floats:
+        weights, wanted = np.zeros(table.n_columns), np.zeros(table.n_columns, bool)
+        wanted[columns] = True
+        for fold in folds:
+            if fold.narrow(wanted):
+                weights[fold.columns] = fold.weigh(shuffled.target.values, context)
+        return weights[columns]
 
-        self.nearest = np.concatenate(context.map(list_nearest, screen.pieces(count)))
-
-    def __call__(self, table: Table, columns: Ints) -> Floats:
-        if len(columns) < 0.8 * len(self.columns):
-            self.rows = keep_columns(self.rows, np.searchsorted(self.columns, columns))
-            self.columns = columns
-        groups = neighbour_groups(table.target)
-        neighbours = empty_neighbours(len(self.queries), table.target, self.n_neighbors)
-        _first_of_each(self.nearest, groups.astype(np.int32), neighbours)
-        weights = column_weights(self.rows, self.queries, neighbours, table.target, self.context)
-        return weights[np.searchsorted(self.columns, columns)]
+    # With the rows' numbers as the target, each shuffle says where every row has gone.
+    numbers = np.arange(table.n_rows)
+    numbered = table.with_target(Target("regression", numbers, np.empty(0), numbers))
+    p_values[varies] = permutation_p_values(numbered, score, context)
+    return p_values
 
 
-@kernel
-def _first_of_each(nearest: Array, groups: Array, neighbours: Array) -> None:
-    _, n_groups, n_slots = neighbours.shape
-    counts = np.empty(n_groups, np.int64)
-    for query in range(len(nearest)):
-        counts[:] = 0
-        n_empty = n_groups * n_slots
-        for row in nearest[query]:
-            group = groups[row]
-            if counts[group] < n_slots:
-                neighbours[query, group, counts[group]] = row
-                counts[group] += 1
-                n_empty -= 1
-                if n_empty == 0:
-                    break
+def _independent_sample(table: Table, random: np.random.Generator) -> Table:
+    """A bounded number of rows; and where each group has one label, one row of each group."""
+    rows = random.permutation(table.n_rows)
+    if table.groups is not None:
+        pairs = pd.DataFrame({"group": table.groups[rows], "label": table.target.values[rows]})
+        if pairs.duplicated().equals(repeats := pairs.duplicated("group")):
+            rows = rows[~repeats.to_numpy()]
+    rows = np.sort(rows[:_MOST_ROWS])
+    return table if len(rows) == table.n_rows else table.take_rows(rows)
+
+
+class _Fold:
+    """Some columns, and the neighbours that all other columns give."""
+
+    def __init__(self, columns: Ints, rows: Rows, pairs: Pairs) -> None:
+        self.columns, self.rows, self.pairs = columns, rows, pairs
+
+    def narrow(self, wanted: Bools) -> bool:
+        """Drop, now and then, the columns whose test has ended. Tells whether any is left."""
+        left = np.flatnonzero(wanted[self.columns])
+        if 0 < len(left) < _WORTH_A_COPY * len(self.columns):
+            self.columns, self.rows = self.columns[left], keep_columns(self.rows, left)
+        return len(left) > 0
+
+    def weigh(self, order: Ints, context: Context) -> Floats:
+        queries, neighbours, shares = self.pairs
+        moved = np.append(order, -1).astype(np.int32).take(neighbours)  # an empty slot stays empty
+        return column_weights(self.rows, Pairs(order[queries], moved, shares), context)

@@ -68,8 +68,14 @@ def as_matrix(rows: Rows) -> Any:
 
 
 def keep_columns(rows: Rows, columns: Ints) -> Rows:
-    """`columns` are ascending."""
     return _as_rows(as_matrix(rows)[:, columns], rows.zeros[columns], rows.nominal_gaps[columns])
+
+
+def append_column(rows: Rows, numbers: Floats) -> Rows:
+    """`numbers` are from 0 to 1."""
+    parts = [as_matrix(rows), numbers[:, None]]
+    matrix = sparse.hstack(parts, format="csr") if rows.is_sparse else np.hstack(parts)
+    return _as_rows(matrix, np.append(rows.zeros, 0), np.append(rows.nominal_gaps, NUMERIC))
 
 
 def mean_width(rows: Rows) -> int:

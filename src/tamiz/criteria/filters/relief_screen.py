@@ -14,12 +14,14 @@ from tamiz.support.kernels import kernel
 _BUNDLE = 8
 _FINEST_UNIT = 8190
 _TILE = 128
-_GREATEST = 1 << 30
+_GREATEST = (1 << 30) - 1
 _GAP = -1
 
 _MOST_QUERIES = 32
 _MOST_DISTANCES = 1 << 21
 _MOST_DIFFERENCES = 1 << 30
+_MOST_STORED_ROWS = 5000
+_LEAST_STORED_WIDTH = 200
 
 
 class Screen(ABC):
@@ -41,8 +43,12 @@ class Screen(ABC):
         """From each query to every row, as int32."""
 
 
-def make_screen(rows: Rows, context: Context) -> Screen:
-    return SparseScreen(rows) if rows.is_sparse else DenseScreen(rows, context)
+def make_screen(rows: Rows, n_queries: int, context: Context) -> Screen:
+    if rows.is_sparse:
+        return SparseScreen(rows)
+    screen = DenseScreen(rows, context)
+    few_long_rows = screen.n_rows <= _MOST_STORED_ROWS and mean_width(rows) >= _LEAST_STORED_WIDTH
+    return StoredScreen(screen, context) if few_long_rows and n_queries == screen.n_rows else screen
 
 
 class SparseScreen(Screen):
@@ -90,14 +96,35 @@ class DenseScreen(Screen):
 
         self.slack = 2 * max(context.map(fill, range(len(tiles)))) + len(nominal) / 2 + 1
 
-    def distances(self, queries: Ints) -> Array:
+    def distances(self, queries: Ints, first_tile: int = 0) -> Array:
         own = np.ascontiguousarray(self.tiles[queries // _TILE, :, queries % _TILE])
-        rough = np.empty((len(queries), self.n_rows), np.int32)
-        bundles = self.tiles.reshape(len(self.tiles), own.shape[1] // _BUNDLE, _BUNDLE * _TILE)
-        _compare_numbers(own, queries, bundles, self.totals, rough)
+        tiles, totals = self.tiles[first_tile:], self.totals[first_tile * _TILE :]
+        bundles = tiles.reshape(len(tiles), own.shape[1] // _BUNDLE, _BUNDLE * _TILE)
+        rough = np.empty((len(queries), len(totals)), np.int32)
+        _compare_numbers(own, self.totals[queries], bundles, totals, rough)
         if len(self.codes):
             _add_mismatches(queries, self.codes, self.gap_costs, int(self.unit), rough)
         return rough
+
+
+class StoredScreen(Screen):
+    """All distances of a dense screen, with each pair of tiles compared only once."""
+
+    def __init__(self, screen: DenseScreen, context: Context) -> None:
+        super().__init__(screen.rows)
+        self.unit, self.slack = screen.unit, screen.slack
+        self.stored = np.empty((self.n_rows, self.n_rows), np.int32)
+
+        def fill(piece: slice) -> None:
+            tile = piece.start // _TILE
+            rough = screen.distances(np.arange(piece.start, piece.stop), tile)
+            self.stored[piece, tile * _TILE :] = rough
+            self.stored[tile * _TILE :, piece] = rough.T
+
+        context.map(fill, self.pieces(self.n_rows))
+
+    def distances(self, queries: Ints) -> Array:
+        return self.stored[queries]
 
 
 @kernel
@@ -124,14 +151,16 @@ def _round(matrix: Floats, columns: Ints, unit: float, tile: Array, totals: Arra
 
 
 @kernel
-def _compare_numbers(own: Array, queries: Ints, tiles: Array, totals: Array, rough: Array) -> None:
+def _compare_numbers(
+    own: Array, own_totals: Array, tiles: Array, totals: Array, rough: Array
+) -> None:
     # The inner loops have constant lengths, so that the compiler unrolls and vectorises them.
-    minima = np.empty((len(queries), _TILE), np.int32)
+    minima = np.empty((len(own), _TILE), np.int32)
     for tile in range(len(tiles)):
         minima[:] = 0
         for bundle in range(tiles.shape[1]):
             theirs, first = tiles[tile, bundle], bundle * _BUNDLE
-            for query in range(len(queries)):
+            for query in range(len(own)):
                 mine = own[query, first:]
                 a = (mine[0], mine[1], mine[2], mine[3], mine[4], mine[5], mine[6], mine[7])
                 for row in range(_TILE):
@@ -140,20 +169,22 @@ def _compare_numbers(own: Array, queries: Ints, tiles: Array, totals: Array, rou
                         total = np.uint16(total + min(a[column], theirs[column * _TILE + row]))
                     minima[query, row] += total
         their_totals = totals[tile * _TILE :]
-        for query in range(len(queries)):
-            out, my_total = rough[query, tile * _TILE :], totals[queries[query]]
+        for query in range(len(own)):
+            out, my_total = rough[query, tile * _TILE :], own_totals[query]
             for row in range(min(_TILE, len(out))):
                 out[row] = my_total + their_totals[row] - 2 * minima[query, row]
 
 
 @kernel
 def _add_mismatches(queries: Ints, codes: Array, gap_costs: Array, unit: int, rough: Array) -> None:
+    """`rough` holds the distances to the last rows of `codes`."""
     for query in range(len(queries)):
         for column in range(len(codes)):
             mine, gap = codes[column, queries[query]], gap_costs[column]
             if_same = np.int32(gap if mine == _GAP else 0)
             if_other = np.int32(gap if mine == _GAP else unit)
-            for row in range(codes.shape[1]):
-                theirs = codes[column, row]
+            others = codes[column, -rough.shape[1] :]
+            for row in range(len(others)):
+                theirs = others[row]
                 cost = if_same if theirs == mine else if_other
                 rough[query, row] += gap if theirs == _GAP else cost

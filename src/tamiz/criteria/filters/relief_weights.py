@@ -1,5 +1,7 @@
 """ReliefF's weights: find each row's neighbours, and see how each column differs from them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from tamiz.criteria.filters.relief_kernels import add_differences, find_neighbours
@@ -13,29 +15,53 @@ from tamiz.support.memory import require_memory
 _DIFFERENCES_PER_PIECE = 1 << 22
 
 
-def neighbour_groups(target: Target) -> Ints:
-    """Each row's class. With a numeric target, all rows compete as one."""
-    return target.values if target.is_classification else np.zeros(len(target.values), np.int64)
+class Pairs(NamedTuple):
+    """Both ReliefF and RReliefF are a signed sum of mean differences from rows to neighbours.
+
+    The mean from row ``queries[i]`` to the rows ``neighbours[i, j]``, where -1 marks an empty
+    slot, counts ``shares[i, j]`` times.
+    """
+
+    queries: Ints
+    neighbours: Array
+    shares: Floats
 
 
-def empty_neighbours(n_queries: int, target: Target, n_neighbors: int) -> Array:
-    """Room for the neighbours of each query in each group; -1 marks an empty slot."""
-    sizes = np.bincount(neighbour_groups(target))
-    most = sizes.max() if target.is_classification else sizes[0] - 1
-    shape = (n_queries, len(sizes), int(min(n_neighbors, most)))
-    way_out = "Set sample_size, or lower n_neighbors."
-    require_memory(n_queries * shape[1] * (4 * shape[2] + 16), "ReliefF's neighbours", way_out)
-    return np.full(shape, -1, np.int32)
-
-
-def nearest_neighbours(
+def find_pairs(
     rows: Rows, queries: Ints, target: Target, n_neighbors: int, context: Context
+) -> Pairs:
+    if target.is_classification:
+        neighbours = _nearest_in_each(target.values, rows, queries, n_neighbors, context)
+        return Pairs(queries, neighbours, _class_shares(target.values, queries))
+    one_class = np.zeros(len(target.values), np.int64)
+    n_neighbors = min(n_neighbors, len(one_class) - 1)
+    neighbours = _nearest_in_each(one_class, rows, queries, n_neighbors, context)
+    shares = _numeric_shares(target.values, queries, neighbours[:, 0])
+    return Pairs(queries, neighbours.reshape(len(queries), -1, 1), shares)
+
+
+def column_weights(rows: Rows, pairs: Pairs, context: Context) -> Floats:
+    def add_up(piece: slice) -> Floats:
+        sums = np.zeros(len(rows.zeros))
+        add_differences(
+            rows, pairs.queries[piece], pairs.neighbours[piece], pairs.shares[piece], sums
+        )
+        return sums
+
+    step = _DIFFERENCES_PER_PIECE // (pairs.neighbours[0].size * mean_width(rows))
+    return sum(context.map(add_up, slices(len(pairs.queries), step)), np.zeros(len(rows.zeros)))
+
+
+def _nearest_in_each(
+    classes: Ints, rows: Rows, queries: Ints, n_neighbors: int, context: Context
 ) -> Array:
-    neighbours = empty_neighbours(len(queries), target, n_neighbors)
-    groups = neighbour_groups(target)
-    members = np.argsort(groups, kind="stable")
-    bounds = np.concatenate([[0], np.bincount(groups).cumsum()])
-    screen = make_screen(rows, context)
+    sizes = np.bincount(classes)
+    members, bounds = np.argsort(classes, kind="stable"), np.concatenate([[0], sizes.cumsum()])
+    shape = (len(queries), len(sizes), min(n_neighbors, int(sizes.max())))
+    way_out = "Lower its sample_size or n_neighbors."
+    require_memory(shape[0] * shape[1] * (4 * shape[2] + 16), "ReliefF's neighbours", way_out)
+    neighbours = np.full(shape, -1, np.int32)
+    screen = make_screen(rows, len(queries), context)
 
     def find(piece: slice) -> None:
         rough = screen.distances(queries[piece])
@@ -46,25 +72,6 @@ def nearest_neighbours(
 
     context.map(find, screen.pieces(len(queries)))
     return neighbours
-
-
-def column_weights(
-    rows: Rows, queries: Ints, neighbours: Array, target: Target, context: Context
-) -> Floats:
-    """Both ReliefF and RReliefF are a signed sum of the differences to the neighbours."""
-    if target.is_classification:
-        shares = _class_shares(target.values, queries)
-    else:
-        shares = _numeric_shares(target.values, queries, neighbours[:, 0])
-        neighbours = neighbours.reshape(len(queries), -1, 1)
-
-    def add_up(piece: slice) -> Floats:
-        sums = np.zeros(len(rows.zeros))
-        add_differences(rows, queries[piece], neighbours[piece], shares[piece], sums)
-        return sums
-
-    step = _DIFFERENCES_PER_PIECE // (neighbours[0].size * mean_width(rows))
-    return sum(context.map(add_up, slices(len(queries), step)), np.zeros(len(rows.zeros)))
 
 
 def _class_shares(classes: Ints, queries: Ints) -> Floats:
