@@ -1,4 +1,6 @@
 import pickle
+import threading
+from multiprocessing.dummy import DummyProcess
 
 import joblib
 import numpy as np
@@ -41,6 +43,16 @@ class OwnPipeline(Pipeline):
 
 class Stop(Exception):
     pass
+
+
+@pytest.fixture(autouse=True)
+def _wait_for_cancelled_fits():
+    """A thread that outlived its test would put that test's warning filters back."""
+    before = set(threading.enumerate())
+    yield
+    for thread in set(threading.enumerate()) - before:
+        if isinstance(thread, DummyProcess):
+            thread.join()
 
 
 def test_the_plain_path_equals_cross_val_score():

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from tamiz.criteria.wrappers.nearest import find_nearest, make_step
+from tamiz.criteria.wrappers.fast import Fold
+from tamiz.criteria.wrappers.nearest import find_nearest, find_nearest_alone, make_step
 from tamiz.support.errors import InputError
 from tests.criteria.wrappers.agreement import (
     MORE_CLASSES,
@@ -79,32 +81,48 @@ def test_leave_one_out():
     assert_agrees(model, X, y, ["neg_mean_squared_error"], subset=(0, 1), cv=LeaveOneOut())
 
 
+def whole_number_fold(rng, widths):
+    """Whole numbers tie exactly, and a few wide columns spread the floors over many buckets."""
+    starts, n_train = np.concatenate([[0], np.cumsum(widths)]), rng.integers(8, 300)
+    highest = rng.choice([2, 4, 4, 100], (starts[-1], 1))
+    train, test = (1.0 * rng.integers(0, highest, (starts[-1], n)) for n in (n_train, 6))
+    return Fold(train, test, starts, np.zeros(n_train), np.ones(n_train), 1)
+
+
+def assert_nearest(fold, subsets, squared, rows, distances):
+    for slot, subset in enumerate(subsets):
+        encoded = fold.encoded(np.array(subset))
+        metric = "euclidean" if squared else "cityblock"
+        totals = cdist(fold.test[encoded].T, fold.train[encoded].T, metric)
+        expected = totals.argsort(axis=1, kind="stable")[:, : rows.shape[2]]
+        np.testing.assert_array_equal(rows[slot], expected)
+        np.testing.assert_allclose(distances[slot], np.take_along_axis(totals, expected, axis=1))
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_the_nearest_rows_are_brute_force_s_and_ties_go_to_the_earliest(seed):
     rng = np.random.default_rng(seed)
-    n_columns, n_train, n_test = rng.integers(3, 90), rng.integers(8, 300), 6
-    starts = np.concatenate([[0], np.cumsum(rng.choice([1, 1, 1, 3], n_columns))])
-    # Whole numbers tie exactly, and a few wide columns spread the floors over many buckets.
-    scales = rng.choice([1, 1, 1, 30], (starts[-1], 1))
-    train, test = (1.0 * scales * rng.integers(0, 4, (starts[-1], n)) for n in (n_train, n_test))
-    adding, squared, k = seed % 2 == 0, seed % 4 < 2, rng.integers(1, 9)
+    n_columns, adding, squared = rng.integers(3, 90), seed % 2 == 0, seed % 4 < 2
+    fold = whole_number_fold(rng, rng.choice([1, 1, 1, 3], n_columns))
     size = rng.integers(0, 3) if adding else rng.integers(2, n_columns + 1)
     subset = np.sort(rng.permutation(n_columns)[:size])
     candidates = rng.permutation(np.setdiff1d(np.arange(n_columns), subset) if adding else subset)
-
-    rows = np.empty((n_test, k, len(candidates)), np.int64)
+    rows = np.empty((len(candidates), 6, rng.integers(1, 9)), np.int64)
     distances = np.empty(rows.shape)
-    step = make_step(train, test, starts, subset, candidates, adding, squared)
-    find_nearest(step, 0, rows, distances)
+    find_nearest(make_step(fold, subset, candidates, adding, squared), 0, rows, distances)
+    subsets = [np.setxor1d(subset, [column]) for column in candidates]
+    assert_nearest(fold, subsets, squared, rows, distances)
 
-    shares = np.abs(test[:, :, None] - train[:, None, :]) ** (2 if squared else 1)
-    shares = np.add.reduceat(shares, starts[:-1])
-    for slot, column in enumerate(candidates):
-        totals = shares[np.setxor1d(subset, [column])].sum(axis=0)
-        expected = totals.argsort(axis=1, kind="stable")[:, :k]
-        np.testing.assert_array_equal(rows[:, :, slot], expected)
-        nearest = np.take_along_axis(totals, expected, axis=1)
-        np.testing.assert_allclose(distances[:, :, slot], np.sqrt(nearest) if squared else nearest)
+
+@pytest.mark.parametrize("seed", range(8))
+def test_so_are_those_of_a_column_alone(seed):
+    rng = np.random.default_rng(seed)
+    fold, candidates = whole_number_fold(rng, [1] * 20), rng.permutation(20)
+    fold.test[:, :2] = [-5, 500]
+    rows = np.empty((20, 6, seed or len(fold.y)), np.int64)
+    distances = np.empty(rows.shape)
+    find_nearest_alone(fold, candidates, seed % 2 == 0, rows, distances)
+    assert_nearest(fold, candidates[:, None], seed % 2 == 0, rows, distances)
 
 
 def test_a_subset_scores_the_same_by_any_route_despite_ties():
@@ -113,6 +131,12 @@ def test_a_subset_scores_the_same_by_any_route_despite_ties():
     score = objective.score((0, 1, 3))
     assert objective.additions((1, 3), np.array([0, 2]))[0] == pytest.approx(score, abs=1e-13)
     assert objective.removals((0, 1, 2, 3), np.array([2]))[0] == pytest.approx(score, abs=1e-13)
+
+
+def test_a_very_tall_table_is_left_to_the_trees():
+    X, y = numeric_problem(0, n_rows=20_001, n_columns=2)
+    assert not is_fast(bind(KNeighborsClassifier(), X, y))
+    assert is_fast(bind(KNeighborsClassifier(algorithm="brute"), X, y))
 
 
 def test_more_neighbours_than_rows_is_scikit_learn_s_error():

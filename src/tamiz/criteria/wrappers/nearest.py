@@ -2,30 +2,38 @@
 
 Distances (squared, if Euclidean) add up over columns. So the subset gives every training row a
 *floor*, under which no candidate's distance falls. The rows are visited from the lowest floor up,
-each against all candidates in vector instructions, until the floor passes every candidate's
-k-th best. That is usually after a small share of them.
+each against a group of candidates in vector instructions, until the floor passes every
+candidate's k-th best. That is usually after a small share of them.
 
 A distance and its row make one integer *key*: the distance's bits, rounded to about nine digits,
 with the row in the low bits. So keys order as distances do, whatever the order of summation, and a
 tie goes to the earliest training row.
+
+Both searches fill `rows` and `distances`, of shape (candidates, test rows, k). They leave
+`distances` alone if it is empty.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from tamiz.criteria.wrappers.fast import Fold
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.kernels import kernel
 
-_WIDTH = 32
-_LEAST_ROW_BITS = 20
+_GROUP = 32
 _NO_KEY = np.iinfo(np.int64).max
 # Floors are sorted only into buckets, four to a doubling, which their leading bits give.
 _BUCKET_SHIFT, _N_BUCKETS = 50, 128
+_DOUBLING = 4 << _BUCKET_SHIFT
 
 
 class Step(NamedTuple):
-    """`train`, `test` and `starts` are a fold's; the rest is what `make_step` takes or makes."""
+    """What all the test rows of a fold share in one step.
+
+    `lanes` has a row for each training row, and the `encoded` columns side by side: the first of
+    each candidate, padded to whole groups, then the further ones, whose candidates are `owners`.
+    """
 
     train: Floats
     test: Floats
@@ -40,40 +48,59 @@ class Step(NamedTuple):
     lanes: Floats
 
 
-def make_step(
-    train: Floats, test: Floats, starts: Ints, subset: Ints, candidates: Ints, adding: bool,
-    squared: bool,
-) -> Step:  # fmt: skip
-    """Lay the candidates side by side in `lanes`, with one row for each training row.
-
-    The lanes are the `encoded` columns: first one for each candidate, then the further indicators
-    of categories, whose candidates are `owners`.
-    """
-    padded = np.concatenate([candidates, np.full(-len(candidates) % _WIDTH, candidates[-1])])
-    further = starts[padded + 1] - starts[padded] - 1
-    owners = np.repeat(np.arange(len(padded)), further)
-    places = np.arange(len(owners)) - (np.cumsum(further) - further)[owners]
-    encoded = np.concatenate([starts[padded], starts[padded[owners]] + 1 + places])
-    row_mask = (1 << max(train.shape[1].bit_length(), _LEAST_ROW_BITS)) - 1
-    lanes = np.ascontiguousarray(train[encoded].T)
+def make_step(fold: Fold, subset: Ints, candidates: Ints, adding: bool, squared: bool) -> Step:
+    firsts = fold.starts[candidates]
+    owners = np.repeat(np.arange(len(candidates)), fold.starts[candidates + 1] - firsts - 1)
+    further = firsts[owners] + 1 + np.arange(len(owners)) - np.searchsorted(owners, owners)
+    encoded = np.concatenate([firsts, np.full(-len(firsts) % _GROUP, firsts[0]), further])
     return Step(
-        train, test, starts, subset, candidates, adding, squared, row_mask, encoded, owners, lanes
-    )
+        fold.train, fold.test, fold.starts, subset, candidates, adding, squared,
+        _row_mask(fold), encoded, owners, _side_by_side(fold.train, encoded),
+    )  # fmt: skip
+
+
+def find_nearest_alone(
+    fold: Fold, candidates: Ints, squared: bool, rows: Ints, distances: Floats
+) -> None:
+    """For candidates of one encoded column, each by itself: there is no floor, but an order."""
+    train, test = fold.train[fold.starts[candidates]], fold.test[fold.starts[candidates]]
+    orders = train.argsort(axis=1), test.argsort(axis=1)
+    _walk(train, test, *orders, squared, _row_mask(fold), rows)
+    if len(distances):
+        nearest = train[np.arange(len(train))[:, None, None], rows]
+        np.abs(nearest - test[:, :, None], out=distances)
+
+
+def _row_mask(fold: Fold) -> int:
+    return (1 << max(len(fold.y).bit_length(), 20)) - 1
 
 
 @kernel
 def find_nearest(step: Step, first: int, rows: Ints, distances: Floats) -> None:
-    """Fill arrays of shape (test rows from `first` on, k, candidates). `distances` may be empty."""
+    """For the test rows from `first` on."""
     n_train = len(step.lanes)
-    floors, largest, spare = np.empty(n_train), np.zeros(n_train), np.empty(n_train)
-    order, ends = np.empty(n_train, np.int64), np.empty(_N_BUCKETS, np.int64)
-    for index in range(len(rows)):
+    floors, largest = np.empty(n_train), np.empty(n_train)
+    near, order = np.empty(n_train, np.int64), np.empty(n_train, np.int64)
+    ends, bits, reach = np.empty(_N_BUCKETS, np.int64), floors.view(np.int64), _NO_KEY
+    for index in range(rows.shape[1]):
         point = step.test[:, first + index]
-        _find_floors(step, point, floors, largest, spare)
-        lowest = _sort_roughly(floors.view(np.int64), order, ends)
-        _scan(step, point, floors, largest, order, ends, lowest, rows[index])
+        _find_floors(step, point, floors, largest)
+        # Only the floors within a guessed reach are sorted. A scan says what reach is enough.
+        for _ in range(2):
+            count = 0
+            for row in range(n_train):
+                near[np.uint64(count)] = row
+                count += bits[row] - step.row_mask <= reach
+            lowest = _sort_roughly(bits, near[:count], order, ends)
+            enough = _scan(
+                step, point, floors, largest, order[:count], ends, lowest, rows[:, index]
+            )
+            if enough <= reach or count == n_train:
+                break
+            reach = enough
+        reach = min(enough, _NO_KEY - _DOUBLING) + _DOUBLING
         if len(distances):
-            _measure(step, point, floors, largest, rows[index], distances[index])
+            _measure(step, point, floors, largest, rows[:, index], distances[:, index])
 
 
 @kernel(inline="always")
@@ -91,55 +118,54 @@ def _distance(floor: float, largest: float, share: float, adding: bool) -> float
 
 @kernel(inline="always")
 def _key(distance: float, row: int, row_mask: int) -> int:
-    return ((np.float64(distance).view(np.int64) + (row_mask >> 1)) & ~row_mask) | row
+    return ((int(np.float64(distance).view(np.int64)) + (row_mask >> 1)) & ~row_mask) | row
 
 
 @kernel
-def _find_floors(step: Step, point: Floats, floors: Floats, largest: Floats, spare: Floats) -> None:
+def _side_by_side(train: Floats, encoded: Ints) -> Floats:
+    lanes = np.empty((train.shape[1], len(encoded)))
+    for row in range(len(lanes)):
+        for lane in range(len(encoded)):
+            lanes[row, lane] = train[np.uint64(encoded[lane]), row]
+    return lanes
+
+
+@kernel
+def _find_floors(step: Step, point: Floats, floors: Floats, largest: Floats) -> None:
     """The floor is the subset's distance; for removals, less its `largest` column's share."""
     train, starts, squared = step.train, step.starts, step.squared
+    shares = floors if step.adding else np.zeros(len(floors))
     floors[:] = 0
-    if step.adding:
-        for column in step.subset:
-            _add_shares(train, point, starts[column], starts[column + 1], squared, floors)
-        return
     largest[:] = 0
     for column in step.subset:
-        spare[:] = 0
-        _add_shares(train, point, starts[column], starts[column + 1], squared, spare)
-        for row in range(len(floors)):
-            share, most = spare[row], largest[row]
-            floors[row] += share if share < most else most
-            largest[row] = most if share < most else share
-
-
-@kernel(inline="always")
-def _add_shares(
-    train: Floats, point: Floats, start: int, stop: int, squared: bool, sums: Floats
-) -> None:
-    for encoded in range(start, stop):
-        value = point[encoded]
-        for row in range(len(sums)):
-            sums[row] += _share(train[encoded, row] - value, squared)
+        for encoded in range(starts[column], starts[column + 1]):
+            value = point[encoded]
+            for row in range(len(floors)):
+                shares[row] += _share(train[encoded, row] - value, squared)
+        if not step.adding:
+            for row in range(len(floors)):
+                share, most = shares[row], largest[row]
+                floors[row] += share if share < most else most
+                largest[row], shares[row] = most if share < most else share, 0
 
 
 @kernel
-def _sort_roughly(bits: Ints, order: Ints, ends: Ints) -> int:
+def _sort_roughly(bits: Ints, rows: Ints, order: Ints, ends: Ints) -> int:
     """A counting sort by leading bits. Returns those of bucket 0, which also holds all below."""
     highest = 0
-    for row in range(len(bits)):
-        highest = max(highest, bits[row])
+    for row in rows:
+        highest = max(highest, bits[np.uint64(row)])
     lowest = (highest >> _BUCKET_SHIFT) - (_N_BUCKETS - 1)
     ends[:] = 0
-    for row in range(len(bits)):
-        ends[np.uint64(max((bits[row] >> _BUCKET_SHIFT) - lowest, 0))] += 1
+    for row in rows:
+        ends[np.uint64(max((bits[np.uint64(row)] >> _BUCKET_SHIFT) - lowest, 0))] += 1
     start = 0
-    for bucket in range(_N_BUCKETS):
-        start, ends[bucket] = start + ends[bucket], start
-    for row in range(len(bits)):
-        place = np.uint64(max((bits[row] >> _BUCKET_SHIFT) - lowest, 0))
-        order[np.uint64(ends[place])] = row
-        ends[place] += 1
+    for index in range(_N_BUCKETS):
+        start, ends[index] = start + ends[index], start
+    for row in rows:
+        bucket = np.uint64(max((bits[np.uint64(row)] >> _BUCKET_SHIFT) - lowest, 0))
+        order[np.uint64(ends[bucket])] = row
+        ends[bucket] += 1
     return lowest
 
 
@@ -147,19 +173,19 @@ def _sort_roughly(bits: Ints, order: Ints, ends: Ints) -> int:
 def _scan(
     step: Step, point: Floats, floors: Floats, largest: Floats, order: Ints, ends: Ints,
     lowest: int, nearest: Ints,
-) -> None:  # fmt: skip
+) -> int:  # fmt: skip
+    """Find the `nearest` among the rows in `order`, and return the highest of their keys."""
     lanes, owners, row_mask = step.lanes, step.owners, step.row_mask
     adding, squared = step.adding, step.squared
-    k, n_candidates = nearest.shape
-    n_lanes = lanes.shape[1] - len(owners)
-    values, shares = np.empty(lanes.shape[1]), np.empty(_WIDTH)
-    keys, best = np.empty(_WIDTH, np.int64), np.empty((k, _WIDTH), np.int64)
+    (n_candidates, k), n_padded = nearest.shape, lanes.shape[1] - len(owners)
+    values, shares = np.empty(lanes.shape[1]), np.empty(_GROUP)
+    keys, best = np.empty(_GROUP, np.int64), np.empty((k, _GROUP), np.int64)
     for lane in range(len(values)):
         values[lane] = point[step.encoded[lane]]
-    stop = 0
-    for first in range(0, n_lanes, _WIDTH):
-        start = stop
-        while stop < len(owners) and owners[stop] < first + _WIDTH:
+    stop = highest = 0
+    for first in range(0, n_candidates, _GROUP):
+        n_real, start = min(_GROUP, n_candidates - first), stop
+        while stop < len(owners) and owners[stop] < first + _GROUP:
             stop += 1
         best[:] = _NO_KEY
         limit, bucket = _NO_KEY, 0
@@ -168,7 +194,7 @@ def _scan(
                 while place == ends[bucket]:
                     bucket += 1
                 limit = 0
-                for slot in range(_WIDTH):
+                for slot in range(n_real):
                     limit = max(limit, best[k - 1, slot])
                 if (lowest + bucket) << _BUCKET_SHIFT > limit:
                     break
@@ -176,27 +202,27 @@ def _scan(
             floor, most = floors[row], largest[row]
             if _key(floor, row, row_mask) > limit:
                 continue
-            for slot in range(_WIDTH):
+            for slot in range(_GROUP):
                 lane = np.uint64(first + slot)
                 shares[slot] = _share(lanes[row, lane] - values[lane], squared)
             for further in range(start, stop):
-                difference = lanes[row, n_lanes + further] - values[n_lanes + further]
+                difference = lanes[row, n_padded + further] - values[n_padded + further]
                 shares[owners[further] - first] += _share(difference, squared)
-            nearer = False
-            for slot in range(_WIDTH):
+            is_nearer = False
+            for slot in range(_GROUP):
                 key = _key(_distance(floor, most, shares[slot], adding), row, row_mask)
                 keys[slot] = key
-                nearer |= key < best[k - 1, slot]
-            if not nearer:
-                continue
+                is_nearer |= key < best[k - 1, slot]
             # An insertion without branches: each rank keeps the lower key and passes on the other.
-            for rank in range(k):
-                for slot in range(_WIDTH):
+            for rank in range(k if is_nearer else 0):
+                for slot in range(_GROUP):
                     held, key = best[rank, slot], keys[slot]
                     best[rank, slot], keys[slot] = min(held, key), max(held, key)
-        for rank in range(k):
-            for slot in range(min(_WIDTH, n_candidates - first)):
-                nearest[rank, first + slot] = best[rank, slot] & row_mask
+        for slot in range(n_real):
+            highest = max(highest, best[k - 1, slot])
+            for rank in range(k):
+                nearest[first + slot, rank] = best[rank, slot] & row_mask
+    return highest
 
 
 @kernel
@@ -206,9 +232,45 @@ def _measure(
     """The distances to the nearest rows, to all their digits."""
     train, starts = step.train, step.starts
     for slot, column in enumerate(step.candidates):
-        for rank in range(len(rows)):
-            row, share = rows[rank, slot], 0.0
+        for rank in range(rows.shape[1]):
+            row, share = rows[slot, rank], 0.0
             for encoded in range(starts[column], starts[column + 1]):
                 share += _share(train[encoded, row] - point[encoded], step.squared)
             distance = _distance(floors[row], largest[row], share, step.adding)
-            distances[rank, slot] = np.sqrt(distance) if step.squared else distance
+            distances[slot, rank] = np.sqrt(distance) if step.squared else distance
+
+
+@kernel
+def _walk(
+    train: Floats, test: Floats, train_orders: Ints, test_orders: Ints, squared: bool,
+    row_mask: int, rows: Ints,
+) -> None:  # fmt: skip
+    """Walk outwards from each test value among the sorted training values."""
+    n_train, k = train.shape[1], rows.shape[2]
+    best, values = np.empty(k, np.int64), np.empty(n_train + 2)
+    values[0], values[-1] = -np.inf, np.inf
+    for slot in range(len(train)):
+        for place in range(n_train):
+            values[place + 1] = train[slot, train_orders[slot, place]]
+        above, last = 1, np.nan
+        for index in test_orders[slot]:
+            value = test[slot, index]
+            while values[above] < value:
+                above += 1
+            left, right = above - 1, above
+            # A repeated value has the neighbours of the last, however many of them tie.
+            for count in range(0 if value == last else n_train):
+                goes_left = right > n_train or value - values[left] < values[right] - value
+                place = left if goes_left else right
+                left, right = left - goes_left, right + (not goes_left)
+                row = train_orders[slot, place - 1]
+                key = _key(_share(values[place] - value, squared), row, row_mask)
+                if count >= k and key & ~row_mask > best[k - 1]:
+                    break
+                for rank in range(min(count, k)):
+                    best[rank], key = min(best[rank], key), max(best[rank], key)
+                if count < k:
+                    best[count] = key
+            for rank in range(k):
+                rows[slot, index, rank] = best[rank] & row_mask
+            last = value
