@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tamiz import criteria, read_table
+from tamiz import FeatureSelector, MDLDiscretizer, criteria, read_table, searches
 from tamiz.data.building import make_table
 
 SETS = [
@@ -19,12 +19,31 @@ SCORES = {
     "chi_squared": criteria.ChiSquared,
 }
 
+SEARCHES = {
+    "best_first_forward": "best-first",
+    "best_first_backward": searches.BestFirst(direction="backward"),
+    "greedy_forward": "sfs",
+    "greedy_backward": "sbs",
+    "best_first_forward_locally_predictive": "best-first",
+}
+
 
 @pytest.fixture(scope="module", params=SETS)
 def case(request, shared):
     folder = shared / "reference" / "weka"
     X, y = read_table(folder / f"{request.param}.arff")
     return X, y, json.loads((folder / f"{request.param}.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("cut_cost", "key"), [("rows", "cut_points"), ("candidates", "cut_points_better_encoding")]
+)
+def test_cut_points(case, cut_cost, key):
+    X, y, weka = case
+    found = dict(zip(X, MDLDiscretizer(cut_cost=cut_cost).fit(X, y).cut_points_, strict=True))
+    assert list(found) == weka["features"]
+    for name, cuts in found.items():
+        assert cuts.tolist() == pytest.approx(weka[key].get(name, []), abs=1e-12), name
 
 
 @pytest.mark.parametrize("missing", ["distribute", "separate"])
@@ -44,9 +63,10 @@ def test_cfs_merits(case):
         assert merit.score(tuple(known["subset"])) == pytest.approx(known["merit"], abs=1e-7)
 
 
-def test_locally_predictive_pass(case):
+@pytest.mark.parametrize("key", SEARCHES)
+def test_cfs_subsets(case, key):
     X, y, weka = case
-    merit = criteria.CFS(weka_zero_rule=True, locally_predictive=True).bind(make_table(X, y))
-    found = weka["cfs"]["best_first_forward"]["selected"]
-    enlarged = sorted([*found, *merit.completed(tuple(found))])
-    assert enlarged == weka["cfs"]["best_first_forward_locally_predictive"]["selected"]
+    cfs = criteria.CFS(weka_zero_rule=True, locally_predictive=key.endswith("predictive"))
+    selector = FeatureSelector(cfs, SEARCHES[key]).fit(X, y)
+    assert selector.get_support(indices=True).tolist() == weka["cfs"][key]["selected"]
+    assert selector.score_ == pytest.approx(weka["cfs"][key]["merit"], abs=1e-7)

@@ -30,7 +30,7 @@ def assert_conservative(found):
 @pytest.mark.parametrize("scale", [3, 30, 3000])
 def test_two_by_two_is_fishers_test(scale):
     for table in np.random.default_rng(0).poisson(scale * np.array([[1, 2], [1, 2.3]]), (60, 2, 2)):
-        assert exact(table) == pytest.approx(stats.fisher_exact(table).pvalue, rel=1e-8)
+        assert exact(table) == pytest.approx(stats.fisher_exact(table).pvalue, abs=0, rel=1e-8)
     assert exact([[7, 2], [2, 7]]) == pytest.approx(stats.fisher_exact([[7, 2], [2, 7]]).pvalue)
 
 
@@ -60,13 +60,15 @@ def test_ample_nominal_columns_get_pearsons_test():
 def test_a_skewed_tail_does_not():
     table = np.array([[20, 230], [180, 9570]])
     found = p_values([["a"], ["a"], ["b"], ["b"]], [0, 1, 0, 1], sample_weight=table.ravel())
-    assert found == pytest.approx([stats.fisher_exact(table).pvalue])
+    assert found == pytest.approx([stats.fisher_exact(table).pvalue], abs=0, rel=1e-9)
     assert found > 1000 * stats.chi2_contingency(table, correction=False).pvalue
 
 
 def test_one_cut_is_charged_for_every_place_it_could_take():
     found = p_values(np.arange(40.0)[:, None], np.repeat([0, 1], [15, 25]))
-    assert found == pytest.approx([2 * 39 * stats.fisher_exact([[15, 0], [0, 25]]).pvalue])
+    assert found == pytest.approx(
+        [39 / 0.8 * stats.fisher_exact([[15, 0], [0, 25]]).pvalue], abs=0, rel=1e-9
+    )
 
 
 @pytest.mark.parametrize("missing", ["distribute", "separate"])

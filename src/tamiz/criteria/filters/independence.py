@@ -121,12 +121,13 @@ def _pearson_test(bins: Bins, margins: _Margins) -> tuple[Floats, Bools]:
 def _log_cuttings(bins: Bins, margins: _Margins) -> Floats:
     """Bonferroni's factor for all the ways in which the class could have had a column cut.
 
-    Each number of cuts gets half of the share of the one before, and splits it evenly among the
+    Each number of cuts gets a fifth of the share of the one before, and splits it evenly among the
     ways to place them. No cut at all gets a share only where the gaps are a bin to be tested.
     """
     places = bins.n_candidates
     n_cuts = np.where(places > 0, bins.total(np.isfinite(bins.tops).astype(np.int64)), 0)
     fewest = np.where((places == 0) | (bins.has_gaps & margins.filled[bins.starts[1:] - 1]), 0, 1)
-    share = (fewest - n_cuts - 1) * np.log(2) - np.log1p(-(0.5 ** (places - fewest + 1)))
+    all_shares = (1 - 0.2 ** (places - fewest + 1)) / (1 - 0.2)
+    share = (n_cuts - fewest) * np.log(0.2) - np.log(all_shares)
     ways = gammaln(places + 1) - gammaln(n_cuts + 1) - gammaln(places - n_cuts + 1)
     return np.asarray(ways - share)
