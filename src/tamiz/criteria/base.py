@@ -49,5 +49,9 @@ class Criterion(BaseEstimator, ABC):  # type: ignore[misc]
             )
         return self._bind(table, context or Context())
 
+    def n_terms(self, table: Table) -> int:
+        """For a covariance criterion, the matrices in its score: the work grows with them."""
+        return 1
+
     @abstractmethod
     def _bind(self, table: Table, context: Context) -> Objective: ...

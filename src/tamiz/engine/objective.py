@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tamiz.engine.quadratic import QuadraticForm
 from tamiz.support.arrays import Floats, Ints
 
 Subset = tuple[int, ...]
@@ -74,6 +75,10 @@ class Objective(ABC):
     def completed(self, subset: Subset) -> Ints:
         """Columns that the criterion asks to add to a finished search's subset, in order."""
         return np.empty(0, np.int64)
+
+    def quadratic_form(self) -> QuadraticForm | None:
+        """The criterion for the compiled tree walker, if it has that form."""
+        return None
 
     def fold_scores(self, subset: Subset) -> Floats:
         """The score in each fold, where `cross_validated`."""

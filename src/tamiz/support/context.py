@@ -1,10 +1,14 @@
 """What one fit lends to the code that works for it: threads, a seed and a way to be stopped."""
 
+import copy
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self, TypeVar
 
 import joblib
+import numpy as np
+
+from tamiz.support.errors import check_count
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -69,3 +73,13 @@ def slices(count: int, step: int) -> list[slice]:
     """Cut ``range(count)`` into pieces of `step` items, for `Context.map`."""
     step = max(step, 1)
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def seed_from(random_state: Any) -> int:
+    """A seed from a user's int, generator or None. A generator is left as it was."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(copy.deepcopy(random_state).randint(2**31 - 1))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(copy.deepcopy(random_state)).integers(2**31 - 1))
+    check_count("random_state (--seed)", random_state, least=0)
+    return int(random_state) % 2**32

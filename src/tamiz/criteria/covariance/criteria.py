@@ -1,0 +1,178 @@
+"""Distances between classes, and the fit of least squares."""
+
+from itertools import combinations
+from typing import ClassVar
+
+import numpy as np
+
+from tamiz.criteria.base import Criterion
+from tamiz.criteria.covariance.design import Design, make_design, standardise
+from tamiz.criteria.covariance.objective import Penalised, Quadratic
+from tamiz.criteria.covariance.terms import Terms
+from tamiz.data.table import Table
+from tamiz.engine.objective import Objective
+from tamiz.support.arrays import Floats
+from tamiz.support.context import Context
+from tamiz.support.errors import InputError, listing, warn
+from tamiz.support.memory import require_memory
+
+
+class CovarianceCriterion(Criterion):
+    default_search: ClassVar[str] = "branch-and-bound"
+
+
+class Mahalanobis(CovarianceCriterion):
+    """The squared distance between class means, in units of their spread.
+
+    ``(m1 - m2)' [(S1 + S2) / 2]^-1 (m1 - m2)``, summed over all pairs of classes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from tamiz import FeatureSelector
+    >>> selector = FeatureSelector("mahalanobis", n_features=5)
+    >>> round(selector.fit(*load_breast_cancer(return_X_y=True)).score_, 4)
+    11.2769
+    """
+
+    name = "mahalanobis"
+    tasks = ("classification",)
+
+    def n_terms(self, table: Table) -> int:
+        return table.target.n_classes * (table.target.n_classes - 1) // 2
+
+    def _bind(self, table: Table, context: Context) -> Objective:
+        if lone := _lone_classes(table):
+            warn(f"Class {lone} has a single row, so its covariance counts as zero.")
+        design = make_design(table, context)
+        parts, mixing, differences = _class_pairs(table, design)
+        terms = Terms(parts, mixing, differences, design.blank, context)
+        return Quadratic(design, terms, np.ones(len(mixing)), np.zeros(len(mixing)), context)
+
+
+class Bhattacharyya(CovarianceCriterion):
+    """A distance between Gaussian classes that also sees differences in spread.
+
+    An eighth of the Mahalanobis term plus ``ln(det((S1 + S2) / 2) / sqrt(det S1 det S2)) / 2``,
+    summed over all pairs of classes.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from tamiz import FeatureSelector
+    >>> selector = FeatureSelector("bhattacharyya", n_features=1)
+    >>> selector.fit(*load_iris(return_X_y=True)).get_support(indices=True)
+    array([2])
+    """
+
+    name = "bhattacharyya"
+    tasks = ("classification",)
+
+    def n_terms(self, table: Table) -> int:
+        return table.target.n_classes * (table.target.n_classes + 1) // 2
+
+    def _bind(self, table: Table, context: Context) -> Objective:
+        if lone := _lone_classes(table):
+            raise InputError(
+                f"Class {lone} has a single row, and the Bhattacharyya distance needs each class's "
+                "spread. Drop or merge that class, or use 'mahalanobis'."
+            )
+        design = make_design(table, context)
+        parts, pairs, differences = _class_pairs(table, design)
+        n_pairs, n_classes = pairs.shape
+        mixing = np.vstack([pairs, np.eye(n_classes)])
+        vectors = np.vstack([differences, np.zeros((n_classes, len(design.values)))])
+        quadratic = np.repeat([1 / 8, 0], [n_pairs, n_classes])
+        determinant = np.repeat([1 / 2, -(n_classes - 1) / 4], [n_pairs, n_classes])
+        terms = Terms(parts, mixing, vectors, design.blank, context)
+        return Quadratic(design, terms, quadratic, determinant, context)
+
+
+class R2(CovarianceCriterion):
+    """The share of the target's variance that least squares explains.
+
+    Two classes count as 0 and 1.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from tamiz import FeatureSelector
+    >>> round(FeatureSelector("r2", n_features=2).fit(*load_diabetes(return_X_y=True)).score_, 3)
+    0.459
+    """
+
+    name = "r2"
+
+    def _bind(self, table: Table, context: Context) -> Objective:
+        design, terms = _least_squares(self.name, table, context)
+        return Quadratic(design, terms, np.ones(1), np.zeros(1), context)
+
+
+class BIC(CovarianceCriterion):
+    """The fit of least squares less a penalty per coefficient, so it chooses the size too.
+
+    ``-(n ln(RSS / n) + q ln n)``, where the ``q`` coefficients include the intercept.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from tamiz import FeatureSelector
+    >>> FeatureSelector("bic").fit(*load_diabetes(return_X_y=True)).get_support(indices=True)
+    array([1, 2, 3, 6, 8])
+    """
+
+    name = "bic"
+
+    def _bind(self, table: Table, context: Context) -> Objective:
+        weights, y = table.row_weights, table.target.values
+        if weights.sum() <= 2:
+            raise InputError(f"BIC needs more than two rows. {_FREQUENCIES}")
+        variance = float(np.cov(y - y[0], aweights=weights, ddof=0))
+        design, terms = _least_squares(self.name, table, context)
+        return Penalised(design, terms, float(weights.sum()), variance, context)
+
+
+_FREQUENCIES = "Weights (sample_weight) count as rows, so they must not be scaled down."
+
+
+def _lone_classes(table: Table) -> str:
+    lone = np.bincount(table.target.values, table.row_weights) <= 1
+    if lone.all():
+        raise InputError(f"No class has more than one row, so none has a spread. {_FREQUENCIES}")
+    return listing(table.target.classes[lone])
+
+
+def _class_pairs(table: Table, design: Design) -> tuple[list[Floats], Floats, Floats]:
+    """Each class's scaled deviations; each pair's mixing of them; the pairs' mean differences."""
+    n_classes = table.target.n_classes
+    require_memory(
+        16 * n_classes**2 * (len(design.values) + n_classes),
+        f"Comparing all pairs of {n_classes:,} classes",
+        "Use the criterion 'cfs', or task='regression' if the target is a quantity.",
+    )
+    parts, means = [], []
+    for code in range(n_classes):
+        rows = np.flatnonzero(table.target.values == code)
+        part, weights = design.values.take(rows, axis=1), table.row_weights[rows]
+        means.append(part @ weights / weights.sum())
+        part -= means[-1][:, None]
+        part *= np.sqrt(weights / (weights.sum() - 1)) if weights.sum() > 1 else 0
+        parts.append(part)
+    first, second = np.array(list(combinations(range(n_classes), 2))).T
+    one_hot, centres = np.eye(n_classes), np.array(means)
+    return parts, (one_hot[first] + one_hot[second]) / 2, centres[first] - centres[second]
+
+
+def _least_squares(name: str, table: Table, context: Context) -> tuple[Design, Terms]:
+    if table.target.n_classes > 2:
+        raise InputError(
+            f"The criterion {name!r} needs a numeric target or two classes, and the target is read "
+            f"as {table.target.n_classes} classes. Use 'mahalanobis'; or, if it is a quantity, "
+            "task='regression' (--task regression)."
+        )
+    design, y = make_design(table, context), table.target.values.astype(np.float64)[None]
+    standardise(y, table.row_weights)
+    roots = np.sqrt(table.row_weights / table.row_weights.sum())
+    part = design.values
+    part *= roots
+    return design, Terms([part], np.ones((1, 1)), (y * roots) @ part.T, design.blank, context)

@@ -1,0 +1,93 @@
+"""The matrices and vectors of a covariance criterion, regularised once if they need it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import lapack
+
+from tamiz.support.arrays import Bools, Floats, Ints
+from tamiz.support.context import Context, slices
+from tamiz.support.memory import require_memory
+
+RIDGE = 1e-8
+LEAST_EIGENVALUE = 1e-10
+_ALWAYS_FORMED = 256
+_PRODUCTS_PER_SLICE = 1 << 29
+
+
+class Terms:
+    """Matrix ``m`` is ``sum_g mixing[m, g] * parts[g] @ parts[g].T``, and goes with ``vectors[m]``.
+
+    A wide table's matrices are singular for certain, so they need not be formed to be tested:
+    their rows are computed from the parts when they are asked for.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[Floats],
+        mixing: Floats,
+        vectors: Floats,
+        blank: Bools,
+        context: Context,
+    ) -> None:
+        self.vectors, self._mixing, self._parts = vectors, mixing, list(parts)
+        self.n_terms, self.width = vectors.shape
+        # A coefficient that does not vary gets a variance of 1, so that it adds exactly nothing.
+        self._extra = blank.astype(np.float64)
+        self._formed: Floats | None = None
+        self.most_rank = int(((mixing > 0) @ [part.shape[1] - 1 for part in parts]).min())
+        self.is_regularised = self.most_rank < np.count_nonzero(~blank)
+        if not self.is_regularised or self.width <= _ALWAYS_FORMED:
+            self._form(context)
+            self.is_regularised = self.is_regularised or any(map(_is_singular, self.square()))
+        if self.is_regularised:
+            self._extra += RIDGE * ~blank
+        variances = [np.einsum("ij,ij->i", part, part) for part in parts]
+        self.diagonals: Floats = mixing @ np.array(variances) + self._extra
+
+    def rows(self, coefficients: Ints) -> Floats:
+        """Some whole rows of every matrix."""
+        if self._formed is not None:
+            rows = self._formed.take(coefficients, axis=1)
+        else:
+            rows = self._mix([part[coefficients] @ part.T for part in self._parts])
+        rows[:, np.arange(len(coefficients)), coefficients] += self._extra[coefficients]
+        return rows
+
+    def square(self, coefficients: Ints | None = None) -> Floats:
+        """Every matrix, or its part for some coefficients, as a fresh array."""
+        chosen = np.arange(self.width) if coefficients is None else coefficients
+        count = len(chosen)
+        if count > _ALWAYS_FORMED:
+            self._require(count)
+        if self._formed is not None:
+            square = self._formed[:, chosen[:, None], chosen].copy()
+        else:
+            square = self._mix([own @ own.T for own in (part[chosen] for part in self._parts)])
+        square.reshape(self.n_terms, -1)[:, :: count + 1] += self._extra[chosen]
+        return square
+
+    def least_eigenvalue(self) -> float:
+        return RIDGE if self.is_regularised else float(np.linalg.eigvalsh(self.square()).min())
+
+    def _form(self, context: Context) -> None:
+        self._require(self.width)
+        scatters = np.zeros((len(self._parts), self.width, self.width))
+        for scatter, part in zip(scatters, self._parts, strict=True):
+            for rows in slices(part.shape[1], max(_PRODUCTS_PER_SLICE // self.width**2, 256)):
+                context.poll()
+                scatter += part[:, rows] @ part[:, rows].T
+        self._formed, self._parts = self._mix(scatters), []
+
+    def _mix(self, scatters: Sequence[Floats] | Floats) -> Floats:
+        return np.tensordot(self._mixing, np.asarray(scatters), 1)
+
+    def _require(self, count: int) -> None:
+        n_matrices = 2 * self.n_terms + self._mixing.shape[1]
+        require_memory(8 * n_matrices * count**2, f"The covariances of {count:,} columns")
+
+
+def _is_singular(matrix: Floats) -> bool:
+    """Whether an eigenvalue lies below the least allowed: the shifted matrix has no Cholesky."""
+    shifted = matrix - LEAST_EIGENVALUE * np.eye(len(matrix))
+    return bool(lapack.dpotrf(shifted, overwrite_a=True)[1])

@@ -1,0 +1,63 @@
+"""A user's own criterion."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tamiz.criteria.base import Criterion
+from tamiz.data.table import Table
+from tamiz.engine.objective import Objective, Subset
+from tamiz.support.context import Context
+from tamiz.support.errors import InputError, check_choice
+
+
+class Function(Criterion):
+    """Your own function of a subset's columns and the target.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(X, y) -> float``, higher being better. `X` holds the subset's columns, in the
+        kind of table that `fit` got, and `y` is an array.
+    monotone : bool
+        Promise that adding a column never lowers the score, which allows branch and bound.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from tamiz import FeatureSelector, criteria
+    >>> spread = criteria.Function(lambda X, y: X.var(axis=0).sum(), monotone=True)
+    >>> selector = FeatureSelector(spread, "branch-and-bound", n_features=2)
+    >>> selector.fit(*load_iris(return_X_y=True)).get_support(indices=True)
+    array([0, 2])
+    """
+
+    name = "function"
+    takes_weights = False
+
+    def __init__(self, function: Callable[[Any, Any], float], monotone: bool = False) -> None:
+        self.function = function
+        self.monotone = monotone
+
+    def _bind(self, table: Table, context: Context) -> Objective:
+        if not callable(self.function):
+            raise InputError(f"function must be callable as f(X, y), not {self.function!r}.")
+        check_choice("monotone", self.monotone, (False, True))
+        return _Calls(self.function, self.monotone, table)
+
+
+class _Calls(Objective):
+    empty_score = -np.inf
+
+    def __init__(self, function: Callable[[Any, Any], float], monotone: bool, table: Table) -> None:
+        self.function, self.monotone, self.table = function, monotone, table
+
+    def score(self, subset: Subset) -> float:
+        answer = self.function(self.table.original(subset), self.table.target.labels.copy())
+        try:
+            return float(answer)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"The criterion function must return one number, and returned {answer!r:.80}."
+            ) from None

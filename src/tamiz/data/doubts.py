@@ -1,0 +1,115 @@
+"""Warn of columns and classes that make a selection look better than it is."""
+
+import math
+
+import numpy as np
+from scipy.special import gammaln
+
+from tamiz.data.table import Table
+from tamiz.support.arrays import Array, Bools, Floats
+from tamiz.support.context import slices
+from tamiz.support.errors import listing, warn
+
+# A column is called a leak only if chance would do as much in under one table in 10,000.
+_LOG_CHANCE = math.log(1e-4)
+_LEAKING_CORRELATION = 0.9999
+_SAMPLED_ROWS = 32
+_FEWEST_COUNTED = 20
+
+
+def warn_of_doubts(table: Table) -> None:
+    target = table.target
+    if target.is_classification:
+        lone = np.bincount(target.values, table.row_weights) <= 1
+        if lone.any() and not lone.all():
+            warn(f"Class {listing(target.classes[lone])} has only one row.")
+    if leaks := listing(table.names[_leaks(table)]):
+        warn(
+            f"Column {leaks} gives the target away, which is a likely leak. If it will not be "
+            "known when you predict, leave it out (--ignore)."
+        )
+    if counters := listing(table.names[_counters(table)]):
+        warn(f"Column {counters} looks like a row counter. If it is one, leave it out (--ignore).")
+
+
+def _counters(table: Table) -> list[int]:
+    """Whole numbers that rise on every row with few holes, or that are 1 to n in any order."""
+    n_rows, spans = table.n_rows, table.high - table.low + 1
+    if n_rows < _FEWEST_COUNTED or table.is_sparse:
+        return []
+    fits = (n_rows <= spans) & (spans <= 2 * n_rows) & (spans % 1 == 0)
+    suspects = np.flatnonzero(fits & ~table.nominal & ~table.has_gaps)
+    rising = (np.diff(_sample(table, np.arange(_FEWEST_COUNTED))[suspects]) > 0).all(axis=1)
+    found = []
+    for column in suspects[rising | (spans[suspects] == n_rows)]:
+        values = table.block([column])[0]
+        steps = np.diff(np.sort(values) if spans[column] == n_rows else values)
+        if ((steps >= 1) & (steps % 1 == 0)).all():
+            found.append(int(column))
+    return found
+
+
+def _leaks(table: Table) -> list[int]:
+    """Nearly every column fails on a few rows; the others are tested on all."""
+    y = table.target.values
+    picks = np.unique(np.linspace(0, table.n_rows - 1, _SAMPLED_ROWS).astype(int))
+    rows = np.argsort(y, kind="stable")[picks]
+    varying = np.flatnonzero(~table.constant & ~table.nominal)
+    suspects = varying[_gives_away(table, _sample(table, rows)[varying], y[rows], 0.99)]
+    found = [
+        int(column)
+        for some in slices(len(suspects), 8)
+        for column in suspects[some][
+            _gives_away(table, table.block(suspects[some]), y, _LEAKING_CORRELATION, whole=True)
+        ]
+    ]
+    if table.target.is_classification:
+        found += [int(at) for at in np.flatnonzero(table.nominal) if _names_class(table, at)]
+    return sorted(found)
+
+
+def _sample(table: Table, rows: Array) -> Floats:
+    sample = table.matrix[rows]
+    dense = sample.toarray() if table.is_sparse else sample
+    return np.asarray(dense.T[table.positions], np.float64)
+
+
+def _gives_away(
+    table: Table, block: Floats, y: Array, least_correlation: float, whole: bool = False
+) -> Bools:
+    """For each row of `block`: no two classes overlap, or it runs in a line with the target."""
+    known = ~np.isnan(block)
+    plausible = known.mean(axis=1) > 0.5
+    if not table.target.is_classification:
+        x = np.nan_to_num(block - np.fmax.reduce(block, axis=1)[:, None])
+        x, t = (_centred(values * known, known) for values in (x, y - y[0]))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            correlations = (x * t).sum(1) / np.sqrt((x**2).sum(1) * (t**2).sum(1))
+        return np.asarray(plausible & (np.abs(correlations) > least_correlation) & (len(y) >= 10))
+    order = np.argsort(y, kind="stable")
+    _, starts, counts = np.unique(y[order], return_index=True, return_counts=True)
+    orderings = gammaln(len(y) + 1) - gammaln(counts + 1).sum() - gammaln(len(counts) + 1)
+    if whole and math.log(table.n_columns) - orderings > _LOG_CHANCE:
+        return np.zeros(len(block), bool)
+    lows = np.sort(np.fmin.reduceat(block[:, order], starts, axis=1), axis=1)
+    highs = np.sort(np.fmax.reduceat(block[:, order], starts, axis=1), axis=1)
+    apart = highs[:, :-1] < lows[:, 1:]
+    return np.asarray(plausible & (apart if whole else apart | np.isnan(lows[:, 1:])).all(axis=1))
+
+
+def _centred(values: Floats, known: Bools) -> Floats:
+    means = values.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
+    return np.asarray((values - means) * known)
+
+
+def _names_class(table: Table, column: int) -> bool:
+    """Whether each level, and the gap, occurs in one class only."""
+    y = table.target.values
+    codes = np.nan_to_num(table.block([column])[0] + 1).astype(np.int64)
+    class_of = np.zeros(table.n_levels[column] + 1, np.int64)
+    class_of[codes] = y
+    if (class_of[codes] != y).any():
+        return False
+    shares = np.bincount(y) / len(y)
+    repeats = len(y) - len(np.unique(codes))
+    return math.log(table.n_columns) + repeats * math.log(shares.max()) < _LOG_CHANCE

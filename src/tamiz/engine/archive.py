@@ -1,0 +1,81 @@
+"""The best subset seen of each size."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tamiz.engine.objective import Subset
+from tamiz.engine.space import SearchSpace
+from tamiz.engine.ties import beats
+from tamiz.support.arrays import Ints
+
+
+class Scored(NamedTuple):
+    subset: Subset
+    score: float
+
+
+class Archive:
+    """Of tied subsets the first stays, or the one that sorts first if `sorts_ties` is set.
+
+    Every entry keeps all limits but perhaps the size. A long nested series is kept as views of one
+    array of columns, which takes no memory per column.
+    """
+
+    def __init__(self, space: SearchSpace, min_gain: float = 0.0) -> None:
+        self.space = space
+        self.min_gain = min_gain
+        self.sorts_ties = False
+        self.scores: dict[int, float] = {}
+        self.columns: dict[int, Sequence[int] | Ints] = {}
+        self.best_size: int | None = None
+
+    def __getitem__(self, size: int) -> Scored:
+        return Scored(tuple(sorted(map(int, self.columns[size]))), self.scores[size])
+
+    @property
+    def best(self) -> Scored | None:
+        """The best subset within all limits."""
+        return None if self.best_size is None else self[self.best_size]
+
+    def worth(self, score: float, size: int) -> float:
+        """A score, less the `min_gain` that each column has to earn."""
+        return score - self.min_gain * size
+
+    def prefers(self, first: Scored, second: Scored) -> bool:
+        """Whether `first` is worth more, or as much with fewer columns."""
+        return self._prefers(first.score, len(first.subset), second.score, len(second.subset))
+
+    def _prefers(self, score: float, size: int, other_score: float, other_size: int) -> bool:
+        ours, theirs = self.worth(score, size), self.worth(other_score, other_size)
+        if math.isnan(ours):
+            return False
+        return beats(ours, theirs) or (size < other_size and not beats(theirs, ours))
+
+    def wants(self, size: int, score: float) -> bool:
+        """Whether a subset of this size and score might be kept."""
+        known = self.scores.get(size, math.nan)
+        if self.sorts_ties:
+            return not math.isnan(score) and not beats(known, score)
+        return beats(score, known)
+
+    def offer(self, subset: Subset, score: float) -> bool:
+        """Keep a subset if it is the best of its size. Tell whether it is the best of all."""
+        size = len(subset)
+        if not self.wants(size, score):
+            return False
+        if not beats(score, self.scores.get(size, math.nan)) and subset >= self[size].subset:
+            return False
+        if self.space.cost(subset) > self.space.cost_limit or not self.space.is_whole(subset):
+            return False
+        return self.put(subset, score)
+
+    def put(self, columns: Sequence[int] | Ints, score: float) -> bool:
+        """Like `offer`, without its checks, for columns in any order."""
+        size, best = len(columns), self.best_size
+        self.columns[size], self.scores[size] = columns, score
+        if not self.space.min_size <= size <= self.space.max_size:
+            return False
+        if best is None or self._prefers(score, size, self.scores[best], best):
+            self.best_size = size
+        return self.best_size == size

@@ -1,0 +1,48 @@
+"""The limits on a search's effort. They end it by an exception."""
+
+import math
+import time
+
+from tamiz.support.compiling import compile_seconds
+from tamiz.support.errors import check_count, check_number
+
+# A criterion that is nearly ready may finish, or there would be nothing to return.
+_GRACE_SECONDS = 0.6
+
+
+class Stop(BaseException):
+    """The budget is spent. Like KeyboardInterrupt, it passes through ``except Exception``."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class Budget:
+    """The clock runs from the start of the fit."""
+
+    def __init__(self, time_limit: float | None = None, max_evaluations: int | None = None) -> None:
+        if time_limit is not None:
+            check_number("time_limit (--time-limit)", time_limit)
+        if max_evaluations is not None:
+            check_count("max_evaluations (--max-evaluations)", max_evaluations)
+        self.started = time.monotonic()
+        self.evaluations_left = math.inf if max_evaluations is None else max_evaluations
+        self._deadline = self.started + (math.inf if time_limit is None else time_limit)
+        self._compiled_before = compile_seconds()
+        self.has_result = False
+
+    @property
+    def is_limited(self) -> bool:
+        return min(self._deadline, self.evaluations_left) < math.inf
+
+    def poll(self) -> None:
+        late = time.monotonic() - self._deadline
+        if late < 0:
+            return
+        if self.has_result or late > _GRACE_SECONDS + compile_seconds() - self._compiled_before:
+            raise Stop("time_limit")
+
+    def lift(self) -> None:
+        """Let the work that follows the search run to its end."""
+        self._deadline = self.evaluations_left = math.inf

@@ -1,0 +1,164 @@
+"""What a search found."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from tamiz.engine.counting import say_count
+from tamiz.support.arrays import Array, Ints
+from tamiz.support.errors import listing
+
+_STOPPED_BY = {
+    "time_limit": "stopped by the time limit",
+    "max_evaluations": "stopped by the limit on evaluations",
+    "interrupted": "interrupted",
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A subset: its positions in the user's table, ascending, their names, and its score."""
+
+    features: tuple[int, ...]
+    names: tuple[Any, ...]
+    score: float
+
+
+class BestBySize(Mapping[int, Choice]):
+    """Size to `Choice`, made on demand: the sizes of a long elimination share one array."""
+
+    def __init__(
+        self,
+        scores: Mapping[int, float],
+        columns: Mapping[int, Sequence[int] | Ints],
+        positions: Ints,
+        names: Array,
+    ) -> None:
+        self.scores = {size: scores[size] for size in sorted(scores)}
+        self._columns, self._positions, self._names = columns, positions, names
+
+    def __getitem__(self, size: int) -> Choice:
+        score, columns = self.scores[size], sorted(self._columns[size])
+        return Choice(tuple(self._positions[columns].tolist()), tuple(self._names[columns]), score)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.scores)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __repr__(self) -> str:
+        return f"<best scores by size: {self.scores}>" if len(self) < 30 else f"<{len(self)} sizes>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """The outcome of `FeatureSelector.fit`. Positions and names are those of the user's table.
+
+    Attributes
+    ----------
+    best : Choice
+        The chosen subset, with `features`, `names` and `score`.
+    best_by_size : mapping of int to Choice
+        The best subset seen of each size, also of the sizes that a search passed on its way.
+    criterion, search, task : str
+        What ran, and whether the target was read for ``"classification"`` or ``"regression"``.
+    optimistic : bool
+        Whether the score is a cross-validated one that the search maximised. `tamiz.assess` gives
+        an honest one.
+    stop_reason : str
+        ``"completed"``, ``"time_limit"``, ``"max_evaluations"`` or ``"interrupted"``.
+    proven_optimal : bool
+        Whether no subset of the searched columns, within the limits, scores higher.
+    upper_bound : float or None
+        A score that no such subset beats, where one is known. `gap` is its distance from the score.
+    n_evaluations : int
+        The subsets scored.
+    log10_subsets : float
+        The common logarithm of the number of subsets within the limits.
+    trace : DataFrame
+        One row per step: `step`, `move`, `added`, `removed`, `size`, `score`, `n_evaluations`.
+    entry_order : tuple of int
+        The chosen columns in the order in which they first entered.
+    cv_scores : dict of int to tuple of float
+        By size, the score in each fold, where cross-validation chose the size.
+    set_aside : dict of int to str
+        The columns that were not searched: ``"constant"``, ``"identifier"`` or ``"copy"``.
+    copy_of : dict of int to int
+        For each copy, the column that stood for it.
+    shortlisted : tuple of int or None
+        The columns that the shortlist let through.
+    cost : float or None
+        The chosen columns' cost, if there were costs.
+    seconds : float
+    notes : list of str
+    """
+
+    best: Choice
+    best_by_size: Mapping[int, Choice]
+    criterion: str
+    search: str
+    task: str
+    optimistic: bool
+    stop_reason: str
+    proven_optimal: bool
+    upper_bound: float | None
+    n_evaluations: int
+    log10_subsets: float
+    trace: pd.DataFrame
+    entry_order: tuple[int, ...]
+    cv_scores: dict[int, tuple[float, ...]] = field(default_factory=dict)
+    set_aside: dict[int, str] = field(default_factory=dict)
+    copy_of: dict[int, int] = field(default_factory=dict)
+    shortlisted: tuple[int, ...] | None = None
+    cost: float | None = None
+    seconds: float = math.nan
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def gap(self) -> float | None:
+        return None if self.upper_bound is None else self.upper_bound - self.best.score
+
+    def facts(self) -> list[tuple[str, str]]:
+        """The result in a few labelled lines of plain text."""
+        score = f"{self.best.score:.10g}"
+        if self.optimistic:
+            score += " (optimistic: the search chose by these same folds)"
+        return [
+            ("Method", f"{self.criterion} criterion, {self.search} search"),
+            ("Kept", listing(self.best.names, most=12) or "no column"),
+            ("Score", score),
+            *([] if self.cost is None else [("Cost", f"{self.cost:g}")]),
+            ("Evaluated", self._effort()),
+            ("Optimal", self._proof()),
+            *(("Note", note) for note in self.notes),
+        ]
+
+    def _effort(self) -> str:
+        what = "columns" if self.search == "rank" else "subsets"
+        possible = (
+            "" if self.search == "rank" else f"; {say_count(self.log10_subsets)} are possible"
+        )
+        return f"{self.n_evaluations:,} {what} in {self.seconds:.2f} s{possible}"
+
+    def _proof(self) -> str:
+        if self.proven_optimal:
+            among = " of the shortlist" if self.shortlisted is not None else ""
+            return f"proven: no subset{among} within the limits scores higher"
+        text = "not proven"
+        if self.stop_reason != "completed":
+            text += f": this is the best so far, {_STOPPED_BY[self.stop_reason]}"
+        if self.upper_bound is not None:
+            text += f"; no subset scores above {self.upper_bound:.6g} (a gap of {self.gap:.3g})"
+        return text
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{label + ':':<11}{text}" for label, text in self.facts())
+
+    def _repr_html_(self) -> str:
+        table = pd.DataFrame(self.facts()).set_index(0)
+        with pd.option_context("display.max_colwidth", None):
+            return str(table.to_html(header=False, index_names=False, classes="tex2jax_ignore"))

@@ -1,0 +1,57 @@
+"""The path of a search, in bounded memory."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import pandas as pd
+
+from tamiz.engine.objective import Subset
+from tamiz.support.arrays import Array
+
+KEPT_AT_EACH_END = 5000
+
+
+class _Step(NamedTuple):
+    step: int
+    move: str
+    added: Subset
+    removed: Subset
+    size: int
+    score: float
+    n_evaluations: int
+
+
+class Trace:
+    """The first and the last steps, each as its difference from the one before."""
+
+    def __init__(self, start: Subset = ()) -> None:
+        self.n_steps = 0
+        self.entered = dict.fromkeys(start)
+        self._current = set(start)
+        self._first: list[_Step] = []
+        self._last: deque[_Step] = deque(maxlen=KEPT_AT_EACH_END)
+
+    def go_to(self, subset: Subset, score: float, n_evaluations: int) -> None:
+        now = set(subset)
+        self.change(now - self._current, self._current - now, score, n_evaluations)
+
+    def change(
+        self, added: Iterable[int], removed: Iterable[int], score: float, n_evaluations: int
+    ) -> None:
+        added, removed = tuple(sorted(added)), tuple(sorted(removed))
+        self._current.update(added)
+        self._current.difference_update(removed)
+        self.entered.update(dict.fromkeys(added))
+        self.n_steps += 1
+        move = "swap" if added and removed else "add" if added else "remove" if removed else "start"
+        step = _Step(self.n_steps, move, added, removed, len(self._current), score, n_evaluations)
+        (self._first if len(self._first) < KEPT_AT_EACH_END else self._last).append(step)
+
+    def frame(self, names: Array) -> pd.DataFrame:
+        """One row per step, with columns by their names."""
+        named = [
+            (step, move, tuple(names[list(added)]), tuple(names[list(removed)]), *rest)
+            for step, move, added, removed, *rest in (*self._first, *self._last)
+        ]
+        return pd.DataFrame(named, columns=list(_Step._fields))

@@ -1,0 +1,10 @@
+from .annealing import Annealing as Annealing
+from .base import Search as Search
+from .best_first import BestFirst as BestFirst
+from .eliminate import Eliminate as Eliminate
+from .exact.searches import BranchAndBound as BranchAndBound
+from .exact.searches import Exhaustive as Exhaustive
+from .genetic import Genetic as Genetic
+from .plus_minus import PlusMinus as PlusMinus
+from .rank import Rank as Rank
+from .sequential import Sequential as Sequential

@@ -1,0 +1,114 @@
+"""Sequential forward and backward selection: plain, generalised and floating."""
+
+import math
+
+from tamiz.engine.archive import Scored
+from tamiz.engine.evaluator import Evaluator
+from tamiz.engine.space import SearchSpace
+from tamiz.engine.ties import beats
+from tamiz.searches import steps
+from tamiz.searches.base import Search
+from tamiz.searches.limits import check_backward, check_step
+from tamiz.support.errors import check_choice, check_count
+
+
+class Sequential(Search):
+    """Add, or remove, the column that leaves the score highest, again and again.
+
+    Parameters
+    ----------
+    direction : {"forward", "backward"}
+    floating : bool
+        After each step, step back as often as that beats the best subset known of its size.
+    step : int
+        Move the best set of this many columns at a time (generalised search).
+    min_gain : float, optional
+        What a column must add to the score to be worth keeping.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from tamiz import FeatureSelector, searches
+    >>> search = searches.Sequential(floating=True)
+    >>> FeatureSelector("mahalanobis", search, 3).fit(*load_wine(return_X_y=True)).result_.search
+    'sffs'
+    """
+
+    def __init__(
+        self,
+        direction: str = "forward",
+        floating: bool = False,
+        step: int = 1,
+        min_gain: float | None = None,
+    ) -> None:
+        self.direction = direction
+        self.floating = floating
+        self.step = step
+        self.min_gain = min_gain
+
+    def run(self, evaluator: Evaluator, space: SearchSpace) -> None:
+        forward = self.direction == "forward"
+        current = steps.start(evaluator, space, forward)
+        known = {len(current.subset): current}
+        while following := self._step(evaluator, space, current):
+            if steps.ends_here(evaluator, current, following):
+                break
+            current = following
+            if self.floating and not _is_record(known, current):
+                # Somol's correction: never go on from worse than the best known of this size.
+                current = known[len(current.subset)]
+            evaluator.moved(current)
+            while self.floating and (back := _step_back(evaluator, space, current, forward)):
+                # Each step back raises a record, and there are only so many: the search ends.
+                if not _is_record(known, back):
+                    break
+                evaluator.moved(current := back)
+            steps.report_progress(evaluator, current.subset, forward)
+
+    def _step(self, evaluator: Evaluator, space: SearchSpace, current: Scored) -> Scored | None:
+        forward = self.direction == "forward"
+        found = steps.best_long_step(evaluator, space, current.subset, forward, self.step)
+        if found is not None or not (self.floating and space.sized):
+            return found
+        units = steps.beyond(space, current.subset, forward, overshoot(space, forward))
+        return steps.best_step(evaluator, current.subset, units, forward)
+
+    @property
+    def _name(self) -> str:
+        return f"s{str(self.direction)[0]}{'f' if self.floating else ''}s"
+
+    def _check(self, space: SearchSpace, has_budget: bool) -> None:
+        check_choice("direction", self.direction, ("forward", "backward"))
+        check_choice("floating", self.floating, (False, True))
+        check_count("step", self.step)
+        steps.check_min_gain(self.min_gain)
+        if self.direction == "backward":
+            check_backward(space, has_budget)
+        room = space.max_size if self.direction == "forward" else space.n_columns - space.min_size
+        if not has_budget:
+            check_step(math.comb(len(space.units), min(self.step, room)), self.step)
+
+    def _sizes_shown(self, space: SearchSpace) -> range:
+        return steps.sizes_passed(space, self.direction == "forward")
+
+
+def overshoot(space: SearchSpace, forward: bool) -> int:
+    """How far a floating search goes past the last size, to float back to it."""
+    return min(max((space.max_size if forward else space.min_size) // 2, 3), 15)
+
+
+def _is_record(known: dict[int, Scored], found: Scored) -> bool:
+    """Whether a subset beats the best known of its size. If so, it takes that place."""
+    size = len(found.subset)
+    if size in known and not beats(found.score, known[size].score):
+        return False
+    known[size] = found
+    return True
+
+
+def _step_back(
+    evaluator: Evaluator, space: SearchSpace, current: Scored, forward: bool
+) -> Scored | None:
+    subset = current.subset
+    units = space.inside(subset) if forward else space.outside(subset)
+    return steps.best_step(evaluator, subset, units, not forward) if len(units) > 1 else None

@@ -1,0 +1,208 @@
+"""The scikit-learn selector."""
+
+import os
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from tamiz.data.building import make_table
+from tamiz.data.doubts import warn_of_doubts
+from tamiz.data.matching import ColumnsInMixin
+from tamiz.data.table import Table
+from tamiz.data.target import Task
+from tamiz.engine.budget import Budget
+from tamiz.engine.objective import Ranking
+from tamiz.engine.result import Result
+from tamiz.selection.outcome import PValues, for_all_columns, make_result
+from tamiz.selection.run import Run
+from tamiz.support.arrays import Array, Bools
+
+
+class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
+    """Choose columns with any search and any criterion. By default, CFS with best-first search.
+
+    Columns are given by name for a frame, and by position for an array.
+
+    Parameters
+    ----------
+    criterion : str, criterion, estimator or callable
+        What a subset is worth: a name from ``tamiz methods``, an object of `tamiz.criteria`, a
+        scikit-learn estimator (for its cross-validated score), or ``f(X, y) -> float``.
+    search : str or search, optional
+        A name, or an object of `tamiz.searches`. By default, one that suits the criterion.
+    n_features : int or (int, int), optional
+        An exact size, or a range of sizes. By default the search decides.
+    size_rule : {"best", "one-se"}
+        ``"one-se"`` takes the smallest size within one standard error of the best score.
+    keep : list of columns, optional
+        Columns that every subset must have.
+    feature_groups : list of lists of columns, optional
+        Columns that are kept or dropped together.
+    costs : mapping of column to float, optional
+        A column that is not named costs nothing.
+    max_cost : float, optional
+        The most that the chosen columns may cost together.
+    shortlist : int, optional
+        Rank the columns first, and search only among this many, beside the forced ones.
+    shortlist_by : str or criterion, optional
+        The ranking for that: by default ``"anova-f"``; ``"info-gain"`` if a column is nominal;
+        ``"correlation"`` for regression.
+    nominal : list of columns, optional
+        Columns to treat as categories, whatever they hold.
+    task : {"classification", "regression"}, optional
+        By default it follows from the target.
+    time_limit : float, optional
+        Stop after this many seconds, with the best subset so far.
+    max_evaluations : int, optional
+        Stop after scoring this many subsets, likewise.
+    checkpoint : path, optional
+        A file in which the search keeps its work, and from which it resumes.
+    n_jobs : int, optional
+        Threads for compiled criteria, and joblib workers for models. -1 means all cores.
+    random_state : int, optional
+        The seed for stochastic searches, sampling, permutations and unseeded models.
+    verbose : bool
+        Show progress on standard error.
+
+    Attributes
+    ----------
+    result_ : Result
+        The best subset of each size, the trace, the proof or the gap, and notes.
+    score_ : float
+        The criterion's score for the chosen subset. A wrapper's is optimistic.
+    feature_scores_ : ndarray
+        One score per column, for ranking and embedded criteria.
+    p_values_ : ndarray
+        One uncorrected p-value per column, for ranking criteria. Those that need permutations are
+        computed when first read, from the data that `fit` got.
+    estimator_ : estimator
+        The model trained on the chosen columns, for wrappers and embedded criteria.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from tamiz import FeatureSelector
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> selector = FeatureSelector("mahalanobis", n_features=2).fit(X, y)
+    >>> selector.result_.proven_optimal, selector.transform(X).shape
+    (True, (178, 2))
+    """
+
+    result_: Result
+
+    def __init__(
+        self,
+        criterion: Any = "cfs",
+        search: Any = None,
+        n_features: int | tuple[int, int] | None = None,
+        *,
+        size_rule: str = "best",
+        keep: Any = None,
+        feature_groups: Any = None,
+        costs: Any = None,
+        max_cost: float | None = None,
+        shortlist: int | None = None,
+        shortlist_by: Any = None,
+        nominal: Any = None,
+        task: Task | None = None,
+        time_limit: float | None = None,
+        max_evaluations: int | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self.criterion = criterion
+        self.search = search
+        self.n_features = n_features
+        self.size_rule = size_rule
+        self.keep = keep
+        self.feature_groups = feature_groups
+        self.costs = costs
+        self.max_cost = max_cost
+        self.shortlist = shortlist
+        self.shortlist_by = shortlist_by
+        self.nominal = nominal
+        self.task = task
+        self.time_limit = time_limit
+        self.max_evaluations = max_evaluations
+        self.checkpoint = checkpoint
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Choose the columns. `groups` keeps related rows in one fold; weights are frequencies.
+
+        After Ctrl-C the selector holds the best subset so far, and KeyboardInterrupt is raised.
+        """
+        budget = Budget(self.time_limit, self.max_evaluations)
+        table = self._make_table(X, y, groups, sample_weight)
+        warn_of_doubts(table)
+        return self._fit_table(table, budget)
+
+    def _make_table(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Table:
+        return make_table(
+            X, y, sample_weight=sample_weight, groups=groups, nominal=self.nominal, task=self.task
+        )
+
+    def _fit_table(self, table: Table, budget: Budget | None = None) -> Self:
+        """Fit on a table whose task and column types are settled, such as a training fold."""
+        for name in ("result_", "score_", "feature_scores_", "_p_values", "estimator_"):
+            vars(self).pop(name, None)
+        run = Run(self, table, budget or Budget(self.time_limit, self.max_evaluations))
+        evaluator, search, chosen = run.execute()
+        self._remember_columns(table.names, table.has_names)
+        self._nominal, self._identifier = table.nominal, table.identifier
+        self.result_ = make_result(run, evaluator, search, chosen)
+        self.score_ = chosen.score
+        objective = evaluator.objective
+        if evaluator.feature_scores is not None:
+            self.feature_scores_ = for_all_columns(run, evaluator.feature_scores, 0.0)
+        if run.criterion.kind == "ranking" and isinstance(objective, Ranking):
+            self._p_values = PValues(
+                for_all_columns(run, np.nan, 1.0), objective, run.narrowed.columns
+            )
+        if run.stop_reason == "interrupted":
+            raise KeyboardInterrupt
+        if chosen.subset and (model := objective.fit_model(chosen.subset)) is not None:
+            self.estimator_ = model
+        return self
+
+    @property
+    def p_values_(self) -> Array:
+        if not hasattr(self, "_p_values"):
+            raise AttributeError("Only a selector fitted with a ranking criterion has p_values_.")
+        return self._p_values.get()
+
+    def transform(self, X: Any) -> Any:
+        """The chosen columns, in the kind of table given. A frame's are found by name."""
+        check_is_fitted(self)
+        return self._take(X, np.array(self.result_.best.features, np.int64))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The names of the chosen columns."""
+        check_is_fitted(self)
+        return self._names_in(input_features)[self._get_support_mask()]
+
+    def _get_support_mask(self) -> Bools:
+        check_is_fitted(self)
+        mask = np.zeros(self.n_features_in_, bool)
+        mask[list(self.result_.best.features)] = True
+        return mask
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "result_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
