@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
@@ -17,12 +17,21 @@ from tamiz.criteria.models.folds import Fold, make_folds
 from tamiz.criteria.models.training import Trainer, model_name
 from tamiz.data.frames import is_frame
 from tamiz.engine.objective import Retraining, Subset
+from tamiz.engine.ties import beats
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.context import Context
 from tamiz.support.errors import InputError, listing
 
 # Above this many columns a step takes shortcuts, whose models are not fit to hand to the user.
 _MANY_COLUMNS = 100
+
+
+class _Training(NamedTuple):
+    """One training on all rows. `model` is None where it is unfit to hand to the user."""
+
+    subset: Subset
+    model: Any
+    scores: Floats
 
 
 class EmbeddedObjective(Retraining):
@@ -33,24 +42,29 @@ class EmbeddedObjective(Retraining):
         self.estimate = estimate_for(predictor_of(trainer.estimator))
         how = self.estimate.name if self.estimate else PERMUTATION
         self.notes = [f"The columns' scores are {how} ({model_name(trainer.estimator)})."]
-        self._last: tuple[Subset, Any, Floats] | None = None
+        # The trainings likely to be asked for again: the latest, and the one whose size has done
+        # best in the folds. Keeping every step's model could take far more memory than the table.
+        self._last = self._favourite = _Training((), None, np.empty(0))
+        self._best_held_out = -np.inf
 
     def feature_scores(self, subset: Subset) -> Floats:
-        if self._last is None or self._last[0] != subset:
-            columns = np.array(subset, np.int64)
-            if self._gram and self._gram.suits(columns):
-                model, scores = None, self._gram.scores(columns)
-            else:
-                trainer = self._trainer_for(columns)
-                model, scores = _train(trainer, columns, None, self.context)
-                # A permutation's model has not seen the held-out rows.
-                model = model if trainer is self.trainer and self.estimate else None
-            self._last = subset, model, scores
-        return self._last[2].copy()
+        if training := self._recalled(subset):
+            return training.scores.copy()
+        columns = np.array(subset, np.int64)
+        if self._gram and self._gram.suits(columns):
+            model, scores = None, self._gram.scores(columns)
+        else:
+            trainer = self._trainer_for(columns)
+            model, scores = _train(trainer, columns, None, self.context)
+            # A permutation's model has not seen the held-out rows.
+            model = model if trainer is self.trainer and self.estimate else None
+        self._last = _Training(subset, model, scores)
+        return scores.copy()
 
     def fit_model(self, subset: Subset) -> Any:
-        if self._last is not None and self._last[0] == subset and self._last[1] is not None:
-            return self._last[1]
+        training = self._recalled(subset)
+        if training and training.model is not None:
+            return training.model
         return self.trainer.fit(np.array(subset, np.int64))
 
     @property
@@ -58,6 +72,16 @@ class EmbeddedObjective(Retraining):
         return len(self._folds)
 
     def train_folds(self, subsets: Sequence[Subset]) -> list[tuple[float, Floats]]:
+        answers = self._in_folds(subsets)
+        held_out = float(np.mean([score for score, _ in answers]))
+        if not beats(self._best_held_out, held_out):
+            self._favourite, self._best_held_out = self._last, held_out
+        return answers
+
+    def _recalled(self, subset: Subset) -> _Training | None:
+        return next((kept for kept in (self._last, self._favourite) if kept.subset == subset), None)
+
+    def _in_folds(self, subsets: Sequence[Subset]) -> list[tuple[float, Floats]]:
         columns = [np.array(subset, np.int64) for subset in subsets]
         gram, folds = self._gram, self._folds
         if gram and all(map(gram.suits, columns)):
