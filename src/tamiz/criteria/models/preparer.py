@@ -185,7 +185,7 @@ def _codes(column: pd.Series, labels: Sequence[str]) -> Array:
         next((code_of[text] for text in _spellings(value) if text in code_of), np.nan)
         for value in values.tolist()
     ]
-    return np.array([*codes, np.nan], np.float64)[np.asarray(places)]
+    return np.asarray(np.take([*codes, np.nan], places), np.float64)
 
 
 def _spellings(value: object) -> tuple[str, ...]:
