@@ -9,6 +9,7 @@ import pandas as pd
 
 from tamiz.engine.counting import say_count
 from tamiz.support.arrays import Array, Ints
+from tamiz.support.display import ShowsFacts
 from tamiz.support.errors import listing
 
 _STOPPED_BY = {
@@ -55,7 +56,7 @@ class BestBySize(Mapping[int, Choice]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(ShowsFacts):
     """The outcome of `FeatureSelector.fit`. Positions and names are those of the user's table.
 
     Attributes
@@ -154,11 +155,3 @@ class Result:
         if self.upper_bound is not None:
             text += f"; no subset scores above {self.upper_bound:.6g} (a gap of {self.gap:.3g})"
         return text
-
-    def __repr__(self) -> str:
-        return "\n".join(f"{label + ':':<11}{text}" for label, text in self.facts())
-
-    def _repr_html_(self) -> str:
-        table = pd.DataFrame(self.facts()).set_index(0)
-        with pd.option_context("display.max_colwidth", None):
-            return str(table.to_html(header=False, index_names=False, classes="tex2jax_ignore"))

@@ -1,0 +1,45 @@
+"""The permutation test: the whole assessment again, on shuffled targets."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tamiz.assessment.hearing import listening
+from tamiz.assessment.outer_folds import outer_folds
+from tamiz.assessment.trials import Plan, try_method
+from tamiz.assessment.uncertainty import shuffled_target
+from tamiz.assessment.workers import spread
+from tamiz.engine.ties import beats
+from tamiz.support.errors import InputError, warn
+
+
+def permutation_test(
+    plan: Plan, selector: Any, cv: Any, score: float, count: int, n_jobs: int | None, verbose: bool
+) -> tuple[tuple[float, ...], float]:
+    """The shuffled targets' scores, and the share that reach `score`, counting the real one."""
+    tasks = [(selector, cv, number) for number in range(count)]
+    answers = spread(_shuffled_score, plan, tasks, n_jobs, "permutations", verbose)
+    scores = tuple(own for own in answers if not math.isnan(own))
+    if len(scores) < count:
+        warn(
+            f"{count - len(scores):,} of {count:,} shuffled targets left a fold that could not be "
+            "scored, and do not count. Use fewer folds with cv= (--cv)."
+        )
+    return scores, (1 + sum(not beats(score, own) for own in scores)) / (1 + len(scores))
+
+
+def _shuffled_score(plan: Plan, selector: Any, cv: Any, number: int, n_jobs: int | None) -> float:
+    real, rng = plan.judge.table, np.random.default_rng([plan.judge.seed, number])
+    judge = plan.judge.on(real.with_target(shuffled_target(real, rng)))
+    # That a shuffled target gives no column is no news, so its warnings are dropped.
+    with listening():
+        try:
+            # Folds that were stratified for the real target would make chance look worse.
+            folds = outer_folds(cv, judge.table, judge.scoring, judge.seed)
+            scores = [
+                try_method(selector, judge, own, n_jobs=n_jobs).verdict.score for own in folds
+            ]
+        except InputError:
+            return math.nan
+    return float(np.mean(scores))

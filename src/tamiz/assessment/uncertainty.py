@@ -1,0 +1,83 @@
+"""How sure a cross-validated score is, and how stable a selection."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from tamiz.criteria.models.folds import Fold
+from tamiz.data.table import Table
+from tamiz.data.target import Target
+from tamiz.support.arrays import Floats, Ints
+
+CONFIDENCE = 0.95
+ROWS_PER_COLUMN = 10
+_SHARES = ("accuracy", "balanced", "roc_auc", "f1", "precision", "recall", "jaccard", "average_p")
+
+
+def mean_interval(values: Floats, folds: Sequence[Fold]) -> tuple[float, float]:
+    """Nadeau and Bengio's (2003) interval for a mean over folds whose training rows overlap."""
+    if len(folds) < 2:
+        return math.nan, math.nan
+    n_train, n_test = (sum(len(fold[side]) for fold in folds) for side in (0, 1))
+    variance = (1 / len(folds) + n_test / n_train) * values.var(ddof=1)
+    reach = special.stdtrit(len(folds) - 1, (1 + CONFIDENCE) / 2) * math.sqrt(variance)
+    return float(values.mean() - reach), float(values.mean() + reach)
+
+
+def score_interval(
+    scores: Floats, folds: Sequence[Fold], scoring: str | None
+) -> tuple[float, float]:
+    """`mean_interval`, within the range of the scikit-learn scoring of this name."""
+    low, high = mean_interval(scores, folds)
+    if scoring is None or np.isnan(scores).any():
+        return low, high
+    if not scoring.startswith(_SHARES):
+        return low, min(high, 0.0 if scoring.startswith("neg_") else 1.0)
+    # Folds can agree by luck, as when all score 1; the rows still limit what they can prove.
+    n_tested = len(np.unique(np.concatenate([test for _, test in folds])))
+    least, most = _wilson(float(scores.mean()), n_tested)
+    return max(float(np.fmin(low, least)), 0.0), min(float(np.fmax(high, most)), 1.0)
+
+
+def _wilson(share: float, count: int) -> tuple[float, float]:
+    extra = special.ndtri((1 + CONFIDENCE) / 2) ** 2 / count
+    centre, reach = share + extra / 2, math.sqrt(extra * (share * (1 - share) + extra / 4))
+    return min((centre - reach) / (1 + extra), share), max((centre + reach) / (1 + extra), share)
+
+
+def frequencies(selections: Sequence[Ints], n_columns: int) -> Floats:
+    """By column, the share of the selections that hold it."""
+    return np.bincount(np.concatenate(selections), minlength=n_columns) / len(selections)
+
+
+def stability(selections: Sequence[Ints], n_columns: int) -> float:
+    """Nogueira's (2018) index: 1 if all agree, about 0 by chance, NaN for none or all columns."""
+    shares, count = frequencies(selections, n_columns), len(selections)
+    kept = shares.mean()
+    if count < 2 or kept in (0, 1):
+        return math.nan
+    return float(1 - count / (count - 1) * (shares * (1 - shares)).mean() / (kept * (1 - kept)))
+
+
+def shuffled_target(table: Table, rng: np.random.Generator) -> Target:
+    """Shuffled between the groups if each has one label, or else within them."""
+    target = table.target
+    if table.groups is None:
+        return target.take(rng.permutation(table.n_rows))
+    codes = group_codes(table)
+    firsts = np.unique(codes, return_index=True)[1]
+    if (target.values == target.values[firsts][codes]).all():
+        return target.take(rng.permutation(firsts)[codes])
+    rows = np.empty(table.n_rows, np.int64)
+    rows[np.argsort(codes, kind="stable")] = np.lexsort((rng.random(table.n_rows), codes))
+    return target.take(rows)
+
+
+def group_codes(table: Table) -> Ints:
+    """By row, its group's number. Without groups, each row is its own."""
+    if table.groups is None:
+        return np.arange(table.n_rows)
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(group, len(numbers)) for group in table.groups.tolist()])
