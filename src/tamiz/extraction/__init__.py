@@ -1,0 +1,1 @@
+"""New columns made from all of the old ones: linear projections, and kernel ones."""

@@ -1,0 +1,93 @@
+"""The projection that maximises the Bhattacharyya distance between the classes."""
+
+import numpy as np
+
+from tamiz.criteria.covariance.terms import LEAST_EIGENVALUE, RIDGE
+from tamiz.extraction.ascent import Distance
+from tamiz.extraction.linear import fisher_directions
+from tamiz.extraction.moments import Moments, between, leading
+from tamiz.extraction.sample import Projection, Sample
+from tamiz.selection.selector import FeatureSelector
+from tamiz.support.arrays import Floats
+from tamiz.support.errors import listing
+
+# A count, not a time limit, so that the result is the same on every machine.
+MOST_EVALUATIONS = 20_000_000
+# An exact search forms all covariances, which a wide table is spared.
+NEVER_WIDE = 256
+_ROUNDING = 1e-10
+
+
+def bhattacharyya(sample: Sample, n_components: int) -> Projection:
+    """Climb from Fisher's directions and from the best subset, and keep the highest point met."""
+    moments = Moments.of(sample, n_components)
+    # The climb is in coordinates where all rows have unit covariance, so that it is well scaled.
+    spreads = np.sqrt(moments.variances)
+    to_inputs, from_inputs = moments.axes / spreads, (moments.axes * spreads).T
+    distance = Distance(moments.means / spreads, _whitened_covariances(moments, sample.notes))
+
+    n_fisher = min(n_components, len(moments.sizes) - 1)
+    fisher = fisher_directions(moments, n_fisher)[0] * spreads[:, None]
+    starts = [
+        to_inputs @ _completed(fisher, distance.covariances, n_components),
+        _best_subset(sample, n_components),
+    ]
+    ends = [distance.climb(from_inputs @ start, sample.poll) for start in starts]
+    # The starts compete too, by the reported J, so the promise rests on nothing about the climb.
+    candidates = [to_inputs @ _ordered(end, distance, moments.sizes) for end in ends] + starts
+    scores = np.array([sample.distance(sample.values @ each) for each in candidates])
+    return Projection(candidates[int(np.argmax(scores >= scores.max() * (1 - _ROUNDING)))])
+
+
+def _whitened_covariances(moments: Moments, notes: list[str]) -> Floats:
+    covariances = moments.scatters / (moments.sizes - 1)[:, None, None]
+    if min(np.linalg.eigvalsh(own)[0] for own in covariances) < LEAST_EIGENVALUE:
+        covariances += RIDGE * np.eye(len(moments.variances))
+        notes.append(
+            f"A class has no spread in some direction, so a ridge of {RIDGE:g} bounds J, and such "
+            "directions draw the projection. It may fit only these rows: select columns first."
+        )
+    return np.asarray(covariances / np.sqrt(np.outer(moments.variances, moments.variances)))
+
+
+def _completed(fisher: Floats, covariances: Floats, count: int) -> Floats:
+    """Fisher's directions, then those across them in which the classes' spreads differ most."""
+    if fisher.shape[1] == count:
+        return fisher
+    across = np.linalg.qr(fisher, mode="complete")[0][:, fisher.shape[1] :]
+    differences = across.T @ (covariances - covariances.mean(axis=0)) @ across
+    extra = leading((differences @ differences).sum(axis=0), count - fisher.shape[1])[1]
+    return np.hstack([fisher, across @ extra])
+
+
+def _best_subset(sample: Sample, size: int) -> Floats:
+    """The best subset of the inputs that the selector finds, as a projection."""
+    n_rows, width = sample.values.shape
+    search = "sffs" if width > max(n_rows, NEVER_WIDE) else None
+    selector = FeatureSelector("bhattacharyya", search, size, max_evaluations=MOST_EVALUATIONS)
+    result = selector._fit_table(sample.table(sample.values)).result_
+    chosen = result.best.features
+    how = (
+        "the best subset of that size (proven)"
+        if result.proven_optimal or size == 1
+        else f"the best subset of that size that {result.search} found (not proven the best of all)"
+    )
+    sample.notes.append(
+        f"J is at least Fisher's, and at least the {result.best.score:.6g} of "
+        f"{listing(sample.names[column] for column in chosen)}: {how}."
+    )
+    directions = np.zeros((width, size))
+    directions[chosen, range(size)] = 1
+    return directions
+
+
+def _ordered(basis: Floats, distance: Distance, sizes: Floats) -> Floats:
+    """One definite basis of the same space, whichever the climb ended in.
+
+    The components are uncorrelated, with variance 1. Those in which the classes' means and spreads
+    differ most come first.
+    """
+    own = basis.T @ distance.covariances @ basis
+    differences = own - own.mean(axis=0)
+    contrast = between(distance.means @ basis, sizes) + (differences @ differences).mean(axis=0) / 2
+    return basis @ leading(contrast, basis.shape[1])[1]

@@ -1,0 +1,203 @@
+"""The scikit-learn transformer that makes new columns."""
+
+import math
+from contextlib import suppress
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from tamiz.data.building import make_table
+from tamiz.data.doubts import warn_of_doubts
+from tamiz.data.frames import as_source, is_frame, take_rows
+from tamiz.data.matching import ColumnsInMixin
+from tamiz.data.table import Table
+from tamiz.data.target import Task
+from tamiz.engine.budget import Budget
+from tamiz.extraction.inputs import Inputs
+from tamiz.extraction.methods import as_method, lone_classes
+from tamiz.extraction.sample import KernelProjection, Projection, Sample, row_blocks
+from tamiz.support.arrays import Array, Floats
+from tamiz.support.context import seed_from
+from tamiz.support.errors import InputError, listing
+
+
+class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Make a few new columns from all of the old ones.
+
+    Categories become indicators, gaps take the column's mean, and everything is standardised.
+
+    Parameters
+    ----------
+    method : {"pca", "fisher", "bhattacharyya", "kernel-pca", "kernel-fisher"}
+        The two of principal components need no target; the others need classes.
+    n_components : int or None
+        The number of new columns. Fisher's methods give at most one fewer than the classes. None
+        means two, or one where there cannot be two.
+    gamma : float, optional
+        For the kernel ``exp(-gamma * distance ** 2)``. By default, 1 over the number of inputs.
+    nominal : list of columns, optional
+        Columns to treat as categories, whatever they hold.
+    task : {"classification", "regression"}, optional
+        By default it follows from the target.
+    random_state : int, optional
+        The seed that draws the rows from which a large table's kernel is approximated.
+
+    Attributes
+    ----------
+    score_ : float
+        J of the new space, for every method the Bhattacharyya criterion on the rows of `fit`. NaN
+        without classes, or with a class of one row.
+    loadings_ : DataFrame
+        For linear methods, the weight of each standardised column (or ``column=level``) in each
+        component.
+    n_components_ : int
+    notes_ : list of str
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from tamiz import FeatureExtractor
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> extractor = FeatureExtractor("fisher", n_components=2).fit(X, y)
+    >>> extractor.transform(X).shape, extractor.loadings_["fisher1"].idxmax()
+    ((178, 2), 'flavanoids')
+    """
+
+    _projection: Projection | KernelProjection
+
+    def __init__(
+        self,
+        method: str = "pca",
+        n_components: int | None = 2,
+        *,
+        gamma: float | None = None,
+        nominal: Any = None,
+        task: Task | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.method = method
+        self.n_components = n_components
+        self.gamma = gamma
+        self.nominal = nominal
+        self.task = task
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn the components. Weights are frequencies."""
+        table = self._make_table(X, y, sample_weight=sample_weight)
+        if as_method(self.method).supervised:
+            warn_of_doubts(table)
+        return self._fit_table(table)
+
+    def _make_table(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Table:
+        task = self.task
+        if not as_method(self.method).supervised and (y is None or _is_several(y)):
+            # A table has a target. This one has no classes, so nothing reads it.
+            X = as_source(X)
+            if X.shape[0] == 1:
+                raise InputError("X has 1 sample, and components need at least two rows.")
+            y, task = np.arange(X.shape[0]), "regression"
+        return make_table(
+            X, y, sample_weight=sample_weight, groups=groups, nominal=self.nominal, task=task
+        )
+
+    def _fit_table(self, table: Table, budget: Budget | None = None) -> Self:
+        """Fit on a table whose task and column types are settled, such as a training fold.
+
+        There is no best so far, so a budget that runs out raises its `Stop`.
+        """
+        vars(self).pop("_projection", None)
+        method, target = as_method(self.method), table.target
+        method.check(table, self.n_components, self.gamma)
+        seed = seed_from(self.random_state)
+        inputs, values = Inputs.learn(table)
+        classes = target.values if target.is_classification else np.zeros(table.n_rows, np.int64)
+        names, poll = inputs.names(table.names), (budget or Budget()).poll
+        sample = Sample(values, table.row_weights, classes, names, seed, poll, _notes(table))
+        projection, components = method.learn(sample, self.n_components, self.gamma)
+        self.score_, self.notes_ = _score(table, sample, components), sample.notes
+        self._remember_columns(table.names, table.has_names)
+        self._nominal, self._identifier = table.nominal, table.identifier
+        self._method, self._target = method.name, target.name
+        self._inputs, self._projection = inputs, projection
+        return self
+
+    @property
+    def n_components_(self) -> int:
+        return int(self._projection.directions.shape[1])
+
+    @property
+    def loadings_(self) -> pd.DataFrame:
+        if not isinstance(getattr(self, "_projection", None), Projection):
+            raise AttributeError("Only an extractor fitted with a linear method has loadings_.")
+        inputs = self._inputs
+        unused = np.setdiff1d(np.arange(self.n_features_in_), inputs.columns)
+        weights = np.pad(self._projection.directions, ((0, len(unused)), (0, 0)))
+        names = pd.Index([*inputs.names(self._names), *self._names[unused]], tupleize_cols=False)
+        order = np.argsort(np.concatenate([inputs.owners, unused]), kind="stable")
+        return pd.DataFrame(weights, names, self.get_feature_names_out()).iloc[order]
+
+    def transform(self, X: Any) -> Floats:
+        """The components, as an array unless `set_output` says otherwise.
+
+        A frame's columns are found by name, and those that did not vary in `fit` may be absent.
+        """
+        check_is_fitted(self)
+        raw = self._take(X, self._inputs.columns)
+        if sparse.issparse(raw):
+            raw = raw.tocsr()
+        elif not is_frame(raw) and raw.dtype.kind == "c":
+            raise InputError("Complex data not supported: X must be real.")
+        components = np.empty((raw.shape[0], self.n_components_))
+        for rows in row_blocks(raw.shape[0], len(self._inputs.scales)):
+            block = take_rows(raw, np.arange(rows.start, rows.stop))
+            components[rows] = self._projection(self._inputs.values(block))
+        return components
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The method's name and a number: ``pca1``, ``pca2``."""
+        check_is_fitted(self)
+        self._names_in(input_features)
+        stem = self._method.replace("-", "_")
+        return np.array([f"{stem}{at + 1}" for at in range(self.n_components_)], object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_projection")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        with suppress(InputError):
+            tags.target_tags.required = as_method(self.method).supervised
+        return tags
+
+
+def _is_several(y: Any) -> bool:
+    """Whether `y` has several columns, as when a pipeline ends in a model with several outputs."""
+    return sum(getattr(y, "shape", ())[1:]) > 1
+
+
+def _notes(table: Table) -> list[str]:
+    varies = table.low < table.high
+    columns = {
+        "Identifiers were left out: {}.": table.identifier,
+        "Constant or empty columns were left out: {}.": ~varies & ~table.identifier,
+        "Gaps were filled with the column's mean in {}.": varies & table.has_gaps,
+    }
+    return [note.format(listing(table.names[own])) for note, own in columns.items() if own.any()]
+
+
+def _score(table: Table, sample: Sample, components: Floats) -> float:
+    if not table.target.is_classification:
+        return math.nan
+    if lone := lone_classes(table):
+        sample.notes.append(f"J is not defined, since class {lone} has a single row.")
+        return math.nan
+    return sample.distance(components)

@@ -1,0 +1,67 @@
+"""Raw columns as standardised numbers, the same way in `fit` and ever after."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from tamiz.criteria.models.encoding import AS_IS
+from tamiz.criteria.models.preparer import Preparer
+from tamiz.data.table import Table
+from tamiz.support.arrays import Array, Floats, Ints
+from tamiz.support.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """An input is a numeric column or a category's indicator, less `centres`, over `scales`.
+
+    Only the table's columns that vary give inputs. `columns` are their positions.
+    """
+
+    columns: Ints
+    preparer: Preparer
+    centres: Floats
+    scales: Floats
+
+    @classmethod
+    def learn(cls, table: Table) -> tuple[Self, Floats]:
+        """The inputs of a table, and their values on its rows: mean 0 and variance 1."""
+        columns = np.flatnonzero(table.low < table.high)
+        if not len(columns):
+            raise InputError(
+                "No column varies, identifiers aside, so there is nothing to extract. Check that "
+                "the table was read as you meant."
+            )
+        raw, shares = table.original(columns), table.row_weights / table.row_weights.sum()
+        preparer = Preparer.of(table, columns).fit(raw, sample_weight=table.weights)
+        values = preparer.transform(raw)
+        # Measured from the lowest value and in spans, so that no offset or scale costs digits.
+        lows, spans = values.min(axis=0), np.ptp(values, axis=0)
+        values -= lows
+        centres = lows + shares @ values
+        values -= centres - lows
+        values /= spans
+        spreads = np.sqrt(np.einsum("i,ij,ij->j", shares, values, values))
+        values /= spreads
+        return cls(columns, preparer, centres, spans * spreads), values
+
+    @property
+    def owners(self) -> Ints:
+        """The table's column that each input comes from."""
+        return self.columns[self.preparer.encoding_.owners]
+
+    def names(self, column_names: Array) -> list[Any]:
+        """Each input's column name, with ``=level`` after it for a category."""
+        encoding, names = self.preparer.encoding_, []
+        for owner, code in zip(encoding.owners, encoding.codes, strict=True):
+            name, labels = column_names[self.columns[owner]], self.preparer.levels[owner]
+            names.append(f"{name}={labels[-1 if code == AS_IS else code]}" if labels else name)
+        return names
+
+    def values(self, raw: Any) -> Floats:
+        """The inputs for some rows of the `columns`."""
+        values: Floats = self.preparer.transform(raw)
+        values -= self.centres
+        values /= self.scales
+        return values
