@@ -144,11 +144,13 @@ class Evaluator:
         self, subset: Subset, units: Ints, scores: Floats, forward: bool
     ) -> list[int]:
         space = self.space
-        if space.is_plain:
+        # Of tied removals, that of the last unit leaves the subset that sorts first.
+        way = -1 if self.archive.sorts_ties and not forward else 1
+        if space.is_plain and way == 1:
             return [first_best(scores)]
         costs = space.cost(subset) + (1 if forward else -1) * space.unit_costs[units]
         sizes = np.where(costs <= space.cost_limit, space.unit_sizes[units], 0)
-        alike = [np.flatnonzero(sizes == size) for size in sorted(set(sizes.tolist()) - {0})]
+        alike = [np.flatnonzero(sizes == size)[::way] for size in sorted({*sizes.tolist()} - {0})]
         return [int(among[first_best(scores[among])]) for among in alike]
 
     def _key(self, subset: Subset) -> Array:

@@ -35,6 +35,8 @@ class Objective(ABC):
     ----------
     monotone : bool
         Whether adding a column never lowers the score.
+    is_quadratic : bool
+        Whether it has a `quadratic_form`, unless that is too large to hold.
     sizing : str
         How scores compare across sizes: ``"free"`` (they do), ``"grows"`` (more columns always
         win), ``"fixed"`` (they do not), or ``"saturates"`` (the smallest subset that ties with the
@@ -48,6 +50,7 @@ class Objective(ABC):
     """
 
     monotone: bool = False
+    is_quadratic: bool = False
     sizing: Sizing = "free"
     empty_score: float = 0.0
     cross_validated: bool = False
@@ -77,7 +80,7 @@ class Objective(ABC):
         return np.empty(0, np.int64)
 
     def quadratic_form(self) -> QuadraticForm | None:
-        """The criterion for the compiled tree walker, if it has that form."""
+        """The criterion for the compiled tree walker, where `is_quadratic`."""
         return None
 
     def fold_scores(self, subset: Subset) -> Floats:

@@ -24,8 +24,12 @@ class QuadraticForm:
     inflation : float
         The score rises with the *merit*. That is the value, if this is 1; else, for a subset of
         ``q`` coefficients, ``(value - 1) * inflation ** q``, which is how BIC penalises R2.
-    to_score, to_merit : callable
-        From the merit to the score, and back.
+    to_merit : callable
+        The merit of a score.
+    to_score : callable
+        The score of a value with a number of coefficients.
+    value_of_all : callable
+        The value of all columns.
     """
 
     matrices: Floats
@@ -33,6 +37,7 @@ class QuadraticForm:
     quadratic_weights: Floats
     determinant_weights: Floats
     least_eigenvalue: float
+    to_score: Callable[[float, int], float]
+    value_of_all: Callable[[], float]
     inflation: float = 1.0
-    to_score: Callable[[float], float] = float
     to_merit: Callable[[float], float] = float

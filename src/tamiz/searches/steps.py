@@ -109,7 +109,7 @@ def beyond(space: SearchSpace, subset: Subset, forward: bool, extra: int) -> Int
 
 
 def saturate(evaluator: Evaluator, space: SearchSpace) -> None:
-    """Cross plateaus from the best subset until it ties with the full set, then drop what can go."""
+    """Cross plateaus until the best subset ties with the full set, then drop what can go."""
     current = evaluator.archive.best or start(evaluator, space, forward=True)
     full = evaluator.score(space.everything)
     if not beats(full, current.score):

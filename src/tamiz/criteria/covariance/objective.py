@@ -25,7 +25,7 @@ class Quadratic(Objective):
     """The value of `QuadraticForm`. A step forward extends one Cholesky factor; a step back reads
     every removal off one inverse."""
 
-    monotone = True
+    monotone = is_quadratic = True
     sizing: Sizing = "grows"
 
     def __init__(
@@ -46,12 +46,13 @@ class Quadratic(Objective):
 
     def score(self, subset: Subset) -> float:
         chosen = self._coefficients(subset)
+        return float(self._scores(self._value(chosen), len(chosen)))
+
+    def _value(self, chosen: Ints) -> float:
         squares, vectors = self.terms.square(chosen), self.terms.vectors.take(chosen, axis=1)
         if len(chosen) <= _LARGEST_BY_KERNEL:
-            value = value_of(squares, vectors, self.quadratic, self.determinant)
-        else:
-            value = self._invert(squares, vectors)[0]
-        return float(self._scores(value, len(chosen)))
+            return value_of(squares, vectors, self.quadratic, self.determinant)
+        return self._invert(squares, vectors)[0]
 
     def additions(self, subset: Subset, candidates: Ints) -> Floats:
         factor = self._factor_for(self._coefficients(subset).tolist())
@@ -87,7 +88,13 @@ class Quadratic(Objective):
             return None
         matrices = np.concatenate([terms.square(), terms.vectors[:, :, None]], axis=2)
         return QuadraticForm(
-            matrices, self.starts, self.quadratic, self.determinant, terms.least_eigenvalue()
+            matrices,
+            self.starts,
+            self.quadratic,
+            self.determinant,
+            terms.least_eigenvalue(),
+            to_score=lambda value, width: float(self._scores(value, width)),
+            value_of_all=lambda: self._value(np.arange(terms.width)),
         )
 
     def _scores(self, values: Array | float, n_coefficients: Ints | int) -> Floats:
@@ -156,6 +163,5 @@ class Penalised(Quadratic):
         return form and replace(
             form,
             inflation=self.n ** (1 / self.n),
-            to_score=lambda merit: self.empty_score - self.n * math.log(-merit),
             to_merit=lambda score: -math.exp((self.empty_score - score) / self.n),
         )
