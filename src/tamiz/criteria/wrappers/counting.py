@@ -6,12 +6,12 @@ from tamiz.support.arrays import Floats, Ints
 from tamiz.support.kernels import kernel
 
 
-@kernel
+@kernel(fastmath={"reassoc"})  # so that the sums of weights use vector instructions
 def tally(
     out: Floats, classes: Ints, y: Ints, weights: Floats, margin: float, hits: Floats,
     guesses: Floats,
 ) -> None:  # fmt: skip
-    """Add each row's weight to `guesses` of its predicted class, and to `hits` if that is right.
+    """By candidate and class, sum the weights of the rows put in it, and of those rightly so.
 
     A candidate gets NaN if, in some row, the two best outputs are within the relative `margin`.
     """
@@ -30,9 +30,13 @@ def tally(
         n_doubts = 0
         for row in range(n_rows):
             n_doubts += best[row] - second[row] < margin * (1 + abs(best[row]))
-        for row in range(n_rows):
-            guesses[slot, np.uint64(choice[row])] += weights[row]
-            hits[slot, np.uint64(choice[row])] += weights[row] * (choice[row] == y[row])
+        for code in classes:
+            right = guessed = 0.0
+            for row in range(n_rows):
+                weight = weights[row] * (choice[row] == code)
+                guessed += weight
+                right += weight * (y[row] == code)
+            hits[slot, code], guesses[slot, code] = right, guessed
         if n_doubts:
             hits[slot] = np.nan
 

@@ -46,7 +46,7 @@ class Wrapper(HoldsFolds, Criterion):
     >>> import tamiz
     >>> X, y = load_wine(return_X_y=True)
     >>> round(tamiz.score(tamiz.criteria.Wrapper(GaussianNB()), X, y, [0, 6, 12]), 3)
-    0.944
+    0.939
     """
 
     name = "wrapper"

@@ -69,7 +69,7 @@ class PlainObjective(Objective):
             for subset in subsets:
                 scores = np.fromiter(stream, float, n_folds)
                 best = self._best_by_size.get(len(subset))
-                if best is None or scores.mean() > best[1].mean():
+                if best is None or np.isnan(best[1]).any() or scores.mean() > best[1].mean():
                     self._best_by_size[len(subset)] = subset, scores
                 yield scores
 

@@ -1,5 +1,6 @@
 """Fit and score a model in many folds and on many subsets, here or on joblib's workers."""
 
+import math
 import time
 import traceback
 from collections.abc import Generator, Iterator, Sequence
@@ -22,6 +23,8 @@ Fit = tuple[Subset, int]
 
 # Long enough to pay for sending a batch, and short enough for a time limit.
 _SECONDS_PER_BATCH = 0.25
+# Cancelling tasks ends their processes, and new ones take about this long to start.
+_SECONDS_TO_RESTART = 3.0
 
 
 class ModelFailure(Exception):
@@ -63,11 +66,13 @@ class Refitter:
     def __init__(self, workload: Workload, context: Context) -> None:
         self.workload = workload
         self.context = context
-        self._fits_per_batch = 1
+        self._seconds_per_fit = math.inf
+        self._was_cancelled = False
 
     def outcomes(self, fits: Sequence[Fit]) -> Generator[Outcome]:
         n_workers = joblib.effective_n_jobs(self.context.n_jobs)
-        if n_workers == 1 or len(fits) == 1:
+        is_brief = len(fits) * self._seconds_per_fit < _SECONDS_TO_RESTART
+        if n_workers == 1 or len(fits) == 1 or (self._was_cancelled and is_brief):
             for fit in fits:
                 self.context.poll()
                 yield self.workload.run(fit)
@@ -75,7 +80,7 @@ class Refitter:
         answers, n_left = self._answers(self._batches(fits, n_workers), n_workers), len(fits)
         try:
             for outcomes, seconds in answers:
-                self._fits_per_batch = int(_SECONDS_PER_BATCH * len(outcomes) / (seconds + 1e-3))
+                self._seconds_per_fit = max(seconds / len(outcomes), 1e-4)
                 n_left -= len(outcomes)
                 if n_left == 0:
                     # Let joblib finish, or a reader that stops here would have its workers ended.
@@ -84,6 +89,7 @@ class Refitter:
                 if n_left:
                     self.context.poll()
         finally:
+            self._was_cancelled = n_left > 0
             # Either an error or `close` cancels the tasks that are left, but `close` also warns.
             with suppress(CancelledError):
                 answers.throw(CancelledError())
@@ -92,7 +98,8 @@ class Refitter:
         """They shrink towards the end, so that the workers finish together."""
         start = 0
         while start < len(fits):
-            size = max(min(self._fits_per_batch, (len(fits) - start) // (2 * n_workers)), 1)
+            most = int(_SECONDS_PER_BATCH / self._seconds_per_fit)
+            size = max(min(most, (len(fits) - start) // (2 * n_workers)), 1)
             yield fits[start : start + size]
             start += size
 
