@@ -6,6 +6,9 @@ from tamiz.criteria.filters.relief_rows import NUMERIC, Rows
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.kernels import kernel
 
+# For loops that allocate nothing. Counting references to `Rows` would cost more than a short pair.
+uncounted = kernel(_nrt=False)
+
 
 @kernel
 def difference(a: float, b: float, nominal_gap: float) -> float:
@@ -18,7 +21,7 @@ def difference(a: float, b: float, nominal_gap: float) -> float:
     return if_missing if np.isnan(apart) else min(apart, 1.0)
 
 
-@kernel
+@uncounted
 def _sparse_differences(rows: Rows, row: int, other: int, share: float, sums: Floats) -> float:
     """The distance of two sparse rows. Unless `share` is 0, add that much of it to `sums`."""
     i, j, total = rows.starts[row], rows.starts[other], 0.0
@@ -38,7 +41,7 @@ def _sparse_differences(rows: Rows, row: int, other: int, share: float, sums: Fl
     return total
 
 
-@kernel
+@uncounted
 def _distance(rows: Rows, row: int, other: int) -> float:
     """Summed in column order, so that ties fall alike for dense and sparse rows, and for Weka."""
     if rows.is_sparse:
@@ -73,7 +76,7 @@ def find_neighbours(
                     break
 
 
-@kernel
+@uncounted
 def _last_of_nearest(rough: Array, others: Ints, row: int, nearest: Floats) -> float:
     """The greatest of the ``len(nearest)`` least rough distances; infinite if there are fewer."""
     nearest[:] = last = np.inf
@@ -88,7 +91,7 @@ def _last_of_nearest(rough: Array, others: Ints, row: int, nearest: Floats) -> f
     return last
 
 
-@kernel
+@uncounted
 def _fill_slots(
     rows: Rows, row: int, others: Ints, rough: Array, unit: float, slack: float,
     doubt: tuple[float, float], slots: Array, held: Floats,
@@ -117,7 +120,7 @@ def _fill_slots(
     return bool(nearest_left_out == held[farthest] < np.inf)
 
 
-@kernel
+@uncounted
 def add_differences(
     rows: Rows, queries: Ints, neighbours: Array, shares: Floats, sums: Floats
 ) -> None:
