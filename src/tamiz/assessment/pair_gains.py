@@ -3,7 +3,7 @@
 import numpy as np
 
 from tamiz.assessment.pair_chance import Chance, GainTest
-from tamiz.criteria.filters.joint_information import JointInformation, Measure
+from tamiz.criteria.filters.information.measures import JointInformation, Measure
 from tamiz.data.cuts import BinRule
 from tamiz.data.table import Table
 from tamiz.support.arrays import Floats, Ints

@@ -6,8 +6,9 @@ import pytest
 from scipy import sparse
 
 from tamiz.criteria import CFS
-from tamiz.criteria.filters import cfs_correlations, cfs_pairs, cfs_uncertainty
-from tamiz.criteria.filters.cfs_pairs import PairTerms
+from tamiz.criteria.filters.cfs import correlations, uncertainty
+from tamiz.criteria.filters.cfs import pairs as cfs_pairs
+from tamiz.criteria.filters.cfs.pairs import PairTerms
 from tamiz.data.building import make_table
 from tamiz.engine.objective import minus, plus
 from tamiz.support.context import Context
@@ -99,8 +100,8 @@ def test_a_pair_is_computed_once_and_only_if_needed():
 def test_threads_and_pickling_change_nothing(task, monkeypatch):
     X, y, nominal = problem(5, task)
     table, others = make_table(X, y, nominal=nominal), np.arange(2, 13)
-    monkeypatch.setattr(cfs_uncertainty, "_STEPS_PER_SLICE", 100)
-    monkeypatch.setattr(cfs_correlations, "_CELLS_PER_SLICE", 200)
+    monkeypatch.setattr(uncertainty, "_STEPS_PER_SLICE", 100)
+    monkeypatch.setattr(correlations, "_CELLS_PER_SLICE", 200)
     criterion = CFS(weka_zero_rule=True)
     expected = criterion.bind(table).additions((0, 1), others).tolist()
     with Context(2) as context:

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse, stats
 
 from tamiz.criteria import ChiSquared, InfoGain
-from tamiz.criteria.filters.exact_tables import log_exact_p_values
+from tamiz.criteria.filters.contingency.exact_tables import log_exact_p_values
 from tamiz.data.building import make_table
 from tests.naive import entropy
 

@@ -9,7 +9,9 @@ import pytest
 from scipy import sparse
 
 from tamiz.criteria import JMI, MRMR, Consistency
-from tamiz.criteria.filters import joint_information, pair_sums, partitions
+from tamiz.criteria.filters import pair_sums
+from tamiz.criteria.filters.consistency import partitions
+from tamiz.criteria.filters.information import measures
 from tamiz.data.building import make_table
 from tamiz.engine.objective import minus, plus
 from tamiz.support.context import Context
@@ -101,7 +103,7 @@ def test_weights_are_repeated_rows(criterion, kind, unit):
 def test_threads_slices_and_pickling_change_nothing(criterion, monkeypatch):
     table = make_table(*mixed()[:2])
     serial = dict(walk(criterion.bind(table), 10))
-    monkeypatch.setattr(joint_information, "_STEPS_PER_SLICE", 200)
+    monkeypatch.setattr(measures, "_STEPS_PER_SLICE", 200)
     monkeypatch.setattr(partitions, "_CELLS_PER_SLICE", 200)
     with Context(2) as context:
         objective = criterion.bind(table, context)

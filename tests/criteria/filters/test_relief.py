@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from tamiz.criteria import ReliefF
-from tamiz.criteria.filters.relief_rows import scaled_rows
-from tamiz.criteria.filters.relief_screen import make_screen
+from tamiz.criteria.filters.relief.rows import scaled_rows
+from tamiz.criteria.filters.relief.screen import make_screen
 from tamiz.data.building import make_table
 from tamiz.support.context import Context
 from tamiz.support.errors import InputError

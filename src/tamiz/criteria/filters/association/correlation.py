@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Literal
 
-from tamiz.criteria.filters.association_scan import measure_association
+from tamiz.criteria.filters.association.scan import measure_association
 from tamiz.criteria.ranking import ColumnScores, RankingCriterion
 from tamiz.data.table import Table
 from tamiz.support.context import Context

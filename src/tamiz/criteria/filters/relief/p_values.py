@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from tamiz.criteria.filters.permutation import permutation_p_values
-from tamiz.criteria.filters.relief_rows import Rows, append_column, keep_columns, scaled_rows
-from tamiz.criteria.filters.relief_weights import Pairs, column_weights, find_pairs
+from tamiz.criteria.filters.relief.rows import Rows, append_column, keep_columns, scaled_rows
+from tamiz.criteria.filters.relief.weights import Pairs, column_weights, find_pairs
 from tamiz.data.table import Table
 from tamiz.data.target import Target
 from tamiz.support.arrays import Bools, Floats, Ints

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from tamiz.criteria.filters.relief_p_values import relief_p_values
-from tamiz.criteria.filters.relief_rows import scaled_rows
-from tamiz.criteria.filters.relief_weights import column_weights, find_pairs
+from tamiz.criteria.filters.relief.p_values import relief_p_values
+from tamiz.criteria.filters.relief.rows import scaled_rows
+from tamiz.criteria.filters.relief.weights import column_weights, find_pairs
 from tamiz.criteria.ranking import ColumnScores, RankingCriterion
 from tamiz.data.table import Table
 from tamiz.support.arrays import Ints

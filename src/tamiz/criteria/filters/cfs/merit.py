@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tamiz.criteria.filters.cfs_pairs import PairTerms
+from tamiz.criteria.filters.cfs.pairs import PairTerms
 from tamiz.engine.objective import Objective, Subset
 from tamiz.support.arrays import Floats, Ints
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tamiz.criteria.filters.midranks import midranks
+from tamiz.criteria.filters.association.midranks import midranks
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.memory import require_memory
 

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tamiz.criteria.base import Criterion
-from tamiz.criteria.filters.crosstabs import Missing
-from tamiz.criteria.filters.joint_information import JointInformation
+from tamiz.criteria.filters.gaps import Missing
+from tamiz.criteria.filters.information.measures import JointInformation
 from tamiz.criteria.filters.pair_sums import PairSums, Terms
 from tamiz.data.binning import bin_rule
 from tamiz.data.table import Table

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from tamiz.criteria.filters.relief_kernels import correct_for_overlap, distances_from_zero
-from tamiz.criteria.filters.relief_rows import NUMERIC, Rows, as_matrix, mean_width
+from tamiz.criteria.filters.relief.kernels import correct_for_overlap, distances_from_zero
+from tamiz.criteria.filters.relief.rows import NUMERIC, Rows, as_matrix, mean_width
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.context import Context, slices
 from tamiz.support.kernels import kernel

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tamiz.criteria.filters.cfs_postings import make_postings
-from tamiz.criteria.filters.crosstabs import NO_INFORMATION, Crosstabs, Missing
+from tamiz.criteria.filters.cfs.postings import make_postings
+from tamiz.criteria.filters.contingency.crosstabs import NO_INFORMATION, Crosstabs
+from tamiz.criteria.filters.gaps import Missing
 from tamiz.data.mdl import CutCost
 from tamiz.data.table import Table
 from tamiz.support.arrays import Array, Bools, Floats, Ints

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tamiz.criteria.filters.relief_rows import NUMERIC, Rows
+from tamiz.criteria.filters.relief.rows import NUMERIC, Rows
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.kernels import kernel
 

@@ -1,10 +1,10 @@
 """Correlation-based feature selection (Hall 1999, 2000)."""
 
 from tamiz.criteria.base import Criterion
-from tamiz.criteria.filters.cfs_correlations import Correlations
-from tamiz.criteria.filters.cfs_merit import Associations, Merit
-from tamiz.criteria.filters.cfs_uncertainty import Uncertainties
-from tamiz.criteria.filters.crosstabs import Missing
+from tamiz.criteria.filters.cfs.correlations import Correlations
+from tamiz.criteria.filters.cfs.merit import Associations, Merit
+from tamiz.criteria.filters.cfs.uncertainty import Uncertainties
+from tamiz.criteria.filters.gaps import Missing
 from tamiz.data.mdl import CutCost
 from tamiz.data.table import Table
 from tamiz.support.context import Context

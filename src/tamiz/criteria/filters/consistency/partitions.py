@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamiz.criteria.filters.partition_kernels import split_groups, weigh_majorities, weigh_stored
+from tamiz.criteria.filters.consistency.kernels import split_groups, weigh_majorities, weigh_stored
 from tamiz.data.binned import Binned
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.context import Context, slices

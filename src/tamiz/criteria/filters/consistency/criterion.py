@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from tamiz.criteria.base import Criterion
-from tamiz.criteria.filters.partitions import Partition, Partitioner
+from tamiz.criteria.filters.consistency.partitions import Partition, Partitioner
 from tamiz.data.binning import bin_columns, bin_rule
 from tamiz.data.table import Table
 from tamiz.data.target import Task

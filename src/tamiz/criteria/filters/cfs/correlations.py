@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tamiz.criteria.filters.cfs_standardising import level_codes, standardise, standardised
-from tamiz.criteria.filters.crosstabs import Missing
+from tamiz.criteria.filters.cfs.standardising import level_codes, standardise, standardised
+from tamiz.criteria.filters.gaps import Missing
 from tamiz.data.table import Table
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.context import Context, slices

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import chdtrc, gammaln, xlogy
 
-from tamiz.criteria.filters.crosstabs import pearson
-from tamiz.criteria.filters.exact_tables import log_exact_p_values
+from tamiz.criteria.filters.contingency.crosstabs import pearson
+from tamiz.criteria.filters.contingency.exact_tables import log_exact_p_values
 from tamiz.criteria.filters.permutation import Scorer, as_repeated_rows, permutation_p_values
 from tamiz.data.mdl import Bins
 from tamiz.data.table import Table

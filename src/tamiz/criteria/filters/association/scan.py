@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tamiz.criteria.filters.association import Association
-from tamiz.criteria.filters.association_sums import AgainstClasses, AgainstNumbers, Measures
-from tamiz.criteria.filters.midranks import midranks, sparse_midranks
+from tamiz.criteria.filters.association.measure import Association
+from tamiz.criteria.filters.association.midranks import midranks, sparse_midranks
+from tamiz.criteria.filters.association.sums import AgainstClasses, AgainstNumbers, Measures
 from tamiz.data.table import Table
 from tamiz.support.arrays import Bools, Floats, Ints
 from tamiz.support.context import Context, slices

@@ -1,4 +1,4 @@
-"""The compiled loops of `tamiz.criteria.filters.partitions`.
+"""The compiled loops of `tamiz.criteria.filters.consistency.partitions`.
 
 Work space comes in blank (`heads` all -1, `tally` and `majority` all 0) and is left so.
 """

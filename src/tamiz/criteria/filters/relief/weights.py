@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamiz.criteria.filters.relief_kernels import add_differences, find_neighbours
-from tamiz.criteria.filters.relief_rows import Rows, mean_width
-from tamiz.criteria.filters.relief_screen import make_screen
+from tamiz.criteria.filters.relief.kernels import add_differences, find_neighbours
+from tamiz.criteria.filters.relief.rows import Rows, mean_width
+from tamiz.criteria.filters.relief.screen import make_screen
 from tamiz.data.target import Target
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.context import Context, slices

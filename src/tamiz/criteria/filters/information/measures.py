@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from tamiz.criteria.filters.joint_counts import STEPS_PER_CELL, JointCounts, Pivot
-from tamiz.criteria.filters.joint_tables import remaining_bits, spread_gaps, tabulate_xlogx
+from tamiz.criteria.filters.information.counts import STEPS_PER_CELL, JointCounts, Pivot
+from tamiz.criteria.filters.information.tables import remaining_bits, spread_gaps, tabulate_xlogx
 from tamiz.data.binning import bin_columns, bin_target
 from tamiz.data.cuts import BinRule
 from tamiz.data.table import Table

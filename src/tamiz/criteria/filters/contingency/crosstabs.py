@@ -1,17 +1,14 @@
 """Every column's table of bins against classes, and the statistics of those tables."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
+from tamiz.criteria.filters.gaps import Missing, distributes
 from tamiz.data.mdl import Bins, CutCost, mdl_bins
 from tamiz.data.table import Table
 from tamiz.support.arrays import Floats
 from tamiz.support.context import Context
-from tamiz.support.errors import check_choice
-
-Missing = Literal["distribute", "separate"]
 
 # Information below this many bits is rounding: the counts are independent.
 NO_INFORMATION = 1e-14
@@ -21,9 +18,8 @@ class Crosstabs:
     """`bins` as they were found, and `cells`: their class counts once the gaps are dealt with."""
 
     def __init__(self, table: Table, missing: Missing, cut_cost: CutCost, context: Context) -> None:
-        check_choice("missing", missing, ("distribute", "separate"))
+        self.distributes = distributes(missing)
         self.bins = mdl_bins(table, cut_cost, context)
-        self.distributes = missing == "distribute"
         self.cells = _distributed(self.bins) if self.distributes else self.bins.counts
         self.class_counts = np.bincount(table.target.values, table.weights, table.target.n_classes)
         self.n_rows = float(self.class_counts.sum())

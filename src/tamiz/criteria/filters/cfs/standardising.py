@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tamiz.criteria.filters.crosstabs import Missing
+from tamiz.criteria.filters.gaps import Missing
 from tamiz.data.table import Table
 from tamiz.support.arrays import Array, Floats
 from tamiz.support.context import Context

@@ -4,8 +4,9 @@ from abc import abstractmethod
 from functools import partial
 from typing import ClassVar
 
-from tamiz.criteria.filters.crosstabs import Crosstabs, Missing
-from tamiz.criteria.filters.independence import IndependenceTest
+from tamiz.criteria.filters.contingency.crosstabs import Crosstabs
+from tamiz.criteria.filters.contingency.independence import IndependenceTest
+from tamiz.criteria.filters.gaps import Missing
 from tamiz.criteria.ranking import ColumnScores, RankingCriterion
 from tamiz.data.mdl import CutCost
 from tamiz.data.table import Table

@@ -1,0 +1,1 @@
+"""F and correlation: how closely one column goes with the target."""

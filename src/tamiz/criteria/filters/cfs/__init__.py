@@ -1,0 +1,1 @@
+"""Correlation-based feature selection."""

@@ -1,0 +1,1 @@
+"""The rankings that score a column's table of MDL bins against the classes."""

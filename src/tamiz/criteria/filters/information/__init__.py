@@ -1,0 +1,1 @@
+"""mRMR and JMI, and the mutual information that they rest on."""
