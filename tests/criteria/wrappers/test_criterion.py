@@ -218,7 +218,7 @@ def test_pipelines_that_amount_to_a_scaler_and_a_model_are_fast():
 @pytest.mark.parametrize(
     ("name", "n_classes"),
     [("knn", 2), ("knn", 0), ("naive-bayes", 2), ("lda", 2), ("qda", 2), ("logistic", 2),
-     ("linear", 0), ("ridge", 0)],
+     ("linear", 0), ("ridge", 0), ("ridge", 2)],
 )  # fmt: skip
 def test_the_command_line_s_models_are_fast_on_raw_tables(name, n_classes):
     model = named_model(name, "classification" if n_classes else "regression")

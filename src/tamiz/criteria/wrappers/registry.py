@@ -13,7 +13,7 @@ from tamiz.criteria.wrappers import linear
 from tamiz.criteria.wrappers.fast import FastModel, Unsupported, require
 from tamiz.criteria.wrappers.naive_bayes import NaiveBayes
 from tamiz.criteria.wrappers.neighbours import NeighboursClassifier, NeighboursRegressor
-from tamiz.criteria.wrappers.scorings import BY_CLASS, SCORINGS, why_undefined
+from tamiz.criteria.wrappers.scorings import BY_CLASS, BY_PROBABILITY, SCORINGS, why_undefined
 from tamiz.data.frames import is_frame
 
 MODELS: dict[str, type[FastModel]] = {
@@ -36,6 +36,10 @@ def recognise(trainer: Trainer, folds: list[Fold]) -> tuple[FastModel, Any]:
         require(scaler, with_mean=(True, False), with_std=(True, False))
     if scoring.standard not in SCORINGS:
         raise Unsupported(f"no kernel reproduces the scoring {scoring.name!r}")
+    if scoring.standard in BY_PROBABILITY.keys() - {"roc_auc"} and not hasattr(
+        last, "predict_proba"
+    ):
+        raise Unsupported(f"{kind.__name__} gives no probabilities")
     if cause := why_undefined(scoring.standard, table.target, folds):
         raise Unsupported(cause)
     if table.is_sparse:

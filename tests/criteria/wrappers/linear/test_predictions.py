@@ -1,4 +1,4 @@
-"""One fold's predictions against scikit-learn's, with wide columns and every kind of singularity."""
+"""One fold's predictions against scikit-learn's, with categories and singular cases."""
 
 import numpy as np
 import pytest
@@ -112,19 +112,31 @@ def test_equal_rows_get_equal_predictions(estimator, n_classes):
 
 
 @pytest.mark.parametrize(("estimator", "n_classes"), [CASES[0], CASES[3]])
-@pytest.mark.parametrize("power", range(1, 14))
+@pytest.mark.parametrize("power", range(1, 17))
 def test_nearly_collinear_columns_are_right_or_declined(estimator, n_classes, power):
     rng = np.random.default_rng(power)
     a, b, c, noise = rng.normal(size=(4, 60))
     fold = fold_of([a, b, a - b + noise / 10**power, c], target(rng, a + c, n_classes), 50)
     out = predictions(estimator, fold, np.array([0, 1]), np.array([2]), adding=True)
-    if 4 <= power <= 6 and np.isnan(out).all():
-        return
-    if power == 7 and getattr(estimator, "tol", None) is None:
-        pytest.skip("this scikit-learn keeps singular values that the scatter cannot resolve")
-    assert_predicts(estimator, fold, (0, 1), tolerance=1e-6)
+    if np.isnan(out).all():
+        assert 4 <= power < 16
+    else:
+        assert_predicts(estimator, fold, (0, 1), tolerance=1e-6)
 
 
+def test_derived_columns_printed_with_five_decimals_beside_a_constant():
+    rng = np.random.default_rng(0)
+    a, b, c, d = rng.normal(size=(4, 60))
+    columns = np.round([np.full(60, 9), a, b, c, (a + b + c) / 3, a - b / 3, d], 5)
+    fold = fold_of(columns, target(rng, a + d, n_classes=3), n_train=50)
+    for subset in [range(5), range(7)]:
+        assert_predicts(LinearDiscriminantAnalysis(), fold, subset)
+    fold.test[4, 0] += 1
+    straying = predictions(LinearDiscriminantAnalysis(), fold, np.arange(5), np.array([6]), True)
+    assert np.isnan(straying).all()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_logistic_regression_on_separable_classes():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(4, 90))

@@ -8,7 +8,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import KFold, LeaveOneOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -55,6 +55,17 @@ def test_classifiers(model, n_classes, scorings):
 @pytest.mark.parametrize("model", REGRESSORS)
 def test_regressors(model):
     assert_agrees(model, *numeric_problem(0, n_classes=0), NUMBERS)
+
+
+def test_ridge_classifier():
+    assert_agrees(RidgeClassifier(alpha=9), *numeric_problem(0), ["f1", "roc_auc"])
+    assert_agrees(scaled(RidgeClassifier()), *raw_problem(0, n_classes=4), ["f1_macro"])
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr"])
+def test_a_ridge_classifier_has_no_probabilities(scoring):
+    with pytest.raises(ValueError, match="proba"):
+        bind(RidgeClassifier(), *numeric_problem(0), scoring=scoring).score((0,))
 
 
 @pytest.mark.parametrize(("model", "n_classes"), EVERY_MODEL)
@@ -167,6 +178,15 @@ def test_wide_data_forms_no_square_matrix(model, n_classes):
     assert scores[-1] == pytest.approx(bind(model, X, y, cv=2, fast=False).score((0, 1, 3999)))
 
 
+def test_one_fit_on_far_more_columns_than_rows_is_left_to_scikit_learn():
+    X, y = numeric_problem(0, n_classes=0, n_rows=20, n_columns=300)
+    fast, plain = (bind(Ridge(), X, y, cv=2, fast=fast) for fast in (True, False))
+    [removal, _] = fast.removals(tuple(range(300)), np.array([299, 0]))
+    assert len(fast.notes) == 1
+    assert fast.score(tuple(range(299))) == plain.score(tuple(range(299))) == pytest.approx(removal)
+    assert len(fast.notes) == 2
+
+
 def test_scikit_learn_decides_what_its_tolerances_drop():
     X, y = numeric_problem(12, n_classes=3, n_columns=3)
     X[:, 0] += 1e5 * y
@@ -174,6 +194,7 @@ def test_scikit_learn_decides_what_its_tolerances_drop():
     assert_agrees(LinearRegression(), X * [1e3, 1, 1], y, ["r2"], subset=(0, 1), declines=True)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_scikit_learn_decides_a_row_on_the_boundary():
     y = np.arange(24) % 2
     X = np.column_stack([np.arange(24) // 2 % 2 * 0.3, y + np.arange(24) // 2 % 2])

@@ -2,7 +2,7 @@
 
 from tamiz.criteria.wrappers.fast import FastModel
 from tamiz.criteria.wrappers.linear.lda import LinearDiscriminant
-from tamiz.criteria.wrappers.linear.least_squares import LeastSquares, Ridge
+from tamiz.criteria.wrappers.linear.least_squares import LeastSquares, Ridge, RidgeClassifier
 from tamiz.criteria.wrappers.linear.logistic import Logistic
 from tamiz.criteria.wrappers.linear.qda import QuadraticDiscriminant
 
@@ -11,5 +11,6 @@ MODELS: dict[str, type[FastModel]] = {
     "QuadraticDiscriminantAnalysis": QuadraticDiscriminant,
     "LinearRegression": LeastSquares,
     "Ridge": Ridge,
+    "RidgeClassifier": RidgeClassifier,
     "LogisticRegression": Logistic,
 }

@@ -31,6 +31,8 @@ class Factor:
     inflation : float
         The summed variance inflation factors of the independent columns. It bounds one over the
         least eigenvalue of their correlations, and so the growth of rounding errors.
+    dropped : float
+        The largest share of its terms' variance that a collinearity leaves unexplained.
     """
 
     root: Floats
@@ -38,13 +40,16 @@ class Factor:
     variances: Floats
     inflation: float
     log_determinant: float = -np.inf
+    dropped: float = 0.0
 
     @cached_property
     def inverse(self) -> Floats:
         return self.root.T @ self.root
 
 
-def factor(scatter: Scatter, subset: Ints, n_rows: int) -> Factor | None:
+def factor(
+    scatter: Scatter, subset: Ints, n_rows: int, of_terms: float = OF_TERMS
+) -> Factor | None:
     """Factor by pivoted Cholesky. None if the rank is in doubt, or the subset is far too wide."""
     size = len(subset)
     if size > max(n_rows, SMALL_SIDE):
@@ -69,10 +74,11 @@ def factor(scatter: Scatter, subset: Ints, n_rows: int) -> Factor | None:
 
     slopes = lower[rank:] @ inverse
     unexplained = (variances[bound] > 0) - np.vecdot(lower[rank:], lower[rank:])
-    if (unexplained > OF_TERMS * (1 + np.vecdot(slopes, slopes))).any():
+    dropped = float((unexplained / (1 + np.vecdot(slopes, slopes))).max())
+    if dropped > of_terms:
         return None
     null = _null_projector(slopes * scales[bound, None] / scales[free], free, bound)
-    return Factor(root - root @ null, null, variances, inflation)
+    return Factor(root - root @ null, null, variances, inflation, dropped=dropped)
 
 
 def _null_projector(slopes: Floats, free: Ints, bound: Ints) -> Floats:

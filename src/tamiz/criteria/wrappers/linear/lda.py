@@ -14,7 +14,7 @@ from tamiz.criteria.wrappers.fast import Fold, Trained, require
 from tamiz.criteria.wrappers.linear.equations import Equations
 from tamiz.criteria.wrappers.linear.factoring import Factor
 from tamiz.criteria.wrappers.linear.parameters import fold_priors, given_priors
-from tamiz.criteria.wrappers.linear.predicting import predict_linear, tied
+from tamiz.criteria.wrappers.linear.predicting import level_ties, predict_linear
 from tamiz.criteria.wrappers.linear.scatter import Scatter, by_class, centre, from_mean
 from tamiz.criteria.wrappers.linear.stepping import Declining, Step, SteppingModel
 from tamiz.data.table import Table
@@ -23,6 +23,7 @@ from tamiz.support.kernels import kernel
 
 _TOL = 1e-4
 _LEAST_SQUARED_DISTANCE = 1e-20
+_ROUNDING = 1e-14
 
 
 class LinearDiscriminant(SteppingModel):
@@ -32,7 +33,7 @@ class LinearDiscriminant(SteppingModel):
         require(estimator, solver=("svd",), shrinkage=(None,), covariance_estimator=(None,))
         require(estimator, tol=(_TOL,), n_components=(None, 1))
         self.priors = given_priors(estimator, table)
-        self.lost_per_class = _lost_per_class(type(estimator))
+        self.lost_per_class = _lost_per_class()
 
     def train(self, fold: Fold) -> Trained:
         priors = fold_priors(self.priors, fold)
@@ -42,10 +43,12 @@ class LinearDiscriminant(SteppingModel):
 
 
 @cache
-def _lost_per_class(kind: Any) -> int:
+def _lost_per_class() -> int:
     """Versions differ: is the pooled scatter divided by the rows, or by those less the classes?"""
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
     # The scatter and the distance between the means are both 4, so the slope is the divisor.
-    divisor = kind().fit([[0.0], [2.0], [4.0], [6.0]], [0, 0, 1, 1]).coef_[0, 0]
+    divisor = LinearDiscriminantAnalysis().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).coef_[0, 0]
     return round(float(4 - divisor) / 2)
 
 
@@ -55,21 +58,24 @@ class _Discriminant(Equations):
     Here ``b = mk - m0``, and ``w`` is the pseudo-inverse of the pooled covariance times ``b``.
     """
 
+    # Far below the square of `tol`, but enough for a derived column printed with six digits.
+    of_terms = 1e-9
+
     def __init__(self, fold: Fold, priors: Floats, divisor: int) -> None:
         super().__init__(fold)
         deviations, means = centre(fold.train, *by_class(fold), np.ones(len(fold.y)))
         lengths = np.sqrt(np.vecdot(deviations, deviations))
         # scikit-learn ignores a column without variance if its own class means come out exact, and
         # else scales their rounding errors up to unit variance.
-        is_exact = ~means.any(axis=0) & (fold.train[:, 0] % 1 == 0)
+        is_exact = (means % 1 == 0).all(axis=0) & (fold.train[:, 0] % 1 == 0)
         self._is_noise = ((lengths == 0) & ~is_exact).astype(np.int64)
         lengths[lengths == 0] = 1.0
         deviations *= (1 / lengths)[:, None]
         self.scatter = Scatter(deviations, fold)
         scales = np.sqrt(divisor) / lengths
         self.targets = (means[1:] - means[0]) * scales
-        self._test = from_mean(fold, means[0])
-        self._test *= scales[:, None]
+        self.test = from_mean(fold, means[0])
+        self.test *= scales[:, None]
         self._prior_odds = np.log(priors[1:] / priors[0])
         # This takes the vectors b to the class means about their centre, weighted by the priors.
         self._centring = np.sqrt(priors)[:, None] * (np.eye(len(priors)) - priors)[:, 1:]
@@ -77,33 +83,36 @@ class _Discriminant(Equations):
     def predict(self, base: Factor, step: Step, out: Floats) -> Bools:
         solved = self.solutions(base, step)
         intercepts = self._prior_odds - solved.explained.diagonal(axis1=1, axis2=2) / 2
-        predict_linear(solved.shared, solved.own, intercepts, step, self._test, out)
-        sound = (solved.inflations * _TOL**2 < 1) & (step.totals(self._is_noise) == 0)
+        predict_linear(solved.shared, solved.own, intercepts, step, self.test, out)
+        sound: Bools = (solved.inflations * _TOL**2 < 1) & (step.totals(self._is_noise) == 0)
         sound &= _keeps_all(self._centring @ solved.explained @ self._centring.T, solved.ranks)
-        return ~sound | tied(out)
+        level_ties(out)
+        return ~sound
 
 
 @kernel
 def _keeps_all(between: Floats, ranks: Ints) -> Bools:
-    """Whether the class means clearly span all the dimensions that they can. Overwrites `between`.
+    """Whether each dimension that the class means span is clearly above `tol`.
 
-    That holds each candidate's inner products of the whitened means. Its eigenvalues are judged by
-    the pivots of a Cholesky factoring, which may exceed them, hence a margin.
+    `between`, which is overwritten, holds each candidate's inner products of the whitened means.
+    Its eigenvalues are judged by the pivots of a Cholesky factoring, with a margin.
     """
     n_classes = between.shape[1]
     kept = np.empty(len(ranks), np.bool_)
     for candidate in range(len(ranks)):
-        products, least = between[candidate], _LEAST_SQUARED_DISTANCE
+        products, trace = between[candidate], 0.0
         for k in range(n_classes):
-            least += products[k, k] * n_classes * _TOL**2
-        kept[candidate] = ranks[candidate] > 0
+            trace += products[k, k]
+        kept[candidate] = ranks[candidate] > 0 and trace > _LEAST_SQUARED_DISTANCE
         for _ in range(min(ranks[candidate], n_classes - 1)):
             top = 0
             for k in range(n_classes):
                 if products[k, k] > products[top, top]:
                     top = k
             pivot = products[top, top]
-            kept[candidate] &= pivot > least
+            if pivot <= trace * _ROUNDING:
+                break
+            kept[candidate] &= pivot > trace * n_classes * _TOL**2
             for k in range(n_classes):
                 if k != top:
                     times = products[k, top] / pivot

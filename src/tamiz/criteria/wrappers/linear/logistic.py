@@ -10,14 +10,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from tamiz.criteria.wrappers.fast import Fold, Trained, Unsupported, require
-from tamiz.criteria.wrappers.linear.newton import (
-    Loss,
-    fit_additions,
-    fit_removals,
-    minimise,
-)
+from tamiz.criteria.wrappers.linear.newton import Loss, fit_additions, fit_removals, minimise
 from tamiz.criteria.wrappers.linear.parameters import number
-from tamiz.criteria.wrappers.linear.predicting import predict_linear, tied
+from tamiz.criteria.wrappers.linear.predicting import level_ties, predict_linear
 from tamiz.criteria.wrappers.linear.scatter import centre_all, from_mean
 from tamiz.criteria.wrappers.linear.stepping import SMALL_SIDE, Step, Stepping, SteppingModel
 from tamiz.data.table import Table
@@ -79,9 +74,23 @@ class _LogOdds(Stepping[_Optimum]):
         return 5e-6 + 4e-9 * n_odds * (size + 10) * (len(self.fold.y) + n_odds * size)
 
     def solve(self, subset: Ints) -> _Optimum | None:
-        start = np.zeros((len(subset) + 1, len(self._prior_odds)))
-        start[0] = self._prior_odds
-        return self._newton(subset, start)
+        coefficients = np.zeros((len(subset) + 1, len(self._prior_odds)))
+        coefficients[0] = self._prior_odds
+        if coefficients.size > SMALL_SIDE:
+            return None
+        design = np.vstack([np.ones(len(self.fold.y)), self._train[subset]])
+        chances = np.empty_like(self._loss.outcomes)
+        # As many cheap steps between two Hessians as cost about the same as one.
+        n_steps = 6 + coefficients.size // 8
+        done = minimise(self._loss, design, coefficients, np.empty((0, 0)), chances, 0)
+        for _ in range(_MOST_HESSIANS):
+            inverse = self._inverse_hessian(design, chances)
+            if inverse is None:
+                break
+            if done:
+                return _Optimum(design, coefficients, chances, inverse)
+            done = minimise(self._loss, design, coefficients, inverse, chances, n_steps)
+        return None
 
     def predict(self, base: _Optimum, step: Step, out: Floats) -> Bools:
         fitted = np.repeat(base.coefficients[None], len(out), axis=0)
@@ -101,12 +110,13 @@ class _LogOdds(Stepping[_Optimum]):
         else:
             places = step.places + 1
             done = fit_removals(self._loss, base.design, base.inverse, places, step.bounds, fitted)
-        for candidate in np.flatnonzero(~done):
-            part = slice(*step.bounds[candidate : candidate + 2])
+        for candidate in np.flatnonzero(~done).tolist():
+            part = step.part(candidate)
             done[candidate] = self._refit(step, step.moved[part], fitted[candidate], own[part])
         shared = fitted[:, 1:].transpose(0, 2, 1).copy()
         predict_linear(shared, own.T.copy(), fitted[:, 0].copy(), step, self._test, out)
-        return ~done | tied(out)
+        level_ties(out)
+        return ~done
 
     def _refit(self, step: Step, moved: Ints, shared: Floats, own: Floats) -> bool:
         """Fit afresh a candidate that changes the model too much for the subset's Hessian."""
@@ -116,23 +126,6 @@ class _LogOdds(Stepping[_Optimum]):
             shared[:] = 0.0
             shared[np.append(0, kept + 1)], own[:] = np.split(optimum.coefficients, [len(kept) + 1])
         return optimum is not None
-
-    def _newton(self, columns: Ints, coefficients: Floats) -> _Optimum | None:
-        if coefficients.size > SMALL_SIDE:
-            return None
-        design = np.vstack([np.ones(len(self.fold.y)), self._train[columns]])
-        chances = np.empty_like(self._loss.outcomes)
-        # As many cheap steps between two Hessians as cost about the same as one.
-        n_steps = 6 + coefficients.size // 8
-        done = minimise(self._loss, design, coefficients, np.empty((0, 0)), chances, 0)
-        for _ in range(_MOST_HESSIANS):
-            inverse = self._inverse_hessian(design, chances)
-            if inverse is None:
-                break
-            if done:
-                return _Optimum(design, coefficients, chances, inverse)
-            done = minimise(self._loss, design, coefficients, inverse, chances, n_steps)
-        return None
 
     def _inverse_hessian(self, design: Floats, chances: Floats) -> Floats | None:
         size, n_odds = len(design), len(chances)

@@ -5,6 +5,7 @@ and an entry for each class but the first; the inverse Hessian is in the order o
 `chances` are the probabilities of those classes on the training rows.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ _ANY_ORDER = {"reassoc", "contract"}
 # be too small to break a tie between scores.
 _CONVERGED = 1e-24
 _MOST_STEPS = 60
+_TAYLOR = np.array([1 / math.factorial(degree) for degree in range(16, -1, -1)])
 
 
 class Loss(NamedTuple):
@@ -96,7 +98,7 @@ def minimise(
 ) -> bool:
     """Improve `coefficients` and `inverse` in place, and set `chances`. True once converged."""
     flat = coefficients.reshape(-1)
-    enough = _CONVERGED * loss.weights.sum()
+    enough = _CONVERGED * float(loss.weights.sum())
     odds, change, work = np.empty_like(chances), np.empty_like(chances), np.empty_like(chances)
     step, gradient = np.empty_like(coefficients), np.empty_like(coefficients)
     direction, slopes = step.reshape(-1), gradient.reshape(-1)
@@ -193,18 +195,34 @@ def _softmax(odds: Floats, chances: Floats) -> None:
     n_odds, n_rows = odds.shape
     if n_odds == 1:
         for i in range(n_rows):
-            chances[0, i] = 1 / (1 + np.exp(-odds[0, i]))
+            lesser = _exp(-abs(odds[0, i]))
+            chances[0, i] = (lesser if odds[0, i] < 0 else 1.0) / (1 + lesser)
         return
+    tops, totals = np.zeros(n_rows), np.empty(n_rows)
+    for k in range(n_odds):
+        for i in range(n_rows):
+            tops[i] = max(tops[i], odds[k, i])
     for i in range(n_rows):
-        top = 0.0
-        for k in range(n_odds):
-            top = max(top, odds[k, i])
-        total = np.exp(-top)
-        for k in range(n_odds):
-            chances[k, i] = np.exp(odds[k, i] - top)
-            total += chances[k, i]
-        for k in range(n_odds):
-            chances[k, i] /= total
+        totals[i] = _exp(-tops[i])
+    for k in range(n_odds):
+        for i in range(n_rows):
+            chance = chances[k, i] = _exp(odds[k, i] - tops[i])
+            totals[i] += chance
+    for k in range(n_odds):
+        for i in range(n_rows):
+            chances[k, i] /= totals[i]
+
+
+@kernel(fastmath={"contract"}, forceinline=True)
+def _exp(x: float) -> float:
+    """For ``x <= 0``, to 14 digits or to 1e-21. Unlike the C library's, it vectorises."""
+    x = (-50.0 if x < -50 else x) / 64
+    power = 0.0
+    for term in range(len(_TAYLOR)):
+        power = power * x + _TAYLOR[term]
+    for _ in range(6):
+        power *= power
+    return power
 
 
 @kernel

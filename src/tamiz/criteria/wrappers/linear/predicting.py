@@ -7,10 +7,10 @@ test rows must get equal predictions, or ROC AUC would rank them.
 import numpy as np
 
 from tamiz.criteria.wrappers.linear.stepping import Step
-from tamiz.support.arrays import Bools, Floats, Ints
+from tamiz.support.arrays import Floats, Ints
 from tamiz.support.kernels import kernel
 
-_TIED_LOG_ODDS = 1e-9
+_TIED = 1e-10
 
 
 def predict_linear(
@@ -71,19 +71,19 @@ def _accumulate(total: Floats, times: Floats, rows: Floats) -> None:
 
 
 @kernel
-def tied(decisions: Floats) -> Bools:
-    """The candidates with a test row so near a class boundary that rounding picks its class."""
+def level_ties(decisions: Floats) -> None:
+    """Make a row's best classes tie exactly where rounding may have parted them.
+
+    A scoring that needs the predicted class then leaves that fit to scikit-learn.
+    """
     n_candidates, n_classes, n_test = decisions.shape
-    found = np.empty(n_candidates, np.bool_)
     best = np.empty(n_test)
     for candidate in range(n_candidates):
         best[:] = -np.inf
         for k in range(n_classes):
             for i in range(n_test):
                 best[i] = max(best[i], decisions[candidate, k, i])
-        winners = 0
         for k in range(n_classes):
             for i in range(n_test):
-                winners += best[i] - decisions[candidate, k, i] <= _TIED_LOG_ODDS
-        found[candidate] = winners != n_test
-    return found
+                value = decisions[candidate, k, i]
+                decisions[candidate, k, i] = best[i] if best[i] - value <= _TIED else value

@@ -9,7 +9,7 @@ from tamiz.criteria.wrappers.fast import Fold, Trained, require
 from tamiz.criteria.wrappers.linear.factoring import factor
 from tamiz.criteria.wrappers.linear.gaussian import Gaussian
 from tamiz.criteria.wrappers.linear.parameters import fold_priors, given_priors, number
-from tamiz.criteria.wrappers.linear.predicting import tied
+from tamiz.criteria.wrappers.linear.predicting import level_ties
 from tamiz.criteria.wrappers.linear.scatter import Scatter, by_class, centre, from_mean
 from tamiz.criteria.wrappers.linear.stepping import Declining, Step, Stepping, SteppingModel
 from tamiz.data.table import Table
@@ -26,7 +26,7 @@ class QuadraticDiscriminant(SteppingModel):
         self.priors = given_priors(estimator, table)
         self.ridge = number(estimator, "reg_param", high=1)
         self.tol = number(estimator, "tol")
-        self.lost_rows = _lost_rows(type(estimator))
+        self.lost_rows = _lost_rows()
 
     def train(self, fold: Fold) -> Trained:
         priors = fold_priors(self.priors, fold)
@@ -36,9 +36,13 @@ class QuadraticDiscriminant(SteppingModel):
 
 
 @cache
-def _lost_rows(kind: Any) -> int:
+def _lost_rows() -> int:
     """Versions differ: is a class's scatter divided by its rows, or by one less?"""
-    variance = kind().fit([[0.0], [2.0], [4.0], [6.0]], [0, 0, 1, 1]).scalings_[0][0]
+    from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+
+    variance = (
+        QuadraticDiscriminantAnalysis().fit([[0], [2], [4], [6]], [0, 0, 1, 1]).scalings_[0][0]
+    )
     return round(2 - 2 / float(variance))
 
 
@@ -59,9 +63,9 @@ class _Gaussians(Stepping[list[Gaussian]]):
             self._means.append(means[0])
 
     def seconds(self, subset: Ints) -> float:
-        size, (n_encoded, n_test) = self.size(subset), self.fold.test.shape
+        size, n_test = self.size(subset), int(self.fold.test.shape[1])
         products = len(self.fold.y) / 4 + (size + n_test) * self.fold.n_outputs
-        return 1e-6 + 2e-10 * (size + 10) * products * n_encoded / len(self.widths)
+        return 1e-6 + 2e-10 * (size + 10) * products * self.mean_width
 
     def solve(self, subset: Ints) -> list[Gaussian] | None:
         gaussians = []
@@ -83,4 +87,5 @@ class _Gaussians(Stepping[list[Gaussian]]):
                 deviances, traces, inflations = gaussian.remove(step)
             out[:, k] = self._log_priors[k] - deviances / 2
             sound &= (traces * self._tol < 1) & (inflations < _MOST_INFLATION)
-        return ~sound | tied(out)
+        level_ties(out)
+        return ~sound

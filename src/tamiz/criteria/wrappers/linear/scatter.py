@@ -77,12 +77,13 @@ class Scatter:
     """
 
     def __init__(self, deviations: Floats, fold: Fold, ridge: float = 0.0) -> None:
+        self.deviations = deviations
         self._ridge = ridge
         n_encoded, n_rows = deviations.shape
         # The whole matrix pays where it is small and its fold is one of few, so likely to be kept.
         few_folds = fold.test.shape[1] * _MOST_WHOLE_FOLDS >= fold.train.shape[1]
-        self._is_whole = few_folds and n_encoded <= min(n_rows, _MOST_WHOLE_COLUMNS)
-        self._held = deviations @ deviations.T if self._is_whole else deviations
+        is_whole = few_folds and n_encoded <= min(n_rows, _MOST_WHOLE_COLUMNS)
+        self._whole = deviations @ deviations.T if is_whole else None
 
         self.diagonal: Floats = np.vecdot(deviations, deviations) + ridge
         widths = np.diff(fold.starts)
@@ -94,19 +95,23 @@ class Scatter:
             self.blocks[self.block_starts[column] :][: len(block)] = block
 
     def among(self, columns: Ints) -> Floats:
-        rows = self._held[columns]
-        square: Floats = rows.take(columns, axis=1) if self._is_whole else rows @ rows.T
+        square: Floats
+        if self._whole is not None:
+            square = self._whole[columns].take(columns, axis=1)
+        else:
+            rows = self.deviations[columns]
+            square = rows @ rows.T
         square.flat[:: len(columns) + 1] += self._ridge
         return square
 
     def between(self, many: Ints, few: Ints) -> Floats:
         """The part for two sets of encoded columns that have none in common."""
         part: Floats
-        if self._is_whole:
-            part = self._held[many].take(few, axis=1)
+        if self._whole is not None:
+            part = self._whole[many].take(few, axis=1)
         elif (high := many.max() + 1) - (low := many.min()) <= 2 * len(many):
             # Multiplying a few needless rows is cheaper than copying the rest.
-            part = (self._held[low:high] @ self._held[few].T)[many - low]
+            part = (self.deviations[low:high] @ self.deviations[few].T)[many - low]
         else:
-            part = self._held[many] @ self._held[few].T
+            part = self.deviations[many] @ self.deviations[few].T
         return part

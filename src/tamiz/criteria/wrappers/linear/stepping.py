@@ -41,6 +41,10 @@ class Step(NamedTuple):
         """Where the columns to remove stand in the subset."""
         return np.searchsorted(self.subset, self.moved)
 
+    def part(self, candidate: int) -> slice:
+        """Where the encoded columns of a candidate, counted within the step, stand in `moved`."""
+        return slice(self.bounds[candidate], self.bounds[candidate + 1])
+
     def totals(self, values: Array) -> Array:
         """For each candidate, the sum over its new subset of a value per encoded column."""
         own = np.add.reduceat(values[self.moved], self.bounds[:-1])
@@ -54,6 +58,7 @@ class Stepping(Trained, Generic[Base]):
     def __init__(self, fold: Fold) -> None:
         self.fold = fold
         self.widths = np.diff(fold.starts)
+        self.mean_width = len(fold.train) / len(self.widths)
 
     @abstractmethod
     def solve(self, subset: Ints) -> Base | None:
@@ -90,7 +95,7 @@ class Stepping(Trained, Generic[Base]):
 
     def size(self, subset: Ints) -> float:
         """The encoded columns of a subset and an average candidate."""
-        return float(self.widths[subset].sum() + len(self.fold.train) / len(self.widths))
+        return float(self.widths[subset].sum() + self.mean_width)
 
     def sizes(self, step: Step) -> Ints:
         """For each candidate, the encoded columns of its new subset."""
@@ -104,7 +109,7 @@ class Stepping(Trained, Generic[Base]):
 
 
 class Declining(Trained):
-    """For a fold that scikit-learn refuses, so that the user gets its error."""
+    """Leaves every fit to scikit-learn: in a fold that it refuses, the user gets its error."""
 
     def additions(self, subset: Ints, candidates: Ints, out: Floats) -> None:
         out[:] = np.nan
@@ -117,4 +122,5 @@ class Declining(Trained):
 
 class SteppingModel(FastModel):
     def n_bytes(self, n_encoded: int, n_train: int, n_test: int, n_outputs: int) -> int:
-        return 8 * (n_encoded + n_outputs) * (n_train + n_test + 4 * n_outputs)
+        # A centred copy of the fold, and whole scatter matrices, which are no larger than that.
+        return 8 * n_encoded * (n_train + n_test + min(n_train, n_encoded * n_outputs))

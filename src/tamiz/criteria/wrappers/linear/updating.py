@@ -14,9 +14,9 @@ from tamiz.support.kernels import kernel
 
 _ANY_ORDER = {"reassoc", "contract"}
 
-# A column has no part in a collinearity where its share of the terms' variance is below the first,
-# or the square of its entry in every null vector of length one is below the second.
-_LEAST_SHARE = 1e-13
+# Less is only rounding: a column's share of the variance of a collinearity's terms, and the square
+# of its entry in a null vector of length one.
+_LEAST_SHARE = 1e-15
 _LEAST_ENTRY = 1e-24
 
 
@@ -31,6 +31,8 @@ class Solutions(NamedTuple):
         Of shape (targets, moved columns): ``w`` for the added columns.
     explained : ndarray
         Of shape (candidates, targets, targets): ``b' w``.
+    inflations, dropped : ndarray
+        As in `Factor`; they start as the subset's.
     traces : ndarray
         Of the pseudo-inverse. It bounds one over the least eigenvalue of ``G`` that is not zero.
     """
@@ -40,6 +42,7 @@ class Solutions(NamedTuple):
     explained: Floats
     ranks: Ints
     inflations: Floats
+    dropped: Floats
     traces: Floats
 
 
@@ -76,10 +79,11 @@ def solve_additions(
     block_starts: Ints,
     own_targets: Floats,
     bounds: Ints,
-    collinear: tuple[float, float],
+    of_column: float,
+    of_terms: float,
     out: Solutions,
 ) -> None:
-    """Grow a `Factor`'s root by each candidate. `out` starts with the subset's inflation."""
+    """Grow a `Factor`'s root by each candidate."""
     size, n_targets = len(variances), len(targets)
     for candidate in range(len(bounds) - 1):
         first, width = bounds[candidate], bounds[candidate + 1] - bounds[candidate]
@@ -106,12 +110,14 @@ def solve_additions(
                 left -= along * along
                 _add(residual, -along, work[row])
             terms = _terms(residual, spreads)
-            if left > min(collinear[0] * variance, collinear[1] * terms):
+            if left > min(of_column * variance, of_terms * terms):
                 scale = 1 / np.sqrt(left)
                 out.inflations[candidate] += terms / left
                 rank += 1
             else:
                 scale, length = 0.0, _dot(residual, residual)
+                if left > 0:
+                    out.dropped[candidate] = max(out.dropped[candidate], left / terms)
                 for row in range(rank):
                     _add(work[row], -_dot(work[row], residual) / length, residual)
             for j in range(size + width):
@@ -146,12 +152,14 @@ def solve_removals(
     """Shrink the pseudo-inverse ``A`` by each candidate. `out` starts as the subset's solution.
 
     Without column ``j`` it is ``E A E'``, where ``E = I - v e_j' / v_j``, and ``v`` is the null
-    vector nearest to ``e_j`` or, if all are orthogonal to that, ``A e_j``.
+    vector nearest to ``e_j`` or, if all are orthogonal to that, ``A e_j``. A column has no
+    part in a collinearity where its share of the terms' variance is not well above the one dropped.
     """
     size = len(variances)
     for candidate in range(len(bounds) - 1):
         gone = places[bounds[candidate] : bounds[candidate + 1]]
         solved = out.shared[candidate]
+        least_share = max(10 * out.dropped[candidate], _LEAST_SHARE)
         work = np.zeros((2 * len(gone) + 1, size))
         rows, nulls, diagonal = work, work[len(gone) :], work[-1]
         for j in range(size):
@@ -166,8 +174,8 @@ def solve_removals(
             # A projector's diagonal is its row's squared length, which is far less noisy.
             entry = _dot(v, v)
             v[column] = entry
-            share = entry * entry * variances[column]
-            if entry > _LEAST_ENTRY and share >= _LEAST_SHARE * _terms(v, variances):
+            has_part = entry * entry * variances[column] > least_share * _terms(v, variances)
+            if variances[column] == 0 or (has_part and entry > _LEAST_ENTRY):
                 for later in range(i + 1, len(gone)):
                     _add(nulls[later], -nulls[later, column] / entry, v)
             else:
