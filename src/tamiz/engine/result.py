@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tamiz.engine.counting import say_count
@@ -44,6 +45,10 @@ class BestBySize(Mapping[int, Choice]):
     def __getitem__(self, size: int) -> Choice:
         score, columns = self.scores[size], sorted(self._columns[size])
         return Choice(tuple(self._positions[columns].tolist()), tuple(self._names[columns]), score)
+
+    def unsorted(self, size: int) -> Ints:
+        """A size's `features` in no set order, far quicker than its `Choice`."""
+        return self._positions[np.asarray(self._columns[size], np.int64)]
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.scores)
@@ -99,7 +104,7 @@ class Result(ShowsFacts):
     """
 
     best: Choice
-    best_by_size: Mapping[int, Choice]
+    best_by_size: BestBySize
     criterion: str
     search: str
     task: str

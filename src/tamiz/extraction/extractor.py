@@ -1,6 +1,7 @@
 """The scikit-learn transformer that makes new columns."""
 
 import math
+import os
 from contextlib import suppress
 from typing import Any, Self
 
@@ -21,6 +22,9 @@ from tamiz.engine.budget import Budget
 from tamiz.extraction.inputs import Inputs
 from tamiz.extraction.methods import as_method, lone_classes
 from tamiz.extraction.sample import KernelProjection, Projection, Sample, row_blocks
+from tamiz.extraction.saved import as_extraction
+from tamiz.storage.format.document import write_document
+from tamiz.storage.format.settings import check_complete
 from tamiz.support.arrays import Array, Floats
 from tamiz.support.context import seed_from
 from tamiz.support.errors import InputError, listing
@@ -97,6 +101,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         return self._fit_table(table)
 
     def _make_table(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Table:
+        check_complete(self)
         task = self.task
         if not as_method(self.method).supervised and (y is None or _is_several(y)):
             # A table has a target. This one has no classes, so nothing reads it.
@@ -125,7 +130,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         self.score_, self.notes_ = _score(table, sample, components), sample.notes
         self._remember_columns(table.names, table.has_names)
         self._nominal, self._identifier = table.nominal, table.identifier
-        self._method, self._target = method.name, target.name
+        self._method = method.name
         self._inputs, self._projection = inputs, projection
         return self
 
@@ -167,6 +172,25 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         self._names_in(input_features)
         stem = self._method.replace("-", "_")
         return np.array([f"{stem}{at + 1}" for at in range(self.n_components_)], object)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a linear extraction as JSON, with its settings and score, for `tamiz.load`."""
+        check_is_fitted(self)
+        if not isinstance(self._projection, Projection):
+            raise InputError(
+                f"An extraction by {self._method!r} cannot be saved (--save), because it holds "
+                "rows of the table. Use a linear method: 'pca', 'fisher' or 'bhattacharyya'."
+            )
+        write_document(path, "extraction", as_extraction(self))
+
+    def _needed_names(self) -> list[Any] | None:
+        """The columns that `transform` needs. None after a fit on an array: all, by position."""
+        return list(self._names[self._inputs.columns]) if self._has_names else None
+
+    def _nominal_names(self) -> list[Any]:
+        """The needed columns that hold labels, which a file's reader must leave as text."""
+        columns = self._inputs.columns
+        return list(self._names[columns[self._nominal[columns]]])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_projection")

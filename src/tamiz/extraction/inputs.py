@@ -51,13 +51,21 @@ class Inputs:
         """The table's column that each input comes from."""
         return self.columns[self.preparer.encoding_.owners]
 
+    @property
+    def labels(self) -> list[str | None]:
+        """The label that each input indicates; None for a number."""
+        encoding, levels = self.preparer.encoding_, self.preparer.levels
+        return [
+            labels[-1 if code == AS_IS else code] if (labels := levels[owner]) else None
+            for owner, code in zip(encoding.owners, encoding.codes, strict=True)
+        ]
+
     def names(self, column_names: Array) -> list[Any]:
-        """Each input's column name, with ``=level`` after it for a category."""
-        encoding, names = self.preparer.encoding_, []
-        for owner, code in zip(encoding.owners, encoding.codes, strict=True):
-            name, labels = column_names[self.columns[owner]], self.preparer.levels[owner]
-            names.append(f"{name}={labels[-1 if code == AS_IS else code]}" if labels else name)
-        return names
+        """Each input's column name, with ``=label`` after it for a category."""
+        return [
+            name if label is None else f"{name}={label}"
+            for name, label in zip(column_names[self.owners], self.labels, strict=True)
+        ]
 
     def values(self, raw: Any) -> Floats:
         """The inputs for some rows of the `columns`."""

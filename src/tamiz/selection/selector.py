@@ -19,6 +19,9 @@ from tamiz.engine.objective import Ranking
 from tamiz.engine.result import Result
 from tamiz.selection.outcome import PValues, for_all_columns, make_result
 from tamiz.selection.run import Run
+from tamiz.selection.saved import as_selection
+from tamiz.storage.format.document import write_document
+from tamiz.storage.format.settings import check_complete
 from tamiz.support.arrays import Array, Bools
 
 
@@ -148,6 +151,7 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         return self._fit_table(table, budget)
 
     def _make_table(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Table:
+        check_complete(self)
         return make_table(
             X, y, sample_weight=sample_weight, groups=groups, nominal=self.nominal, task=self.task
         )
@@ -178,7 +182,10 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
     @property
     def p_values_(self) -> Array:
         if not hasattr(self, "_p_values"):
-            raise AttributeError("Only a selector fitted with a ranking criterion has p_values_.")
+            raise AttributeError(
+                "Only a selector fitted with a ranking criterion has p_values_. A loaded one has "
+                "those that need permutations only if they were read before saving."
+            )
         return self._p_values.get()
 
     def transform(self, X: Any) -> Any:
@@ -190,6 +197,15 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         """The names of the chosen columns."""
         check_is_fitted(self)
         return self._names_in(input_features)[self._get_support_mask()]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the selection as JSON, with its settings and scores, for `tamiz.load`."""
+        check_is_fitted(self)
+        write_document(path, "selection", as_selection(self))
+
+    def _needed_names(self) -> list[Any] | None:
+        """The columns that `transform` needs. None after a fit on an array: all, by position."""
+        return list(self.result_.best.names) if self._has_names else None
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
