@@ -23,6 +23,7 @@ def make_table(
     groups: Any = None,
     nominal: Any = None,
     task: Task | None = None,
+    leaning: Task | None = None,
 ) -> Table:
     """The arguments are those of `FeatureSelector` and its `fit`. Nothing given is changed."""
     source = as_source(X)
@@ -34,7 +35,7 @@ def make_table(
             )
     if y is None:
         raise InputError("This method requires y to be passed, but the target y is None.")
-    target = make_target(y, task)
+    target = make_target(y, task, leaning)
     weights = None if sample_weight is None else _as_weights(sample_weight)
     labels = None if groups is None else _as_groups(groups)
     _check_rows(source, "y", y, target.values)

@@ -12,6 +12,8 @@ from tamiz.support.errors import InputError
 
 
 def is_frame(X: Any) -> bool:
+    if isinstance(X, np.ndarray):
+        return False
     return isinstance(X, pd.DataFrame) or nw.dependencies.is_into_dataframe(X)
 
 

@@ -58,7 +58,8 @@ class Target:
         )
 
 
-def make_target(y: Any, task: Task | None = None) -> Target:
+def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -> Target:
+    """`leaning` is the task of the user's model. It settles what whole numbers are."""
     check_choice("task", task, (None, "classification", "regression"))
     name = getattr(y, "name", None)
     name = None if name in (None, "") else str(name)
@@ -74,6 +75,8 @@ def make_target(y: Any, task: Task | None = None) -> Target:
     numeric = labels.dtype.kind in "biuf"
     if numeric and np.isinf(labels).any():
         raise InputError("The target y holds infinity. Drop those rows, or replace the values.")
+    if task is None and numeric and not declared and not (labels.astype(float) % 1).any():
+        task = leaning
     if task is None:
         continuous = numeric and not declared and _looks_continuous(labels.to_numpy(np.float64))
         task = "regression" if continuous else "classification"

@@ -5,7 +5,9 @@ from typing import Any
 
 from tamiz import criteria, searches
 from tamiz.criteria.base import Criterion
+from tamiz.criteria.models.abilities import task_of
 from tamiz.data.table import Table
+from tamiz.data.target import Task
 from tamiz.engine.counting import log10_subsets
 from tamiz.engine.space import SearchSpace
 from tamiz.searches.base import Search
@@ -78,6 +80,13 @@ def as_criterion(given: Any) -> Criterion:
     raise InputError(
         f"criterion must be a name, a tamiz criterion, an estimator or a function, not {given!r}."
     )
+
+
+def model_task(criterion: Any) -> Task | None:
+    """What the model of a wrapper or an embedded criterion is for, if there is one."""
+    is_ours = isinstance(criterion, Criterion)
+    model = getattr(criterion, "estimator", None) if is_ours else criterion
+    return task_of(model) if hasattr(model, "fit") and not isinstance(model, type) else None
 
 
 def as_search(given: Any) -> Search:

@@ -7,7 +7,7 @@ import numpy as np
 from tamiz.data.building import make_table
 from tamiz.data.target import Task
 from tamiz.engine.space import SearchSpace
-from tamiz.selection.methods import as_criterion
+from tamiz.selection.methods import as_criterion, model_task
 from tamiz.selection.narrowing import set_aside
 from tamiz.support.context import Context, seed_from
 
@@ -43,7 +43,10 @@ def score(
     0.898
     """
     chosen = as_criterion(criterion)
-    table = make_table(X, y, sample_weight=sample_weight, groups=groups, nominal=nominal, task=task)
+    table = make_table(
+        X, y, sample_weight=sample_weight, groups=groups, nominal=nominal, task=task,
+        leaning=model_task(chosen),
+    )  # fmt: skip
     wanted = tuple(sorted(set(table.find(features, "features"))))
     space = SearchSpace(table.n_columns, len(wanted), table.n_columns, keep=wanted)
     columns = set_aside(table, space, chosen.kind == "subset").columns

@@ -17,6 +17,7 @@ from tamiz.data.target import Task
 from tamiz.engine.budget import Budget
 from tamiz.engine.objective import Ranking
 from tamiz.engine.result import Result
+from tamiz.selection.methods import model_task
 from tamiz.selection.outcome import PValues, for_all_columns, make_result
 from tamiz.selection.run import Run
 from tamiz.selection.saved import as_selection
@@ -153,8 +154,9 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
     def _make_table(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Table:
         check_complete(self)
         return make_table(
-            X, y, sample_weight=sample_weight, groups=groups, nominal=self.nominal, task=self.task
-        )
+            X, y, sample_weight=sample_weight, groups=groups, nominal=self.nominal, task=self.task,
+            leaning=model_task(self.criterion),
+        )  # fmt: skip
 
     def _fit_table(self, table: Table, budget: Budget | None = None) -> Self:
         """Fit on a table whose task and column types are settled, such as a training fold."""
@@ -164,6 +166,7 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         evaluator, search, chosen = run.execute()
         self._remember_columns(table.names, table.has_names)
         self._nominal, self._identifier = table.nominal, table.identifier
+        self._target = table.target.name  # saved, so that `tamiz apply` can carry it along
         self.result_ = make_result(run, evaluator, search, chosen)
         self.score_ = chosen.score
         objective = evaluator.objective
