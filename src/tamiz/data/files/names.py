@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from tamiz.support.errors import unknown, warn
 
@@ -28,6 +28,12 @@ def match(name: object, known: Collection[str], what: str = "column") -> str:
         raise unknown(what, name, known)
     warn(f"There is no {what} {typed!r}, so {fits[0]!r} is used.")
     return fits[0]
+
+
+def match_each(names: Iterable[str], known: Collection[str]) -> list[str]:
+    """Several names, of which each may be a list with commas, unless a column is named so."""
+    lists = ([name] if tidy(name) in known else name.split(",") for name in names)
+    return [match(name, known) for own in lists for name in own if name.strip()]
 
 
 def _is_slip(typed: str, name: str) -> bool:

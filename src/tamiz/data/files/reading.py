@@ -12,7 +12,7 @@ from tamiz.data.files.delimited import read_delimited
 from tamiz.data.files.doubts import warn_of_odd_rows
 from tamiz.data.files.excel import read_excel
 from tamiz.data.files.loading import as_utf8, load
-from tamiz.data.files.names import match
+from tamiz.data.files.names import match_each
 from tamiz.data.files.options import ReadOptions
 from tamiz.data.files.parquet import read_parquet
 from tamiz.data.files.source import Source
@@ -26,18 +26,21 @@ def read_file(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,
     columns: Collection[str] | None = None,
+    if_present: Collection[str] = (),
 ) -> Source:
     """Read a file, or standard input for ``-``.
 
-    With `columns`, only those are read, by their exact names, and the others are not checked.
+    With `columns`, only those and `if_present` are read, by their exact names, and the others are
+    not checked.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Expected the path of a file, not a {type(path).__name__}.")
     path, options = os.fspath(path), options or ReadOptions()
     contents = _contents(path, options)
-    wanted = _wanted(contents, options, columns)
     known = set(contents.names.values())
-    marked = {match(name, known) for name in options.nominal}
+    asked = None if columns is None else [*columns, *known.intersection(if_present)]
+    wanted = _wanted(contents, options, asked)
+    marked = set(match_each(options.nominal, known))
     nominal = {column for column in wanted if contents.names[column] in marked}
     source = Source(path, interpret(contents, wanted, nominal, options), contents)
     if columns is None and not (contents.typed or contents.literal):
@@ -71,7 +74,7 @@ def _wanted(contents: Contents, options: ReadOptions, columns: Collection[str] |
     if missing := [name for name in columns or () if name not in known]:
         raise InputError(f"The file has no column {listing(missing)}. It has {listing(known)}.")
     asked = set(known if columns is None else columns)
-    asked -= {match(name, known) for name in options.ignore}
+    asked -= set(match_each(options.ignore, known))
     wanted = [column for column, name in contents.names.items() if name in asked]
     if not wanted:
         raise InputError("No column is left to read. Check --ignore.")

@@ -1,7 +1,8 @@
 """A file that has been read."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import pandas as pd
 
@@ -36,9 +37,14 @@ class Source:
         self.weights = contents.weights
         self.notes = contents.notes
 
+    @cached_property
+    def names(self) -> Collection[str]:
+        """All of the file's columns, ignored ones too."""
+        return dict.fromkeys(self._contents.names.values())
+
     def find(self, name: object) -> str:
         """The column that a user means by a name."""
-        found = match(name, dict.fromkeys(self._contents.names.values()))
+        found = match(name, self.names)
         if found not in self._columns:
             raise InputError(f"Column {found!r} is needed, but --ignore leaves it out.")
         return found
