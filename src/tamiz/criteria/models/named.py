@@ -23,6 +23,11 @@ _MODELS: dict[str, tuple[str, str | None, str | None, dict[str, Any]]] = {
 MODEL_NAMES = tuple(_MODELS)
 
 
+def model_classes(name: str) -> dict[str, str | None]:
+    """The name of the scikit-learn class for each task, if there is one."""
+    return dict(zip(("classification", "regression"), _MODELS[name][1:3], strict=True))
+
+
 def named_model(name: str, task: str, seed: int = 0) -> Any:
     """A scikit-learn estimator for the task, behind a `StandardScaler`.
 

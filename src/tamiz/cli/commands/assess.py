@@ -1,0 +1,61 @@
+"""`tamiz assess`."""
+
+import tamiz
+from tamiz.cli.choosing import judging, make_selector
+from tamiz.cli.dataset import read_dataset
+from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
+from tamiz.cli.screen import number
+from tamiz.cli.surroundings import command_screen
+from tamiz.cli.writing import check_files, write_files, write_report
+
+_MOST_ROWS = 30
+_IN_JSON = (
+    "score", "interval", "all_features_score", "difference", "difference_interval",
+    "optimistic_score", "chance_score", "stability", "p_value", "selected", "scoring", "model",
+)  # fmt: skip
+
+
+def run(
+    file: str,
+    roles: Roles,
+    reading: Reading,
+    choice: Method,
+    model: Model,
+    limits: Limits,
+    files: Files,
+    running: Running,
+    permutations: int,
+) -> None:
+    check_files(files, file, limits.costs)
+    with command_screen(running) as screen:
+        dataset = read_dataset(file, roles, reading)
+        selector = make_selector(dataset, choice, model, limits, running, judged=True)
+        settings = judging(dataset, model, running)
+        found = tamiz.assess(selector, dataset.X, dataset.y, permutations=permutations, **settings)
+        result = found.selector.result_
+        method = [fact for fact in result.facts() if fact[0] == "Method"]
+        screen.facts([*dataset.facts(result.task), *method, *found.facts()])
+        if len(found.by_size) > 1:
+            rows = [(size, *map(number, values)) for size, *values in found.by_size.itertuples()]
+            screen.table("Held-out score by size", (">Size", ">Score", ">Low", ">High"), rows)
+        shares = found.frequencies[found.frequencies > 0].sort_values(
+            ascending=False, kind="stable"
+        )
+        if len(shares):
+            hidden = len(shares) - _MOST_ROWS
+            screen.table(
+                "How often the folds chose each column",
+                ("Column", ">Folds"),
+                [(name, f"{share:.0%}") for name, share in shares.head(_MOST_ROWS).items()],
+                f"{hidden:,} more columns are in --json." if hidden > 0 else "",
+            )
+        screen.data |= {
+            **{name: getattr(found, name) for name in _IN_JSON},
+            "frequencies": found.frequencies.to_dict(),
+            "by_size": found.by_size.to_dict("index"),
+            "task": result.task,
+            "notes": [*dataset.notes, *found.notes],
+        }
+        write_files(found.selector, dataset, files)
+        if files.report is not None:
+            write_report(found.selector, dataset, files.report, assessment=found)

@@ -1,0 +1,66 @@
+"""`tamiz methods`."""
+
+import inspect
+from typing import Any
+
+from tamiz import criteria
+from tamiz.cli.screen import Screen
+from tamiz.criteria.models.named import MODEL_NAMES, model_classes
+from tamiz.extraction.methods import METHODS
+from tamiz.selection.methods import CRITERIA, SEARCHES, as_search
+
+# One class serves these four names.
+_SEQUENTIAL = {
+    "sfs": "Add the column that leaves the score highest, again and again.",
+    "sbs": "Start from all columns, and remove the one that leaves the score highest.",
+    "sffs": "Like sfs, but step back as often as that helps.",
+    "sbfs": "Like sbs, but step back as often as that helps.",
+}
+_TITLES = {
+    "criteria": "Criteria (--criterion, --criterion-param): what a subset is worth",
+    "searches": "Searches (--search, --search-param): which subsets to try",
+    "models": "Models (--model, --model-param): scikit-learn's, on standardised columns",
+    "extractions": "Extractions (tamiz extract --method): new columns from all of the old ones",
+}
+
+
+def run(as_json: bool) -> None:
+    screen = Screen(as_json)
+    screen.data = {
+        "criteria": {name: _criterion(getattr(criteria, kind)) for name, kind in CRITERIA.items()},
+        "searches": {name: _search(name) for name in SEARCHES},
+        "models": {name: model_classes(name) for name in MODEL_NAMES},
+        "extractions": {name: {"summary": method.summary} for name, method in METHODS.items()},
+    }
+    for family, entries in screen.data.items():
+        heads = ["Name", *(key.capitalize() for key in next(iter(entries.values())))]
+        rows = [
+            [
+                name,
+                *(", ".join(own) if isinstance(own, list) else own or "" for own in entry.values()),
+            ]
+            for name, entry in entries.items()
+        ]
+        screen.table(_TITLES[family], heads, rows)
+    screen.finish()
+
+
+def _criterion(kind: Any) -> dict[str, Any]:
+    return {
+        "target": ["classes" if task == "classification" else "numbers" for task in kind.tasks],
+        "search": kind.default_search,
+        "summary": _summary(kind),
+        "parameters": [name for name in inspect.signature(kind).parameters if name != "estimator"],
+    }
+
+
+def _search(name: str) -> dict[str, Any]:
+    kind = type(as_search(name))
+    return {
+        "summary": _SEQUENTIAL.get(name) or _summary(kind),
+        "parameters": list(inspect.signature(kind).parameters),
+    }
+
+
+def _summary(kind: type) -> str:
+    return (kind.__doc__ or "").partition("\n")[0]

@@ -1,0 +1,132 @@
+"""The flags that commands share. A field's name is its flag."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+
+def flag(panel: str, value: str | None, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=value, help=help, show_default=False, rich_help_panel=panel)
+
+
+_data, _file = partial(flag, "Data"), partial(flag, "Reading the file")
+method, limit = partial(flag, "Method"), partial(flag, "Limits")
+_run, out = partial(flag, "Running"), partial(flag, "Output")
+
+Words = list[str] | None
+
+File = Annotated[
+    str,
+    typer.Argument(metavar="FILE", help="A CSV, TSV, ARFF, Parquet or Excel file; - is the input."),
+]
+Size = Annotated[
+    str | None,
+    method("N|MIN-MAX", "How many columns. Else the search decides.", "-k", "--n-features"),
+]
+TimeLimit = Annotated[float | None, limit("SECONDS", "Stop by then, with the best so far.")]
+Report = Annotated[str | None, out("FILE", "Write an HTML report, with an honest assessment.")]
+Json = Annotated[bool, out(None, "Print one JSON object in place of the tables.", "--json")]
+
+
+@dataclass(frozen=True)
+class Roles:
+    target: Annotated[
+        str | None, _data("COLUMN", "What to predict. Else the last column.", "--target", "-t")
+    ] = None
+    task: Annotated[
+        str | None, _data("NAME", "classification or regression. Else it follows from the target.")
+    ] = None
+    groups: Annotated[
+        str | None, _data("COLUMN", "Rows that share a value here stay in one fold.")
+    ] = None
+    weights: Annotated[str | None, _data("COLUMN", "How many times each row counts.")] = None
+    no_weights: Annotated[
+        bool, _data(None, "Disregard an ARFF file's row weights.", "--no-weights")
+    ] = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    ignore: Annotated[Words, _data("COLUMNS", "Leave these out.")] = None
+    nominal: Annotated[Words, _data("COLUMNS", "Read these as labels, not numbers.")] = None
+    sheet: Annotated[str | None, _file("NAME", "A workbook's sheet, by name or from 1.")] = None
+    encoding: Annotated[str | None, _file("NAME", "If not UTF-8: cp1252, utf-16...")] = None
+    sep: Annotated[str | None, _file("CHAR", "The separator: a character, tab or space.")] = None
+    decimal: Annotated[str | None, _file("CHAR", "The decimal mark.")] = None
+    thousands: Annotated[str | None, _file("CHAR", "The thousands mark.")] = None
+    na: Annotated[Words, _file("TEXT", "A further marker of gaps. Repeat for more.")] = None
+    skip_rows: Annotated[str, _file("N", "Lines at the top, or ranges: 2-2,40-42.")] = "0"
+    no_header: Annotated[bool, _file(None, "The first row is data.", "--no-header")] = False
+    ignore_case: Annotated[
+        bool, _file(None, "Merge labels that differ only in letter case.", "--ignore-case")
+    ] = False
+    date_format: Annotated[str | None, _file("FORMAT", "Such as %d/%m/%Y.")] = None
+
+
+@dataclass(frozen=True)
+class Model:
+    model: Annotated[
+        str | None, method("NAME", "knn, naive-bayes, lda, logistic, forest... See tamiz methods.")
+    ] = None
+    model_param: Annotated[
+        Words, method("KEY=VALUE", "A parameter of the model, such as n_neighbors=3.")
+    ] = None
+    scoring: Annotated[
+        str | None, method("NAME", "A scikit-learn scoring. Else accuracy, or R2 for numbers.")
+    ] = None
+    cv: Annotated[
+        str | None, method("N|loo", "The number of folds (else 5), or leave-one-out.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Method:
+    criterion: Annotated[
+        str | None, method("NAME", "What a subset is worth. Else cfs; with --model, wrapper.")
+    ] = None
+    search: Annotated[
+        str | None, method("NAME", "Which subsets to try. Else one that suits the criterion.")
+    ] = None
+    n_features: Size = None
+    size_rule: Annotated[
+        str, method("RULE", "best, or one-se for the smallest size within a standard error.")
+    ] = "best"
+    min_gain: Annotated[float | None, method("GAIN", "What a column must add to be kept.")] = None
+    criterion_param: Annotated[Words, method("KEY=VALUE", "A parameter of the criterion.")] = None
+    search_param: Annotated[Words, method("KEY=VALUE", "A parameter of the search.")] = None
+
+
+@dataclass(frozen=True)
+class Limits:
+    keep: Annotated[Words, limit("COLUMNS", "Every subset has these.")] = None
+    feature_group: Annotated[
+        Words, limit("A,B,...", "These stay or go together. Repeat for each group.")
+    ] = None
+    costs: Annotated[str | None, limit("FILE", "A table of column names and their costs.")] = None
+    max_cost: Annotated[float | None, limit("COST", "The most that a subset may cost.")] = None
+    shortlist: Annotated[int | None, limit("N", "Rank first, and search the best N.")] = None
+    shortlist_by: Annotated[str | None, limit("NAME", "The ranking criterion for that.")] = None
+    time_limit: TimeLimit = None
+    max_evaluations: Annotated[int | None, limit("N", "Stop after this many subsets.")] = None
+
+
+@dataclass(frozen=True)
+class Running:
+    jobs: Annotated[int, _run("N", "The cores to use. Else all.", "--jobs", "--n-jobs", "-j")] = -1
+    seed: Annotated[int, _run("N", "The seed of all that is random. Else 0.")] = 0
+    scheduler: Annotated[
+        str | None, _run("ADDRESS", "Train models on this Dask scheduler's workers.")
+    ] = None
+    quiet: Annotated[bool, _run(None, "Show no progress.", "--quiet", "-q")] = False
+    json: Json = False
+
+
+@dataclass(frozen=True)
+class Files:
+    output: Annotated[
+        str | None, out("FILE", "Write the result's columns and the target.", "--output", "-o")
+    ] = None
+    save: Annotated[str | None, out("FILE", "Save the result as JSON, for tamiz apply.")] = None
+    report: Report = None

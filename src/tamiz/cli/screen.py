@@ -1,0 +1,93 @@
+"""Standard output, as tables or as one JSON object; and single lines on standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+# A file or a pipe has no edge at which to wrap.
+_UNWRAPPED = 100_000
+
+
+class Screen:
+    """A command gives both forms of its result, and the one asked for is printed."""
+
+    def __init__(self, as_json: bool) -> None:
+        self.as_json = as_json
+        self.data: dict[str, Any] = {}
+        self._console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED, highlight=False)
+        self._is_blank = True
+
+    def facts(self, facts: Iterable[tuple[str, str]], title: str = "") -> None:
+        table = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
+        for row in facts:
+            table.add_row(*map(_text, row))
+        self._print(title, table)
+
+    def table(
+        self, title: str, heads: Sequence[str], rows: Iterable[Sequence[object]], footer: str = ""
+    ) -> None:
+        """A head that starts with ``>`` marks a column of numbers."""
+        columns = [
+            Column(
+                head.lstrip(">"), justify="right" if head[:1] == ">" else "left", overflow="fold"
+            )
+            for head in heads
+        ]
+        table = Table(*columns, box=None, header_style="dim", padding=(0, 0, 0, 2))
+        for row in rows:
+            table.add_row(*map(_text, row))
+        self._print(title, table, footer)
+
+    def finish(self) -> None:
+        if self.as_json and self.data:
+            print(json.dumps(_as_json(self.data), indent=2, allow_nan=False), flush=True)
+
+    def _print(self, title: str, table: Table, footer: str = "") -> None:
+        if self.as_json:
+            return
+        with self._console.capture() as captured:
+            if not self._is_blank:
+                self._console.line()
+            if title:
+                self._console.print(_text(title), style="bold")
+            self._console.print(table)
+            if footer:
+                self._console.print(_text(f"  {footer}"))
+        self._is_blank = False
+        text = "\n".join(line.rstrip() for line in captured.get().splitlines())
+        encoding = self._console.encoding
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def say(line: str) -> None:
+    print(_printable(" ".join(line.splitlines())), file=sys.stderr, flush=True)
+
+
+def number(value: float, style: str = ".4g") -> str:
+    return "" if math.isnan(value) else format(value, style)
+
+
+def _text(value: object) -> Text:
+    return Text(_printable(str(value)))
+
+
+def _printable(text: str) -> str:
+    """A name may hold a line break or a terminal's escape code. Both are shown, not obeyed."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def _as_json(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
