@@ -1,0 +1,153 @@
+"""The methods that suit a table, for a user who names none. docs/comparing.md states the rules."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tamiz import criteria, searches
+from tamiz.assessment.uncertainty import group_codes
+from tamiz.criteria.models.folds import Fold
+from tamiz.criteria.models.named import named_model
+from tamiz.criteria.models.training import Trainer
+from tamiz.criteria.wrappers.fast import Unsupported
+from tamiz.criteria.wrappers.registry import recognise
+from tamiz.data.table import Table
+from tamiz.extraction.extractor import FeatureExtractor
+from tamiz.selection.selector import FeatureSelector
+from tamiz.support.errors import warn
+
+_MOST_SEARCHED = 30
+_CFS_SHORTLIST, _EMBEDDED_SHORTLIST, _EMBEDDED_STEP = 500, 100, 0.1
+_RELIEF_ROWS, _MOST_NEIGHBOUR_ROWS = 2000, 5000
+_MOST_EXTRACTED_CELLS, _MOST_FISHER_WORK = 5e7, 2e9
+_INNER_FOLDS, _FEW_INNER_FOLDS, _ROWS_PER_INNER_FOLD = 5, 3, 10
+# A wrapper's shortlist and its largest size, with a kernel and with a refit for every subset.
+_QUICK_WRAPPER, _SLOW_WRAPPER = (30, 15), (10, 5)
+
+
+@dataclass(frozen=True, eq=False)
+class Lineup:
+    """Makes methods for a table. They depend on its shape and types, and on no score.
+
+    `models` has the user's model by its name, or nothing. `n_rows` is the count that the
+    recommended method will be fitted on, of which `table` may be a sample.
+    """
+
+    table: Table
+    folds: list[Fold]
+    models: dict[str, Any]
+    scoring: Any
+    n_rows: int
+
+    def defaults(self) -> dict[str, Any]:
+        """The quick ones come first, so that a time limit cuts off the fewest."""
+        ranking = "info-gain" if self.table.nominal.any() else "anova-f"
+        ranking = ranking if self._has_classes else "correlation"
+        methods = {
+            f"{ranking} top {size}": FeatureSelector(ranking, n_features=size)
+            for size in map(self._size, (0.25, 0.5, 0.75))
+        }
+        methods["cfs"] = FeatureSelector("cfs", shortlist=self._shortlist(_CFS_SHORTLIST))
+        size, has_relief = self._size(0.5), self.table.weights is None
+        if has_relief:
+            methods[f"relieff top {size}"] = FeatureSelector(self._relief(), n_features=size)
+        methods[f"jmi {self.searched_size}"] = FeatureSelector("jmi", n_features=self.searched_size)
+        methods |= self.embedded() | self.wrapper()
+        knn = self._named("knn")
+        if has_relief and self.n_rows <= _MOST_NEIGHBOUR_ROWS and self._has_kernel(knn["knn"]):
+            methods |= self.wrapper(knn, self._relief())
+        return methods | self._extractions()
+
+    @property
+    def searched_size(self) -> int:
+        """The size for a method that cannot choose one."""
+        return min(self._size(0.5), _MOST_SEARCHED)
+
+    def embedded(self) -> dict[str, FeatureSelector]:
+        """A linear model eliminates. The user's model may be slow, so it is trained once."""
+        shortlist = self._shortlist(_EMBEDDED_SHORTLIST)
+        [(name, model)] = (self.models or self._linear()).items()
+        if self.models:
+            criterion = criteria.Embedded(model, self.scoring)
+            selector = FeatureSelector(criterion, "rank", self.searched_size, shortlist=shortlist)
+        else:
+            criterion = criteria.Embedded(model, self.scoring, self._inner(_FEW_INNER_FOLDS))
+            search = searches.Eliminate(_EMBEDDED_STEP)
+            selector = FeatureSelector(criterion, search, size_rule="one-se", shortlist=shortlist)
+        return {f"embedded {name}": selector}
+
+    def wrapper(
+        self, models: dict[str, Any] | None = None, shortlist_by: Any = None
+    ) -> dict[str, FeatureSelector]:
+        """Around the model given; else the user's if a kernel scores it, or a linear one."""
+        quick = {name: model for name, model in self.models.items() if self._has_kernel(model)}
+        takes_lda = self._has_classes and self.table.weights is None
+        models = models or quick or (self._named("lda") if takes_lda else self._linear())
+        [(name, model)] = models.items()
+        is_quick = self._has_kernel(model)
+        count, most = _QUICK_WRAPPER if is_quick else _SLOW_WRAPPER
+        cv = self._inner(_INNER_FOLDS if is_quick else _FEW_INNER_FOLDS)
+        shortlist = self._shortlist(count)
+        selector = FeatureSelector(
+            criteria.Wrapper(model, self.scoring, cv),
+            n_features=(1, min(most, self._n_varying)),
+            size_rule="one-se",
+            shortlist=shortlist,
+            shortlist_by=shortlist_by if shortlist else None,
+        )
+        return {f"wrapper {name}": selector}
+
+    def _extractions(self) -> dict[str, FeatureExtractor]:
+        n_inputs = int((self.table.n_levels - 1).clip(1).sum())
+        if self.n_rows * n_inputs > _MOST_EXTRACTED_CELLS:
+            warn("No extraction was tried: it needs a dense copy, and the table is too large.")
+            return {}
+        size = min(self.searched_size, min(len(train) for train, _ in self.folds))
+        methods = {f"pca {size}": FeatureExtractor("pca", size)}
+        work = self.n_rows * n_inputs * min(self.n_rows, n_inputs)
+        if self._has_classes and work <= _MOST_FISHER_WORK:
+            codes = self.table.target.values
+            n_classes = min(len(np.unique(codes[train])) for train, _ in self.folds)
+            size = min(n_classes - 1, self._n_varying)
+            methods[f"fisher {size}"] = FeatureExtractor("fisher", size)
+        return methods
+
+    @property
+    def _has_classes(self) -> bool:
+        return self.table.target.is_classification
+
+    @property
+    def _n_varying(self) -> int:
+        return max(int((~self.table.constant).sum()), 1)
+
+    def _size(self, power: float) -> int:
+        return round(math.pow(self._n_varying, power))
+
+    def _shortlist(self, count: int) -> int | None:
+        return count if count < self._n_varying else None
+
+    def _relief(self) -> Any:
+        is_tall = self.n_rows > _MOST_NEIGHBOUR_ROWS
+        return criteria.ReliefF(sample_size=_RELIEF_ROWS) if is_tall else "relieff"
+
+    def _named(self, name: str) -> dict[str, Any]:
+        return {name: named_model(name, self.table.target.task)}
+
+    def _linear(self) -> dict[str, Any]:
+        return self._named("logistic" if self._has_classes else "ridge")
+
+    def _inner(self, wanted: int) -> int:
+        """As many of the folds wanted as every outer fold's training rows and groups allow."""
+        codes = group_codes(self.table)
+        n_groups = min(len(np.unique(codes[train])) for train, _ in self.folds)
+        n_rows = min(len(train) for train, _ in self.folds)
+        return max(min(wanted, n_groups, n_rows // _ROWS_PER_INNER_FOLD), 2)
+
+    def _has_kernel(self, model: Any) -> bool:
+        try:
+            recognise(Trainer(model, self.table, self.scoring), self.folds)
+        except Unsupported:
+            return False
+        return True
