@@ -1,8 +1,11 @@
 """The projection that maximises the Bhattacharyya distance between the classes."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from tamiz.criteria.covariance.terms import LEAST_EIGENVALUE, RIDGE
+from tamiz.engine.budget import Budget
 from tamiz.extraction.ascent import Distance
 from tamiz.extraction.linear import fisher_directions
 from tamiz.extraction.moments import Moments, between, leading
@@ -60,12 +63,27 @@ def _completed(fisher: Floats, covariances: Floats, count: int) -> Floats:
     return np.hstack([fisher, across @ extra])
 
 
+class _Within(Budget):
+    """The subset search's own limit, which also ends it when the extraction must end."""
+
+    def __init__(self, outer_poll: Callable[[], None]) -> None:
+        super().__init__(max_evaluations=MOST_EVALUATIONS)
+        self._outer_poll = outer_poll
+
+    def poll(self) -> None:
+        self._outer_poll()
+
+    def lift(self) -> None:
+        super().lift()
+        self._outer_poll = lambda: None
+
+
 def _best_subset(sample: Sample, size: int) -> Floats:
     """The best subset of the inputs that the selector finds, as a projection."""
     n_rows, width = sample.values.shape
     search = "sffs" if width > max(n_rows, NEVER_WIDE) else None
-    selector = FeatureSelector("bhattacharyya", search, size, max_evaluations=MOST_EVALUATIONS)
-    result = selector._fit_table(sample.table(sample.values)).result_
+    selector, budget = FeatureSelector("bhattacharyya", search, size), _Within(sample.poll)
+    result = selector._fit_table(sample.table(sample.values), budget).result_
     chosen = result.best.features
     how = (
         "the best subset of that size (proven)"

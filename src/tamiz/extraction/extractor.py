@@ -39,9 +39,9 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
     ----------
     method : {"pca", "fisher", "bhattacharyya", "kernel-pca", "kernel-fisher"}
         The two of principal components need no target; the others need classes.
-    n_components : int or None
-        The number of new columns. Fisher's methods give at most one fewer than the classes. None
-        means two, or one where there cannot be two.
+    n_components : int, optional
+        The number of new columns. Fisher's methods give at most one fewer than the classes. By
+        default two, or one where there cannot be two.
     gamma : float, optional
         For the kernel ``exp(-gamma * distance ** 2)``. By default, 1 over the number of inputs.
     nominal : list of columns, optional
@@ -79,7 +79,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
     def __init__(
         self,
         method: str = "pca",
-        n_components: int | None = 2,
+        n_components: int | None = None,
         *,
         gamma: float | None = None,
         nominal: Any = None,
@@ -118,7 +118,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
 
         There is no best so far, so a budget that runs out raises its `Stop`.
         """
-        vars(self).pop("_projection", None)
+        self.__dict__.pop("_projection", None)
         method, target = as_method(self.method), table.target
         method.check(table, self.n_components, self.gamma)
         seed = seed_from(self.random_state)
@@ -130,7 +130,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         self.score_, self.notes_ = _score(table, sample, components), sample.notes
         self._remember_columns(table.names, table.has_names)
         self._nominal, self._identifier = table.nominal, table.identifier
-        self._method = method.name
+        self._method, self._target = method.name, target.name
         self._inputs, self._projection = inputs, projection
         return self
 
@@ -160,6 +160,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
             raw = raw.tocsr()
         elif not is_frame(raw) and raw.dtype.kind == "c":
             raise InputError("Complex data not supported: X must be real.")
+        self._inputs.warn_of_new_labels(raw, self._names)
         components = np.empty((raw.shape[0], self.n_components_))
         for rows in row_blocks(raw.shape[0], len(self._inputs.scales)):
             block = take_rows(raw, np.arange(rows.start, rows.stop))

@@ -9,7 +9,7 @@ from tamiz.criteria.models.encoding import AS_IS
 from tamiz.criteria.models.preparer import Preparer
 from tamiz.data.table import Table
 from tamiz.support.arrays import Array, Floats, Ints
-from tamiz.support.errors import InputError
+from tamiz.support.errors import InputError, listing, warn
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +66,16 @@ class Inputs:
             name if label is None else f"{name}={label}"
             for name, label in zip(column_names[self.owners], self.labels, strict=True)
         ]
+
+    def warn_of_new_labels(self, raw: Any, column_names: Array) -> None:
+        """A label spelt otherwise than in `fit` would change the components in silence."""
+        new = self.preparer.new_labels(raw)
+        if new:
+            warn(
+                f"Labels that fit never saw are read as gaps in column(s) "
+                f"{listing(column_names[self.columns[list(new)]])}, such as "
+                f"{listing(next(iter(new.values())), most=3)}. Check their spelling."
+            )
 
     def values(self, raw: Any) -> Floats:
         """The inputs for some rows of the `columns`."""

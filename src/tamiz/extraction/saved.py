@@ -34,6 +34,7 @@ def as_extraction(extractor: Any) -> dict[str, Any]:
     categories = [(column, list(labels)) for column, labels in per_column if labels]
     return {
         "method": extractor._method,
+        "target": extractor._target,
         "score": as_number(extractor.score_),
         "notes": list(extractor.notes_),
         "settings": as_settings(extractor),
@@ -61,6 +62,7 @@ def restore_extraction(extractor: Any, document: Fields) -> None:
     extractor._remember_columns(columns.names, columns.has_names)
     extractor._nominal, extractor._identifier = columns.nominal, columns.identifier
     extractor._method = document.get("method", one_of(*linear))
+    extractor._target = document.get("target", optional(text))
     extractor.score_ = document.get("score", number)
     extractor.notes_ = document.get("notes", list_of(text))
     extractor._inputs, extractor._projection = inputs, Projection(np.array(components).T)

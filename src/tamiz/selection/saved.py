@@ -7,7 +7,15 @@ import numpy as np
 from tamiz.engine.result import Choice
 from tamiz.selection.outcome import PValues
 from tamiz.storage.format.columns import Columns
-from tamiz.storage.format.fields import DamageError, Fields, as_number, list_of, number, optional
+from tamiz.storage.format.fields import (
+    DamageError,
+    Fields,
+    as_number,
+    list_of,
+    number,
+    optional,
+    text,
+)
 from tamiz.storage.format.names import as_name
 from tamiz.storage.format.result import as_result, read_result
 from tamiz.storage.format.settings import as_settings
@@ -20,6 +28,7 @@ def as_selection(selector: Any) -> dict[str, Any]:
     has_p_values = hasattr(selector, "_p_values") and selector._p_values.is_ready
     return {
         "selected": [as_name(name) for name in selector.result_.best.names],
+        "target": selector._target,
         "score": as_number(selector.score_),
         "settings": as_settings(selector),
         "columns": columns.as_json(),
@@ -38,6 +47,7 @@ def restore_selection(selector: Any, document: Fields) -> None:
     best = Choice(tuple(chosen), tuple(columns.names[chosen]), document.get("score", number))
     selector._remember_columns(columns.names, columns.has_names)
     selector._nominal, selector._identifier = columns.nominal, columns.identifier
+    selector._target = document.get("target", optional(text))
     selector.result_ = read_result(document.part("result"), best, columns)
     selector.score_ = best.score
     per_column = optional(list_of(number, len(columns.names)))

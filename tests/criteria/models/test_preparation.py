@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -85,13 +83,14 @@ def test_the_gaps_of_a_constant_get_exactly_that_constant():
     assert Encoding.learn(block, np.zeros(2, int)).apply(block).tolist() == [[0.1] * 4, [0] * 4]
 
 
-def test_its_state_goes_through_json_and_meets_new_rows():
+def test_it_meets_new_rows():
     fitted = Preparer.of(TABLE).fit(RAW)
-    loaded = Preparer.from_state(json.loads(json.dumps(fitted.state(), allow_nan=False)))
     reordered = RAW.iloc[:, ::-1].astype({"code": float}).assign(extra=1)
-    assert_array_equal(loaded.transform(reordered), fitted.transform(RAW))
-    unseen, gap = (loaded.transform(RAW.assign(text=value)) for value in ("new", None))
+    assert_array_equal(fitted.transform(reordered), fitted.transform(RAW))
+    unseen, gap = (fitted.transform(RAW.assign(text=value)) for value in ("new", None))
     assert_array_equal(unseen, gap)
+    assert fitted.new_labels(reordered) == {}
+    assert fitted.new_labels(RAW.assign(text="new")) == {RAW.columns.get_loc("text"): ["new"]}
 
 
 @pytest.mark.parametrize(

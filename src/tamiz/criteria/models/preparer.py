@@ -97,20 +97,16 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             outputs.append(f"{names[column]}{level}")
         return np.array(outputs, object)
 
-    def state(self) -> dict[str, Any]:
-        """A fitted preparer that fills gaps, as lists for JSON. `from_state` reads it."""
-        return {
-            "names": None if self.names is None else list(self.names),
-            "levels": [None if labels is None else list(labels) for labels in self.levels],
-            **{key: getattr(self.encoding_, key).tolist() for key in ("owners", "codes", "fills")},
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        preparer = cls(state["names"], state["levels"])
-        owners, codes = (np.array(state[key], np.int64) for key in ("owners", "codes"))
-        preparer.encoding_ = Encoding(owners, codes, np.array(state["fills"], np.float64))
-        return preparer
+    def new_labels(self, X: Any) -> dict[int, list[Any]]:
+        """By position, the values of `X` that read as gaps because `levels` does not list them."""
+        X, found = self._matched(X), {}
+        for position, labels in enumerate(self.levels):
+            if labels:
+                column = _frame(X, slice(position, position + 1)).iloc[:, 0]
+                new = column[np.isnan(_codes(column, labels))].dropna()
+                if len(new):
+                    found[position] = new.map(str).unique().tolist()
+        return found
 
     def _learn(self, X: Any, weights: Floats | None) -> None:
         n_levels: Ints = np.array([len(labels or ()) for labels in self.levels])
@@ -142,9 +138,7 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def _block(self, X: Any, columns: slice) -> Floats:
         """What `Table.block` gives for these rows."""
-        raw = X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
-        frame = to_pandas(raw.toarray() if sparse.issparse(raw) else raw)
-        levels = self.levels[columns]
+        frame, levels = _frame(X, columns), self.levels[columns]
         plain = np.array(
             [
                 labels is None and isinstance(kind, np.dtype) and kind.kind in "iuf"
@@ -162,6 +156,11 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
                 "or a gap."
             )
         return block
+
+
+def _frame(X: Any, columns: slice) -> pd.DataFrame:
+    raw = X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
+    return to_pandas(raw.toarray() if sparse.issparse(raw) else raw)
 
 
 def _numbers(column: pd.Series) -> Array:
