@@ -166,7 +166,6 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         evaluator, search, chosen = run.execute()
         self._remember_columns(table.names, table.has_names)
         self._nominal, self._identifier = table.nominal, table.identifier
-        self._target = table.target.name
         self._target = table.target.name  # saved, so that `tamiz apply` can carry it along
         self.result_ = make_result(run, evaluator, search, chosen)
         self.score_ = chosen.score
