@@ -69,6 +69,11 @@ def test_it_is_applied_by_name_and_needs_only_the_kept_columns(mixed, reloaded):
         loaded.transform(X[["size"]])
 
 
+def test_the_columns_types_are_saved(mixed, reloaded):
+    selector = FeatureSelector(n_features=3, keep=["size", "colour", "code"], nominal=["code"])
+    assert reloaded(selector.fit(*mixed))._nominal_names() == ["colour", "code"]
+
+
 def test_a_selection_from_an_array_needs_the_full_width(mixed, reloaded):
     X, y = mixed[0][["noise", "size", "same"]].to_numpy(), mixed[1]
     selector = FeatureSelector("anova-f", n_features=1).fit(X, y)

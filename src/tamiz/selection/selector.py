@@ -210,6 +210,10 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         """The columns that `transform` needs. None after a fit on an array: all, by position."""
         return list(self.result_.best.names) if self._has_names else None
 
+    def _nominal_names(self) -> list[Any]:
+        """The needed columns that hold labels, which a file's reader must leave as text."""
+        return list(self._names[self._get_support_mask() & (self._nominal | self._identifier)])
+
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
         mask = np.zeros(self.n_features_in_, bool)
