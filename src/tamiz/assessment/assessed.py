@@ -11,7 +11,7 @@ from tamiz.support.display import ShowsFacts
 from tamiz.support.errors import listing
 
 # The bands that Nogueira (2018) proposes.
-_STABLE, _UNSTABLE = 0.75, 0.4
+STABLE, UNSTABLE = 0.75, 0.4
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,9 +114,9 @@ class Assessment(ShowsFacts):
     def _stability(self) -> str:
         if math.isnan(self.stability):
             return "undefined: it needs two folds that keep some columns, but not all"
-        if self.stability > _STABLE:
+        if self.stability > STABLE:
             return f"{self.stability:.2f}: the folds chose much the same columns"
-        if self.stability < _UNSTABLE:
+        if self.stability < UNSTABLE:
             return f"{self.stability:.2f}: other rows would give other columns"
         return f"{self.stability:.2f}: the folds agree on some of the columns"
 
