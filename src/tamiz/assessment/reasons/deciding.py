@@ -1,0 +1,114 @@
+"""From the evidence and the limits to one case for each column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tamiz.assessment.reasons.findings import Findings
+from tamiz.assessment.reasons.questions import ALPHA, NOBODY
+from tamiz.data.table import Table
+from tamiz.engine.result import Result
+from tamiz.engine.space import SearchSpace
+from tamiz.support.arrays import Array, Bools, Floats, Ints
+
+LITTLE = 0.1
+"""With rows enough, any trifle is significant. Less than this share of its worth alone is one."""
+
+_SAME = 1 - 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """By column, a key of `wording.CASES`, and what goes with it. The first case given holds."""
+
+    names: Array
+    partners: Ints
+    p_values: Floats
+
+    def give(
+        self, name: str, columns: Bools, p_values: Floats | float, partners: Ints | int = NOBODY
+    ) -> None:
+        columns = columns & self.open
+        self.names[columns] = name
+        np.copyto(self.partners, partners, where=columns)
+        np.copyto(self.p_values, p_values, where=columns)
+
+    @property
+    def open(self) -> Bools:
+        return np.asarray(self.names == "")
+
+
+def decide(table: Table, kept: Bools, found: Findings, space: SearchSpace) -> Cases:
+    count = table.n_columns
+    cases = Cases(np.full(count, "", object), np.full(count, NOBODY), np.full(count, np.nan))
+    cases.give("identifier", ~kept & table.identifier, np.nan)
+    cases.give("constant", ~kept & table.constant, np.nan)
+    hinted = found.alone.holds | found.beside.holds | found.paired.holds
+    found.relate(hinted)
+    found.retest_beside_kin(~kept & (found.beside.holds | found.paired.holds))
+    helpers = _decide_kept(cases, kept, found, space)
+    _decide_dropped(cases, found, helpers)
+    return cases
+
+
+def _decide_kept(cases: Cases, kept: Bools, found: Findings, space: SearchSpace) -> Bools:
+    """Also says which kept columns are of no use alone, and yet were wanted."""
+    alone, beside, paired = found.alone, found.beside, found.paired
+    kin = found.relate(kept & beside.holds, among=kept)
+    # A column that cancels another's noise must vary with it.
+    cancels = beside.holds & kin.holds & (beside.shares > found.worth)
+    asked = np.isin(np.arange(len(kept)), space.keep)
+    least = _least_p_values(found)
+    cases.give("asked for", asked, least)
+    cases.give("better together", kept & alone.holds & cancels, alone.p_values, kin.partners)
+    cases.give("tells", kept & alone.holds, alone.p_values)
+    cases.give("cancels", kept & cancels, beside.p_values, kin.partners)
+    cases.give("interacts", kept & paired.holds, paired.p_values, paired.partners)
+    cases.give("tells faintly", kept & beside.holds, beside.p_values)
+    leaders = np.full(len(kept), NOBODY)
+    for group in space.groups:
+        if least[leader := group[least[list(group)].argmin()]] < ALPHA:
+            leaders[list(group)] = leader
+    cases.give("in a group", kept & (leaders != NOBODY), least, leaders)
+    cases.give("fills" if kept.sum() <= space.min_size else "unproven", kept, least)
+    return np.asarray(kept & ~alone.holds & (asked | cancels | paired.holds))
+
+
+def _decide_dropped(cases: Cases, found: Findings, helpers: Bools) -> None:
+    alone, beside, paired, akin = found.alone, found.beside, found.paired, found.akin
+    covered, trifle = akin.holds, np.where(akin.holds, LITTLE * found.worth, 0)
+    adds = beside.holds & (beside.shares >= trifle)
+    cancels = adds & covered & (beside.shares > found.worth)
+    cases.give("would cancel", cancels, beside.p_values, akin.partners)
+    cases.give("would add", adds, beside.p_values)
+    pairs = paired.holds & (paired.shares >= trifle)
+    cases.give("would interact", pairs, paired.p_values, paired.partners)
+    least = _least_p_values(found)
+    cases.give("repeats", (least < ALPHA) & covered & (akin.shares > _SAME), least, akin.partners)
+    cases.give("covered", (least < ALPHA) & covered, least, akin.partners)
+    cases.give("would add", alone.holds, alone.p_values)
+    kin = found.relate(cases.open, among=helpers)
+    cases.give("repeats", kin.holds & (kin.shares > _SAME), kin.p_values, kin.partners)
+    cases.give("echoes", kin.holds & (kin.shares > 1 / 2), kin.p_values, kin.partners)
+    found.pair_up(cases.open)
+    cases.give("would interact", paired.holds, paired.p_values, paired.partners)
+    cases.give("nothing", cases.open, _least_p_values(found))
+
+
+def _least_p_values(found: Findings) -> Floats:
+    return np.asarray(np.min([e.p_values for e in (found.alone, found.beside, found.paired)], 0))
+
+
+def obstacles(kept: Bools, space: SearchSpace, result: Result) -> Array:
+    """By dropped column, a key of `wording.OBSTACLES`: what kept it out."""
+    units, chosen = space.unit_of, result.best.features
+    unlisted = np.zeros(len(kept), bool)
+    if result.shortlisted is not None:
+        unlisted[np.setdiff1d(np.arange(len(kept)), [*result.shortlisted, *result.set_aside])] = 1
+    conditions = {
+        "cost": space.cost(chosen) + space.unit_costs[units] > space.cost_limit,
+        "size": len(chosen) + space.unit_sizes[units] > space.max_size,
+        "shortlist": unlisted,
+        "stop": np.full(len(kept), result.stop_reason != "completed"),
+    }
+    return np.select(list(conditions.values()), list(conditions), "method")

@@ -1,0 +1,172 @@
+"""Put the questions to a table's columns, within a bounded amount of work."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from tamiz.assessment.reasons.baseline import ROUNDING, Baseline
+from tamiz.assessment.reasons.questions import NOBODY, Alone, Evidence, Question, ask
+from tamiz.assessment.reasons.terms import (
+    BEND,
+    CORE,
+    LEVEL,
+    PRESENCE,
+    VALUE,
+    Terms,
+    standard_terms,
+    terms_of,
+)
+from tamiz.assessment.uncertainty import group_codes
+from tamiz.data.table import Table
+from tamiz.support.arrays import Bools, Floats, Ints
+
+_STRAIGHT = (VALUE, PRESENCE, LEVEL)
+_ROWS_PER_TERM = 4
+# These bound the time and the memory.
+_MOST_ROWS, _MOST_TERMS, _MOST_LEVELS, _MOST_PROBES = 20_000, 150, 32, 128
+_MOST_CELLS, _MOST_PRODUCTS = 10**7, 4 * 10**9
+
+
+class Findings:
+    """The `Evidence` on each column.
+
+    Attributes
+    ----------
+    alone
+        That the target depends on it. `worth` is the share of the target that it explains.
+    beside
+        That it tells something that the (other) kept columns do not.
+    paired
+        That its effect turns on a kept column, as in XOR; or, once `pair_up` has run, on any.
+    akin
+        That it goes with a kept column, once `relate` has run.
+    """
+
+    def __init__(self, table: Table, kept: Bools) -> None:
+        self._n_asked, self._kept = int((~table.constant).sum()), kept
+        self.alone, self.beside, self.paired, self.akin = (
+            Evidence.none(table.n_columns) for _ in range(4)
+        )
+        weights, groups = table.row_weights, _groups(table)
+        alone = Alone(weights, _target(table), table.n_columns, self._n_asked, groups)
+        ask(terms_of(table, np.flatnonzero(~table.constant)), [(alone, self.alone)])
+        self.worth = alone.explained.clip(0, 1)
+        self._table = table = _sample(table)
+        self._groups, self._target = _groups(table), _target(table)
+        self._leaders = self._best_first(kept)
+        room = min(int(table.row_weights.sum()) // _ROWS_PER_TERM, _MOST_TERMS)
+        self._terms = self._standard(self._leaders, (*_STRAIGHT, CORE, BEND), room)
+        self._baseline = Baseline(table.row_weights, self._terms)
+        self._test_beside()
+
+    def relate(self, columns: Bools, among: Bools | None = None) -> Evidence:
+        """Each column's nearest kept one. With `among`, the test allows for all columns."""
+        kin = self._leaders if among is None else self._best_first(among)
+        evidence = self.akin if among is None else Evidence.none(len(columns))
+        if len(kin) and columns.any():
+            terms = self._standard(kin, _STRAIGHT, self._affordable(columns, _MOST_TERMS))
+            question = Question(
+                Baseline(self._table.row_weights), terms.values, terms.owners,
+                1 if among is None else self._n_asked, self._groups,
+            )  # fmt: skip
+            ask(self._blocks(columns), [(question, evidence)])
+        return evidence
+
+    def retest_beside_kin(self, columns: Bools) -> None:
+        """Where the baseline had no room for a column's nearest kept one, test beside that too."""
+        partners = np.where(columns & self.akin.holds, self.akin.partners, NOBODY)
+        for partner in np.setdiff1d(partners, [NOBODY, *self._terms.owners]):
+            own, again = partners == partner, Evidence.none(len(columns))
+            terms = self._standard(np.array([partner]), (*_STRAIGHT, CORE, BEND), _MOST_TERMS)
+            baseline = Baseline(self._table.row_weights, terms)
+            ask(self._blocks(own), [(self._about_the_rest(baseline), again)])
+            for known in (self.beside, self.paired):
+                known.p_values[own] = np.maximum(known.p_values, again.p_values)[own]
+                known.shares[own] = np.minimum(known.shares, again.shares)[own]
+
+    def pair_up(self, columns: Bools) -> None:
+        """Try some dropped columns with every other dropped one, if that is quick."""
+        others = self._best_first(~self._kept)
+        most = self._affordable(columns, 0) // len(self._target)
+        n_terms = self._table.n_levels[others].clip(1, _MOST_LEVELS).sum()
+        if columns.any() and n_terms <= most:
+            terms = self._standard(others, _STRAIGHT, most)
+            ask(self._blocks(columns), [(self._about_the_rest(self._baseline, terms), self.paired)])
+
+    def _test_beside(self) -> None:
+        if not len(self._terms):
+            return
+        straight = self._terms.take(np.isin(self._terms.kinds, _STRAIGHT))
+        straight = straight.take(slice(max(_MOST_PROBES // len(self._target), 1)))
+
+        def test(columns: Bools, baseline: Baseline, n_asked: int) -> None:
+            pairs = self._about_the_rest(baseline, straight, n_asked)
+            questions = [(self._about_the_rest(baseline), self.beside), (pairs, self.paired)]
+            ask(self._blocks(columns), questions)
+
+        numbers = np.arange(len(self._kept))
+        inside = np.isin(numbers, self._terms.owners)
+        test(~inside, self._baseline, self._n_asked)
+        # The search may have chosen both columns of a pair for their luck together.
+        n_pairs = self._n_asked * max(self._n_asked // len(straight), 1)
+        for column in np.flatnonzero(inside):
+            test(numbers == column, self._baseline.without(column), n_pairs)
+
+    def _about_the_rest(
+        self, baseline: Baseline, times: Terms | None = None, n_asked: int | None = None
+    ) -> Question:
+        """Against what the baseline leaves of the target, or its product with each term."""
+        weights, probes = baseline.weights, baseline.residuals(self._target)
+        is_left = np.square(probes) @ weights > ROUNDING * (np.square(self._target) @ weights)
+        probes = probes[is_left]
+        owners = np.full(len(probes), NOBODY)
+        if times is not None:
+            owners = np.repeat(times.owners, len(probes))
+            probes = (times.values[:, None] * probes).reshape(-1, len(weights))
+            probes -= (probes @ weights / weights.sum())[:, None]
+            varies = np.square(probes) @ weights > ROUNDING * (self._target[0] ** 2 @ weights)
+            probes, owners = probes[varies], owners[varies]
+        return Question(baseline, probes, owners, n_asked or self._n_asked, self._groups)
+
+    def _affordable(self, columns: Bools, least: int) -> int:
+        """How many probes these columns can meet."""
+        table = self._table
+        cells = table.n_rows * columns.sum()
+        if table.is_sparse:
+            cells = 10 * (np.diff(table.matrix.indptr)[table.positions[columns]] + 1).sum()
+        return max(min(_MOST_PRODUCTS // max(int(cells), 1), _MOST_CELLS // table.n_rows), least)
+
+    def _best_first(self, columns: Bools) -> Ints:
+        own = np.flatnonzero(columns & ~self._table.constant)
+        return own[np.argsort(-self.worth[own].round(12), kind="stable")]
+
+    def _standard(self, columns: Ints, kinds: tuple[int, ...], most: int) -> Terms:
+        return standard_terms(self._table, columns, kinds, most, _MOST_LEVELS)
+
+    def _blocks(self, columns: Bools) -> Any:
+        return terms_of(self._table, np.flatnonzero(columns & ~self._table.constant), _MOST_LEVELS)
+
+
+def _target(table: Table) -> Floats:
+    """Centred rows: the number, or an indicator for each class. Two classes need only one."""
+    target, weights = table.target, table.row_weights
+    if target.is_classification:
+        classes = np.arange(target.n_classes if target.n_classes > 2 else 1)
+        rows = (target.values == classes[:, None]).astype(np.float64)
+    else:
+        rows = (target.values[None] - target.values.min()) / (np.ptp(target.values) or 1)
+    return np.asarray(rows - (rows @ weights / weights.sum())[:, None])
+
+
+def _groups(table: Table) -> Any:
+    if table.groups is None:
+        return None
+    return sparse.csr_array((table.row_weights, (group_codes(table), np.arange(table.n_rows))))
+
+
+def _sample(table: Table) -> Table:
+    if table.n_rows <= _MOST_ROWS:
+        return table
+    rows = np.random.default_rng(0).choice(table.n_rows, _MOST_ROWS, replace=False)
+    return table.take_rows(np.sort(rows))
