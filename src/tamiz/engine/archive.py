@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tamiz.engine.objective import Subset
 from tamiz.engine.space import SearchSpace
-from tamiz.engine.ties import beats
-from tamiz.support.arrays import Ints
+from tamiz.engine.ties import beats, first_best
+from tamiz.support.arrays import Floats, Ints
 
 
 class Scored(NamedTuple):
@@ -79,3 +79,12 @@ class Archive:
         if best is None or self._prefers(score, size, self.scores[best], best):
             self.best_size = size
         return self.best_size == size
+
+    def put_nested(self, columns: Ints, sizes: Ints, scores: Floats) -> None:
+        """`put` the leading parts of `columns` that have these rising sizes, thousands at once."""
+        self.columns.update({size: columns[:size] for size in sizes.tolist()})
+        self.scores.update(zip(sizes.tolist(), scores.tolist(), strict=True))
+        allowed = (self.space.min_size <= sizes) & (sizes <= self.space.max_size)
+        if allowed.any():
+            size = int(sizes[allowed][first_best((scores - self.min_gain * sizes)[allowed])])
+            self.put(self.columns[size], self.scores[size])

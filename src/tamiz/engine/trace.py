@@ -50,8 +50,9 @@ class Trace:
 
     def frame(self, names: Array) -> pd.DataFrame:
         """One row per step, with columns by their names."""
+        name = names.item
         named = [
-            (step, move, tuple(names[list(added)]), tuple(names[list(removed)]), *rest)
+            (step, move, tuple(map(name, added)), tuple(map(name, removed)), *rest)
             for step, move, added, removed, *rest in (*self._first, *self._last)
         ]
         return pd.DataFrame(named, columns=list(_Step._fields))

@@ -109,13 +109,10 @@ def _record(evaluator: Evaluator, order: Ints, chosen: Ints, scores: Floats) -> 
     space = evaluator.space
     order = order[: max(len(chosen), _SIZES_ALWAYS_SHOWN)]
     columns = np.array([*space.keep, *space.columns(order)], np.int64)
-    totals = np.concatenate([[0], np.cumsum(scores[columns])]).tolist()
     costs = space.cost(space.keep) + np.cumsum(space.unit_costs[order])
-    size = len(space.keep)
-    evaluator.archive.put(columns[:size], totals[size])
-    for at, width in enumerate(space.unit_sizes[order[costs <= space.cost_limit]].tolist()):
-        size += width
-        evaluator.archive.put(columns[:size], totals[size])
-        if at < len(chosen):
-            added = columns[size - width : size].tolist()
-            evaluator.moves.change(added, (), totals[size], space.n_columns)
+    sizes = np.cumsum([len(space.keep), *space.unit_sizes[order[costs <= space.cost_limit]]])
+    totals = np.concatenate([[0], np.cumsum(scores[columns])])[sizes]
+    evaluator.archive.put_nested(columns, sizes, totals)
+    listed, ends = columns.tolist(), sizes[: len(chosen) + 1].tolist()
+    for start, end, total in zip(ends, ends[1:], totals[1:].tolist(), strict=False):
+        evaluator.moves.change(listed[start:end], (), total, space.n_columns)
