@@ -1,0 +1,164 @@
+"""Work out all that a report says. A part that cannot be worked out becomes a stated gap."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from tamiz.assessment.assessed import Assessment
+from tamiz.assessment.comparison import Comparison
+from tamiz.assessment.hearing import Heard, listening, once_each
+from tamiz.assessment.judging import summary
+from tamiz.assessment.nested import assess
+from tamiz.assessment.pairs import TooManyPairs, scan_pairs
+from tamiz.assessment.reasons import explain_table
+from tamiz.assessment.trials import fit_method, table_for
+from tamiz.data.doubts import warn_of_doubts
+from tamiz.data.table import Table
+from tamiz.engine.result import Result
+from tamiz.extraction.extractor import FeatureExtractor
+from tamiz.reporting.arguments import expect, is_fitted, locate
+from tamiz.selection.selector import FeatureSelector
+from tamiz.support.context import Context, seed_from
+from tamiz.support.errors import InputError, TamizWarning
+
+MOST_SCAN_STEPS = 1e10
+
+
+@dataclass
+class Findings:
+    """`method` is fitted, or None. `gaps` says why "assessment", "reasons" or "pairs" is absent."""
+
+    table: Table
+    method: Any = None
+    comparison: Comparison | None = None
+    assessment: Assessment | None = None
+    reasons: pd.DataFrame | None = None
+    pairs: pd.DataFrame | None = None
+    gaps: dict[str, str] = field(default_factory=dict)
+    heard: Heard = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+
+    @property
+    def result(self) -> Result | None:
+        return self.method.result_ if isinstance(self.method, FeatureSelector) else None
+
+    @property
+    def is_recommended(self) -> bool:
+        """Whether the method is the one that the comparison has already assessed and fitted."""
+        chosen = None if self.comparison is None else self.comparison.selector
+        return chosen is not None and chosen is self.method
+
+    @property
+    def missed_pairs(self) -> list[tuple[Any, Any]]:
+        """The significant pairs that the selection does not hold whole, best first."""
+        if self.pairs is None or self.result is None:
+            return []
+        kept = set(self.result.best.names)
+        found = self.pairs[self.pairs["significant"]]
+        pairs = zip(found["first"], found["second"], strict=True)
+        return [pair for pair in pairs if not kept.issuperset(pair)]
+
+    @property
+    def notes(self) -> list[str]:
+        """Every note and warning that is not among the `doubts` of the first screen, once."""
+        own = self.result.notes if self.result else getattr(self.method, "notes_", [])
+        assessed = [
+            note for part in (self.comparison, self.assessment) if part for note in part.notes
+        ]
+        heard = [text for category, text in self.heard if category is TamizWarning]
+        notes = dict.fromkeys([*own, *assessed, *heard])
+        return [note for note in notes if note not in self.doubts]
+
+
+def gather(
+    method: Any, X: Any, y: Any, assessment: Any, comparison: Any, groups: Any, sample_weight: Any
+) -> Findings:
+    _check(method, assessment, comparison)
+    with listening() as doubts:
+        found = Findings(table_for([method], X, y, groups, sample_weight), method, comparison)
+        warn_of_doubts(found.table)
+    found.doubts = [text for category, text in doubts if category is TamizWarning]
+    if method is None:
+        return found
+    with listening() as heard:
+        if is_fitted(method):
+            found.table = _in_order(found.table, method._names, "selector")
+        if assessment is None and not found.is_recommended:
+            with _or_gap(found, "assessment"):
+                found.assessment = assess(
+                    method, X, y, groups=groups, sample_weight=sample_weight,
+                    n_jobs=getattr(method, "n_jobs", None),
+                )  # fmt: skip
+        elif isinstance(assessment, Assessment):
+            _in_order(found.table, assessment.frequencies.index, "assessment")
+            found.assessment = assessment
+        if not is_fitted(method):
+            found.method = _fitted_copy(found, own_assessment=assessment is None)
+        if found.result is not None:
+            _explain(found)
+    found.heard = once_each(heard)
+    return found
+
+
+def _check(method: Any, assessment: Any, comparison: Any) -> None:
+    if comparison is not None:
+        expect("comparison", comparison, Comparison, "what tamiz.compare returns")
+    if assessment is not None and assessment is not False:
+        expect("assessment", assessment, Assessment, "what tamiz.assess returns, None or False")
+    if method is None and comparison is not None:
+        return
+    if not isinstance(method, FeatureSelector | FeatureExtractor):
+        raise InputError(
+            "selector must be a FeatureSelector(...) or a FeatureExtractor(...), or None beside "
+            f"comparison=, not {type(method).__name__}."
+        )
+
+
+def _in_order(table: Table, names: Any, owner: str) -> Table:
+    if len(names) != table.n_columns:
+        raise InputError(
+            f"The {owner} is of a table of {len(names):,} columns, and X has "
+            f"{table.n_columns:,}. Pass the same table."
+        )
+    return table.select(locate(names, table))
+
+
+def _fitted_copy(found: Findings, own_assessment: bool) -> Any:
+    if found.assessment is not None and own_assessment:
+        return found.assessment.selector
+    seed = seed_from(None) if found.assessment is None else found.assessment.seed
+    return fit_method(found.method, found.table, None, seed)
+
+
+def _explain(found: Findings) -> None:
+    selector, table = found.method, found.table
+    if found.assessment and set(found.assessment.selected) != set(selector.result_.best.names):
+        found.doubts.append(
+            "The assessment's own run on all rows kept other columns than these. Either it is of "
+            "other settings, or the search is random or was cut short."
+        )
+    with _or_gap(found, "reasons"):
+        found.reasons = explain_table(selector, table)
+    with _or_gap(found, "pairs"), Context(selector.n_jobs) as context:
+        try:
+            pairs = scan_pairs(table, context, most_steps=MOST_SCAN_STEPS)
+        except TooManyPairs as error:
+            raise InputError(
+                f"A report scans the pairs only if that takes about {MOST_SCAN_STEPS / 1e9:.0f} "
+                "seconds or less, and this table has too many. tamiz.interactions scans larger ones"
+            ) from error
+        if not table.has_names:
+            for side in ("first", "second"):
+                pairs[side] = table.names[pairs[side].to_numpy()]
+        found.pairs = pairs
+
+
+@contextmanager
+def _or_gap(found: Findings, part: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        found.gaps[part] = f"{summary(error)}."

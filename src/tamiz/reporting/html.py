@@ -1,0 +1,107 @@
+"""The report: one HTML file that works offline."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from tamiz.assessment.hearing import repeat
+from tamiz.data.table import Table
+from tamiz.reporting.answer import make_answer
+from tamiz.reporting.findings import Findings, gather
+from tamiz.reporting.sections import make_sections
+from tamiz.reporting.wording import counted, quoted
+from tamiz.support.atomic import replacing
+from tamiz.support.errors import InputError, warn
+
+
+def report(
+    selector: Any,
+    X: Any,
+    y: Any,
+    path: str | os.PathLike[str] = "report.html",
+    *,
+    assessment: Any = None,
+    comparison: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    title: str | None = None,
+    command: str | None = None,
+) -> Path:
+    """Write one HTML page that says what to keep, what that costs or gains, and how sure it is.
+
+    The page holds all that it needs. Its scatter plots show values from the rows of `X`.
+
+    Parameters
+    ----------
+    selector : FeatureSelector, FeatureExtractor or None
+        If it is not fitted, a copy is. None is for a `comparison` that recommends no selection.
+    X, y
+        The table that the selector was or will be fitted on.
+    path : path, default="report.html"
+        It is replaced whole, or not at all.
+    assessment : Assessment or False, optional
+        By default `tamiz.assess` runs, which repeats the selection in five folds, unless
+        `selector` is the comparison's own, which has its score there. False leaves it out.
+    comparison : Comparison, optional
+        From `tamiz.compare`.
+    groups, sample_weight : array-like, optional
+        As for `FeatureSelector.fit`.
+    title : str, optional
+    command : str, optional
+        The command line that repeats the run, to be shown in the page.
+
+    Returns
+    -------
+    pathlib.Path
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import tamiz
+    >>> X, y = tamiz.datasets.make_copy(n_noise=3)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = tamiz.report(tamiz.FeatureSelector(), X, y, f"{folder}/report.html")
+    ...     "Keep 1 of 5 columns" in path.read_text(encoding="utf-8")
+    True
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path (--report) must name a file, not {type(path).__name__}.")
+    # The draft comes first, so that a path that cannot be written fails before the long work.
+    with replacing(path) as draft:
+        found = gather(selector, X, y, assessment, comparison, groups, sample_weight)
+        draft.write_text(_page(found, title, command), encoding="utf-8", errors="replace")
+    repeat(found.heard)
+    for part in found.gaps.keys() - {"pairs"}:
+        warn(f"The report has no {part}. {found.gaps[part]}")
+    return Path(path).expanduser()
+
+
+def _page(found: Findings, title: str | None, command: str | None) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("tamiz.reporting"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template("report.html").render(
+        title=title or _default_title(found),
+        subject=_subject(found.table),
+        answer=make_answer(found),
+        sections=make_sections(found, command),
+    )
+
+
+def _default_title(found: Findings) -> str:
+    extracts = found.method is not None and found.result is None
+    what = "Feature extraction" if extracts else "Feature selection"
+    name = found.table.target.name
+    return what if name is None else f"{what} for {quoted([name])}"
+
+
+def _subject(table: Table) -> str:
+    target = table.target
+    kind = f"{target.n_classes:,} classes" if target.is_classification else "numeric target"
+    return f"{counted(table.n_rows, 'row')} · {counted(table.n_columns, 'column')} · {kind}"

@@ -1,0 +1,150 @@
+"""The sections on the columns: the reason for each, and how they work together."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tamiz.assessment.reasons import summarise
+from tamiz.engine.result import Result
+from tamiz.reporting import overlap, scatter, tables
+from tamiz.reporting.arguments import locate
+from tamiz.reporting.figures import Picture, picture
+from tamiz.reporting.findings import Findings
+from tamiz.reporting.points import MOST_POINTS
+from tamiz.reporting.sections.section import Section
+from tamiz.reporting.wording import counted
+
+_LEAST_ROWS, _FIRST_DROPPED, _MOST_FIRST = 15, 5, 60
+_MOST_COMPLEMENTARY, _FIRST_PAIRS = 2, 5
+
+
+def reasons(found: Findings) -> Section | None:
+    if found.result is None:
+        return None
+    section = Section("reasons", "Why each column is in or out")
+    if found.reasons is None:
+        section.gap = f"The reasons could not be worked out. {found.gaps['reasons']}"
+        return section
+    rows = _by_importance(found.reasons)[: tables.MOST_ROWS]
+    section.facts = [
+        (f"{count:,} {reason}", text) for reason, count, text in summarise(found.reasons)
+    ]
+    n_first = min(max(int(rows["kept"].sum()) + _FIRST_DROPPED, _LEAST_ROWS), _MOST_FIRST)
+    columns = [
+        tables.names("Column", rows.index),
+        tables.texts("Kept", np.where(rows["kept"], "kept", "dropped"), "tag"),
+        tables.texts("Reason", rows["reason"], "word"),
+        tables.texts("Alone", rows["alone"].map("{:.1%}".format, "ignore"), "number"),
+        tables.numbers("Change", rows["change"], sign="+"),
+        tables.numbers("p", rows["p_value"], 2),
+        tables.texts("Why", rows["why"], "prose"),
+    ]
+    section.listing = tables.Listing(columns, n_first)
+    section.footnote = (
+        "Alone is the share of the target's variation that the column explains by itself. Change "
+        "is what happens to the search's score J when a kept column is removed, or a dropped one "
+        "is added. p is that of the test behind the reason."
+    )
+    if len(rows) < len(found.reasons):
+        section.footnote += f" The table stops at {len(rows):,} columns; tamiz.explain gives all."
+    return section
+
+
+def together(found: Findings) -> Section | None:
+    if (result := found.result) is None:
+        return None
+    section = Section("pairs", "How the columns work together")
+    kept = overlap.in_entry_order(result, found.table)
+    if len(kept) > 1:
+        most = overlap.MOST_COLUMNS
+        cut = f" These are the first {most} of {len(kept):,}." if len(kept) > most else ""
+        section.pictures.append(picture(
+            "Redundancy among the kept columns",
+            f"Their correlation, from 0 to 1. Dark pairs largely repeat each other.{cut}",
+            partial(overlap.draw_redundancy, found.table, kept[:most]),
+            min(1.9 + 0.2 * len(kept), 3.9),
+        ))  # fmt: skip
+    section.pictures += _scatters(found, result)
+    if found.pairs is None:
+        section.gap = f"The pairs of columns were not scanned. {found.gaps['pairs']}"
+    else:
+        _list_pairs(section, found, found.pairs)
+    return section
+
+
+def _by_importance(reasons: pd.DataFrame) -> pd.DataFrame:
+    """The kept, then those that only a limit left out, then the rest; the best alone first."""
+    ranks = np.where(reasons["kept"], 0, np.where(reasons["reason"] == "left-out", 1, 2))
+    return reasons.iloc[np.lexsort((-reasons["alone"].to_numpy(float), ranks))]
+
+
+def _scatters(found: Findings, result: Result) -> list[Picture]:
+    table, wanted = found.table, []
+    if len(result.best.names) > 2 and 2 in result.best_by_size:
+        wanted.append((result.best_by_size[2].names, "The best pair", "The best two by J."))
+    elif first := table.names[overlap.in_entry_order(result, table)[:2]].tolist():
+        title = "The kept columns" if len(first) == 2 else "The kept column"
+        if len(result.best.names) > 2:
+            title = "Two of the kept columns"
+        wanted.append((tuple(first), title, ""))
+    for pair in _complementary(found.reasons):
+        caption = "The column on the upright axis is of no use without the other."
+        wanted.append((pair, "A complementary pair", caption))
+    for pair in found.missed_pairs[:1]:
+        wanted.append((pair, "A pair that was missed", "They tell more together than apart."))
+    sample = f" A sample of about {MOST_POINTS:,} rows." if table.n_rows > MOST_POINTS else ""
+    distinct = {frozenset(own[0]): own for own in wanted}
+    return [
+        picture(
+            title,
+            f"{caption} Each point is a row.{sample}".strip(),
+            partial(scatter.draw_columns, table, locate(names, table).tolist()),
+            3.4 if len(names) == 2 else 2.6,
+        )
+        for names, title, caption in distinct.values()
+    ]
+
+
+def _complementary(reasons: pd.DataFrame | None) -> list[tuple[Any, Any]]:
+    if reasons is None:
+        return []
+    partners = reasons.loc[reasons["reason"] == "complementary", "partner"].dropna()
+    pairs = {frozenset(pair): pair for pair in zip(partners, partners.index, strict=True)}
+    return list(pairs.values())[:_MOST_COMPLEMENTARY]
+
+
+def _list_pairs(section: Section, found: Findings, pairs: pd.DataFrame) -> None:
+    scanned = counted(pairs.attrs["n_pairs"], "pair")
+    significant, missed = pairs[pairs["significant"]], set(found.missed_pairs)
+    if significant.empty:
+        section.paragraphs.append(
+            f"A scan of {scanned} of columns found none that tells clearly more together than "
+            "apart."
+        )
+        return
+    is_cut = len(significant) == len(pairs) < pairs.attrs["n_pairs"]
+    section.paragraphs.append(
+        f"A scan of {scanned} of columns found {'at least ' * is_cut}{len(significant):,} that "
+        f"tell{'s' * (len(significant) == 1)} more together than apart. " + _say_missed(len(missed))
+    )
+    names = zip(significant["first"], significant["second"], strict=True)
+    columns = [
+        tables.names("First", significant["first"]),
+        tables.names("Second", significant["second"]),
+        tables.texts("Pair", ["missed" if own in missed else "kept" for own in names], "tag"),
+        tables.numbers("Gain", significant["gain"]),
+        tables.numbers("p", significant["p_value"], 2),
+    ]
+    section.listing = tables.Listing(columns, _FIRST_PAIRS)
+    section.footnote = "Gain is in bits, and p allows for the number of pairs."
+
+
+def _say_missed(count: int) -> str:
+    if not count:
+        return "The selection missed none."
+    return (
+        f"The selection missed {count:,}. The kept columns may tell the same; to find out, force "
+        "a pair in with keep= (--keep) and compare the honest scores."
+    )

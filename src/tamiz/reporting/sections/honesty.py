@@ -1,0 +1,106 @@
+"""The sections of held-out scores: the assessment, and the comparison."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from tamiz.assessment.comparison import Comparison
+from tamiz.reporting import bars, curves, methods, tables
+from tamiz.reporting.figures import height_for, picture
+from tamiz.reporting.findings import Findings
+from tamiz.reporting.sections.section import Section
+from tamiz.reporting.wording import NO_VALUE, counted, say_change, say_score, score_name
+
+_MOST_BARS = 15
+
+
+def assessed(found: Findings) -> Section | None:
+    section, own = Section("assessment", "How sure it is"), found.assessment
+    if own is None:
+        if "assessment" not in found.gaps:
+            return None
+        section.gap = f"The assessment could not run. {found.gaps['assessment']}"
+        return section
+    what = "extraction" if found.result is None else "selection"
+    section.paragraphs.append(
+        f"The whole {what} was repeated in each of {counted(len(own.folds), 'fold')}, and scored "
+        f"on rows that had no part in it. The model was {own.model}. Higher scores are better."
+    )
+    if own.p_value is not None:
+        shuffled = counted(len(own.permutation_scores), "shuffled target")
+        section.paragraphs.append(f"Against {shuffled}, the p-value is {own.p_value:.3g}.")
+    section.pictures.append(picture(
+        "The score to quote",
+        f"The honest score, with its 95% interval. The optimistic one makes the {what} on all "
+        "rows first: do not quote it.",
+        partial(bars.scores, own),
+    ))  # fmt: skip
+    if len(own.by_size) > 1:
+        section.pictures.append(picture(
+            "Held-out score by size",
+            "Where the curve levels off or falls, more columns do not help.",
+            partial(curves.score_by_size, own),
+        ))  # fmt: skip
+    if found.result is not None and (chosen := int((own.frequencies > 0).sum())):
+        cut = f" These are the first {_MOST_BARS} of {chosen:,}." if chosen > _MOST_BARS else ""
+        section.pictures.append(picture(
+            "Stability",
+            f"A column that few folds chose could give way to another on new rows.{cut}",
+            partial(bars.stability, own, top=_MOST_BARS),
+            height_for(min(chosen, _MOST_BARS)),
+        ))  # fmt: skip
+    return section
+
+
+def compared(found: Findings) -> Section | None:
+    if (own := found.comparison) is None:
+        return None
+    advice = "" if own.recommended is None else f"The recommendation is {own.recommended}. "
+    section = Section("comparison", "The methods compared", listing=_standings(own))
+    section.paragraphs = [
+        advice + own.reason,
+        f"All were scored on the same held-out rows. The model was {own.model}. A guess gets "
+        f"{say_score(own.chance_score, own.scoring)}, and higher scores are better.",
+    ]
+    if len(errors := own.table["error"].dropna()):
+        section.gap = " ".join(f"No score for {name}: {error}" for name, error in errors.items())
+    section.pictures.append(picture(
+        "Score against size",
+        "Up and to the left is better. The upright lines are 95% intervals.",
+        partial(methods.comparison, own),
+        2.9 + 0.085 * len(own.table),
+    ))  # fmt: skip
+    section.footnote = (
+        "Change is the paired difference from all columns. Size is the mean over the folds; "
+        "subsets and seconds are sums."
+    )
+    return section
+
+
+def _standings(comparison: Comparison) -> tables.Listing:
+    table, scoring = comparison.table, comparison.scoring
+    failed = table["error"].notna()
+    marks = np.where(failed, "failed", NO_VALUE).astype(object)
+    marks[table.index == comparison.recommended] = "recommended"
+    scores = table[["score", "low", "high"]].map(say_score, scoring=scoring)
+    changes = table.filter(like="difference").map(say_change, scoring=scoring)
+    title = score_name(scoring)
+    return tables.Listing([
+        tables.names("Method", table.index),
+        tables.texts("Outcome", marks, "tag"),
+        tables.texts(title[0].upper() + title[1:], scores["score"], "number"),
+        tables.texts("95% interval", _spans(scores["low"], scores["high"]), "number"),
+        tables.texts("Change", changes["difference"], "number"),
+        tables.texts(
+            "Its interval", _spans(changes["difference_low"], changes["difference_high"]), "number"
+        ),
+        tables.numbers("Size", table["size"]),
+        tables.numbers("Stability", table["stability"].round(2)),
+        tables.numbers("Subsets", table["n_evaluations"]),
+        tables.numbers("Seconds", table["seconds"], 2),
+    ])  # fmt: skip
+
+
+def _spans(low: pd.Series, high: pd.Series) -> pd.Series:
+    return (low + " to " + high).where(low != NO_VALUE)

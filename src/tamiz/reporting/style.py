@@ -1,0 +1,95 @@
+"""What all the plots share: colours, plain axes, and users' text shown as typed."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+
+from tamiz.reporting.wording import is_share, score_name
+from tamiz.support.errors import InputError
+
+INK, MUTED, FAINT = "#1c2530", "#5d6975", "#aab3bc"
+MAIN, CAUTION = "#0b6aa8", "#c8590a"
+# After Okabe and Ito, for colour-blind readers; the markers tell the classes apart in grey too.
+CLASS_COLOURS = (
+    *(MAIN, "#e08a00", "#009e73", "#cc79a7", "#56b4e9"),
+    *("#b23b00", "#6a4fb3", INK, "#9aa800", "#8c6d46"),
+)
+CLASS_MARKERS = "o^sDvP<X>*"
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+_WIDE_SPAN = 30
+
+
+def plain_axes(ax: Axes | None, grid: Any = "y") -> Axes:
+    """The axes given, or new ones in pyplot, with a light frame."""
+    if ax is None:
+        from matplotlib import pyplot  # the report never needs it, nor a display
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    elif not isinstance(ax, Axes):
+        raise InputError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
+    ax.spines[["top", "right"]].set_visible(False)
+    if grid:
+        ax.grid(True, axis=grid, color=FAINT, alpha=0.3, linewidth=0.8)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def label(name: object, most: int = 26) -> str:
+    """A name on one line. A long one loses its middle, since names often differ at an end."""
+    text = "".join(letter if letter.isprintable() else " " for letter in str(name))
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def name_rows(ax: Axes, names: Iterable[object]) -> None:
+    """Label the heights 0, 1, ... from the top down."""
+    labels = [label(name) for name in names]
+    ax.set_yticks(range(len(labels)), labels, **AS_TYPED)
+    ax.set_ylim(max(len(labels), 1) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+
+
+def legend(ax: Axes, entries: Sequence[tuple[Any, object]], columns: int = 2) -> None:
+    """A legend above the axes, where it hides nothing."""
+    # The names go in afterwards: matplotlib drops an entry that starts with an underscore.
+    box = ax.legend(
+        [handle for handle, _ in entries], ["-"] * len(entries), loc="lower left",
+        bbox_to_anchor=(0, 1), ncols=columns, frameon=False, borderaxespad=0.2, borderpad=0,
+        handlelength=1.4, handletextpad=0.4, columnspacing=1.1, labelspacing=0.3, fontsize="small",
+    )  # fmt: skip
+    for text, (_, name) in zip(box.get_texts(), entries, strict=True):
+        text.set(text=label(name, 54 // columns), **AS_TYPED)
+
+
+def ring(ax: Axes, x: float, y: float) -> Any:
+    ax.margins(0.06, 0.08)
+    return ax.plot([x], [y], "o", ms=12, mfc="none", mec=INK, mew=1.3)[0]
+
+
+def count_axis(ax: Axes, counts: Sequence[float], name: str) -> None:
+    """A horizontal axis of whole numbers, logarithmic if they span much."""
+    if len(counts) and min(counts) > 0 and max(counts) > _WIDE_SPAN * min(counts):
+        ax.set_xscale("log")
+        decades = max(counts) > _WIDE_SPAN**2 * min(counts)
+        ax.xaxis.set_major_locator(LogLocator(subs=(1,) if decades else (1, 3)))
+        ax.xaxis.set_minor_locator(NullLocator())
+    else:
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
+    ax.set_xlabel(name)
+
+
+def score_axis(axis: Any, scoring: str) -> None:
+    if is_share(scoring):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(PercentFormatter(1))
+    axis.set_label_text(f"Held-out {label(score_name(scoring), 34)}", **AS_TYPED)
+
+
+def say_empty(ax: Axes, text: str) -> Axes:
+    ax.text(0.5, 0.5, text, ha="center", va="center", color=MUTED, transform=ax.transAxes)
+    ax.set(xticks=[], yticks=[])
+    return ax

@@ -1,0 +1,55 @@
+"""The page's sortable tables."""
+
+import base64
+import gzip
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from tamiz.reporting.wording import NO_VALUE, number
+
+FIRST_ROWS, MOST_ROWS = 40, 50_000
+
+
+@dataclass(frozen=True)
+class Column:
+    """`kind` is a class of the style sheet: "name", "number", "tag", "word" or "prose"."""
+
+    title: str
+    kind: str
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The first rows are in the markup. All are packed for the script, which sorts and finds."""
+
+    columns: list[Column]
+    n_first: int = FIRST_ROWS
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.columns[0].cells)
+
+    @property
+    def first_rows(self) -> list[tuple[str, ...]]:
+        return list(zip(*(column.cells[: self.n_first] for column in self.columns), strict=True))
+
+    @property
+    def packed(self) -> str:
+        text = json.dumps([column.cells for column in self.columns], separators=(",", ":"))
+        return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
+
+
+def texts(title: str, values: Any, kind: str) -> Column:
+    return Column(title, kind, [NO_VALUE if pd.isna(own) is True else str(own) for own in values])
+
+
+def numbers(title: str, values: Any, digits: int = 3, sign: str = "") -> Column:
+    return Column(title, "number", [number(float(own), digits, sign) for own in values])
+
+
+def names(title: str, values: Any) -> Column:
+    return Column(title, "name", [str(own) for own in values])
