@@ -49,8 +49,10 @@ class Distance:
 
         def downhill(flat: Floats) -> tuple[float, Floats]:
             poll()
-            value, gradient = self.with_gradient(flat.reshape(start.shape))
-            return -value, -gradient.ravel()
+            # A long step can bring the directions so near each other that J has no digits left.
+            orthonormal, factor = np.linalg.qr(flat.reshape(start.shape))
+            value, gradient = self.with_gradient(orthonormal)
+            return -value, -(gradient @ np.linalg.pinv(factor).T).ravel()
 
         options = {"maxiter": _STEPS_PER_ROUND, "ftol": 1e-14, "gtol": 1e-9}
         basis = np.linalg.qr(start)[0]

@@ -19,6 +19,7 @@ MOST_EVALUATIONS = 20_000_000
 # An exact search forms all covariances, which a wide table is spared.
 NEVER_WIDE = 256
 _ROUNDING = 1e-10
+_TIE_BREAK = 0.01
 
 
 def bhattacharyya(sample: Sample, n_components: int) -> Projection:
@@ -30,14 +31,20 @@ def bhattacharyya(sample: Sample, n_components: int) -> Projection:
     distance = Distance(moments.means / spreads, _whitened_covariances(moments, sample.notes))
 
     n_fisher = min(n_components, len(moments.sizes) - 1)
-    fisher = fisher_directions(moments, n_fisher)[0] * spreads[:, None]
+    fisher, shrinkage = fisher_directions(moments, n_fisher)
     starts = [
-        to_inputs @ _completed(fisher, distance.covariances, n_components),
+        to_inputs @ _completed(fisher * spreads[:, None], distance.covariances, n_components),
         _best_subset(sample, n_components),
     ]
     ends = [distance.climb(from_inputs @ start, sample.poll) for start in starts]
+    if shrinkage:
+        # Where no class has any spread, J has a peak too narrow to reach from shrunk directions.
+        apart = between(distance.means, moments.sizes)
+        unshrunk = leading(apart, n_fisher, distance.covariances.mean(axis=0))[1]
+        start = _completed(unshrunk, distance.covariances, n_components)
+        ends.insert(0, distance.climb(start, sample.poll))
     # The starts compete too, by the reported J, so the promise rests on nothing about the climb.
-    candidates = [to_inputs @ _ordered(end, distance, moments.sizes) for end in ends] + starts
+    candidates = [to_inputs @ _ordered(end, distance, moments) for end in ends] + starts
     scores = np.array([sample.distance(sample.values @ each) for each in candidates])
     return Projection(candidates[int(np.argmax(scores >= scores.max() * (1 - _ROUNDING)))])
 
@@ -99,13 +106,16 @@ def _best_subset(sample: Sample, size: int) -> Floats:
     return directions
 
 
-def _ordered(basis: Floats, distance: Distance, sizes: Floats) -> Floats:
+def _ordered(basis: Floats, distance: Distance, moments: Moments) -> Floats:
     """One definite basis of the same space, whichever the climb ended in.
 
     The components are uncorrelated, with variance 1. Those in which the classes' means and spreads
-    differ most come first.
+    differ most come first. Where the classes are points, all differ as much, and the variance of
+    the inputs decides.
     """
     own = basis.T @ distance.covariances @ basis
     differences = own - own.mean(axis=0)
-    contrast = between(distance.means @ basis, sizes) + (differences @ differences).mean(axis=0) / 2
+    contrast = between(distance.means @ basis, moments.sizes)
+    contrast += (differences @ differences).mean(axis=0) / 2
+    contrast += _TIE_BREAK * (basis.T * moments.variances / moments.variances.max()) @ basis
     return basis @ leading(contrast, basis.shape[1])[1]
