@@ -9,13 +9,13 @@ from sklearn.base import clone
 
 from tamiz.assessment.comparing.advice import advise
 from tamiz.assessment.comparing.compared import Comparison
-from tamiz.assessment.comparing.contest import OUT_OF_TIME, Clock, run_all
+from tamiz.assessment.comparing.contest import OUT_OF_TIME, run_all
 from tamiz.assessment.comparing.entries import BASELINE, by_name, checked_entries
 from tamiz.assessment.comparing.lineup import Lineup
 from tamiz.assessment.comparing.sampling import sampled
 from tamiz.assessment.comparing.spelling import command_line, python_line
 from tamiz.assessment.comparing.standings import Standings
-from tamiz.assessment.hearing import Heard, listening, once_each, repeat
+from tamiz.assessment.hearing import listening, once_each, repeat
 from tamiz.assessment.judging import Judge, candidate_models
 from tamiz.assessment.outer_folds import outer_folds
 from tamiz.assessment.trials import Plan, table_for
@@ -29,6 +29,8 @@ from tamiz.support.errors import TamizWarning, check_number, listing, warn
 
 __all__ = ["BASELINE", "Comparison", "compare"]
 
+# The rest of the time limit is for fitting the recommended method on all rows.
+_FOR_THE_FOLDS, _FOR_A_SAMPLES_FOLDS = 0.9, 0.6
 _OPTIMISM = (
     "The recommended method's score is a little optimistic, since these folds also chose it."
 )
@@ -96,7 +98,7 @@ def compare(
     """
     if time_limit is not None:
         check_number("time_limit (--time-limit)", time_limit)
-    clock = Clock(time.time(), math.inf if time_limit is None else time_limit)
+    started, limit = time.time(), math.inf if time_limit is None else time_limit
     check_jobs(n_jobs)
     entries = [] if methods is None else checked_entries(methods)
     seed, reading = seed_from(random_state), {"nominal": nominal, "task": task}
@@ -111,13 +113,15 @@ def compare(
         lineup = Lineup(table, plan.folds, {} if model is None else models, scoring, whole.n_rows)
         named = by_name(entries, lineup) if entries else lineup.defaults()
         named = {name: _reading(method, reading) for name, method in named.items()}
-        standings = Standings(plan, run_all(plan, {BASELINE: None} | named, clock, n_jobs, verbose))
+        deadline = started + limit * (_FOR_THE_FOLDS if table is whole else _FOR_A_SAMPLES_FOLDS)
+        attempts = run_all(plan, {BASELINE: None} | named, deadline, n_jobs, verbose)
+        standings = Standings(plan, attempts)
         _warn_of_losses(standings)
-        advice = advise(standings, named, whole, clock, n_jobs)
+        advice = advise(standings, named, whole, started + limit, n_jobs)
     repeat(doubts := once_each(heard))
-    # What a method that was not recommended had to say is kept, but is no warning.
     notes = [text for category, text in doubts if category is TamizWarning]
-    notes += [text for _, text in _heard_in_folds(standings)]
+    # The folds' doubts are many and mostly about methods that lost, so they are only noted.
+    notes += _heard_in_folds(standings)
     if table is not whole:
         notes.append(
             f"The methods were compared on {table.n_rows:,} of the {whole.n_rows:,} rows, drawn at "
@@ -135,7 +139,7 @@ def compare(
         scoring=judge.scoring.name,
         model=judge.description,
         seed=seed,
-        seconds=time.time() - clock.started,
+        seconds=time.time() - started,
         notes=notes if fitted is None else [_OPTIMISM, *notes],
     )
 
@@ -162,9 +166,10 @@ def _warn_of_losses(standings: Standings) -> None:
         warn(f"The time limit cut short the search of {names}, which may score better with more.")
 
 
-def _heard_in_folds(standings: Standings) -> Heard:
-    return [
-        doubt
-        for name, trials in standings.trials.items()
-        for doubt in once_each([], [trial.heard for trial in trials], f"{name}: ")
-    ]
+def _heard_in_folds(standings: Standings) -> list[str]:
+    """The first line of each warning, after the methods that gave it."""
+    sources: dict[str, list[str]] = {}
+    for name, trials in standings.trials.items():
+        for _, text in once_each([], [trial.heard for trial in trials]):
+            sources.setdefault(text.partition("\n")[0], []).append(name)
+    return [f"{', '.join(names)}: {text}" for text, names in sources.items()]

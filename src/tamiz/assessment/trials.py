@@ -18,6 +18,7 @@ from tamiz.criteria.models.folds import Fold
 from tamiz.criteria.models.training import fit_weighted, seeded
 from tamiz.data.building import make_table
 from tamiz.data.table import Table
+from tamiz.engine.budget import Budget
 from tamiz.engine.result import Result
 from tamiz.selection.selector import FeatureSelector
 from tamiz.support.arrays import Floats, Ints
@@ -90,9 +91,12 @@ def fit_method(method: Any, table: Table, rows: Ints | None, seed: int, **settin
     if own.get("random_state") is None:
         changes["random_state"] = seed
     copy.set_params(**{name: value for name, value in changes.items() if name in own})
+    # An extractor has no limit of its own and no best so far: this budget raises `Stop`.
+    budget = None if "time_limit" in own else Budget(settings.get("time_limit"))
     if rows is None:
-        return copy._fit_table(table)
-    return copy.set_params(**inner_folds(copy, table, rows))._fit_table(table.take_rows(rows))
+        return copy._fit_table(table, budget)
+    copy.set_params(**inner_folds(copy, table, rows))
+    return copy._fit_table(table.take_rows(rows), budget)
 
 
 def reduced(fitted: Any, judge: Judge) -> tuple[Judge, Ints]:

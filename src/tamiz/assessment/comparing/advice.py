@@ -1,20 +1,25 @@
 """Fit the method that the standings choose, and say why it is that one or none."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from tamiz.assessment.comparing.contest import OUT_OF_TIME, Clock, limit_for
+from tamiz.assessment.comparing.contest import OUT_OF_TIME, limit_for, was_unready
 from tamiz.assessment.comparing.entries import BASELINE
 from tamiz.assessment.comparing.standings import Standings
+from tamiz.assessment.hearing import listening, repeat
 from tamiz.assessment.judging import CONSTANT, summary
 from tamiz.assessment.trials import fit_method
 from tamiz.data.table import Table
 from tamiz.engine.budget import Stop
+from tamiz.selection.selector import FeatureSelector
 from tamiz.support.errors import InputError, warn
 
-# The last fit may have this share of the limit even when the folds overran theirs.
-_LEAST_FOR_THE_FIT = 0.1
+# The last fit may take as long as this many of its trials, even past the time limit.
+_LEAST_TRIALS = 1.5
+_MORE_TIME = "Raise time_limit= (--time-limit)."
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,38 +30,49 @@ class Advice:
 
 
 def advise(
-    standings: Standings, methods: dict[str, Any], table: Table, clock: Clock, n_jobs: int | None
+    standings: Standings, methods: dict[str, Any], whole: Table, deadline: float, n_jobs: int | None
 ) -> Advice:
-    """The first choice that can be fitted on all of the table's rows."""
-    choices = standings.choices()
+    """The first choice that can be fitted on all rows. The folds may hold only a sample of them."""
+    choices, judge = standings.choices(), standings.plan.judge
     if not choices:
         return Advice(_why_none(standings))
     for name in choices:
         if name == BASELINE:
             return Advice(_why_all(standings))
+        fit = partial(_fit, methods[name], judge.seed, n_jobs)
+        least = _LEAST_TRIALS * max(trial.seconds for trial in standings.trials[name])
         try:
-            fitted = _fit(methods[name], table, standings.plan.judge.seed, clock, n_jobs)
-        except Stop:
-            warn(f"{name} was passed over, since the time limit stopped it on all rows.")
+            fitted = fit(whole, max(deadline - time.time(), least))
+            if fitted is None and judge.table is not whole:
+                warn("The time limit let the recommended method be fitted only on the rows drawn.")
+                fitted = fit(judge.table, least)
         except Exception as error:  # a method may fail with any kind of error
             warn(f"{name} was passed over, since it failed on all rows: {summary(error)}.")
-        else:
-            return Advice(_why(standings, name), name, fitted)
+            continue
+        if fitted is None:
+            return Advice(f"The time ran out while {name}, the choice, was fitted. {_MORE_TIME}")
+        return Advice(_why(standings, name), name, fitted)
     return Advice("None of the best methods could be fitted on all rows.")
 
 
-def _fit(method: Any, table: Table, seed: int, clock: Clock, n_jobs: int | None) -> Any:
-    limit = limit_for(method, max(clock.left(), _LEAST_FOR_THE_FIT * clock.limit))
-    fitted = fit_method(method, table, None, seed, n_jobs=n_jobs, time_limit=limit)
-    if (result := getattr(fitted, "result_", None)) is None:
-        return fitted
-    if limit is not None and result.stop_reason == "time_limit":
-        if not result.n_evaluations:
-            raise Stop("time_limit")
-        warn("The time limit stopped the last fit, so a run without it may keep other columns.")
-    if not result.best.features:
-        raise InputError("it kept no column")
-    return fitted.set_params(time_limit=method.time_limit, n_jobs=method.n_jobs)
+def _fit(method: Any, seed: int, n_jobs: int | None, table: Table, seconds: float) -> Any:
+    """A fitted copy, or None if the time runs out with nothing to show."""
+    limit = limit_for(method, seconds)
+    try:
+        with listening() as heard:
+            fitted = fit_method(method, table, None, seed, n_jobs=n_jobs, time_limit=limit)
+    except Stop:
+        return None
+    if isinstance(fitted, FeatureSelector):
+        if was_unready(fitted.result_):
+            return None
+        if not fitted.result_.best.features:
+            raise InputError("it kept no column")
+        if limit is not None and fitted.result_.stop_reason == "time_limit":
+            warn("The time limit stopped the last fit, so a run without it may keep other columns.")
+        fitted.set_params(time_limit=method.time_limit, n_jobs=method.n_jobs)
+    repeat(heard)
+    return fitted
 
 
 def _why(standings: Standings, name: str) -> str:
@@ -66,7 +82,9 @@ def _why(standings: Standings, name: str) -> str:
     if name == best:
         reason = f"It has the best score, and no smaller {kind} is within one standard error."
     if kind == "extraction":
-        reason += " Selection does not help as much."
+        reason += " No selection comes as close."
+    elif standings.table.loc[name, "difference"] <= 0:
+        reason += " Selection does not help the score here: what it gains is fewer columns."
     models = Counter(trial.verdict.model for trial in trials if trial.verdict.model != CONSTANT)
     model, count = models.most_common(1)[0]
     return f"{reason} Its model was {model} in {count:,} of {len(trials):,} folds."
@@ -84,7 +102,7 @@ def _why_all(standings: Standings) -> str:
 def _why_none(standings: Standings) -> str:
     if not standings.trials:
         if OUT_OF_TIME in set(standings.table["error"]):
-            return "No method ended in time. Raise time_limit= (--time-limit)."
+            return f"No method ended in time. {_MORE_TIME}"
         return "Every method failed."
     reason = "No method beats chance"
     if not standings.informed:

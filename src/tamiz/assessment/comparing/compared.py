@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from sklearn.feature_selection import SelectorMixin
 
 from tamiz.assessment.assessed import say_interval
 from tamiz.assessment.comparing.entries import BASELINE
@@ -68,18 +69,26 @@ class Comparison(ShowsFacts):
             facts += self._kept()
         everything = self.table.loc[BASELINE, "score"]
         score = "no score" if math.isnan(everything) else f"{self.scoring} {everything:.4g}"
-        facts.append(("All columns", score))
+        facts.append(("All columns", score + self._difference()))
         facts.append(("No column", f"{self.chance_score:.4g}, by a constant prediction"))
         facts.append(("Model", self.model))
         lines = {"Command": self.command, "Python": self.python}
         facts += [(label, line) for label, line in lines.items() if line is not None]
         return facts + [("Note", note) for note in self.notes]
 
+    def _difference(self) -> str:
+        row = self.table.loc[self.recommended or BASELINE]
+        if self.recommended is None or math.isnan(row["difference"]):
+            return ""
+        interval = say_interval((row["difference_low"], row["difference_high"]), "+.3g")
+        return f"; the recommendation changes it by {row['difference']:+.3g}{interval}"
+
     def _kept(self) -> list[tuple[str, str]]:
-        if not hasattr(self.selector, "get_support"):
+        if not isinstance(self.selector, SelectorMixin):
             return []
-        names, count = self.selector.get_feature_names_out(), self.selector.n_features_in_
-        return [("Kept", f"{len(names):,} of {count:,} columns: {listing(names, most=12)}")]
+        kept = self.selector.get_support()
+        names = self.selector.get_feature_names_out()
+        return [("Kept", f"{len(names):,} of {len(kept):,} columns: {listing(names, most=12)}")]
 
     def __repr__(self) -> str:
         shown = self.table[_SHOWN].to_string(na_rep="", float_format="{:.4g}".format)

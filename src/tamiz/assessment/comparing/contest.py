@@ -9,26 +9,16 @@ from tamiz.assessment.judging import summary
 from tamiz.assessment.trials import Plan, Trial, try_method
 from tamiz.assessment.workers import n_at_once, spread
 from tamiz.engine.budget import Stop
+from tamiz.engine.result import Result
+from tamiz.extraction.extractor import FeatureExtractor
+from tamiz.selection.methods import as_criterion
+from tamiz.selection.selector import FeatureSelector
 
 OUT_OF_TIME = "The time limit left no room for it."
-# The rest of the limit is for fitting the recommended method on all rows.
-_FOR_THE_FOLDS = 0.9
 # The rest of a trial's time is for judging what it found.
 _FOR_THE_SEARCH = 0.8
 # Most methods end long before their share does, so only this many of those that wait get one.
 _MOST_WAITING = 3
-
-
-@dataclass(frozen=True)
-class Clock:
-    """It reads the wall clock, which is the only one that workers share."""
-
-    started: float
-    limit: float
-
-    def left(self, share: float = 1.0) -> float:
-        """The seconds until this share of the limit is spent."""
-        return self.started + share * self.limit - time.time()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,20 +32,33 @@ class Attempt:
     was_stopped: bool = False
 
 
+@dataclass(eq=False)
+class _Contender:
+    """A method that failed is spared its other folds, unless workers hold copies of it."""
+
+    method: Any
+    error: str | None = None
+
+
 def run_all(
-    plan: Plan, methods: dict[str, Any], clock: Clock, n_jobs: int | None, verbose: bool
+    plan: Plan, methods: dict[str, Any], deadline: float, n_jobs: int | None, verbose: bool
 ) -> dict[str, list[Attempt]]:
-    """By name, a method's attempt in each fold. The method None keeps all columns."""
+    """By name, a method's attempt in each fold. The method None keeps all columns.
+
+    The deadline is a `time.time`, which is the only clock that workers share.
+    """
     n_folds = len(plan.folds)
     n_workers = n_at_once(len(methods) * n_folds, n_jobs)
+    order = sorted(methods, key=lambda name: _may_be_slow(methods[name]))
     tasks = []
-    for at, method in enumerate(methods.values()):
-        n_waiting = n_folds * min(len(methods) - 1 - at, _MOST_WAITING)
+    for at, name in enumerate(order):
+        contender = _Contender(methods[name])
+        n_waiting = n_folds * min(len(order) - 1 - at, _MOST_WAITING)
         for number in range(n_folds):
             n_turns = math.ceil((n_folds - number + n_waiting) / n_workers)
-            tasks.append((method, number, clock, _FOR_THE_SEARCH / n_turns))
+            tasks.append((contender, number, deadline, _FOR_THE_SEARCH / n_turns))
     attempts = spread(_attempt, plan, tasks, n_jobs, "trials", verbose)
-    return {name: attempts[at * n_folds : (at + 1) * n_folds] for at, name in enumerate(methods)}
+    return {name: attempts[order.index(name) * n_folds :][:n_folds] for name in methods}
 
 
 def limit_for(method: Any, seconds: float) -> float | None:
@@ -64,25 +67,39 @@ def limit_for(method: Any, seconds: float) -> float | None:
     return seconds if seconds < (math.inf if own is None else own) else None
 
 
+def was_unready(result: Result) -> bool:
+    """Whether the time ran out before the criterion could score anything."""
+    return result.stop_reason == "time_limit" and math.isnan(result.best.score)
+
+
+def _may_be_slow(method: Any) -> bool:
+    """A model's fit cannot be stopped, so it must not take the time of the quick methods."""
+    if isinstance(method, FeatureSelector):
+        return as_criterion(method.criterion).name in ("wrapper", "embedded", "function")
+    return not (method is None or isinstance(method, FeatureExtractor))
+
+
 def _attempt(
-    plan: Plan, method: Any, number: int, clock: Clock, share: float, n_jobs: int | None
+    plan: Plan, own: _Contender, number: int, deadline: float, share: float, n_jobs: int | None
 ) -> Attempt:
-    started, left = time.monotonic(), clock.left(_FOR_THE_FOLDS)
-    if left <= 0:
-        return Attempt(None, 0.0, OUT_OF_TIME)
+    started, left = time.monotonic(), deadline - time.time()
+    if own.error or left <= 0:
+        return Attempt(None, 0.0, own.error or OUT_OF_TIME)
     try:
         trial = try_method(
-            method, plan.judge, plan.folds[number], predict=True, n_jobs=n_jobs,
-            time_limit=limit_for(method, share * left),
+            own.method, plan.judge, plan.folds[number], predict=True, n_jobs=n_jobs,
+            time_limit=limit_for(own.method, share * left),
         )  # fmt: skip
     except Stop:
-        return Attempt(None, time.monotonic() - started, OUT_OF_TIME)
+        own.error = OUT_OF_TIME
     except Exception as error:  # a method may fail with any kind of error
-        return Attempt(None, time.monotonic() - started, f"{summary(error)}.")
-    if (result := trial.result) is None:
-        return Attempt(trial, trial.seconds)
-    was_stopped = result.stop_reason == "time_limit"
-    if was_stopped and not result.n_evaluations:
-        return Attempt(None, trial.seconds, OUT_OF_TIME)
-    trial = replace(trial, result=None)
-    return Attempt(trial, trial.seconds, None, result.n_evaluations, was_stopped)
+        own.error = f"{summary(error)}."
+    else:
+        if (result := trial.result) is None:
+            return Attempt(trial, trial.seconds)
+        if not was_unready(result):
+            was_stopped = result.stop_reason == "time_limit"
+            trial = replace(trial, result=None)
+            return Attempt(trial, trial.seconds, None, result.n_evaluations, was_stopped)
+        own.error = OUT_OF_TIME
+    return Attempt(None, time.monotonic() - started, own.error)

@@ -10,7 +10,7 @@ from tamiz import criteria, searches
 from tamiz.assessment.uncertainty import group_codes
 from tamiz.criteria.models.folds import Fold
 from tamiz.criteria.models.named import named_model
-from tamiz.criteria.models.training import Trainer
+from tamiz.criteria.models.training import Trainer, model_name
 from tamiz.criteria.wrappers.fast import Unsupported
 from tamiz.criteria.wrappers.registry import recognise
 from tamiz.data.table import Table
@@ -42,7 +42,6 @@ class Lineup:
     n_rows: int
 
     def defaults(self) -> dict[str, Any]:
-        """The quick ones come first, so that a time limit cuts off the fewest."""
         ranking = "info-gain" if self.table.nominal.any() else "anova-f"
         ranking = ranking if self._has_classes else "correlation"
         methods = {
@@ -83,15 +82,19 @@ class Lineup:
     ) -> dict[str, FeatureSelector]:
         """Around the model given; else the user's if a kernel scores it, or a linear one."""
         quick = {name: model for name, model in self.models.items() if self._has_kernel(model)}
-        takes_lda = self._has_classes and self.table.weights is None
+        # Logistic regression is slow with many classes, and LDA takes no weights.
+        takes_lda = self.table.target.n_classes > 2 and self.table.weights is None
         models = models or quick or (self._named("lda") if takes_lda else self._linear())
         [(name, model)] = models.items()
         is_quick = self._has_kernel(model)
         count, most = _QUICK_WRAPPER if is_quick else _SLOW_WRAPPER
         cv = self._inner(_INNER_FOLDS if is_quick else _FEW_INNER_FOLDS)
         shortlist = self._shortlist(count)
+        # A discriminant fails on a column that is constant within the classes.
+        is_fragile = model_name(model).endswith("DiscriminantAnalysis")
+        error_score: str | float = math.nan if is_fragile else "raise"
         selector = FeatureSelector(
-            criteria.Wrapper(model, self.scoring, cv),
+            criteria.Wrapper(model, self.scoring, cv, error_score=error_score),
             n_features=(1, min(most, self._n_varying)),
             size_rule="one-se",
             shortlist=shortlist,

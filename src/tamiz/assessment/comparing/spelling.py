@@ -4,6 +4,7 @@ import inspect
 import math
 import shlex
 import sys
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -16,6 +17,7 @@ from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.selection.fingerprint import describe
 from tamiz.selection.methods import CRITERIA, SEARCHES, as_criterion, as_search
 from tamiz.selection.selector import FeatureSelector
+from tamiz.support.context import seed_from
 from tamiz.support.errors import InputError
 
 # The flags that read the file stand for these, or they change no result.
@@ -26,9 +28,13 @@ _OWN_FLAGS = {
     "random_state": "--seed",
     **{
         name: "--" + name.replace("_", "-")
-        for name in ("size_rule", "shortlist", "min_gain", "scoring", "cv", "gamma", "time_limit")
+        for name in (
+            "size_rule", "shortlist", "min_gain", "scoring", "cv", "gamma", "time_limit",
+            "max_evaluations",
+        )
     },
-}
+}  # fmt: skip
+_Plain = str | Real | None
 
 
 class _Unspellable(Exception):
@@ -114,7 +120,7 @@ def _selector_words(selector: FeatureSelector, task: str) -> list[str]:
     own = _changed(criterion)
     words = ["--criterion", _criterion_name(criterion)]
     if "estimator" in own:
-        words += ["--model", _model_name(own.pop("estimator"), task, selector.random_state)]
+        words += _model_words(own.pop("estimator"), task, seed_from(selector.random_state))
     words += _flags(own, "--criterion-param")
     if selector.search is not None:
         words += _search_words(as_search(selector.search))
@@ -148,13 +154,28 @@ def _search_words(search: Any) -> list[str]:
     return ["--search", name, *_flags(rest, "--search-param")]
 
 
-def _model_name(model: Any, task: str, seed: Any) -> str:
+def _model_words(model: Any, task: str, seed: int) -> list[str]:
+    """A named model, with those plain parameters in which this one differs."""
+    given = model.get_params()
     for name in MODEL_NAMES:
         try:
-            if describe(named_model(name, task, seed)) == describe(model):
-                return name
+            named = named_model(name, task, seed)
         except InputError:  # this model is for the other task
             continue
+        usual = named.get_params()
+        if usual.keys() != given.keys():
+            continue
+        keys = {path: path.rpartition("__")[2] for path in usual}
+        changes = {
+            path: given[path]
+            for path, key in keys.items()
+            if isinstance(given[path], _Plain)
+            and given[path] != usual[path]
+            and list(keys.values()).count(key) == 1
+        }
+        if describe(named.set_params(**changes)) == describe(model):
+            pairs = (("--model-param", f"{keys[path]}={own}") for path, own in changes.items())
+            return ["--model", name, *chain.from_iterable(pairs)]
     raise _Unspellable
 
 
@@ -165,7 +186,7 @@ def _flags(settings: dict[str, Any], any_other: str | None = None) -> list[str]:
             continue
         if name == "n_features" and isinstance(value, tuple | list):
             value = "-".join(map(str, value))
-        if not isinstance(value, str | Real | None) or not (any_other or name in _OWN_FLAGS):
+        if not isinstance(value, _Plain) or not (any_other or name in _OWN_FLAGS):
             raise _Unspellable
         if name in _OWN_FLAGS:
             words += [_OWN_FLAGS[name], str(value)]

@@ -12,7 +12,7 @@ from tamiz.assessment.comparing.contest import Attempt
 from tamiz.assessment.comparing.entries import BASELINE
 from tamiz.assessment.trials import Plan, Trial
 from tamiz.assessment.uncertainty import mean_interval, stability
-from tamiz.engine.ties import beats, first_best
+from tamiz.engine.ties import beats, first_best, slack
 from tamiz.support.arrays import Floats
 
 # The risk that any method at all seems to beat chance on noise.
@@ -55,7 +55,9 @@ class Standings:
 
     @cached_property
     def above_chance(self) -> list[str]:
-        return [name for name in self.informed if beats(self._mean(name), self.chance_score)]
+        """Those that outscore a constant, if the test clears at least one of them of luck."""
+        names = [name for name in self.trials if beats(self._mean(name), self.chance_score)]
+        return names if set(names) & set(self.informed) else []
 
     @cached_property
     def informed(self) -> list[str]:
@@ -115,7 +117,7 @@ class Standings:
         return [
             scores.mean(),
             *plan.interval(scores),
-            differences.mean(),
+            0.0 if abs(differences.mean()) <= slack(scores.mean()) else differences.mean(),
             *mean_interval(differences, plan.folds),
             float(np.mean([trial.size for trial in trials])),
             stability(chosen, plan.judge.table.n_columns) if selects else math.nan,
