@@ -90,7 +90,8 @@ class Result(ShowsFacts):
     entry_order : tuple of int
         The chosen columns in the order in which they first entered.
     cv_scores : dict of int to tuple of float
-        By size, the score in each fold, where cross-validation chose the size.
+        By size, the score in each fold: for a wrapper's finished search, and for an elimination
+        that chose its size.
     set_aside : dict of int to str
         The columns that were not searched: ``"constant"``, ``"identifier"`` or ``"copy"``.
     copy_of : dict of int to int

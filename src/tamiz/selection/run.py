@@ -117,6 +117,9 @@ class Run:
                     subset, evaluator.proven, evaluator.upper_bound = grown, False, None
         if len(subset) not in archive.scores or archive[len(subset)].subset != subset:
             archive.put(subset, evaluator.score(subset))
+        if self.stop_reason == "completed" and evaluator.objective.cross_validated:
+            for size in filter(None, archive.scores):
+                evaluator.cv_scores[size] = evaluator.objective.fold_scores(archive[size].subset)
         return archive[len(subset)]
 
     def _make_up(self, evaluator: Evaluator) -> Subset:

@@ -1,6 +1,7 @@
 """The fast path: a kernel predicts for all the candidates of a step, fold by fold."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from operator import call
 
 import numpy as np
@@ -13,6 +14,7 @@ from tamiz.criteria.wrappers.registry import recognise
 from tamiz.criteria.wrappers.scorings import SCORINGS
 from tamiz.criteria.wrappers.trained_folds import TrainedFolds
 from tamiz.engine.objective import Subset, minus, plus
+from tamiz.engine.ties import first_best
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.context import Context, slices
 
@@ -30,9 +32,13 @@ class FastObjective(PlainObjective):
         super().__init__(trainer, folds, context, strict, self._path)
         self._trained = TrainedFolds(model, scaler, trainer.table, folds)
         self._scorer = SCORINGS[trainer.scoring.name]
+        self._ranks_rows = "roc_auc" in trainer.scoring.name and model.output != "probability"
         self._n_declined = 0
 
-    def fold_scores(self, subset: Subset) -> Floats:
+    def score(self, subset: Subset) -> float:
+        return float(self._fresh_fold_scores(subset).mean())
+
+    def _fresh_fold_scores(self, subset: Subset) -> Floats:
         scores: Floats = self._step(subset[:-1], np.array(subset[-1:], np.int64), adding=True)[0]
         return scores
 
@@ -50,7 +56,8 @@ class FastObjective(PlainObjective):
         pieces = slices(len(candidates), self._n_at_once(subset))
         means = (self._step(subset, candidates[piece], adding).mean(axis=1) for piece in pieces)
         if len(pieces) == 1:
-            return next(means)
+            whole: Floats = next(means)
+            return whole
         return (score for some in means for score in some.tolist())
 
     def _n_at_once(self, subset: Subset) -> int:
@@ -64,7 +71,8 @@ class FastObjective(PlainObjective):
     def _step(self, subset: Subset, candidates: Ints, adding: bool) -> Floats:
         """The scores by candidate and fold."""
         scores = np.empty((len(candidates), len(self.folds)))
-        for folds, models, members, moves in self._groups(np.array(subset, np.int64), candidates):
+        columns, move = np.array(subset, np.int64), plus if adding else minus
+        for folds, models, members, moves in self._groups(columns, candidates):
             truths = self._trained.truths[folds]
             outs = [np.empty((len(moves), len(truth.classes), len(truth.y))) for truth in truths]
             pairs = zip(models, outs, strict=True)
@@ -72,15 +80,19 @@ class FastObjective(PlainObjective):
             self.context.map(call, jobs)
             with np.errstate(all="ignore"):  # a declined candidate's predictions are anything
                 for fold, (out, truth) in enumerate(zip(outs, truths, strict=True), folds.start):
+                    if self._ranks_rows:
+                        patterns = self._trained.patterns(columns, candidates, adding, fold)
+                        truth = replace(truth, patterns=patterns)
                     # The second term is NaN unless all of a candidate's predictions are finite.
                     scores[:, fold] = self._scorer(out, truth) + 0 * out.sum(axis=(1, 2))
         if (declined := np.isnan(scores)).any():
-            move = plus if adding else minus
             fits = [
                 (move(subset, [candidates[slot]]), fold) for slot, fold in np.argwhere(declined)
             ]
             scores[declined] = list(self.refit(fits))
             self._note_declined(len(fits))
+        best = first_best(scores.sum(axis=1) / len(self.folds))
+        self.offer(move(subset, [candidates[best]]), scores[best].copy())
         return scores
 
     def _groups(

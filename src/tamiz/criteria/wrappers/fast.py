@@ -62,13 +62,18 @@ class Fold:
     weights: Floats
     n_outputs: int
 
+    def by_class(self) -> tuple[Ints, Ints]:
+        """The training rows in order of class, and the bounds of each class among them."""
+        return np.argsort(self.y, kind="stable"), np.append(0, np.bincount(self.y).cumsum())
+
     def encoded(self, columns: Ints) -> Ints:
         """The encoded columns of some columns, in their order."""
         if len(self.train) == len(self.starts) - 1:
             return columns
         widths = self.starts[columns + 1] - self.starts[columns]
         shifts = self.starts[columns] - (np.cumsum(widths) - widths)
-        return np.repeat(shifts, widths) + np.arange(widths.sum())
+        encoded: Ints = np.repeat(shifts, widths) + np.arange(widths.sum())
+        return encoded
 
 
 class Trained(ABC):

@@ -46,15 +46,9 @@ class NaiveBayes(FastModel):
         priors = totals / totals.sum() if self.priors is None else self.priors
         if len(priors) != len(totals):  # scikit-learn refuses this fold, so decline everything
             priors = np.full(len(totals), np.nan)
-        means, variances = np.empty((2, len(totals), len(fold.train)))
-        for code, total in enumerate(totals):
-            rows = np.flatnonzero(fold.y == code)
-            values, weights = fold.train.take(rows, axis=1), fold.weights[rows]
-            means[code] = np.einsum("ij,j->i", values, weights) / total
-            values -= means[code][:, None]
-            variances[code] = np.einsum("ij,ij,j->i", values, values, weights) / total
-        # The smoothing ignores the weights, as scikit-learn's does.
-        largest = np.maximum.reduceat(fold.train.var(axis=1), fold.starts[:-1])
+        rows, bounds = fold.by_class()
+        means, variances, spreads = _moments(fold.train, rows, bounds, fold.weights[rows])
+        largest = np.maximum.reduceat(spreads, fold.starts[:-1])
         smoothing = self.var_smoothing * largest
         return TrainedBayes(
             Gaussians(fold.test, fold.starts, np.log(priors), means, variances, smoothing)
@@ -75,8 +69,42 @@ class TrainedBayes(Trained):
         _removals(self.gaussians, subset, candidates, out)
 
     def seconds(self, subset: Ints) -> float:
-        n_outputs, n_test = len(self.gaussians.means), self.gaussians.test.shape[1]
+        n_outputs, n_test = len(self.gaussians.means), int(self.gaussians.test.shape[1])
         return 1e-9 * n_outputs * (n_test + 20) * (1 + len(subset) / 8)
+
+
+@kernel
+def _moments(
+    train: Floats, rows: Ints, bounds: Ints, weights: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Each class's means and variances; and the variances that scikit-learn smooths by.
+
+    Those are over all rows, and ignore the weights. `weights` are in the order of `rows`.
+    """
+    shape = (len(bounds) - 1, len(train))
+    means, variances, spreads = np.empty(shape), np.empty(shape), np.empty(len(train))
+    values, ones = np.empty(len(rows)), np.ones(len(rows))
+    for column in range(len(train)):
+        for place in range(len(rows)):
+            values[place] = train[column, np.uint64(rows[place])]
+        spreads[column] = _mean_and_variance(values, ones)[1]
+        for code in range(len(means)):
+            start, stop = bounds[code], bounds[code + 1]
+            mean, variance = _mean_and_variance(values[start:stop], weights[start:stop])
+            means[code, column], variances[code, column] = mean, variance
+    return means, variances, spreads
+
+
+@kernel(fastmath={"reassoc"})
+def _mean_and_variance(values: Floats, weights: Floats) -> tuple[float, float]:
+    total = weight = squares = 0.0
+    for place in range(len(values)):
+        total += weights[place] * values[place]
+        weight += weights[place]
+    mean = total / weight
+    for place in range(len(values)):
+        squares += weights[place] * (values[place] - mean) ** 2
+    return mean, squares / weight
 
 
 @kernel
@@ -88,7 +116,7 @@ def _additions(model: Gaussians, subset: Ints, candidates: Ints, out: Floats) ->
         if model.smoothing[column] > smoothing:
             _sum(model, subset, model.smoothing[column], out[slot])
         else:
-            out[slot] = shared
+            _copy(out[slot], shared)
         _add(model, column, max(smoothing, model.smoothing[column]), out[slot])
 
 
@@ -100,7 +128,7 @@ def _removals(model: Gaussians, subset: Ints, candidates: Ints, out: Floats) -> 
     running = np.empty(out.shape[1:])
     _sum(model, _without(subset, candidates), smoothing, running)
     for slot, column in enumerate(candidates):
-        out[slot] = running
+        _copy(out[slot], running)
         _add(model, column, smoothing, running)
     running[:] = 0
     for slot in range(len(candidates) - 1, -1, -1):
@@ -109,7 +137,9 @@ def _removals(model: Gaussians, subset: Ints, candidates: Ints, out: Floats) -> 
             others = _without(subset, candidates[slot : slot + 1])
             _sum(model, others, _largest(model.smoothing, others), out[slot])
         else:
-            out[slot] += running
+            for code in range(len(running)):
+                for row in range(out.shape[2]):
+                    out[slot, code, row] += running[code, row]
         _add(model, column, smoothing, running)
 
 
@@ -132,6 +162,14 @@ def _add(model: Gaussians, column: int, smoothing: float, total: Floats) -> None
             sums = total[code]
             for row in range(len(values)):
                 sums[row] += height - steepness * (values[row] - mean) ** 2
+
+
+@kernel
+def _copy(target: Floats, source: Floats) -> None:
+    """Assigning one array to another takes Numba seconds to compile."""
+    for code in range(len(source)):
+        for row in range(source.shape[1]):
+            target[code, row] = source[code, row]
 
 
 @kernel

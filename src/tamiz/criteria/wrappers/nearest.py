@@ -203,8 +203,8 @@ def _scan(
             if _key(floor, row, row_mask) > limit:
                 continue
             for slot in range(_GROUP):
-                lane = np.uint64(first + slot)
-                shares[slot] = _share(lanes[row, lane] - values[lane], squared)
+                at = np.uint64(first + slot)
+                shares[slot] = _share(lanes[row, at] - values[at], squared)
             for further in range(start, stop):
                 difference = lanes[row, n_padded + further] - values[n_padded + further]
                 shares[owners[further] - first] += _share(difference, squared)

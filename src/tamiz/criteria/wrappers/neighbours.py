@@ -37,7 +37,7 @@ class Neighbours(FastModel):
         )
         if estimator.metric == "minkowski":
             require(estimator, p=(1, 2))
-        if not (isinstance(estimator.n_neighbors, Integral) and estimator.n_neighbors >= 1):
+        if not (isinstance(estimator.n_neighbors, Integral) and int(estimator.n_neighbors) >= 1):
             raise Unsupported(f"n_neighbors={estimator.n_neighbors!r} is not a count")
         if (
             table.n_rows > _MOST_ROWS_PER_COLUMN * table.n_columns
@@ -78,7 +78,7 @@ class TrainedNeighbours(Trained):
             job()
 
     def seconds(self, subset: Ints) -> float:
-        return 5e-11 * (self.model.k + 4) * len(self.fold.y) * self.fold.test.shape[1]
+        return 5e-11 * (self.model.k + 4) * len(self.fold.y) * int(self.fold.test.shape[1])
 
     def jobs(self, subset: Ints, candidates: Ints, adding: bool, out: Floats) -> list[Job]:
         """The candidates share the subset's distances, so that work is cut by test rows."""

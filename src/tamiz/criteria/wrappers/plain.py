@@ -12,6 +12,7 @@ from tamiz.criteria.models.scoring import constant_score
 from tamiz.criteria.models.training import Trainer, model_name
 from tamiz.criteria.wrappers.refitting import Fit, ModelFailure, Refitter, Workload
 from tamiz.engine.objective import Objective, Subset
+from tamiz.engine.ties import beats
 from tamiz.support.arrays import Floats
 from tamiz.support.context import Context
 from tamiz.support.errors import InputError, listing, warn
@@ -42,9 +43,13 @@ class PlainObjective(Objective):
 
     def fold_scores(self, subset: Subset) -> Floats:
         kept, scores = self._best_by_size.get(len(subset), (None, np.empty(0)))
-        if kept != subset:
-            [scores] = self._each_fold_scores([subset])
-        return scores.copy()
+        return (scores if kept == subset else self._fresh_fold_scores(subset)).copy()
+
+    def offer(self, subset: Subset, scores: Floats) -> None:
+        """Keep the folds' scores of the best subset of each size, which the result asks for."""
+        best = self._best_by_size.get(len(subset))
+        if best is None or beats(scores.sum() / len(scores), best[1].sum() / len(scores)):
+            self._best_by_size[len(subset)] = subset, scores
 
     def score_each(self, subsets: Iterable[Subset]) -> Iterator[float]:
         # A round is a list, since joblib reads its tasks from another thread.
@@ -62,15 +67,17 @@ class PlainObjective(Objective):
             for (subset, _), outcome in zip(fits, outcomes, strict=True):
                 yield self._fail(subset, outcome) if isinstance(outcome, ModelFailure) else outcome
 
+    def _fresh_fold_scores(self, subset: Subset) -> Floats:
+        [scores] = self._each_fold_scores([subset])
+        return scores
+
     def _each_fold_scores(self, subsets: Sequence[Subset]) -> Generator[Floats]:
         n_folds = len(self.folds)
         fits = [(subset, fold) for subset in subsets for fold in range(n_folds)]
         with closing(self.refit(fits)) as stream:
             for subset in subsets:
                 scores = np.fromiter(stream, float, n_folds)
-                best = self._best_by_size.get(len(subset))
-                if best is None or np.isnan(best[1]).any() or scores.mean() > best[1].mean():
-                    self._best_by_size[len(subset)] = subset, scores
+                self.offer(subset, scores)
                 yield scores
 
     def _fail(self, subset: Subset, failure: ModelFailure) -> float:

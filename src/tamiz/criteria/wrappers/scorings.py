@@ -5,14 +5,14 @@ for each candidate. A score of NaN leaves that candidate to scikit-learn.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit
 
 from tamiz.criteria.models.folds import Fold
-from tamiz.criteria.wrappers.counting import ranked_pairs, tally
+from tamiz.criteria.wrappers.counting import ranked_pairs, summed_errors, tally
 from tamiz.criteria.wrappers.fast import Output
 from tamiz.data.target import Target
 from tamiz.support.arrays import Array, Floats, Ints
@@ -20,11 +20,16 @@ from tamiz.support.arrays import Array, Floats, Ints
 _EPS = float(np.finfo(np.float64).eps)
 # Two classes this close may come out in either order in scikit-learn's arithmetic.
 _ROUNDING = 1e-13
+_MOST_DOUBTFUL_AREA = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
 class Truth:
-    """A fold's test rows. `classes` gives each output's code, and `positive` F1's class."""
+    """A fold's test rows. `classes` gives each output's code, and `positive` F1's class.
+
+    `patterns`, which ROC AUC may get, are by candidate and row: equal for rows that are equal in
+    the candidate's columns.
+    """
 
     y: Array
     weights: Floats
@@ -32,9 +37,21 @@ class Truth:
     classes: Ints
     n_classes: int
     positive: int
+    patterns: Array = field(default_factory=lambda: np.empty((0, 0), np.uint64))
+
+    @cached_property
+    def total(self) -> float:
+        return float(self.weights.sum())
+
+    @cached_property
+    def variance(self) -> float:
+        """NaN for a constant, whose R2 turns on whether rounding leaves exactly zero."""
+        if self.y.min() == self.y.max():
+            return np.nan
+        return float(self.mean((self.y - self.mean(self.y)) ** 2))
 
     def mean(self, values: Floats) -> Floats:
-        means: Floats = np.einsum("...i,i", values, self.weights) / self.weights.sum()
+        means: Floats = np.einsum("...i,i", values, self.weights) / self.total
         return means
 
     def support(self) -> Floats:
@@ -51,7 +68,7 @@ def _tally(out: Floats, truth: Truth) -> tuple[Floats, Floats]:
 
 def _accuracy(out: Floats, truth: Truth) -> Array:
     hits: Array = _tally(out, truth)[0].sum(axis=1)
-    return hits / float(truth.weights.sum())
+    return hits / truth.total
 
 
 def _balanced_accuracy(out: Floats, truth: Truth) -> Array:
@@ -95,18 +112,19 @@ def _log_loss(out: Floats, truth: Truth) -> Array:
     return truth.mean(np.log(right.clip(_EPS, 1 - _EPS)))
 
 
-def _area(values: Floats, truth: Truth, code: int) -> Array:
+def _area(values: Floats, truth: Truth, code: int, are_chances: bool = True) -> Array:
     """The area under the ROC curve of one class against the rest."""
     values = np.ascontiguousarray(values)
     inside = np.where(truth.y == code, truth.weights, 0)
     outside = truth.weights - inside
-    pairs = ranked_pairs(values, values.argsort(axis=1), inside, outside)
-    return pairs / float(inside.sum() * outside.sum())
+    orders, n_pairs = values.argsort(axis=1), float(inside.sum() * outside.sum())
+    pairs, doubts = ranked_pairs(values, orders, inside, outside, truth.patterns, are_chances)
+    return np.where(doubts > _MOST_DOUBTFUL_AREA * n_pairs, np.nan, pairs / n_pairs)
 
 
 def _roc_auc(out: Floats, truth: Truth) -> Array:
     if truth.output == "decision":
-        return _area(out[:, 1] - out[:, 0], truth, 1)
+        return _area(out[:, 1] - out[:, 0], truth, 1, are_chances=False)
     return _roc_auc_ovr(False, out, truth)
 
 
@@ -119,7 +137,7 @@ def _roc_auc_ovr(weighted: bool, out: Floats, truth: Truth) -> Array:
 
 
 def _squared_error(out: Floats, truth: Truth) -> Array:
-    return -truth.mean((out[:, 0] - truth.y) ** 2)
+    return summed_errors(out, truth.y, truth.weights, True) / -truth.total
 
 
 def _root_squared_error(out: Floats, truth: Truth) -> Array:
@@ -127,13 +145,11 @@ def _root_squared_error(out: Floats, truth: Truth) -> Array:
 
 
 def _absolute_error(out: Floats, truth: Truth) -> Array:
-    return -truth.mean(np.abs(out[:, 0] - truth.y))
+    return summed_errors(out, truth.y, truth.weights, False) / -truth.total
 
 
 def _r2(out: Floats, truth: Truth) -> Array:
-    if truth.y.min() == truth.y.max():  # R2 then turns on whether rounding leaves exactly zero
-        return np.full(len(out), np.nan)
-    return 1 + _squared_error(out, truth) / truth.mean((truth.y - truth.mean(truth.y)) ** 2)
+    return 1 + _squared_error(out, truth) / truth.variance
 
 
 Scorer = Callable[[Floats, Truth], Floats]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from pandas.util import hash_array
 
 from tamiz.criteria.models import folds as splitting
 from tamiz.criteria.models.encoding import MOST_LEVELS, Encoding
@@ -10,7 +11,7 @@ from tamiz.criteria.models.scoring import positive_class
 from tamiz.criteria.wrappers.fast import FastModel, Fold, Trained
 from tamiz.criteria.wrappers.scorings import Truth
 from tamiz.data.table import ALL, Table
-from tamiz.support.arrays import Floats, Ints
+from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.context import Context
 from tamiz.support.memory import memory
 
@@ -58,6 +59,15 @@ class TrainedFolds:
         if len(classes) < table.target.n_classes:
             y = np.searchsorted(classes, y)
         return self.model.train(Fold(train, test, starts, y, weights, len(classes)))
+
+    def patterns(self, subset: Ints, candidates: Ints, adding: bool, fold: int) -> Array:
+        """By candidate and test row, a hash of the row's values in the subset after that move."""
+        columns = np.concatenate([subset, candidates])
+        block = self.table.block(columns).take(self.folds[fold][1], axis=1)
+        hashes = hash_array(block.ravel()).reshape(block.shape)
+        hashes *= hash_array(columns + 1)[:, None] | 1
+        shared, own = hashes[: len(subset)].sum(axis=0), hashes[len(subset) :]
+        return np.asarray(shared + own if adding else shared - own)
 
     def _truth(self, train: Ints, test: Ints) -> Truth:
         target = self.table.target

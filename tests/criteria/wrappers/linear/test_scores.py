@@ -247,3 +247,27 @@ def test_other_parameters_take_the_plain_path(model, reason):
     objective = bind(model, *numeric_problem(0))
     assert not is_fast(objective)
     assert reason in objective.notes[0]
+
+
+@pytest.mark.parametrize(("n_classes", "scoring"), [(2, "roc_auc"), (3, "roc_auc_ovr")])
+def test_rows_that_a_removal_makes_equal_tie_in_roc_auc(n_classes, scoring):
+    X, y = numeric_problem(15, n_classes, n_rows=150, n_columns=2)
+    X[:, 1] = X[:, 1].round()
+    assert_agrees(QDA(), X, y, [scoring], subset=(0, 1))
+
+
+def test_scikit_learn_ranks_unequal_rows_that_tie_but_for_rounding():
+    # The classes have one mean and unlike spreads, so opposite values are equally likely.
+    values = np.array([-0.1, 0.1, -0.2, 0.2, -0.7, 0.7, -0.9, 0.9, -0.3, 0.3, 0.6, -0.6, 0.4, -0.4])
+    y = np.array([0, 0, 0, 0, 1, 1, 1, 1, 0, 1, 0, 1, 0, 1])
+    X, cv = 1.3 + values[:, None], [(np.arange(8), np.arange(8, 14))]
+    fast, plain = (bind(QDA(), X, y, scoring="roc_auc", cv=cv, fast=fast) for fast in (True, False))
+    assert fast.score((0,)) == plain.score((0,))
+    assert "took the plain path" in fast.notes[1]
+
+
+@pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
+def test_a_wide_ridge_of_unlike_scales_is_left_to_scikit_learn():
+    X, y = numeric_problem(16, n_classes=0, n_rows=16, n_columns=12)
+    X[:, 0] *= 1e7
+    assert_agrees(Ridge(), X, y, ["r2"], subset=tuple(range(11)), cv=2, declines=True)

@@ -15,7 +15,7 @@ from tamiz.criteria.wrappers.linear.equations import Equations
 from tamiz.criteria.wrappers.linear.factoring import Factor
 from tamiz.criteria.wrappers.linear.parameters import fold_priors, given_priors
 from tamiz.criteria.wrappers.linear.predicting import level_ties, predict_linear
-from tamiz.criteria.wrappers.linear.scatter import Scatter, by_class, centre, from_mean
+from tamiz.criteria.wrappers.linear.scatter import Scatter, centre, from_mean
 from tamiz.criteria.wrappers.linear.stepping import Declining, Step, SteppingModel
 from tamiz.data.table import Table
 from tamiz.support.arrays import Bools, Floats, Ints
@@ -63,7 +63,7 @@ class _Discriminant(Equations):
 
     def __init__(self, fold: Fold, priors: Floats, divisor: int) -> None:
         super().__init__(fold)
-        deviations, means = centre(fold.train, *by_class(fold), np.ones(len(fold.y)))
+        deviations, means = centre(fold.train, *fold.by_class(), np.ones(len(fold.y)))
         lengths = np.sqrt(np.vecdot(deviations, deviations))
         # scikit-learn ignores a column without variance if its own class means come out exact, and
         # else scales their rounding errors up to unit variance.

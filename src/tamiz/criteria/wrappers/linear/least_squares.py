@@ -17,7 +17,7 @@ from tamiz.data.table import Table
 from tamiz.support.arrays import Bools, Floats, Ints
 
 _TOL = 1e-6
-_MOST_INFLATION = 1e9
+_MOST_INFLATION, _MOST_RATIO = 1e9, 1e12
 
 
 class LeastSquares(SteppingModel):
@@ -93,7 +93,12 @@ class _Regression(Equations):
 
     def same_rank(self, base: Factor, step: Step, solved: Solutions) -> Bools:
         """The candidates for which scikit-learn is sure to find the rank that the kernel found."""
-        full: Bools = solved.ranks == self.sizes(step)
+        sizes = self.sizes(step)
+        full: Bools = solved.ranks == sizes
+        if sizes.max() > len(self.fold.y):
+            # With more columns than rows it solves in the rows' products, where scales matter.
+            ratios = solved.traces * step.totals(self.scatter.diagonal)
+            full &= (sizes <= len(self.fold.y)) | (ratios < _MOST_RATIO)
         return full
 
 

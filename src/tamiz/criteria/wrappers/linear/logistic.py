@@ -18,7 +18,7 @@ from tamiz.criteria.wrappers.linear.stepping import SMALL_SIDE, Step, Stepping, 
 from tamiz.data.table import Table
 from tamiz.support.arrays import Bools, Floats, Ints
 
-_MOST_HESSIANS = 30
+_MOST_HESSIANS, _MOST_STEPS = 30, 60
 
 
 class Logistic(SteppingModel):
@@ -106,10 +106,13 @@ class _LogOdds(Stepping[_Optimum]):
                 step.bounds,
                 fitted,
                 own,
+                _MOST_STEPS,
             )
         else:
             places = step.places + 1
-            done = fit_removals(self._loss, base.design, base.inverse, places, step.bounds, fitted)
+            done = fit_removals(
+                self._loss, base.design, base.inverse, places, step.bounds, fitted, _MOST_STEPS
+            )
         for candidate in np.flatnonzero(~done).tolist():
             part = step.part(candidate)
             done[candidate] = self._refit(step, step.moved[part], fitted[candidate], own[part])

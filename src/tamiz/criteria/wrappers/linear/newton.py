@@ -18,7 +18,6 @@ _ANY_ORDER = {"reassoc", "contract"}
 # Newton's decrement per unit of weight. It is about the squared error of the log odds, which must
 # be too small to break a tie between scores.
 _CONVERGED = 1e-24
-_MOST_STEPS = 60
 _TAYLOR = np.array([1 / math.factorial(degree) for degree in range(16, -1, -1)])
 
 
@@ -41,6 +40,7 @@ def fit_additions(
     bounds: Ints,
     shared: Floats,
     own: Floats,
+    n_steps: int,
 ) -> Bools:
     """Fit each candidate, from `shared` and into it and `own`. Returns which converged."""
     (size, n_rows), n_odds = design.shape, len(chances)
@@ -60,7 +60,7 @@ def fit_additions(
             _copy(wider[size + i :], train[moved[first + i] : moved[first + i] + 1])
             _border(loss, wider[: size + i + 1], chances, grown, scratch)
         columns = wider[: size + width]
-        done[candidate] = minimise(loss, columns, coefficients, grown, scratch, _MOST_STEPS)
+        done[candidate] = minimise(loss, columns, coefficients, grown, scratch, n_steps)
         _copy(shared[candidate], coefficients[:size])
         _copy(own[first:], coefficients[size:])
     return done
@@ -68,7 +68,13 @@ def fit_additions(
 
 @kernel
 def fit_removals(
-    loss: Loss, design: Floats, inverse: Floats, places: Ints, bounds: Ints, shared: Floats
+    loss: Loss,
+    design: Floats,
+    inverse: Floats,
+    places: Ints,
+    bounds: Ints,
+    shared: Floats,
+    n_steps: int,
 ) -> Bools:
     """Fit each candidate, from `shared` and into it. Returns which converged.
 
@@ -88,7 +94,7 @@ def fit_removals(
                     _add(shrunk[i], -row[i] / row[entry], row)
                     shrunk[i, entry] = 0.0
                 shrunk[entry, :] = flat[entry] = 0.0
-        done[candidate] = minimise(loss, design, shared[candidate], shrunk, scratch, _MOST_STEPS)
+        done[candidate] = minimise(loss, design, shared[candidate], shrunk, scratch, n_steps)
     return done
 
 

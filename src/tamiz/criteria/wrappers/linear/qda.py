@@ -10,7 +10,7 @@ from tamiz.criteria.wrappers.linear.factoring import factor
 from tamiz.criteria.wrappers.linear.gaussian import Gaussian
 from tamiz.criteria.wrappers.linear.parameters import fold_priors, given_priors, number
 from tamiz.criteria.wrappers.linear.predicting import level_ties
-from tamiz.criteria.wrappers.linear.scatter import Scatter, by_class, centre, from_mean
+from tamiz.criteria.wrappers.linear.scatter import Scatter, centre, from_mean
 from tamiz.criteria.wrappers.linear.stepping import Declining, Step, Stepping, SteppingModel
 from tamiz.data.table import Table
 from tamiz.support.arrays import Bools, Floats, Ints
@@ -49,7 +49,7 @@ def _lost_rows() -> int:
 class _Gaussians(Stepping[list[Gaussian]]):
     def __init__(self, fold: Fold, priors: Floats, model: QuadraticDiscriminant) -> None:
         super().__init__(fold)
-        rows, bounds = by_class(fold)
+        rows, bounds = fold.by_class()
         self._fewest_rows = int(np.diff(bounds).min())
         self._log_priors = np.log(priors)
         # scikit-learn objects to an eigenvalue up to `tol`. None is below the ridge.

@@ -55,11 +55,6 @@ def centre_all(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return deviations, means[0]
 
 
-def by_class(fold: Fold) -> tuple[Ints, Ints]:
-    """The `rows` and `bounds` for `centre` that make each class a group."""
-    return np.argsort(fold.y, kind="stable"), np.append(0, np.bincount(fold.y).cumsum())
-
-
 def from_mean(fold: Fold, means: Floats, columns: Ints | slice = ALL) -> Floats:
     """Some columns of the test rows, measured from means that `centre` gave."""
     test = fold.test[columns] - fold.train[columns, :1]

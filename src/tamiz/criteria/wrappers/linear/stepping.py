@@ -95,7 +95,7 @@ class Stepping(Trained, Generic[Base]):
 
     def size(self, subset: Ints) -> float:
         """The encoded columns of a subset and an average candidate."""
-        return float(self.widths[subset].sum() + self.mean_width)
+        return len(self.fold.encoded(subset)) + self.mean_width
 
     def sizes(self, step: Step) -> Ints:
         """For each candidate, the encoded columns of its new subset."""

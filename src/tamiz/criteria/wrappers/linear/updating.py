@@ -85,11 +85,14 @@ def solve_additions(
 ) -> None:
     """Grow a `Factor`'s root by each candidate."""
     size, n_targets = len(variances), len(targets)
+    work = np.empty((0, 0))
     for candidate in range(len(bounds) - 1):
         first, width = bounds[candidate], bounds[candidate + 1] - bounds[candidate]
         block = blocks[block_starts[candidate] :]
         rank = len(root)
-        work = np.zeros((rank + width + 2 + 2 * n_targets, size + width))
+        if work.shape[1] != size + width:
+            work = np.empty((rank + width + 2 + 2 * n_targets, size + width))
+        work[:] = 0.0
         products, spreads = work[-1], work[-2]
         sides, solved = work[rank + width :], work[rank + width + n_targets :]
         for row in range(rank):
