@@ -8,7 +8,9 @@ import typer
 
 
 def flag(panel: str, value: str | None, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=value, help=help, show_default=False, rich_help_panel=panel)
+    return typer.Option(
+        *names, metavar=value or " ", help=help, show_default=False, rich_help_panel=panel
+    )
 
 
 _data, _file = partial(flag, "Data"), partial(flag, "Reading the file")

@@ -65,8 +65,10 @@ class BestFirst(Search):
                 n_stale += 1
             if self.patience is None or n_stale < self.patience:
                 current = open_list.pop(closed)
-            else:  # Patience is spent, but the sizes asked for must still be reached.
-                current = frontier if space.sized or evaluator.archive.best is None else None
+            elif space.sized or (frontier and not space.allows(frontier.subset)):
+                current = frontier  # patience is spent, but the limits must still be reached
+            else:
+                current = None
             if current is not None:
                 evaluator.moved(current)
         evaluator.proven = self.patience is None and not self.min_gain

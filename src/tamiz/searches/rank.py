@@ -82,10 +82,14 @@ class Rank(Search):
         passes = ~np.isnan(scores) if self.threshold is None else scores > self.threshold
         if alpha is None:
             return passes
-        p_values = objective.p_values()
+
+        def significant(p_values: Floats) -> Bools:
+            return adjusted(p_values, self.correction) <= alpha
+
+        p_values = objective.p_values(significant)
         if p_values is None:
             raise InputError("This criterion has no p-values. Use threshold= instead of alpha=.")
-        return passes & (adjusted(p_values, self.correction) <= alpha)
+        return passes & significant(p_values)
 
     def _check(self, space: SearchSpace, has_budget: bool) -> None:
         if self.threshold is not None:
