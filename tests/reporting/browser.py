@@ -54,7 +54,7 @@ class Browser:
         self.call("Emulation.setDeviceMetricsOverride", **size)
         self._events.clear()
         self._address = path.as_uri()
-        self.call("Page.navigate", url=self._address)
+        assert "errorText" not in self.call("Page.navigate", url=self._address)
         while not self._heard("Page.loadEventFired"):
             self._receive()
 

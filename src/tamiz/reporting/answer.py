@@ -2,56 +2,23 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
-from tamiz.assessment.assessed import STABLE, UNSTABLE
-from tamiz.assessment.comparison import BASELINE, Comparison
-from tamiz.assessment.uncertainty import CONFIDENCE
+from tamiz.assessment.comparison import Comparison
+from tamiz.assessment.reasons.questions import ALPHA
+from tamiz.reporting.cards import Card, Estimate
 from tamiz.reporting.findings import Findings
-from tamiz.reporting.wording import (
-    NO_VALUE,
-    change_unit,
-    counted,
-    quoted,
-    say_change,
-    say_score,
-    score_name,
-)
+from tamiz.reporting.wording import counted, quoted, score_name
 
-_MOST_NAMES = 24
-
-
-@dataclass(frozen=True)
-class Card:
-    label: str
-    value: str
-    text: str
-    tone: str = ""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A held-out score and its difference from all columns, each with its interval."""
-
-    scoring: str
-    score: float
-    low: float
-    high: float
-    difference: float
-    difference_low: float
-    difference_high: float
-    stability: float
-    chance: float
-
-    @property
-    def is_guess(self) -> bool:
-        return (self.score if math.isnan(self.low) else self.low) <= self.chance
+# The names that fit a phone's first screen.
+_MOST_LETTERS, _LETTERS_AROUND_A_NAME = 280, 4
 
 
 @dataclass
 class Answer:
     headline: str
-    lead: str
+    lead: str = ""
     cards: list[Card] = field(default_factory=list)
     names: list[Any] = field(default_factory=list)
     n_more_names: int = 0
@@ -60,127 +27,77 @@ class Answer:
 
 def make_answer(found: Findings) -> Answer:
     if found.method is None and found.comparison is not None:
-        return _comparison_alone(found.comparison, found.doubts)
-    result, total = found.result, counted(found.table.n_columns, "column")
-    names = [] if result is None else list(result.best.names)
-    if result is None:
-        headline = f"Reduce {total} to {counted(found.method.n_components_, 'component')}"
-    else:
-        headline = f"Keep {len(names):,} of {total}" if names else f"Keep none of the {total}"
-    shown = names[:_MOST_NAMES]
-    answer = Answer(headline, "", [], shown, len(names) - len(shown), _alerts(found))
-    if (estimate := _estimate(found)) is None:
+        return replace(_comparison_alone(found.comparison), alerts=found.doubts)
+    estimate = _estimate(found)
+    answer = _what_to_keep(found, is_loss=estimate is not None and estimate.difference_high < 0)
+    answer.alerts = _alerts(found)
+    if estimate is not None:
+        answer.cards = estimate.cards()
+    if found.result is not None and not answer.names:
+        answer.lead = "By this method, no column tells anything about the target."
+    elif estimate is None:
         why = found.gaps.get("assessment", "The assessment was left out.")
         answer.lead = f"How well this predicts on new rows is not known. {why}"
-    elif result is not None and not names:
-        answer.lead = "By this method, no column tells anything about the target."
-        answer.cards = _cards(estimate)
+    elif not estimate.is_guess:
+        answer.lead = _against_all(estimate)
+    elif _are_linked(found):
+        name = score_name(estimate.scoring)
+        answer.lead = (
+            f"There is a link to the target, but the {name} does not clearly beat a guess."
+        )
     else:
-        answer.lead = _lead(estimate, total, is_selection=result is not None)
-        answer.cards = _cards(estimate)
-        if found.is_recommended:
-            answer.lead += " The method won a comparison, so its score is a little optimistic."
-        if estimate.is_guess:
-            what = "extraction" if result is None else "selection"
-            answer.headline = f"This {what} is not clearly better than a guess"
+        what = "extraction" if found.result is None else "selection"
+        answer.headline = f"This {what} does not clearly beat a guess"
+        answer.lead = "Its score could be chance, so do not rely on it."
+    if found.is_recommended:
+        answer.lead += " The method won a comparison, so its score is a little optimistic."
     return answer
 
 
+def _what_to_keep(found: Findings, is_loss: bool) -> Answer:
+    total = counted(found.table.n_columns, "column")
+    if found.result is None:
+        change = f"{total} to {counted(found.method.n_components_, 'component')}"
+        return Answer(f"Reducing {change} has a cost" if is_loss else f"Reduce {change}")
+    reasons = found.reasons
+    names = list(found.result.best.names if reasons is None else reasons.index[reasons["kept"]])
+    used = accumulate(len(str(name)) + _LETTERS_AROUND_A_NAME for name in names)
+    shown = max(sum(letters <= _MOST_LETTERS for letters in used), 1)
+    part = f"{len(names):,} of {total}" if names else f"none of the {total}"
+    headline = f"Keeping {part} has a cost" if is_loss else f"Keep {part}"
+    return Answer(headline, names=names[:shown], n_more_names=len(names[shown:]))
+
+
 def _estimate(found: Findings) -> Estimate | None:
-    if (own := found.assessment) is not None:
-        return Estimate(
-            own.scoring, own.score, *own.interval, own.difference, *own.difference_interval,
-            own.stability, own.chance_score,
-        )  # fmt: skip
+    if found.assessment is not None:
+        return Estimate.of_assessment(found.assessment)
     if found.comparison is not None and found.is_recommended:
-        return _compared(found.comparison)
+        return Estimate.of_comparison(found.comparison)
     return None
 
 
-def _compared(comparison: Comparison) -> Estimate:
-    """Of the recommended method, or else of all columns."""
-    row = comparison.table.loc[comparison.recommended or BASELINE]
-    scores = row[["score", "low", "high", "difference", "difference_low", "difference_high"]]
-    return Estimate(
-        comparison.scoring, **scores, stability=row["stability"], chance=comparison.chance_score
-    )
-
-
-def _comparison_alone(comparison: Comparison, alerts: list[str]) -> Answer:
-    estimate = _compared(comparison)
+def _comparison_alone(comparison: Comparison) -> Answer:
+    estimate = Estimate.of_comparison(comparison)
     if comparison.recommended is not None:
-        headline, cards = f"Use {comparison.recommended}", _cards(estimate)
-    else:
-        headline, cards = "No selection is recommended", []
-        if not math.isnan(estimate.score):
-            label = f"Expected {score_name(estimate.scoring)} with all columns"
-            cards.append(replace(_score_card(estimate), label=label))
-    return Answer(headline, comparison.reason, cards, alerts=alerts)
+        return Answer(f"Use {comparison.recommended}", comparison.reason, estimate.cards())
+    cards = [] if math.isnan(estimate.score) else [estimate.score_card(" with all columns")]
+    return Answer("No selection is recommended", comparison.reason, cards)
 
 
-def _cards(estimate: Estimate) -> list[Card]:
-    cards = [_score_card(estimate), _change_card(estimate)]
-    return (
-        cards if math.isnan(estimate.stability) else [*cards, _stability_card(estimate.stability)]
-    )
+def _are_linked(found: Findings) -> bool:
+    """Whether a test that allows for the number of columns confirms a kept one."""
+    reasons = found.reasons
+    return reasons is not None and bool((reasons["p_value"][reasons["kept"]] < ALPHA).any())
 
 
-def _lead(estimate: Estimate, total: str, is_selection: bool) -> str:
-    subject = "The kept columns" if is_selection else "The components"
-    if estimate.is_guess:
-        return f"{subject} may owe their score to chance. Do not rely on them without more rows."
+def _against_all(estimate: Estimate) -> str:
     if math.isnan(estimate.difference_low):
-        return f"{subject} predict better than a guess on rows that had no part in the choice."
+        return "On new rows, this predicts better than a guess."
     if estimate.difference_low > 0:
-        verdict = "better than"
-    elif estimate.difference_high < 0:
-        verdict = "worse than"
-    else:
-        return (
-            f"On new rows, they predict neither clearly better nor clearly worse than all {total}."
-        )
-    return f"On new rows, they predict {verdict} all {total}."
-
-
-def _score_card(estimate: Estimate) -> Card:
-    scoring = estimate.scoring
-    low, high, chance = (
-        say_score(own, scoring) for own in (estimate.low, estimate.high, estimate.chance)
-    )
-    span = "" if low == NO_VALUE else f"{CONFIDENCE:.0%} interval: {low} to {high}. "
-    return Card(
-        f"Expected {score_name(scoring)}",
-        say_score(estimate.score, scoring),
-        f"{span}A guess gets {chance}.",
-        "bad" if estimate.is_guess else "",
-    )
-
-
-def _change_card(estimate: Estimate) -> Card:
-    scoring, label = estimate.scoring, "Against all columns"
-    if math.isnan(estimate.difference):
-        return Card(label, NO_VALUE, "The model cannot take all the columns.")
-    low, high = estimate.difference_low, estimate.difference_high
-    verdict, tone = ("A gain", "good") if low > 0 else ("No clear change", "")
-    if high < 0:
-        verdict, tone = "A loss", "bad"
-    span = (
-        "" if math.isnan(low) else f" ({say_change(low, scoring)} to {say_change(high, scoring)})"
-    )
-    everything = say_score(estimate.score - estimate.difference, scoring)
-    value = say_change(estimate.difference, scoring) + change_unit(scoring)
-    return Card(label, value, f"{verdict}{span}. All columns get {everything}.", tone)
-
-
-def _stability_card(stability: float) -> Card:
-    if stability > STABLE:
-        value, text = "High", "Other rows would give much the same columns"
-    elif stability < UNSTABLE:
-        value, text = "Low", "Other rows would give other columns"
-    else:
-        value, text = "Moderate", "Other rows would change some of the columns"
-    tone = "bad" if stability < UNSTABLE else ""
-    return Card("Stability of the choice", value, f"{text} ({stability:z.2f}, of at most 1).", tone)
+        return "On new rows, this predicts better than all the columns do."
+    if estimate.difference_high < 0:
+        return "On new rows, this predicts worse than all the columns do."
+    return "On new rows, this shows no clear loss or gain against using all the columns."
 
 
 def _alerts(found: Findings) -> list[str]:
@@ -188,8 +105,8 @@ def _alerts(found: Findings) -> list[str]:
     if found.result is not None and found.result.stop_reason != "completed":
         alerts.append("The search was stopped early, so these are the best columns so far.")
     if missed := found.missed_pairs:
-        first = "a pair" if len(missed) == 1 else "pairs, above all this one"
+        which = "a pair" if len(missed) == 1 else "several pairs. The strongest"
         alerts.append(
-            f"The selection missed {first}: {quoted(missed[0])} tell more together than apart."
+            f"The selection missed {which}: {quoted(missed[0])} tell more together than apart."
         )
     return alerts

@@ -74,12 +74,13 @@ def search_path(selector: Any, *, ax: Axes | None = None) -> Axes:
     entries: list[tuple[Any, str]] = []
     for move, (marker, colour, name) in _MOVES.items():
         if few and len(own := trace[trace["move"] == move]):
-            entries += [(*ax.plot(own["step"], own["score"], marker, color=colour, ms=5), name)]
+            (points,) = ax.plot(own["step"], own["score"], marker, color=colour, ms=5)
+            entries.append((points, name))
     same_size = trace[trace["size"] == len(result.best.features)]
     if len(at := same_size[np.isclose(same_size["score"], result.best.score, 1e-9, 1e-12)]):
         entries.append((style.ring(ax, at["step"].iloc[0], result.best.score), "Kept"))
     if entries:
-        style.legend(ax, entries, columns=4)
+        style.legend(ax, entries)
     style.count_axis(ax, [], "Step of the search")
     return _name_criterion(ax, result)
 
@@ -96,6 +97,7 @@ def _held_out_by_size(assessment: Assessment, ax: Axes) -> Axes:
     if curve.empty:
         return style.say_empty(ax, "The folds have no size in common")
     line = _line(ax, curve.index, curve["score"])
+    band: Any
     if len(curve) > 1:
         band = ax.fill_between(curve.index, curve["low"], curve["high"], lw=0)
     else:
@@ -106,7 +108,7 @@ def _held_out_by_size(assessment: Assessment, ax: Axes) -> Axes:
         entries.append((ax.axhline(everything, color=style.MUTED, ls="--", lw=1), "All columns"))
     if (size := len(assessment.selected)) in curve.index:
         entries.append((style.ring(ax, size, curve["score"][size]), "Kept"))
-    style.legend(ax, entries, columns=3)
+    style.legend(ax, entries)
     style.count_axis(ax, curve.index.tolist(), "Number of columns")
     style.score_axis(ax.yaxis, assessment.scoring)
     return ax

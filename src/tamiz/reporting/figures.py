@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from tamiz.assessment.hearing import listening
 from tamiz.reporting import style
 
-_WIDTH, HEIGHT = 4.5, 3.1  # inches: at this width the text is still legible on a phone
+_WIDTH, HEIGHT = 4.3, 3.0  # inches: at this width the text is still legible on a phone
 _SETTINGS = {
     "svg.fonttype": "none",
     "svg.hashsalt": "tamiz",

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tamiz.assessment.assessed import Assessment
@@ -141,7 +142,7 @@ def _explain(found: Findings) -> None:
             "other settings, or the search is random or was cut short."
         )
     with _or_gap(found, "reasons"):
-        found.reasons = explain_table(selector, table)
+        found.reasons = _by_importance(explain_table(selector, table))
     with _or_gap(found, "pairs"), Context(selector.n_jobs) as context:
         try:
             pairs = scan_pairs(table, context, most_steps=MOST_SCAN_STEPS)
@@ -154,6 +155,12 @@ def _explain(found: Findings) -> None:
             for side in ("first", "second"):
                 pairs[side] = table.names[pairs[side].to_numpy()]
         found.pairs = pairs
+
+
+def _by_importance(reasons: pd.DataFrame) -> pd.DataFrame:
+    """The kept, the forced last; the left-out; the rest. Within each, the best alone first."""
+    later = reasons["reason"].eq("forced") | ~(reasons["kept"] | reasons["reason"].eq("left-out"))
+    return reasons.iloc[np.lexsort((-reasons["alone"], later, ~reasons["kept"]))]
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""The plot of a comparison."""
+"""The plots of a comparison."""
 
 from itertools import cycle
 from typing import Any
@@ -32,7 +32,8 @@ def comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     table, ax = found.table.dropna(subset="score"), style.plain_axes(ax)
     if table.empty:
         return style.say_empty(ax, "No method has a score")
-    looks = cycle(zip(style.CLASS_COLOURS, style.CLASS_MARKERS, strict=True))
+    # Cycles of different lengths give a long list no look twice.
+    looks = zip(cycle(style.CLASS_COLOURS), cycle(style.CLASS_MARKERS[:-1]))
     entries: list[tuple[Any, object]] = []
     for name, row in table.iterrows():
         colour, marker = (style.MUTED, "_") if name == BASELINE else next(looks)
@@ -49,4 +50,16 @@ def comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     style.legend(ax, entries)
     style.count_axis(ax, table["size"].tolist(), "Number of columns or components")
     style.score_axis(ax.yaxis, found.scoring)
+    return ax
+
+
+def draw_standings(found: Comparison, *, ax: Axes) -> Axes:
+    table = found.table.dropna(subset="score").sort_values("score", ascending=False, kind="stable")
+    ax, heights = style.plain_axes(ax, "x"), range(len(table))
+    colours = [style.MAIN if name == found.recommended else style.MUTED for name in table.index]
+    ax.hlines(heights, table["low"], table["high"], colours, alpha=0.25, lw=6)
+    ax.scatter(table["score"], heights, s=28, c=colours)
+    style.legend(ax, [(ax.axvline(found.chance_score, c=style.CAUTION, ls=":"), "A guess")])
+    style.name_rows(ax, table.index)
+    style.score_axis(ax.xaxis, found.scoring)
     return ax

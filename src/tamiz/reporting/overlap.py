@@ -17,7 +17,7 @@ from tamiz.support.arrays import Floats, Ints
 from tamiz.support.errors import check_count
 
 MOST_COLUMNS = 15
-_MOST_ROWS, _MOST_LEVELS, _MOST_WITH_NUMBERS = 20_000, 12, 9
+_MOST_ROWS, _MOST_LEVELS, _MOST_WITH_NUMBERS = 20_000, 12, 8
 _SHADES = LinearSegmentedColormap.from_list("overlap", ["#f3f6f9", "#8dbbdc", "#084d7c"])
 
 
@@ -70,12 +70,13 @@ def draw_redundancy(table: Table, columns: Ints, *, ax: Axes | None = None) -> A
     matrix = np.ma.masked_array(correlations(table, columns), ~np.tri(count, k=-1, dtype=bool))
     image = ax.imshow(matrix, _SHADES, vmin=0, vmax=1, aspect="auto", interpolation="none")
     if count <= _MOST_WITH_NUMBERS:
-        for (row, column), value in np.ma.ndenumerate(matrix):
+        for column, row in combinations(range(count), 2):
+            value = matrix[row, column]
             colour = "white" if value > 0.7 else style.INK
-            ax.text(column, row, f"{value:.2f}", ha="center", va="center", c=colour, size="x-small")
+            ax.text(column, row, f"{value:.2f}", ha="center", va="center", c=colour, size="small")
     else:
         scale = ax.figure.colorbar(image, ax.inset_axes((0.9, 0.55, 0.04, 0.42)), ticks=[0, 0.5, 1])
-        scale.outline.set_visible(False)  # type: ignore[operator]
+        scale.outline.set_visible(False)
     names = [style.label(name, 22) for name in table.names[columns]]
     style.name_rows(ax, names)
     slanted: dict[str, Any] = {"rotation": 50, "ha": "right", "rotation_mode": "anchor"}

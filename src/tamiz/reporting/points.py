@@ -58,14 +58,17 @@ def draw_points(ax: Axes, scales: list[Scale], target: Target) -> Axes:
     if target.is_classification:
         entries = _draw_classes(ax, x, y, target, look)
         if not alone:
-            style.legend(ax, entries, columns=2 if len(entries) in (2, 4) else 3)
+            box = style.legend(ax, entries)
+            box.set_frame_on(True)  # or its markers would pass for rows
+            box.get_frame().set(edgecolor=style.FAINT, linewidth=0.5)
     elif alone:
         ax.scatter(x, y, color=style.MAIN, **look)
     else:
-        dots = ax.scatter(x, y, c=target.values, cmap="viridis", **look | {"alpha": 0.9})
+        look["alpha"] = 0.9
+        dots = ax.scatter(x, y, c=target.values, cmap="viridis", **look)
         bar = ax.figure.colorbar(dots, ax=ax, aspect=30)
         bar.set_label(style.label(name, 36), **style.AS_TYPED)
-        bar.outline.set_visible(False)  # type: ignore[operator]
+        bar.outline.set_visible(False)
     return ax
 
 
@@ -112,7 +115,7 @@ def _place(scale: Scale, axis: Any, rng: np.random.Generator) -> Array:
 def _place_levels(scale: Scale, axis: Any) -> Floats:
     known = ~np.isnan(scale.values)
     shown = commonest(scale.values[known], _MOST_LEVELS)
-    names = [style.label(scale.levels[int(code)], 18) for code in shown]
+    names = [style.label(scale.levels[int(code)], 22) for code in shown]
     places = np.searchsorted(shown, scale.values).astype(float)
     for rows, name in ((known & ~np.isin(scale.values, shown), "(others)"), (~known, "(gap)")):
         if rows.any():

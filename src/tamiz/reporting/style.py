@@ -1,10 +1,12 @@
 """What all the plots share: colours, plain axes, and users' text shown as typed."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.legend import Legend
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from tamiz.reporting.wording import is_share, score_name
 from tamiz.support.errors import InputError
@@ -19,7 +21,8 @@ CLASS_COLOURS = (
 CLASS_MARKERS = "o^sDvP<X>*"
 AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
-_WIDE_SPAN = 30
+_WIDE_SPAN, _ROUND = 30, (1, 2, 5, 10)
+_LEGEND_LETTERS, _HANDLE_LETTERS = 66, 6
 
 
 def plain_axes(ax: Axes | None, grid: Any = "y") -> Axes:
@@ -52,16 +55,20 @@ def name_rows(ax: Axes, names: Iterable[object]) -> None:
     ax.spines["left"].set_visible(False)
 
 
-def legend(ax: Axes, entries: Sequence[tuple[Any, object]], columns: int = 2) -> None:
+def legend(ax: Axes, entries: Sequence[tuple[Any, object]]) -> Legend:
     """A legend above the axes, where it hides nothing."""
+    names = [label(name, 22) for _, name in entries]
+    fitting = _LEGEND_LETTERS // (max(map(len, names)) + _HANDLE_LETTERS)
+    columns = math.ceil(len(names) / math.ceil(len(names) / fitting))
     # The names go in afterwards: matplotlib drops an entry that starts with an underscore.
     box = ax.legend(
-        [handle for handle, _ in entries], ["-"] * len(entries), loc="lower left",
-        bbox_to_anchor=(0, 1), ncols=columns, frameon=False, borderaxespad=0.2, borderpad=0,
+        [handle for handle, _ in entries], ["-"] * len(entries), loc="lower right",
+        bbox_to_anchor=(1, 1), ncols=columns, frameon=False, borderaxespad=0.5, borderpad=0.4,
         handlelength=1.4, handletextpad=0.4, columnspacing=1.1, labelspacing=0.3, fontsize="small",
     )  # fmt: skip
-    for text, (_, name) in zip(box.get_texts(), entries, strict=True):
-        text.set(text=label(name, 54 // columns), **AS_TYPED)
+    for text, name in zip(box.get_texts(), names, strict=True):
+        text.set(text=name, **AS_TYPED)
+    return box
 
 
 def ring(ax: Axes, x: float, y: float) -> Any:
@@ -77,15 +84,15 @@ def count_axis(ax: Axes, counts: Sequence[float], name: str) -> None:
         ax.xaxis.set_major_locator(LogLocator(subs=(1,) if decades else (1, 3)))
         ax.xaxis.set_minor_locator(NullLocator())
     else:
-        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
+        ax.xaxis.set_major_locator(MaxNLocator(8, steps=_ROUND, integer=True, min_n_ticks=1))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.0f}"))
     ax.set_xlabel(name)
 
 
 def score_axis(axis: Any, scoring: str) -> None:
     if is_share(scoring):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_locator(MaxNLocator(7, steps=_ROUND))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:z.4g}%")
     axis.set_label_text(f"Held-out {label(score_name(scoring), 34)}", **AS_TYPED)
 
 

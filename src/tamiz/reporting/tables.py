@@ -3,14 +3,17 @@
 import base64
 import gzip
 import json
+import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from tamiz.reporting.wording import NO_VALUE, number
+from tamiz.reporting.wording import NO_VALUE, number, written
 
-FIRST_ROWS, MOST_ROWS = 40, 50_000
+FIRST_ROWS, MOST_ROWS = 30, 50_000
+_MOST_DECIMALS = 7
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,20 @@ def texts(title: str, values: Any, kind: str) -> Column:
     return Column(title, kind, [NO_VALUE if pd.isna(own) is True else str(own) for own in values])
 
 
-def numbers(title: str, values: Any, digits: int = 3, sign: str = "") -> Column:
-    return Column(title, "number", [number(float(own), digits, sign) for own in values])
+def numbers(title: str, values: Any, digits: int = 3) -> Column:
+    return Column(title, "number", [number(own, digits) for own in values])
+
+
+def formatted(title: str, values: Any, style: str) -> Column:
+    return Column(title, "number", [written(own, style) for own in values])
+
+
+def aligned(title: str, values: pd.Series, sign: str = "") -> Column:
+    """With as many decimals as give the largest value four digits."""
+    largest = values[np.isfinite(values)].abs().max()
+    decimals = max(3 - math.floor(math.log10(largest)), 0) if largest > 0 else 0
+    style = f",.{decimals}f" if decimals <= _MOST_DECIMALS else ".2e"
+    return formatted(title, values, f"{sign}z{style}")
 
 
 def names(title: str, values: Any) -> Column:

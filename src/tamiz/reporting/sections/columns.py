@@ -16,7 +16,7 @@ from tamiz.reporting.points import MOST_POINTS
 from tamiz.reporting.sections.section import Section
 from tamiz.reporting.wording import counted
 
-_LEAST_ROWS, _FIRST_DROPPED, _MOST_FIRST = 15, 5, 60
+_FIRST_DROPPED, _MOST_FIRST = 10, 100
 _MOST_COMPLEMENTARY, _FIRST_PAIRS = 2, 5
 
 
@@ -27,17 +27,19 @@ def reasons(found: Findings) -> Section | None:
     if found.reasons is None:
         section.gap = f"The reasons could not be worked out. {found.gaps['reasons']}"
         return section
-    rows = _by_importance(found.reasons)[: tables.MOST_ROWS]
+    rows = found.reasons[: tables.MOST_ROWS]
     section.facts = [
         (f"{count:,} {reason}", text) for reason, count, text in summarise(found.reasons)
     ]
-    n_first = min(max(int(rows["kept"].sum()) + _FIRST_DROPPED, _LEAST_ROWS), _MOST_FIRST)
+    n_first = len(rows)
+    if n_first > tables.FIRST_ROWS:
+        n_first = min(int(rows["kept"].sum()) + _FIRST_DROPPED, _MOST_FIRST)
     columns = [
         tables.names("Column", rows.index),
         tables.texts("Kept", np.where(rows["kept"], "kept", "dropped"), "tag"),
         tables.texts("Reason", rows["reason"], "word"),
-        tables.texts("Alone", rows["alone"].map("{:.1%}".format, "ignore"), "number"),
-        tables.numbers("Change", rows["change"], sign="+"),
+        tables.formatted("Alone", rows["alone"], "z.1%"),
+        tables.aligned("Change", rows["change"], sign="+"),
         tables.numbers("p", rows["p_value"], 2),
         tables.texts("Why", rows["why"], "prose"),
     ]
@@ -74,12 +76,6 @@ def together(found: Findings) -> Section | None:
     return section
 
 
-def _by_importance(reasons: pd.DataFrame) -> pd.DataFrame:
-    """The kept, then those that only a limit left out, then the rest; the best alone first."""
-    ranks = np.where(reasons["kept"], 0, np.where(reasons["reason"] == "left-out", 1, 2))
-    return reasons.iloc[np.lexsort((-reasons["alone"].to_numpy(float), ranks))]
-
-
 def _scatters(found: Findings, result: Result) -> list[Picture]:
     table, wanted = found.table, []
     if len(result.best.names) > 2 and 2 in result.best_by_size:
@@ -90,7 +86,7 @@ def _scatters(found: Findings, result: Result) -> list[Picture]:
             title = "Two of the kept columns"
         wanted.append((tuple(first), title, ""))
     for pair in _complementary(found.reasons):
-        caption = "The column on the upright axis is of no use without the other."
+        caption = "The upright one is of no use alone."
         wanted.append((pair, "A complementary pair", caption))
     for pair in found.missed_pairs[:1]:
         wanted.append((pair, "A pair that was missed", "They tell more together than apart."))
@@ -134,7 +130,7 @@ def _list_pairs(section: Section, found: Findings, pairs: pd.DataFrame) -> None:
         tables.names("First", significant["first"]),
         tables.names("Second", significant["second"]),
         tables.texts("Pair", ["missed" if own in missed else "kept" for own in names], "tag"),
-        tables.numbers("Gain", significant["gain"]),
+        tables.formatted("Gain", significant["gain"], ".3f"),
         tables.numbers("p", significant["p_value"], 2),
     ]
     section.listing = tables.Listing(columns, _FIRST_PAIRS)

@@ -46,7 +46,7 @@ def components(found: Findings) -> Section | None:
     heaviest = (-shown.abs().max(axis=1).to_numpy()).argsort(kind="stable")
     shown = shown.iloc[heaviest[: tables.MOST_ROWS]]
     weights = [tables.numbers(name, shown[name]) for name in shown]
-    section.listing = tables.Listing([tables.names("Column", shown.index), *weights], 15)
+    section.listing = tables.Listing([tables.names("Column", shown.index), *weights], _MOST_BARS)
     if shown.shape != loadings.shape:
         section.footnote = "The other loadings are in the extractor's loadings_."
     return section

@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from tamiz.assessment.comparison import Comparison
+from tamiz.assessment.comparison import BASELINE, Comparison
 from tamiz.reporting import bars, curves, methods, tables
 from tamiz.reporting.figures import height_for, picture
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.sections.section import Section
 from tamiz.reporting.wording import NO_VALUE, counted, say_change, say_score, score_name
 
-_MOST_BARS = 15
+_MOST_BARS = 24
 
 
 def assessed(found: Findings) -> Section | None:
@@ -65,11 +65,18 @@ def compared(found: Findings) -> Section | None:
     ]
     if len(errors := own.table["error"].dropna()):
         section.gap = " ".join(f"No score for {name}: {error}" for name, error in errors.items())
+    height = 2.9 + 0.07 * len(own.table)
     section.pictures.append(picture(
         "Score against size",
         "Up and to the left is better. The upright lines are 95% intervals.",
         partial(methods.comparison, own),
-        2.9 + 0.085 * len(own.table),
+        height,
+    ))  # fmt: skip
+    section.pictures.append(picture(
+        "From best to worst",
+        "Where two intervals overlap widely, the order could be chance.",
+        partial(methods.draw_standings, own),
+        height,
     ))  # fmt: skip
     section.footnote = (
         "Change is the paired difference from all columns. Size is the mean over the folds; "
@@ -85,6 +92,7 @@ def _standings(comparison: Comparison) -> tables.Listing:
     marks[table.index == comparison.recommended] = "recommended"
     scores = table[["score", "low", "high"]].map(say_score, scoring=scoring)
     changes = table.filter(like="difference").map(say_change, scoring=scoring)
+    changes.loc[BASELINE] = NO_VALUE
     title = score_name(scoring)
     return tables.Listing([
         tables.names("Method", table.index),
@@ -96,9 +104,9 @@ def _standings(comparison: Comparison) -> tables.Listing:
             "Its interval", _spans(changes["difference_low"], changes["difference_high"]), "number"
         ),
         tables.numbers("Size", table["size"]),
-        tables.numbers("Stability", table["stability"].round(2)),
+        tables.formatted("Stability", table["stability"], "z.2f"),
         tables.numbers("Subsets", table["n_evaluations"]),
-        tables.numbers("Seconds", table["seconds"], 2),
+        tables.formatted("Seconds", table["seconds"], ",.1f"),
     ])  # fmt: skip
 
 

@@ -8,6 +8,7 @@ from tamiz.reporting.findings import Findings
 from tamiz.reporting.sections.section import Section
 
 _SAID_ELSEWHERE = ("Kept", "Note")
+_ONE_SIZE = ("mrmr", "jmi")
 
 
 def searched(found: Findings) -> Section | None:
@@ -20,9 +21,10 @@ def searched(found: Findings) -> Section | None:
     section.paragraphs.append(f"The search looked for the highest score J. {meaning}")
     section.facts = [fact for fact in result.facts() if fact[0] not in _SAID_ELSEWHERE]
     if len(curves.scores_by_size(result)) > 1:
+        caveat = " This score compares subsets of one size only." * (result.criterion in _ONE_SIZE)
         section.pictures.append(picture(
             "Score by size",
-            "The best subset that the search saw of each size.",
+            f"The best subset that the search saw of each size.{caveat}",
             partial(curves.score_by_size, found.method),
         ))  # fmt: skip
     # A ranking's steps are its sizes over again.

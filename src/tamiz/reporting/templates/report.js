@@ -11,9 +11,13 @@ async function unpack(packed) {
   return columns[0].map((_, at) => columns.map((column) => column[at]));
 }
 
+function toNumber(cell) {
+  return parseFloat(cell.replace(/,/g, "").replace(/\u2212/g, "-").replace("inf", "Infinity"));
+}
+
 // Cells with no value go last, whichever the direction.
 function sorted(rows, at, numeric, direction) {
-  const key = (cell) => (numeric ? parseFloat(cell.replace(/,/g, "").replace("inf", "Infinity")) : cell);
+  const key = numeric ? toNumber : String;
   const compare = numeric ? (a, b) => (a > b) - (a < b) : alphabet.compare;
   return rows
     .filter((row) => row[at] !== NO_VALUE)
