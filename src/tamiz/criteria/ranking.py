@@ -7,6 +7,7 @@ import numpy as np
 
 from tamiz.criteria.base import Criterion, Kind
 from tamiz.engine.objective import Ranking, Subset
+from tamiz.engine.significance import Decision
 from tamiz.support.arrays import Floats
 
 
@@ -21,7 +22,7 @@ class ColumnScores(Ranking):
     def __init__(
         self,
         scores: Floats,
-        test: Callable[[], Floats],
+        test: Callable[[Decision | None], Floats],
         *,
         exact_p_values: bool = False,
         by_significance: bool = False,
@@ -35,7 +36,7 @@ class ColumnScores(Ranking):
     def feature_scores(self, subset: Subset) -> Floats:
         return self.scores[np.array(subset, np.int64)]
 
-    def p_values(self) -> Floats:
+    def p_values(self, decide: Decision | None = None) -> Floats:
         if self._p_values is None:
-            self._p_values = self._test()
+            self._p_values = self._test(decide)
         return self._p_values

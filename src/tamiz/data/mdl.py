@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from tamiz.data.frequencies import check_frequencies
 from tamiz.data.mdl_kernels import count_classes, mark_bins
 from tamiz.data.sorting import pieces, sorted_columns
 from tamiz.data.table import Table
@@ -70,6 +71,8 @@ class Bins:
 def mdl_bins(table: Table, cut_cost: CutCost, context: Context) -> Bins:
     """Discretise every column of a table whose target holds classes."""
     check_choice("cut_cost", cut_cost, ("rows", "candidates"))
+    if not table.nominal.all():
+        check_frequencies(table, "any cut")
     n_classes = table.target.n_classes
     require_memory(
         8 * n_classes * (table.n_columns + int(table.n_levels.sum())),

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from tamiz.engine.quadratic import QuadraticForm
+from tamiz.engine.significance import Decision
 from tamiz.support.arrays import Floats, Ints
 
 Subset = tuple[int, ...]
@@ -110,8 +111,11 @@ class Ranking(Objective):
     def feature_scores(self, subset: Subset) -> Floats:
         """The score of each column of a subset. Only an embedded one depends on the others."""
 
-    def p_values(self) -> Floats | None:
-        """For each column of the table, the chance of a score as high if it told nothing."""
+    def p_values(self, decide: Decision | None = None) -> Floats | None:
+        """For each column of the table, the chance of a score as high if it told nothing.
+
+        Given how they will be used, a test makes them fine enough for that, or warns.
+        """
         return None
 
     def score(self, subset: Subset) -> float:

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from tamiz.data.building import make_table
 from tamiz.data.coding import code_columns
-from tamiz.data.frames import as_source, column_names, is_frame, take_columns
+from tamiz.data.frames import is_frame, take_columns
+from tamiz.data.matching import ColumnsInMixin
 from tamiz.data.mdl import CutCost, mdl_bins
 from tamiz.data.table import survey
 from tamiz.support.arrays import Array, Floats
@@ -19,7 +20,7 @@ from tamiz.support.context import Context
 from tamiz.support.errors import InputError, listing
 
 
-class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Cut numeric columns into the bins that tell most about the class.
 
     Fayyad and Irani's (1993) rule splits a column where the information gain is largest, and both
@@ -70,11 +71,7 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         bins = mdl_bins(table.select(self._numeric), self.cut_cost, Context())
         cuts = {column: bins.cut_points(at) for at, column in enumerate(self._numeric.tolist())}
         self.cut_points_ = [cuts.get(column, np.empty(0)) for column in range(table.n_columns)]
-        self.n_features_in_ = table.n_columns
-        self._names, self._has_names = table.names, table.has_names
-        self.__dict__.pop("feature_names_in_", None)
-        if table.has_names and all(isinstance(name, str) for name in table.names):
-            self.feature_names_in_ = table.names.copy()
+        self._remember_columns(table.names, table.has_names)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -84,7 +81,7 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         matched by name.
         """
         check_is_fitted(self)
-        source = self._matched(as_source(X))
+        source = self._take(X, np.arange(self.n_features_in_))
         numbers = self._numbers(source)
         cuts = [self.cut_points_[column] for column in self._numeric]
         if sparse.issparse(source):
@@ -93,24 +90,6 @@ class MDLDiscretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # 
         for column in np.flatnonzero([len(points) for points in cuts]):
             bins[:, column] += cuts[column].searchsorted(numbers[:, column])
         return _replace_dense(source, self._numeric, bins)
-
-    def _matched(self, source: Any) -> Any:
-        """The columns that `fit` saw, in its order."""
-        given = column_names(source)
-        if given is None or not self._has_names:
-            if source.shape[1] != self.n_features_in_:
-                raise InputError(
-                    f"X has {source.shape[1]} features, but {type(self).__name__} is expecting "
-                    f"{self.n_features_in_} features as input."
-                )
-            return source
-        position = {name: at for at, name in enumerate(given)}
-        if absent := [name for name in self._names if name not in position]:
-            raise InputError(f"X lacks the column {listing(absent)}, which fit saw.")
-        if len(position) < len(given):
-            repeated = {name: None for at, name in enumerate(given) if position[name] != at}
-            raise InputError(f"X repeats the column name {listing(repeated)}. Rename one of each.")
-        return take_columns(source, np.array([position[name] for name in self._names]))
 
     def _numbers(self, source: Any) -> Any:
         names = self._names[self._numeric]

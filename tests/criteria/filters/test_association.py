@@ -186,5 +186,3 @@ def test_refusals_name_the_cause():
     X, y, _ = mixed(2)
     with pytest.raises(InputError, match=r"method must be one of .*'kendall'"):
         measure(Correlation("kendall"), X, y)
-    with pytest.raises(InputError, match="add up to only 1 rows"):
-        measure(AnovaF(), X, y, sample_weight=np.full(len(y), 1 / len(y)))

@@ -6,9 +6,8 @@ import pytest
 from scipy import sparse
 
 from tamiz.criteria import CFS
+from tamiz.criteria.filters import pair_sums
 from tamiz.criteria.filters.cfs import correlations, uncertainty
-from tamiz.criteria.filters.cfs import pairs as cfs_pairs
-from tamiz.criteria.filters.cfs.pairs import PairTerms
 from tamiz.data.building import make_table
 from tamiz.engine.objective import minus, plus
 from tamiz.support.context import Context
@@ -69,7 +68,7 @@ def test_moves_equal_fresh_scores_whatever_the_cache_holds(task, most_cells, mon
     X, y, nominal = problem(4, task)
     table = make_table(X, y, nominal=nominal)
     fresh = CFS().bind(table)
-    monkeypatch.setattr(cfs_pairs, "_MOST_CELLS", most_cells)
+    monkeypatch.setattr(pair_sums, "_STORED_TERMS", most_cells)
     merit = CFS().bind(table)
     subset = (0, 1, 2, 3, 4, 5)
     for column in np.random.default_rng(4).integers(2, 12, 25).tolist():
@@ -91,8 +90,8 @@ def test_a_pair_is_computed_once_and_only_if_needed():
         asked.extend(sorted((anchor, other)) for other in columns.tolist())
         return np.full(len(columns), 0.5)
 
-    pairs = PairTerms(between, 1000)
-    assert pairs.total(np.array([3, 5, 9])) == pairs.total(np.array([3, 5, 9])) == 6
+    pairs = pair_sums.PairSums(between, 1000)
+    assert pairs.within(np.array([3, 5, 9])) == pairs.within(np.array([3, 5, 9])) == 1.5
     assert sorted(asked) == [[3, 5], [3, 9], [5, 9]]
 
 
@@ -135,7 +134,7 @@ def test_memory_follows_the_data(task, shape):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 0 < found[0] < 1
-    assert peak - 8 * min(table.n_columns**2, cfs_pairs._MOST_CELLS) < 30e6
+    assert peak - 8 * min(table.n_columns**2, pair_sums._STORED_TERMS) < 30e6
 
 
 def test_the_zero_rule_makes_an_unrelated_column_redundant():

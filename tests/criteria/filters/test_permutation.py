@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tamiz.criteria.filters.permutation import as_repeated_rows, permutation_p_values, shuffles
+from tamiz.criteria.filters.permutation import permutation_p_values
+from tamiz.criteria.filters.shuffling import as_repeated_rows, shuffles
 from tamiz.data.building import make_table
 from tamiz.support.context import Context
 
@@ -88,3 +89,26 @@ def test_whole_weights_are_written_out_and_others_follow_their_label():
     assert as_repeated_rows(make_table(X, y, sample_weight=np.full(6, 1e9))).n_rows == 6
     for table in some_shuffles(y, sample_weight=np.exp(y)):
         np.testing.assert_allclose(table.weights, np.exp(table.target.values))
+
+
+def one_signal():
+    X, y = noise(50, 30)
+    X[:, 0] += 5 * y
+    return make_table(X, y)
+
+
+@pytest.mark.filterwarnings("error")
+def test_it_goes_on_until_an_unmatched_column_can_be_significant():
+    p_values = permutation_p_values(
+        one_signal(), covariance, Context(), lambda p: p <= 0.002, least=99, most=99
+    )
+    assert 0.0015 < p_values[0] <= 0.002
+    assert p_values[1:].min() > 0.002
+
+
+def test_it_warns_of_a_level_that_it_cannot_reach():
+    with pytest.warns(UserWarning, match="column.s. beat all 99 shuffles"):
+        p_values = permutation_p_values(
+            one_signal(), covariance, Context(), lambda p: p <= 1e-6, least=99, most=99
+        )
+    assert p_values[0] == 0.01

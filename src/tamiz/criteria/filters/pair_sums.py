@@ -1,4 +1,4 @@
-"""Sums of a symmetric term over the pairs of a subset, each term computed when first needed."""
+"""Sums of a symmetric term over the pairs of a subset, as CFS, mRMR and JMI need them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,91 +7,107 @@ import numpy as np
 
 from tamiz.engine.objective import Subset
 from tamiz.support.arrays import Floats, Ints
-from tamiz.support.context import Context
 from tamiz.support.kernels import kernel
 
-Terms = Callable[[int, Ints, Context], Floats]
+Terms = Callable[[int, Ints], Floats]
 """The term between one column and each of some others."""
 
 _STORED_TERMS = 1 << 24
+_NO_SLOT = 0
 
 
 class PairSums:
-    """Keeps the latest *rows* (one column's terms with all others), and their sum over a subset."""
+    """Computes each term when it is first needed, and keeps a fixed number of them.
 
-    def __init__(self, terms: Terms, n_columns: int, context: Context) -> None:
-        self._terms, self._context = terms, context
-        self._columns = np.arange(n_columns)
-        # Pages that are never written cost no memory, so a short search pays for its rows only.
-        self._rows = np.empty((min(max(_STORED_TERMS // n_columns, 1), n_columns), n_columns))
-        self._slots = np.full(n_columns, -1)
-        self._n_computed = 0
+    It holds some rows of the matrix of terms, with 0 on the diagonal and NaN where a term is not
+    yet known. When the rows run out, the one that was used longest ago is given up.
+    """
+
+    def __init__(self, terms: Terms, n_columns: int) -> None:
+        self._terms = terms
+        self._all = np.arange(n_columns)
+        capacity = max(min(n_columns, _STORED_TERMS // max(n_columns, 1)), 1)
+        # The system provides the memory of a row only once it is written.
+        self._rows = np.empty((capacity + 1, n_columns))
+        self._rows[_NO_SLOT] = np.nan
+        self._slots = np.full(n_columns, _NO_SLOT)
+        self._held: dict[int, None] = {}
         self._summed: set[int] = set()
         self._sums = np.zeros(n_columns)
         self._n_subtracted = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PairSums, (self._terms, len(self._columns), self._context)
+        return PairSums, (self._terms, len(self._all))
 
-    def within(self, subset: Ints) -> float:
-        """The sum of the term over the pairs of a subset."""
-        total = _stored_sum(self._rows, self._slots, subset)
+    def of(self, anchor: int, columns: Ints | slice = slice(None)) -> Floats:
+        """The terms between one column and others, to be read before the next call."""
+        row = self._row(anchor)
+        unknown = np.isnan(row[columns])
+        if unknown.any():
+            wanted = self._all[columns][unknown]
+            row[wanted] = self._terms(anchor, wanted)
+        return row[columns]
+
+    def within(self, columns: Ints) -> float:
+        """The sum over the pairs of some columns."""
+        parts = np.empty(len(columns))
+        total = _stored_sums(self._rows, self._slots, columns, parts)
         if total == total:  # not NaN
             return total
-        lacking = self._slots[subset] < 0
-        if len(self._rows) == len(self._columns):
-            for column in subset[lacking]:
-                self._row(column)
-            return _stored_sum(self._rows, self._slots, subset)
-        # On a wide table a whole row costs far more than the few terms that are wanted.
-        stored, fresh = subset[~lacking], subset[lacking]
-        total = _stored_sum(self._rows, self._slots, stored)
-        total += self._rows[np.ix_(self._slots[stored], fresh)].sum()
-        for k in range(1, len(fresh)):
-            total += self._terms(fresh[k], fresh[:k], self._context).sum()
-        return float(total)
+        for at in np.flatnonzero(np.isnan(parts)).tolist():
+            parts[at] = self.of(int(columns[at]), columns[:at]).sum()
+        return float(parts.sum())
 
     def towards(self, subset: Subset) -> Floats:
-        """For every column, the sum of its terms with the other members of a subset."""
+        """For every column, the sum of its terms with the other members of a subset.
+
+        A search asks about similar subsets in turn, so the last answer is updated.
+        """
         wanted = set(subset)
-        gone = self._summed - wanted
         # Subtraction leaves rounding behind, so start afresh once that costs no more than it has.
-        if self._n_subtracted + len(gone) >= len(wanted):
+        if self._n_subtracted + len(self._summed - wanted) >= len(wanted):
             self._summed, self._sums, self._n_subtracted = set(), np.zeros_like(self._sums), 0
         for column in sorted(self._summed - wanted):
-            self._sums -= self._row(column)
+            self._sums -= self.of(column)
             self._summed.remove(column)
             self._n_subtracted += 1
         for column in sorted(wanted - self._summed):
-            self._sums += self._row(column)
+            self._sums += self.of(column)
             self._summed.add(column)
         return self._sums
 
-    def _row(self, column: int) -> Floats:
-        if self._slots[column] < 0:
-            others = self._columns != column
-            terms = np.zeros(len(others))
-            terms[others] = self._terms(column, self._columns[others], self._context)
-            slot = self._n_computed % len(self._rows)
-            self._slots[self._slots == slot] = -1
-            self._rows[slot], self._slots[column] = terms, slot
-            self._n_computed += 1
-        row: Floats = self._rows[self._slots[column]]
+    def _row(self, anchor: int) -> Floats:
+        if anchor in self._held:
+            del self._held[anchor]
+        else:
+            self._admit(anchor)
+        self._held[anchor] = None
+        row: Floats = self._rows[self._slots[anchor]]
         return row
+
+    def _admit(self, anchor: int) -> None:
+        slot = len(self._held) + 1
+        if slot == len(self._rows):
+            oldest = next(iter(self._held))
+            del self._held[oldest]
+            slot, self._slots[oldest] = self._slots[oldest], _NO_SLOT
+        others = np.fromiter(self._held, np.int64)
+        row = self._rows[slot]
+        row[:] = np.nan
+        row[others] = self._rows[self._slots[others], anchor]
+        row[anchor] = 0.0
+        self._slots[anchor] = slot
 
 
 @kernel
-def _stored_sum(rows: Floats, slots: Ints, subset: Ints) -> float:
-    """NaN if some pair is in no stored row."""
+def _stored_sums(rows: Floats, slots: Ints, columns: Ints, parts: Floats) -> float:
+    """Sum each column's terms with those before it into `parts`, and all of those."""
     total = 0.0
-    for k in range(len(subset)):
-        column, part = subset[k], 0.0
-        for other in subset[:k]:
-            if slots[column] >= 0:
-                part += rows[slots[column], other]
-            elif slots[other] >= 0:
-                part += rows[slots[other], column]
-            else:
-                return np.nan
+    for at in range(len(columns)):
+        column, part = columns[at], 0.0
+        for other in columns[:at]:
+            term = rows[slots[column], other]
+            part += rows[slots[other], column] if np.isnan(term) else term
+        parts[at] = part
         total += part
     return total

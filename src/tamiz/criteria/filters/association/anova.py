@@ -2,7 +2,8 @@
 
 from typing import ClassVar
 
-from tamiz.criteria.filters.association.scan import measure_association
+from tamiz.criteria.filters.association.measure import Association
+from tamiz.criteria.filters.association.ranking import rank_by
 from tamiz.criteria.ranking import ColumnScores, RankingCriterion
 from tamiz.data.table import Table
 from tamiz.support.context import Context
@@ -27,7 +28,4 @@ class AnovaF(RankingCriterion):
     name: ClassVar[str] = "anova-f"
 
     def _bind(self, table: Table, context: Context) -> ColumnScores:
-        found = measure_association(table, context)
-        return ColumnScores(
-            found.f_statistics(), found.p_values, exact_p_values=True, by_significance=True
-        )
+        return rank_by(Association.f_statistics, table, context)

@@ -2,7 +2,8 @@
 
 from typing import ClassVar, Literal
 
-from tamiz.criteria.filters.association.scan import measure_association
+from tamiz.criteria.filters.association.measure import Association
+from tamiz.criteria.filters.association.ranking import rank_by
 from tamiz.criteria.ranking import ColumnScores, RankingCriterion
 from tamiz.data.table import Table
 from tamiz.support.context import Context
@@ -40,7 +41,4 @@ class Correlation(RankingCriterion):
 
     def _bind(self, table: Table, context: Context) -> ColumnScores:
         check_choice("method", self.method, ("pearson", "spearman"))
-        found = measure_association(table, context, ranks=self.method == "spearman")
-        return ColumnScores(
-            found.correlations(), found.p_values, exact_p_values=True, by_significance=True
-        )
+        return rank_by(Association.correlations, table, context, ranks=self.method == "spearman")

@@ -51,12 +51,11 @@ class Association:
         """The F test; for two categories, Pearson's chi-squared test."""
         model_df, residual_df = self._degrees_of_freedom()
         chi_squared = self.n_rows * self.explained * np.minimum(self.column_df, self.target_df)
-        tails = np.where(
-            self.both_nominal,
-            special.chdtrc(model_df, chi_squared),
-            special.fdtrc(model_df, residual_df, self.f_statistics()),
-        )
-        return np.where(self._testable(), tails, 1.0)
+        tails = np.ones(len(model_df))
+        by_table, by_f = self._testable() & self.both_nominal, self._testable() & ~self.both_nominal
+        tails[by_table] = special.chdtrc(model_df[by_table], chi_squared[by_table])
+        tails[by_f] = special.fdtrc(model_df[by_f], residual_df[by_f], self.f_statistics()[by_f])
+        return tails
 
     def _degrees_of_freedom(self) -> tuple[Floats, Floats]:
         fewer = np.minimum(self.column_df, self.target_df)

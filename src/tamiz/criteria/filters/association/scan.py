@@ -10,16 +10,14 @@ from tamiz.criteria.filters.association.sums import AgainstClasses, AgainstNumbe
 from tamiz.data.table import Table
 from tamiz.support.arrays import Bools, Floats, Ints
 from tamiz.support.context import Context, slices
-from tamiz.support.errors import InputError
 
 _SPARSE_COLUMNS_PER_PIECE = 8192
 _SUMS_PER_PIECE = 1 << 20
 _NOMINAL_COLUMNS_PER_PIECE = 256
 
 
-def measure_association(table: Table, context: Context, *, ranks: bool = False) -> Association:
+def measure_association(table: Table, context: Context, ranks: bool) -> Association:
     """With `ranks`, the numbers on either side are replaced by their ranks."""
-    _check_weights(table)
     scan = _Scan(table, ranks)
     varies = table.low < table.high
     # The codes of two levels are their own indicator, so they can go with the numbers.
@@ -47,15 +45,6 @@ def measure_association(table: Table, context: Context, *, ranks: bool = False) 
     explained, n_rows, column_df, target_df = fields
     both_nominal = table.nominal & table.target.is_classification
     return Association(explained.clip(0, 1), n_rows, column_df, target_df, both_nominal)
-
-
-def _check_weights(table: Table) -> None:
-    total = table.row_weights.sum()
-    if total <= max(table.target.n_classes, 2) < table.n_rows:
-        raise InputError(
-            f"sample_weight holds frequencies, and these add up to only {total:.3g} rows, too few "
-            "for a test. Scale them to add up to the number of rows."
-        )
 
 
 def _mostly_zero(table: Table) -> Bools:

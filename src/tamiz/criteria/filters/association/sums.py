@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from tamiz.criteria.filters.association.midranks import midranks
-from tamiz.support.arrays import Floats, Ints
+from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.memory import require_memory
 
 Measures = tuple[Any, Any, Any, Any]
@@ -95,7 +95,7 @@ def centred(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return values, np.square(values) @ weights
 
 
-def _between(sums: Floats, sizes: Floats) -> Floats:
+def _between(sums: Array, sizes: Array) -> Floats:
     """The sum of squares between groups, from each group's sum and size."""
     mean = sums.sum(axis=1, keepdims=True) / sizes.sum(axis=-1, keepdims=True)
     between: Floats = _ratio((sums - mean * sizes) ** 2, sizes).sum(axis=1)

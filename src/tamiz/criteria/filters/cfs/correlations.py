@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 
 from tamiz.criteria.filters.cfs.standardising import level_codes, standardise, standardised
-from tamiz.criteria.filters.gaps import Missing
 from tamiz.data.table import Table
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.context import Context, slices
@@ -22,9 +21,9 @@ _NO_CORRELATION = 1e-14
 
 
 class Correlations:
-    """The associations of CFS for a quantity."""
+    """The associations of CFS for a quantity. Unless `fills_levels`, a nominal gap is a level."""
 
-    def __init__(self, table: Table, missing: Missing, context: Context) -> None:
+    def __init__(self, table: Table, fills_levels: bool, context: Context) -> None:
         self._context = context
         self._shares = table.row_weights / table.row_weights.sum()
         self._split = table.nominal & ((table.n_levels > 2) | table.has_gaps) & ~table.constant
@@ -32,12 +31,12 @@ class Correlations:
         self._place = np.where(self._split, self._split.cumsum(), (~self._split).cumsum()) - 1
         numbers = table.select(~self._split)
         self._numbers = standardised(numbers, self._shares, context)
-        self._levels = level_codes(table.select(self._split), missing, context)
+        self._levels = level_codes(table.select(self._split), fills_levels, context)
         cells = self._numbers.size / max(numbers.n_columns, 1)
         self._cells_per_column = int(cells) + 1
         target = standardise(table.target.values[None].copy(), self._shares)[0]
         self.relevance = self._with_number(target, np.arange(table.n_columns))
-        filled = table.has_gaps & ~(table.nominal & (missing == "separate"))
+        filled = table.has_gaps & (~table.nominal | fills_levels)
         note = f"Gaps in {filled.sum():,} column(s) were filled with the mean or commonest level."
         self.notes = [note] if filled.any() else []
 

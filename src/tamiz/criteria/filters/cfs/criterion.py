@@ -4,7 +4,7 @@ from tamiz.criteria.base import Criterion
 from tamiz.criteria.filters.cfs.correlations import Correlations
 from tamiz.criteria.filters.cfs.merit import Associations, Merit
 from tamiz.criteria.filters.cfs.uncertainty import Uncertainties
-from tamiz.criteria.filters.gaps import Missing
+from tamiz.criteria.filters.gaps import Missing, distributes
 from tamiz.data.mdl import CutCost
 from tamiz.data.table import Table
 from tamiz.support.context import Context
@@ -58,7 +58,6 @@ class CFS(Criterion):
         self.locally_predictive = locally_predictive
 
     def _bind(self, table: Table, context: Context) -> Merit:
-        check_choice("missing", self.missing, ("distribute", "separate"))
         check_choice("cut_cost", self.cut_cost, ("rows", "candidates"))
         check_choice("weka_zero_rule", self.weka_zero_rule, (False, True))
         check_choice("locally_predictive", self.locally_predictive, (False, True))
@@ -66,5 +65,5 @@ class CFS(Criterion):
         if table.target.is_classification:
             associations = Uncertainties(table, self.missing, self.cut_cost, context)
         else:
-            associations = Correlations(table, self.missing, context)
+            associations = Correlations(table, distributes(self.missing), context)
         return Merit(associations, self.weka_zero_rule, self.locally_predictive)

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tamiz.criteria.filters.cfs.pairs import PairTerms
+from tamiz.criteria.filters.pair_sums import PairSums
 from tamiz.engine.objective import Objective, Subset
 from tamiz.support.arrays import Floats, Ints
 
@@ -36,16 +36,14 @@ class Merit(Objective):
             between = partial(_zero_as_one, associations)
         self.notes = associations.notes
         self._relevance = relevance
-        self._pairs = PairTerms(between, len(relevance))
+        self._pairs = PairSums(between, len(relevance))
         self._weka_zero_rule = weka_zero_rule
         self._locally_predictive = locally_predictive
-        self._summed: set[int] = set()
-        self._sums = np.zeros(len(relevance))
-        self._n_updates = 0
 
     def score(self, subset: Subset) -> float:
         columns = np.array(subset, np.int64)
-        return float(self._relevance[columns].sum() / np.sqrt(self._pairs.total(columns)))
+        redundancy = len(subset) + 2 * self._pairs.within(columns)
+        return float(self._relevance[columns].sum() / np.sqrt(redundancy))
 
     def additions(self, subset: Subset, candidates: Ints) -> Floats:
         return self._after_moves(subset, candidates, +1)
@@ -54,30 +52,10 @@ class Merit(Objective):
         return self._after_moves(subset, candidates, -1)
 
     def _after_moves(self, subset: Subset, candidates: Ints, sign: int) -> Floats:
-        columns, sums = np.array(subset, np.int64), self._redundancy(subset)
+        columns, sums = np.array(subset, np.int64), self._pairs.towards(subset)
         relevance = self._relevance[columns].sum() + sign * self._relevance[candidates]
-        # A column that leaves has its own 1 in `sums`, which the doubling takes once too often.
-        redundancy = sums[columns].sum() + 1 + 2 * sign * sums[candidates]
+        redundancy = len(subset) + sign + sums[columns].sum() + 2 * sign * sums[candidates]
         return np.asarray(relevance / np.sqrt(redundancy))
-
-    def _redundancy(self, subset: Subset) -> Floats:
-        """For every column, the sum of its terms with the subset's.
-
-        A search asks about similar subsets in turn, so the last answer is updated. It starts
-        afresh once there were more updates than columns, which bounds both work and rounding.
-        """
-        wanted = set(subset)
-        entering, leaving = wanted - self._summed, self._summed - wanted
-        sums, n_updates = self._sums.copy(), self._n_updates + len(entering) + len(leaving)
-        if n_updates > len(wanted):
-            entering, leaving, n_updates = wanted, set(), 0
-            sums[:] = 0
-        for column in entering:
-            sums += self._pairs.of(column)
-        for column in leaving:
-            sums -= self._pairs.of(column)
-        self._summed, self._sums, self._n_updates = wanted, sums, n_updates
-        return sums
 
     def completed(self, subset: Subset) -> Ints:
         """By falling relevance, each column that is no closer to a chosen one than to the class."""

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from tamiz.criteria.filters.gaps import Missing
 from tamiz.data.table import Table
 from tamiz.support.arrays import Array, Floats
 from tamiz.support.context import Context
@@ -61,14 +60,14 @@ def _scaled_sparse(table: Table, shares: Floats) -> Any:
     return block.T
 
 
-def level_codes(table: Table, missing: Missing, context: Context) -> list[Array]:
+def level_codes(table: Table, fills: bool, context: Context) -> list[Array]:
     """Nominal columns as 0, 1, ... with no level unused. A gap takes the commonest, or its own."""
     require_memory(4 * table.n_columns * table.n_rows, "A copy of the nominal columns")
 
     def codes(column: int) -> Array:
         values = table.block([column])[0]
         gaps = np.isnan(values)
-        if missing == "distribute":
+        if fills:
             sizes = np.bincount(values[~gaps].astype(np.int64), table.row_weights[~gaps])
             values[gaps] = sizes.argmax()
         return np.unique(values, return_inverse=True)[1].astype(np.int32)

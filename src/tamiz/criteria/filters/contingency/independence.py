@@ -5,9 +5,16 @@ from scipy.special import chdtrc, gammaln, xlogy
 
 from tamiz.criteria.filters.contingency.crosstabs import pearson
 from tamiz.criteria.filters.contingency.exact_tables import log_exact_p_values
-from tamiz.criteria.filters.permutation import Scorer, as_repeated_rows, permutation_p_values
+from tamiz.criteria.filters.permutation import (
+    Scorer,
+    affordable_shuffles,
+    grouped_p_values,
+    permutation_p_values,
+)
+from tamiz.criteria.filters.shuffling import as_repeated_rows, has_related_rows
 from tamiz.data.mdl import Bins
 from tamiz.data.table import Table
+from tamiz.engine.significance import Decision
 from tamiz.support.arrays import Bools, Floats, Ints
 from tamiz.support.context import Context, slices
 
@@ -15,7 +22,6 @@ _LEAST_EXPECTED = 5
 # Beyond this many rows, logarithms of factorials lose the digits that the exact test needs.
 _MOST_ROWS = 1e8
 _CELLS_PER_SLICE = 1 << 14
-_CELLS_TO_SHUFFLE = 1 << 26
 _BEYOND_DOUBT = 1e-6
 
 
@@ -28,18 +34,14 @@ class IndependenceTest:
     @property
     def may_shuffle(self) -> bool:
         table = self._table
-        if table.groups is not None:
+        if has_related_rows(table):
             return True
         return bool(table.nominal.any() and self._thin(_Margins(self._bins)).any())
 
-    def __call__(self) -> Floats:
+    def __call__(self, decide: Decision | None) -> Floats:
+        if has_related_rows(self._table):
+            return grouped_p_values(self._table, self._score, self._context, decide)
         margins = _Margins(self._bins)
-        if self._table.groups is not None:
-            # Every formula assumes independent rows.
-            most = np.clip(4 * self._affordable_shuffles(margins.freedom > 0), 199, 9999)
-            return permutation_p_values(
-                self._table, self._score, self._context, least=199, most=int(most)
-            )
         p_values, approximated = _pearson_test(self._bins, margins)
         exact = np.flatnonzero((margins.freedom > 0) & ~approximated)
         log_p = self._log_exact(exact, margins.freedom) + _log_cuttings(self._bins, margins)[exact]
@@ -70,23 +72,14 @@ class IndependenceTest:
 
     def _sharpen(self, p_values: Floats, chosen: Bools) -> None:
         """Use a permutation test as far down as it reaches, and the exact test below that."""
-        n_shuffles = min(self._affordable_shuffles(chosen), 999)
-        if not chosen.any() or n_shuffles < 99:
+        table = self._table.select(np.flatnonzero(chosen))
+        if not chosen.any() or (n_shuffles := min(affordable_shuffles(table), 999)) < 99:
             return
-        table = as_repeated_rows(self._table.select(np.flatnonzero(chosen)))
+        table = as_repeated_rows(table)
         if table.weights is None:
             shuffled = permutation_p_values(table, self._score, self._context, most=n_shuffles)
             unbeaten = shuffled <= 1 / (n_shuffles + 1)
             p_values[chosen] = np.where(unbeaten, np.minimum(shuffled, p_values[chosen]), shuffled)
-
-    def _affordable_shuffles(self, chosen: Bools) -> int:
-        table = self._table
-        if table.is_sparse:
-            entries = np.diff(table.matrix.indptr)[table.positions[chosen]].sum()
-        else:
-            entries = table.n_rows * chosen.sum()
-        repeats = max(table.row_weights.mean(), 1)
-        return int(_CELLS_TO_SHUFFLE / repeats / (entries + table.n_rows))
 
 
 class _Margins:

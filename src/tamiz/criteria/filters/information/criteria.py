@@ -1,12 +1,13 @@
 """mRMR and JMI: criteria made of the information in single columns and in pairs."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from tamiz.criteria.base import Criterion
-from tamiz.criteria.filters.gaps import Missing
+from tamiz.criteria.filters.gaps import Missing, distributes
 from tamiz.criteria.filters.information.measures import JointInformation
 from tamiz.criteria.filters.pair_sums import PairSums, Terms
 from tamiz.data.binning import bin_rule
@@ -14,7 +15,6 @@ from tamiz.data.table import Table
 from tamiz.engine.objective import Objective, Sizing, Subset
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.context import Context
-from tamiz.support.errors import check_choice
 
 
 class _Pairwise(Objective):
@@ -25,7 +25,7 @@ class _Pairwise(Objective):
     def __init__(self, information: JointInformation, terms: Terms, context: Context) -> None:
         columns = np.arange(len(information.binned.n_levels))
         self._relevance = information.relevance(columns, context)
-        self._pairs = PairSums(terms, len(columns), context)
+        self._pairs = PairSums(terms, len(columns))
 
     @staticmethod
     @abstractmethod
@@ -71,9 +71,8 @@ class _OnPairs(Criterion):
         self.missing = missing
 
     def _information(self, table: Table, context: Context) -> JointInformation:
-        check_choice("missing", self.missing, ("distribute", "separate"))
         rule = bin_rule(self.bins, table)
-        return JointInformation(table, rule, context, spread=self.missing == "distribute")
+        return JointInformation(table, rule, context, spread=distributes(self.missing))
 
 
 class MRMR(_OnPairs):
@@ -105,7 +104,8 @@ class MRMR(_OnPairs):
 
     def _bind(self, table: Table, context: Context) -> Objective:
         information = self._information(table, context)
-        return _RelevanceLessRedundancy(information, information.redundancy, context)
+        terms = partial(information.redundancy, context=context)
+        return _RelevanceLessRedundancy(information, terms, context)
 
 
 class JMI(_OnPairs):
@@ -134,4 +134,5 @@ class JMI(_OnPairs):
 
     def _bind(self, table: Table, context: Context) -> Objective:
         information = self._information(table, context)
-        return _MeanJointRelevance(information, information.joint_relevance, context)
+        terms = partial(information.joint_relevance, context=context)
+        return _MeanJointRelevance(information, terms, context)

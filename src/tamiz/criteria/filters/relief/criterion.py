@@ -14,6 +14,9 @@ from tamiz.support.arrays import Ints
 from tamiz.support.context import Context
 from tamiz.support.errors import check_count
 
+# What is left where hits and misses cancel. Its sign must not decide whether a column is kept.
+_ROUNDING = 1e-15
+
 
 class ReliefF(RankingCriterion):
     """How well a column tells near rows of different classes apart; it sees interactions.
@@ -58,6 +61,7 @@ class ReliefF(RankingCriterion):
             rows = scaled_rows(table.select(~table.constant), context)
             pairs = find_pairs(rows, queries, table.target, n_neighbors, context)
             scores[~table.constant] = column_weights(rows, pairs, context)
+        scores[np.abs(scores) < _ROUNDING] = 0
         test = partial(relief_p_values, table, scores, len(queries), n_neighbors, context)
         return ColumnScores(scores, test)
 

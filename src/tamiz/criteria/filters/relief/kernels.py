@@ -134,7 +134,7 @@ def add_differences(
                 count += 1
             share = shares[query, group] / count
             for slot in range(count):
-                other = np.int64(neighbours[query, group, slot])
+                other = int(np.int64(neighbours[query, group, slot]))
                 if rows.is_sparse:
                     _sparse_differences(rows, row, other, share, sums)
                     continue

@@ -14,6 +14,7 @@ from tamiz.criteria.filters.relief.rows import Rows, append_column, keep_columns
 from tamiz.criteria.filters.relief.weights import Pairs, column_weights, find_pairs
 from tamiz.data.table import Table
 from tamiz.data.target import Target
+from tamiz.engine.significance import Decision
 from tamiz.support.arrays import Bools, Floats, Ints
 from tamiz.support.context import Context
 
@@ -25,7 +26,12 @@ _WORTH_A_COPY = 0.8
 
 
 def relief_p_values(
-    table: Table, scores: Floats, n_queries: int, n_neighbors: int, context: Context
+    table: Table,
+    scores: Floats,
+    n_queries: int,
+    n_neighbors: int,
+    context: Context,
+    decide: Decision | None,
 ) -> Floats:
     random = np.random.default_rng([context.seed, 1])
     table = _independent_sample(table, random)
@@ -53,10 +59,15 @@ def relief_p_values(
                 weights[fold.columns] = fold.weigh(shuffled.target.values, context)
         return weights[columns]
 
+    def decide_varying(own: Floats) -> Bools:
+        assert decide is not None
+        p_values[varies] = own
+        return decide(p_values)[varies]
+
     # With the rows' numbers as the target, each shuffle says where every row has gone.
     numbers = np.arange(table.n_rows)
     numbered = table.with_target(Target("regression", numbers, np.empty(0), numbers))
-    p_values[varies] = permutation_p_values(numbered, score, context)
+    p_values[varies] = permutation_p_values(numbered, score, context, decide and decide_varying)
     return p_values
 
 
