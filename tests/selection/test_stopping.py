@@ -1,0 +1,176 @@
+"""Time limits, Ctrl-C and checkpoints."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from sklearn.datasets import load_breast_cancer
+from sklearn.linear_model import LogisticRegression
+
+from tamiz import FeatureSelector, criteria, searches
+from tamiz.engine import budget
+from tests.problems import ScoreTable, correlated
+
+SEARCHES = [
+    "sfs", "sbs", "sffs", "sbfs", "plus-l-minus-r", "best-first", "exhaustive", "branch-and-bound",
+    searches.Annealing(200), searches.Genetic(10, 5),
+]  # fmt: skip
+every_search = pytest.mark.parametrize("search", SEARCHES, ids=str)
+
+
+class Interrupted(ScoreTable):
+    def __call__(self, subset):
+        if len(self.asked) == 25:
+            raise KeyboardInterrupt
+        return super().__call__(subset)
+
+
+@every_search
+def test_a_time_limit_keeps_the_best_so_far(search, monkeypatch):
+    table = ScoreTable.random(9, 0, monotone=True)
+    # A clock on which each evaluation takes a second.
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: len(table.asked)))
+    result = table.fit(search, 4, time_limit=12, random_state=0)
+    assert (result.stop_reason, result.proven_optimal) == ("time_limit", False)
+    assert len(table.asked) <= 13
+    assert result.best.features == max((one for one in table.asked if len(one) == 4), key=table)
+
+
+@every_search
+def test_ctrl_c_keeps_the_best_so_far_and_is_raised_again(search):
+    table = Interrupted.random(9, 0, monotone=True)
+    selector = table.selector(search, 4, random_state=0)
+    with pytest.raises(KeyboardInterrupt):
+        selector.fit(*table.data)
+    assert selector.result_.stop_reason == "interrupted"
+    assert selector.score_ == table.scores[selector.result_.best.features]
+    assert selector.transform(table.data[0]).shape == (4, 4)
+
+
+@every_search
+def test_a_resumed_search_ends_as_an_unbroken_one(search, tmp_path):
+    table, path = ScoreTable.random(9, 1, monotone=True), tmp_path / "search.ckpt"
+    whole = table.fit(search, 4, random_state=0)
+    table.asked.clear()
+    for _ in range(2):
+        part = table.fit(search, 4, random_state=0, checkpoint=path, max_evaluations=9)
+        assert part.stop_reason == "max_evaluations"
+    path.write_bytes(path.read_bytes()[:-7])  # a torn last write
+    resumed = table.fit(search, 4, random_state=0, checkpoint=path, n_jobs=2)
+    assert dict(resumed.best_by_size) == dict(whole.best_by_size)
+    assert resumed.trace.equals(whole.trace)
+    assert resumed.n_evaluations == whole.n_evaluations
+    assert len(table.asked) <= whole.n_evaluations + 3
+
+
+def test_an_unseeded_search_resumes_with_its_first_seed(tmp_path):
+    table, path = ScoreTable.random(9, 1), tmp_path / "search.ckpt"
+    table.fit(searches.Annealing(200), 4, checkpoint=path)
+    table.asked.clear()
+    table.fit(searches.Annealing(200), 4, checkpoint=path)
+    assert table.asked == []
+
+
+@pytest.mark.parametrize(
+    ("criterion", "search", "p", "budget"),
+    [
+        ("mahalanobis", "branch-and-bound", 38, 15_000),
+        ("r2", "exhaustive", 20, 50_000),
+        ("cfs", "sffs", 30, 100),
+        (criteria.Embedded(LogisticRegression()), "eliminate", 20, 4),
+    ],
+)
+def test_a_compiled_search_resumes(criterion, search, p, budget, tmp_path):
+    X, y = correlated(120, p, 0)
+    whole = FeatureSelector(criterion, search, 10).fit(X, y).result_
+    selector = FeatureSelector(
+        criterion, search, 10, checkpoint=tmp_path / "search.ckpt", max_evaluations=budget
+    )
+    n_runs = 1
+    while selector.fit(X, y).result_.stop_reason != "completed":
+        n_runs += 1
+        assert n_runs < 3 * whole.n_evaluations / budget
+    assert n_runs > 1
+    assert selector.result_.best.features == whole.best.features
+    assert selector.result_.proven_optimal == whole.proven_optimal
+
+
+KILLED = """
+import os, sys
+from tamiz import FeatureSelector
+from sklearn.datasets import load_wine
+calls = []
+def spread(X, y):
+    calls.append(1)
+    if len(calls) == int(sys.argv[2]):
+        os._exit(9)
+    return float(X[y == 0].std(axis=0).prod() ** -0.1)
+found = FeatureSelector(spread, "sffs", 5, checkpoint=sys.argv[1]).fit(*load_wine(return_X_y=True))
+print(found.result_.n_evaluations - len(calls))
+"""
+
+
+def test_a_killed_process_loses_no_score(tmp_path):
+    command = [sys.executable, "-c", KILLED, tmp_path / "search.ckpt"]
+    assert subprocess.run([*command, "30"]).returncode == 9
+    assert subprocess.run([*command, "0"], capture_output=True, text=True).stdout == "29\n"
+
+
+def with_header(**changes):
+    def change(text):
+        header, rest = text.split("\n", 1)
+        return f"{json.dumps(json.loads(header) | changes)}\n{rest}"
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("settings", "change", "message"),
+    [
+        ({"n_features": 4}, str, r"other settings \(n_features\)"),
+        ({"criterion": criteria.CFS(missing="separate")}, str, r"other settings \(criterion\)"),
+        ({}, with_header(data="0"), "other data"),
+        ({}, with_header(version=2), "format version 2.*Upgrade"),
+        ({}, lambda text: "age,weight\n3,4\n", "not a tamiz checkpoint"),
+        ({}, lambda text: "notes without a line end", "not a tamiz checkpoint"),
+        ({}, lambda text: text.replace('"keys"', "keys", 1), "damaged at line 2"),
+    ],
+)
+def test_a_foreign_checkpoint_is_refused_and_left_whole(settings, change, message, tmp_path):
+    X, y, path = *correlated(120, 8, 0), tmp_path / "search.ckpt"
+    selector = FeatureSelector("cfs", "sfs", 3, checkpoint=path).fit(X, y)
+    path.write_text(text := change(path.read_text()))
+    with pytest.raises(ValueError, match=message):
+        selector.set_params(**settings).fit(X, y)
+    assert path.read_text() == text
+
+
+def test_a_checkpoint_notices_one_changed_cell(tmp_path):
+    X, y = correlated(120, 8, 0)
+    selector = FeatureSelector("cfs", "sfs", 3, checkpoint=tmp_path / "search.ckpt").fit(X, y)
+    X.iloc[77, 5] += 1e-9
+    with pytest.raises(ValueError, match="other data"):
+        selector.fit(X, y)
+
+
+STORED = {
+    "scores": (("cfs", "sffs", 5), 60),
+    "tree": (("mahalanobis", "branch-and-bound", 10), 5000),
+    "elimination": ((criteria.Embedded(LogisticRegression(solver="liblinear")), None, 10), 8),
+}
+
+
+@pytest.mark.parametrize("kind", STORED)
+def test_a_checkpoint_of_version_1_resumes(kind, tmp_path):
+    """Each file holds a search that was stopped after the evaluations in `STORED`."""
+    (settings, n_done), data = STORED[kind], load_breast_cancer(return_X_y=True)
+    path = shutil.copy(Path(__file__).parent / "checkpoints" / f"v1-{kind}.jsonl", tmp_path)
+    whole = FeatureSelector(*settings, random_state=0).fit(*data).result_
+    selector = FeatureSelector(*settings, random_state=0, checkpoint=path, max_evaluations=2)
+    assert selector.fit(*data).result_.n_evaluations >= 0.9 * n_done
+    resumed = selector.set_params(max_evaluations=None).fit(*data).result_
+    assert resumed.best.features == whole.best.features
