@@ -16,7 +16,7 @@ def run(saved: str, file: str, reading: Reading, output: str, as_json: bool) -> 
     with command_screen(Running(json=as_json)) as screen:
         fitted = tamiz.load(saved)
         needed, labelled = fitted._needed_names(), fitted._nominal_names()
-        if not fitted._has_names or not all(isinstance(name, str) for name in needed):
+        if needed is None or not all(isinstance(name, str) for name in needed):
             raise InputError(
                 f"{saved} was fitted without column names that a file could have. Apply it in "
                 "Python, with tamiz.load(path).transform(X)."

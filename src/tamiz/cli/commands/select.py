@@ -112,7 +112,10 @@ def _show_reasons(screen: Screen, reasons: pd.DataFrame) -> None:
         summary = [(reason, f"{count:,}", text) for reason, count, text in summarise(dropped)]
         screen.table("Dropped", ("Reason", ">Columns", "Why"), summary)
     elif len(dropped):
-        rows = dropped[["reason", "why"]].sort_values("reason", kind="stable").itertuples()
+        rows = sorted(
+            dropped[["reason", "why"]].itertuples(),
+            key=lambda row: (row.reason == "irrelevant", row.reason),
+        )
         screen.table("Dropped", heads, rows)
 
 
