@@ -1,16 +1,14 @@
-"""ReliefF beside fast-select, F and correlation beside scikit-learn, and how they scale."""
+"""ReliefF beside fast-select, and F beside scikit-learn."""
 
-import time
 from functools import partial
 
 import numpy as np
-from scipy import sparse
-from sklearn.datasets import make_classification
 from sklearn.feature_selection import f_classif, f_regression
 
-from benchmarks.harness import Report, duration, in_fresh_process, literature, timed
+from benchmarks.filter_tables import madelon_like, words
+from benchmarks.harness import Report, literature, timed
 from tamiz import FeatureSelector
-from tamiz.criteria import AnovaF, Correlation, ReliefF
+from tamiz.criteria import AnovaF, ReliefF
 
 MADELON_TRAINING_ROWS = 2000
 
@@ -18,21 +16,6 @@ MADELON_TRAINING_ROWS = 2000
 def fit_scores(criterion, X, y):
     selector = FeatureSelector(criterion, n_features=20, n_jobs=2, random_state=0)
     return selector.fit(X, y).feature_scores_
-
-
-def madelon_like(n_rows, n_columns):
-    return make_classification(
-        n_rows, n_columns, n_informative=5, n_redundant=15, n_clusters_per_class=16, random_state=0
-    )
-
-
-def words(n_rows, n_columns):
-    """Counts in one cell of a thousand, and two classes."""
-    rng = np.random.default_rng(0)
-    count = n_rows * n_columns // 1000
-    cells = tuple(rng.integers(0, size, count, dtype=np.int32) for size in (n_rows, n_columns))
-    X = sparse.csr_array((rng.geometric(0.6, count).astype(float), cells), (n_rows, n_columns))
-    return X, rng.integers(0, 2, n_rows)
 
 
 def race_relief(report):
@@ -71,39 +54,6 @@ def race_statistics(report):
             )
 
 
-def time_one_fit(criterion, make, shape):
-    X, y = make(*shape)
-    fit_scores(criterion, X[:300, :300], y[:300])
-    start = time.perf_counter()
-    fit_scores(criterion, X, y)
-    return time.perf_counter() - start
-
-
-def scale():
-    report = Report(
-        "ReliefF, F and correlation at scale",
-        "One warm `fit` on two threads. The peak is that of a fresh process, with its imports and "
-        "the making of the data. A tenth is a tenth of the rows, or of the sparse columns.",
-        ("Job", "Time", "Peak", "Time at a tenth", "Peak at a tenth", "Limit"),
-    )
-    tall = ("50,000 by 100", madelon_like, (50_000, 100), (5_000, 100), 2000)
-    wide = ("sparse 20,000 by 200,000", words, (20_000, 200_000), (20_000, 20_000), 1000)
-    for name, criterion, (label, make, whole, tenth, limit) in (
-        ("ReliefF", ReliefF(), tall),
-        ("ReliefF, `sample_size=1000`", ReliefF(sample_size=1000), tall),
-        ("ReliefF", ReliefF(), wide),
-        ("F", AnovaF(), wide),
-        ("Pearson", Correlation(), wide),
-        ("Spearman", Correlation("spearman"), wide),
-    ):
-        seconds, peak = in_fresh_process(time_one_fit, criterion, make, whole)
-        tenth_seconds, tenth_peak = in_fresh_process(time_one_fit, criterion, make, tenth)
-        measured = duration(seconds), f"{peak:,.0f} MB", duration(tenth_seconds)
-        goal = f"{limit / 1000:g} GB" + ("" if peak < limit else " (missed)")
-        report.rows.append((f"{name}, {label}", *measured, f"{tenth_peak:,.0f} MB", goal))
-    return report
-
-
 def run():
     report = Report(
         "ReliefF and F",
@@ -114,4 +64,3 @@ def run():
     race_relief(report)
     race_statistics(report)
     yield report
-    yield scale()

@@ -1,0 +1,96 @@
+"""The filters on wide, tall and sparse tables: time and peak memory, in full and at a tenth."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+from scipy import sparse
+
+import tamiz
+from benchmarks.filter_tables import madelon_like, shifted, words, xor
+from benchmarks.harness import Report, duration, in_fresh_process, timed
+from tamiz.criteria import Correlation, ReliefF
+
+THREADS = 2
+COLUMNS = ("Table", "Job", "Time", "At a tenth", "Peak memory", "At a tenth", "Limit")
+
+
+class Shape(NamedTuple):
+    """A kind of table, in full and at a tenth. A `limit` of None is three times its memory."""
+
+    name: str
+    make: Any
+    whole: tuple
+    tenth: tuple
+    limit: float | None
+
+
+WIDE = Shape("", shifted, (100, 100_000), (100, 10_000), 1000)
+TALL = Shape("", shifted, (1_000_000, 100), (100_000, 100), None)
+SPARSE = Shape("sparse, ", words, (20_000, 200_000), (20_000, 20_000), 1000)
+NEIGHBOURS = Shape("", madelon_like, (50_000, 100), (5_000, 100), 2000)
+PAIRS = Shape("", xor, (200, 15_000), (200, 1_500), 1000)
+
+
+def fit(criterion, search, n_features, X, y):
+    """Tells whether any column was kept."""
+    selector = tamiz.FeatureSelector(criterion, search, n_features, n_jobs=THREADS, random_state=0)
+    return bool(selector.fit(X, y).get_support().any())
+
+
+def scan(X, y):
+    """Tells whether the pair that makes the class came first."""
+    return tamiz.interactions(X, y, n_jobs=THREADS).loc[0, ["first", "second"]].tolist() == [0, 1]
+
+
+def selecting(criterion, n_features=None, search=None):
+    return partial(fit, criterion, search, n_features)
+
+
+JOBS = [
+    (WIDE, "CFS", selecting("cfs")),
+    (WIDE, "mRMR, 50 columns", selecting("mrmr", 50)),
+    (WIDE, "Forward Mahalanobis, 20 columns", selecting("mahalanobis", 20, "sfs")),
+    (WIDE, "Information gain", selecting("info-gain")),
+    (TALL, "Information gain", selecting("info-gain")),
+    (TALL, "CFS", selecting("cfs")),
+    (SPARSE, "Information gain", selecting("info-gain")),
+    (SPARSE, "Chi-squared", selecting("chi-squared")),
+    (SPARSE, "F", selecting("anova-f")),
+    (SPARSE, "Spearman's correlation", selecting(Correlation("spearman"))),
+    (SPARSE, "ReliefF, 20 columns", selecting("relieff", 20)),
+    (SPARSE, "CFS", selecting("cfs")),
+    (SPARSE, "mRMR, 50 columns", selecting("mrmr", 50)),
+    (SPARSE, "JMI, 50 columns", selecting("jmi", 50)),
+    (NEIGHBOURS, "ReliefF", selecting("relieff")),
+    (NEIGHBOURS, "ReliefF, `sample_size=1000`", selecting(ReliefF(sample_size=1000))),
+    (PAIRS, "Pair scan", scan),
+]
+
+
+def measure(work, make, size):
+    """The time of one warm run, its answer, and the table's memory in MB."""
+    work(*make(min(size[0], 5000), min(size[1], 300)))
+    X, y = make(*size)
+    n_bytes = X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes
+    return *timed(partial(work, X, y), repeats=1, warm=False), n_bytes / 1e6
+
+
+def run():
+    report = Report(
+        "The filters at scale",
+        "One warm run on two threads in a fresh process, on generated data. The peak is that of "
+        "the whole process, with Python, the libraries and the table. A tenth is a tenth of the "
+        "longer side. The sparse table has 0.1% of its cells filled.",
+        COLUMNS,
+    )
+    for shape, job, work in JOBS:
+        (seconds, found, size), peak = in_fresh_process(measure, work, shape.make, shape.whole)
+        (tenth_seconds, *_), tenth_peak = in_fresh_process(measure, work, shape.make, shape.tenth)
+        table = f"{shape.name}{shape.whole[0]:,} by {shape.whole[1]:,} ({size:,.0f} MB)"
+        if not found:
+            report.disagreements.append(f"{job}, {table}")
+        limit = shape.limit or 3 * size
+        goal = f"{limit:,.0f} MB" + ("" if peak < limit else " (missed)")
+        times = duration(seconds), duration(tenth_seconds)
+        report.rows.append((table, job, *times, f"{peak:,.0f} MB", f"{tenth_peak:,.0f} MB", goal))
+    yield report
