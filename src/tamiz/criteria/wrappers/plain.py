@@ -81,6 +81,8 @@ class PlainObjective(Objective):
                 yield scores
 
     def _fail(self, subset: Subset, failure: ModelFailure) -> float:
+        if self.trainer.table.constant[list(subset)].all():  # forced, or padding for a size
+            return self.empty_score
         names = listing(self.trainer.table.names[list(subset)], most=10)
         cause = failure.args[0].rstrip(".")
         fact = f"{model_name(self.trainer.estimator)} failed on the columns {names} ({cause})."
