@@ -14,7 +14,7 @@ from tamiz.support.arrays import Array, Bools, Floats, Ints
 LITTLE = 0.1
 """With rows enough, any trifle is significant. Less than this share of its worth alone is one."""
 
-_SAME = 1 - 1e-9
+_MOST, _SAME = 1 / 2, 1 - 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,26 +52,41 @@ def decide(table: Table, kept: Bools, found: Findings, space: SearchSpace) -> Ca
 
 
 def _decide_kept(cases: Cases, kept: Bools, found: Findings, space: SearchSpace) -> Bools:
-    """Also says which kept columns are of no use alone, and yet were wanted."""
+    """Also says which kept columns are of no use alone, and yet were wanted.
+
+    A search fits the kept columns to each other's luck, so `beside` alone proves nothing here.
+    """
     alone, beside, paired = found.alone, found.beside, found.paired
     kin = found.relate(kept & beside.holds, among=kept)
     # A column that cancels another's noise must vary with it.
-    cancels = beside.holds & kin.holds & (beside.shares > found.worth)
-    asked = np.isin(np.arange(len(kept)), space.keep)
-    least = _least_p_values(found)
-    cases.give("asked for", asked, least)
+    may_cancel = kin.holds & (beside.shares > found.worth)
+    as_a_pair = found.beside_partners(may_cancel, kin.partners)
+    pair_p_values = np.minimum(as_a_pair.p_values * found.n_asked, 1)
+    cancels = (pair_p_values < ALPHA) & (as_a_pair.shares > found.worth)
+    twins = found.akin.holds & (found.akin.shares > _MOST) & ~beside.holds & ~paired.holds
+    least = np.minimum(alone.p_values, paired.p_values)
+    cases.give("asked for", np.isin(np.arange(len(kept)), space.keep), least)
     cases.give("better together", kept & alone.holds & cancels, alone.p_values, kin.partners)
+    cases.give("overlaps", kept & alone.holds & twins, alone.p_values, found.akin.partners)
     cases.give("tells", kept & alone.holds, alone.p_values)
-    cases.give("cancels", kept & cancels, beside.p_values, kin.partners)
+    cases.give("cancels", cancels, pair_p_values, kin.partners)
     cases.give("interacts", kept & paired.holds, paired.p_values, paired.partners)
-    cases.give("tells faintly", kept & beside.holds, beside.p_values)
+    for test in (found.pair_plainly, found.pair_with_two):
+        joint = test(kept & cases.open)
+        cases.give("interacts", joint.holds, joint.p_values, joint.partners)
+    while (proven := kept & ~cases.open).any():
+        faint = found.beside_only(kept & cases.open, proven)
+        if not faint.holds.any():
+            break
+        cases.give("cancels", faint.holds & may_cancel, faint.p_values, kin.partners)
+        cases.give("tells faintly", faint.holds, faint.p_values)
     leaders = np.full(len(kept), NOBODY)
-    for group in space.groups:
-        if least[leader := group[least[list(group)].argmin()]] < ALPHA:
-            leaders[list(group)] = leader
-    cases.give("in a group", kept & (leaders != NOBODY), least, leaders)
+    for group in map(np.array, space.groups):
+        if proven[group].any():
+            leaders[group] = group[np.nanargmin(cases.p_values[group])]
+    cases.give("in a group", leaders != NOBODY, least, leaders)
     cases.give("fills" if kept.sum() <= space.min_size else "unproven", kept, least)
-    return np.asarray(kept & ~alone.holds & (asked | cancels | paired.holds))
+    return np.asarray((proven | (leaders != NOBODY)) & ~alone.holds)
 
 
 def _decide_dropped(cases: Cases, found: Findings, helpers: Bools) -> None:
@@ -85,11 +100,15 @@ def _decide_dropped(cases: Cases, found: Findings, helpers: Bools) -> None:
     cases.give("would interact", pairs, paired.p_values, paired.partners)
     least = _least_p_values(found)
     cases.give("repeats", (least < ALPHA) & covered & (akin.shares > _SAME), least, akin.partners)
-    cases.give("covered", (least < ALPHA) & covered, least, akin.partners)
+    # Failing the test beside the kept columns does not show that they cover a column.
+    undiminished = alone.holds & (beside.shares > _MOST * alone.shares)
+    cases.give("covered", (least < ALPHA) & covered & ~undiminished, least, akin.partners)
     cases.give("would add", alone.holds, alone.p_values)
     kin = found.relate(cases.open, among=helpers)
     cases.give("repeats", kin.holds & (kin.shares > _SAME), kin.p_values, kin.partners)
-    cases.give("echoes", kin.holds & (kin.shares > 1 / 2), kin.p_values, kin.partners)
+    cases.give("echoes", kin.holds & (kin.shares > _MOST), kin.p_values, kin.partners)
+    joint = found.pair_plainly(kin.holds & cases.open)
+    cases.give("covered", joint.holds, joint.p_values, kin.partners)
     found.pair_up(cases.open)
     cases.give("would interact", paired.holds, paired.p_values, paired.partners)
     cases.give("nothing", cases.open, _least_p_values(found))

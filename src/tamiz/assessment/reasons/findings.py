@@ -1,12 +1,12 @@
 """Put the questions to a table's columns, within a bounded amount of work."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse
 
 from tamiz.assessment.reasons.baseline import ROUNDING, Baseline
 from tamiz.assessment.reasons.questions import NOBODY, Alone, Evidence, Question, ask
+from tamiz.assessment.reasons.tails import Groups
 from tamiz.assessment.reasons.terms import (
     BEND,
     CORE,
@@ -22,6 +22,7 @@ from tamiz.data.table import Table
 from tamiz.support.arrays import Bools, Floats, Ints
 
 _STRAIGHT = (VALUE, PRESENCE, LEVEL)
+_EVERY_KIND = (*_STRAIGHT, CORE, BEND)
 _ROWS_PER_TERM = 4
 # These bound the time and the memory.
 _MOST_ROWS, _MOST_TERMS, _MOST_LEVELS, _MOST_PROBES = 20_000, 150, 32, 128
@@ -44,21 +45,25 @@ class Findings:
     """
 
     def __init__(self, table: Table, kept: Bools) -> None:
-        self._n_asked, self._kept = int((~table.constant).sum()), kept
+        self.n_asked, self._kept = int((~table.constant).sum()), kept
         self.alone, self.beside, self.paired, self.akin = (
             Evidence.none(table.n_columns) for _ in range(4)
         )
         weights, groups = table.row_weights, _groups(table)
-        alone = Alone(weights, _target(table), table.n_columns, self._n_asked, groups)
+        alone = Alone(weights, _target(table), table.n_columns, self.n_asked, groups)
         ask(terms_of(table, np.flatnonzero(~table.constant)), [(alone, self.alone)])
         self.worth = alone.explained.clip(0, 1)
         self._table = table = _sample(table)
         self._groups, self._target = _groups(table), _target(table)
         self._leaders = self._best_first(kept)
-        room = min(int(table.row_weights.sum()) // _ROWS_PER_TERM, _MOST_TERMS)
-        self._terms = self._standard(self._leaders, (*_STRAIGHT, CORE, BEND), room)
+        self._room = min(int(self._independent_rows()) // _ROWS_PER_TERM, _MOST_TERMS)
+        self._terms = self._standard(self._leaders, _EVERY_KIND, self._room)
         self._baseline = Baseline(table.row_weights, self._terms)
-        self._test_beside()
+        self._nothing = Baseline(table.row_weights)
+        straight = self._terms.take(np.isin(self._terms.kinds, _STRAIGHT))
+        self._factors = straight.take(slice(max(_MOST_PROBES // len(self._target), 1)))
+        if len(self._terms):
+            self._test_beside()
 
     def relate(self, columns: Bools, among: Bools | None = None) -> Evidence:
         """Each column's nearest kept one. With `among`, the test allows for all columns."""
@@ -67,23 +72,37 @@ class Findings:
         if len(kin) and columns.any():
             terms = self._standard(kin, _STRAIGHT, self._affordable(columns, _MOST_TERMS))
             question = Question(
-                Baseline(self._table.row_weights), terms.values, terms.owners,
-                1 if among is None else self._n_asked, self._groups,
+                self._nothing, terms.values, terms.owners,
+                1 if among is None else self.n_asked, self._groups,
             )  # fmt: skip
             ask(self._blocks(columns), [(question, evidence)])
         return evidence
 
+    def beside_only(self, columns: Bools, others: Bools) -> Evidence:
+        """`beside`, with some other columns as the baseline."""
+        evidence = Evidence.none(len(columns))
+        if columns.any():
+            terms = self._standard(self._best_first(others), _EVERY_KIND, self._room)
+            question = self._about_the_rest(Baseline(self._table.row_weights, terms))
+            ask(self._blocks(columns), [(question, evidence)])
+        return evidence
+
+    def beside_partners(self, columns: Bools, partners: Ints) -> Evidence:
+        """`beside`, with each column's own partner as the baseline."""
+        evidence = Evidence.none(len(columns))
+        for partner in np.unique(partners[columns]):
+            own = columns & (partners == partner)
+            found = self.beside_only(own, np.arange(len(columns)) == partner)
+            evidence.p_values[own], evidence.shares[own] = found.p_values[own], found.shares[own]
+        return evidence
+
     def retest_beside_kin(self, columns: Bools) -> None:
         """Where the baseline had no room for a column's nearest kept one, test beside that too."""
-        partners = np.where(columns & self.akin.holds, self.akin.partners, NOBODY)
-        for partner in np.setdiff1d(partners, [NOBODY, *self._terms.owners]):
-            own, again = partners == partner, Evidence.none(len(columns))
-            terms = self._standard(np.array([partner]), (*_STRAIGHT, CORE, BEND), _MOST_TERMS)
-            baseline = Baseline(self._table.row_weights, terms)
-            ask(self._blocks(own), [(self._about_the_rest(baseline), again)])
-            for known in (self.beside, self.paired):
-                known.p_values[own] = np.maximum(known.p_values, again.p_values)[own]
-                known.shares[own] = np.minimum(known.shares, again.shares)[own]
+        own = columns & self.akin.holds & ~np.isin(self.akin.partners, self._terms.owners)
+        again = self.beside_partners(own, self.akin.partners)
+        for known in (self.beside, self.paired):
+            known.p_values[own] = np.maximum(known.p_values, again.p_values)[own]
+            known.shares[own] = np.minimum(known.shares, again.shares)[own]
 
     def pair_up(self, columns: Bools) -> None:
         """Try some dropped columns with every other dropped one, if that is quick."""
@@ -94,24 +113,47 @@ class Findings:
             terms = self._standard(others, _STRAIGHT, most)
             ask(self._blocks(columns), [(self._about_the_rest(self._baseline, terms), self.paired)])
 
-    def _test_beside(self) -> None:
-        if not len(self._terms):
-            return
-        straight = self._terms.take(np.isin(self._terms.kinds, _STRAIGHT))
-        straight = straight.take(slice(max(_MOST_PROBES // len(self._target), 1)))
+    def pair_plainly(self, columns: Bools) -> Evidence:
+        """`paired` with no baseline, in which a near twin would hide the column."""
+        evidence = Evidence.none(len(columns))
+        if columns.any():
+            most = max(self._affordable(columns, _MOST_PROBES) // len(self._target), 1)
+            factors = self._standard(self._leaders, _STRAIGHT, most)
+            question = self._about_the_rest(self._nothing, factors, self._n_if_chosen(factors))
+            ask(self._blocks(columns), [(question, evidence)])
+        return evidence
 
-        def test(columns: Bools, baseline: Baseline, n_asked: int) -> None:
-            pairs = self._about_the_rest(baseline, straight, n_asked)
+    def pair_with_two(self, columns: Bools) -> Evidence:
+        """That a kept column's effect turns on two others at once, as in a parity."""
+        evidence, factors = Evidence.none(len(columns)), self._factors
+        first, second = np.nonzero(factors.owners[:, None] < factors.owners)
+        if 0 < len(first) * len(self._target) <= _MOST_PROBES:
+            n_asked = max(self.n_asked**3 // (2 * len(first)), self.n_asked)
+            for column in np.flatnonzero(columns):
+                own = (factors.owners[first] != column) & (factors.owners[second] != column)
+                one, two = factors.take(first[own]), factors.take(second[own])
+                both = Terms(one.values * two.values, one.owners, one.kinds)
+                question = self._about_the_rest(self._baseline.without(column), both, n_asked)
+                ask(self._blocks(np.arange(len(columns)) == column), [(question, evidence)])
+        return evidence
+
+    def _test_beside(self) -> None:
+        def test(columns: Bools, baseline: Baseline, factors: Terms, n_asked: int) -> None:
+            pairs = self._about_the_rest(baseline, factors, n_asked)
             questions = [(self._about_the_rest(baseline), self.beside), (pairs, self.paired)]
             ask(self._blocks(columns), questions)
 
         numbers = np.arange(len(self._kept))
         inside = np.isin(numbers, self._terms.owners)
-        test(~inside, self._baseline, self._n_asked)
-        # The search may have chosen both columns of a pair for their luck together.
-        n_pairs = self._n_asked * max(self._n_asked // len(straight), 1)
+        test(~inside, self._baseline, self._factors, self.n_asked)
+        most = _MOST_CELLS // (self._target.size * int(inside.sum()))
+        few = self._factors.take(slice(max(most, 1)))
         for column in np.flatnonzero(inside):
-            test(numbers == column, self._baseline.without(column), n_pairs)
+            test(numbers == column, self._baseline.without(column), few, self._n_if_chosen(few))
+
+    def _n_if_chosen(self, factors: Terms) -> int:
+        """The search may have chosen both columns of a pair for their luck together."""
+        return self.n_asked * max(self.n_asked // max(len(factors), 1), 1)
 
     def _about_the_rest(
         self, baseline: Baseline, times: Terms | None = None, n_asked: int | None = None
@@ -127,7 +169,12 @@ class Findings:
             probes -= (probes @ weights / weights.sum())[:, None]
             varies = np.square(probes) @ weights > ROUNDING * (self._target[0] ** 2 @ weights)
             probes, owners = probes[varies], owners[varies]
-        return Question(baseline, probes, owners, n_asked or self._n_asked, self._groups)
+        return Question(baseline, probes, owners, n_asked or self.n_asked, self._groups)
+
+    def _independent_rows(self) -> float:
+        if self._groups is None:
+            return float(self._table.row_weights.sum())
+        return float(self._groups.independent_rows(self._target, self._target).min())
 
     def _affordable(self, columns: Bools, least: int) -> int:
         """How many probes these columns can meet."""
@@ -144,7 +191,7 @@ class Findings:
     def _standard(self, columns: Ints, kinds: tuple[int, ...], most: int) -> Terms:
         return standard_terms(self._table, columns, kinds, most, _MOST_LEVELS)
 
-    def _blocks(self, columns: Bools) -> Any:
+    def _blocks(self, columns: Bools) -> Iterator[Terms]:
         return terms_of(self._table, np.flatnonzero(columns & ~self._table.constant), _MOST_LEVELS)
 
 
@@ -159,10 +206,8 @@ def _target(table: Table) -> Floats:
     return np.asarray(rows - (rows @ weights / weights.sum())[:, None])
 
 
-def _groups(table: Table) -> Any:
-    if table.groups is None:
-        return None
-    return sparse.csr_array((table.row_weights, (group_codes(table), np.arange(table.n_rows))))
+def _groups(table: Table) -> Groups | None:
+    return None if table.groups is None else Groups(group_codes(table), table.row_weights)
 
 
 def _sample(table: Table) -> Table:

@@ -12,8 +12,9 @@ from tamiz.support.arrays import Bools, Floats, Ints
 from tamiz.support.context import slices
 
 VALUE, CORE, BEND, PRESENCE, LEVEL = range(5)
-"""The kinds of term: a number; the same cut off at its outer deciles; that one's distance from
-the median; whether a cell is a gap, or is stored in a sparse table; whether it has some level."""
+"""The kinds of term: a number; the same cut off at its outer deciles (where they meet, whether it
+differs from them); that one's distance from the median; whether a cell is a gap, or is stored in a
+sparse table; whether it has some level."""
 
 _DECILES = np.array([0.1, 0.5, 0.9])
 _CELLS_PER_BLOCK, _LEAST_COLUMNS, _MOST_SPARSE_COLUMNS = 1 << 17, 8, 4096
@@ -97,6 +98,8 @@ def _of_numbers(table: Table, columns: Ints) -> Terms:
     if len(gaps):
         np.nan_to_num(value, copy=False)
     np.minimum(np.maximum(value, (low - median) / span, out=core), (high - median) / span, out=core)
+    flat = (low == high).ravel()
+    core[flat] = value[flat] != 0
     np.abs(core, out=bend)
     values[3 * len(columns) :] = gaps
     kinds = np.repeat([VALUE, CORE, BEND, PRESENCE], [len(columns)] * 3 + [len(gaps)])

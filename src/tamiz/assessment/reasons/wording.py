@@ -11,6 +11,7 @@ from tamiz.support.errors import listing
 CASES = {
     "tells": ("relevant", "It tells about the target on its own."),
     "better together": ("relevant", "It tells about the target, and far more beside {partner}."),
+    "overlaps": ("relevant", "It tells about the target, but much the same as {partner} does."),
     "tells faintly": ("relevant", "Its effect shows once the other kept columns are allowed for."),
     "unproven": ("relevant", "The method chose it, but that could be chance: no test confirms it."),
     "cancels": ("complementary", "It is of no use alone, but it cancels noise in {partner}."),
