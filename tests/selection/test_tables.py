@@ -105,11 +105,15 @@ def test_a_subset_keeps_one_of_two_copies(name):
 def test_a_class_of_one_row_warns_or_is_named(name):
     X, y = numbers()
     labels = np.array(["rare", *np.array(["no", "yes"])[y[1:]]])
-    with pytest.warns(UserWarning, match="rare"):
+
+    def names_or_error():
         try:
-            outcome = " ".join(fit(name, X, labels).result_.best.names)
+            return " ".join(fit(name, X, labels).result_.best.names)
         except ValueError as error:
-            outcome = str(error)
+            return str(error)
+
+    with pytest.warns(UserWarning, match="rare"):
+        outcome = names_or_error()
     assert "strong" in outcome or "'rare'" in outcome or "two classes" in outcome
 
 

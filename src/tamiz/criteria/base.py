@@ -34,6 +34,11 @@ class Criterion(BaseEstimator, ABC):  # type: ignore[misc]
 
     def bind(self, table: Table, context: Context | None = None) -> Objective:
         """The criterion on this table, with its statistics computed and its folds fixed."""
+        self.check(table)
+        return self._bind(table, context or Context())
+
+    def check(self, table: Table) -> None:
+        """Refuse a task or weights for which the criterion has no meaning."""
         task = table.target.task
         if task not in self.tasks:
             has = "classes" if task == "classification" else "numbers"
@@ -47,7 +52,6 @@ class Criterion(BaseEstimator, ABC):  # type: ignore[misc]
                 f"Row weights (sample_weight) have no meaning for the criterion {self.name!r}. "
                 f"Leave them out, or use {_INSTEAD[task]}."
             )
-        return self._bind(table, context or Context())
 
     def n_terms(self, table: Table) -> int:
         """For a covariance criterion, the matrices in its score: the work grows with them."""

@@ -57,7 +57,7 @@ def code_columns(source: Any, names: Array, declared: Collection[int]) -> Coded:
         column = frame.iloc[:, position].rename(names[position])
         numbers = None if position in declared else as_numbers(column)
         if numbers is None:
-            _code_labels(coded, position, column, position in declared)
+            _code_labels(coded, int(position), column, position in declared)
         else:
             coded.matrix[:, position] = numbers
     return coded

@@ -52,7 +52,7 @@ def _dense_marks(table: Table) -> Array:
 def _sparse_marks(table: Table) -> Array:
     matrix = table.matrix
     running = np.concatenate([np.zeros(1, np.uint64), _mixed(matrix.data, matrix.indices).cumsum()])
-    return np.diff(running[matrix.indptr])[table.positions]
+    return np.take(np.diff(running[matrix.indptr]), table.positions)
 
 
 def _mixed(values: Floats, rows: Array) -> Array:

@@ -64,7 +64,7 @@ def _leaks(table: Table) -> list[int]:
         ]
     ]
     if table.target.is_classification:
-        found += [int(at) for at in np.flatnonzero(table.nominal) if _names_class(table, at)]
+        found += [at for at in np.flatnonzero(table.nominal).tolist() if _names_class(table, at)]
     return sorted(found)
 
 

@@ -132,13 +132,13 @@ class Table:
         matrix = self.matrix[rows]
         if self.is_sparse:
             matrix.sort_indices()
-        low, high, has_gaps = (values[self.positions] for values in survey(matrix))
+        low, high, has_gaps = survey(matrix)
         return replace(
             self,
             matrix=matrix,
-            low=low,
-            high=high,
-            has_gaps=has_gaps,
+            low=low[self.positions],
+            high=high[self.positions],
+            has_gaps=has_gaps[self.positions],
             source=matrix if self.source is self.matrix else take_rows(self.source, rows),
             target=self.target.take(rows),
             weights=None if self.weights is None else self.weights[rows],

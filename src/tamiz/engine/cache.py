@@ -17,7 +17,7 @@ def column_keys(n_columns: int) -> Array:
     words = np.arange(1, 2 * n_columns + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ (words >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return (words ^ (words >> np.uint64(31))).reshape(n_columns, 2)
+    return np.reshape(words ^ (words >> np.uint64(31)), (n_columns, 2))
 
 
 class ScoreCache:

@@ -75,7 +75,7 @@ def _groups(table: Table, feature_groups: Any) -> list[Subset]:
     if feature_groups is None:
         return []
     given = feature_groups.values() if isinstance(feature_groups, Mapping) else feature_groups
-    lists = list(given) if isinstance(given, Iterable) else [None]
+    lists: list[Any] = list(given) if isinstance(given, Iterable) else [None]
     if any(isinstance(group, str) or not isinstance(group, Iterable) for group in lists):
         raise InputError("feature_groups must be a list of lists of columns: [['a', 'b'], ...].")
     lists = [list(group) for group in lists]
@@ -101,7 +101,7 @@ def _costs(table: Table, costs: Any, notes: list[str]) -> Floats:
         by_column[column] = value
     if free := listing(table.names[np.isnan(by_column)]):
         notes.append(f"No cost was given for {free}, which count as free.")
-    return np.nan_to_num(by_column)
+    return np.where(np.isnan(by_column), 0.0, by_column)
 
 
 def _check_feasible(space: SearchSpace) -> None:

@@ -42,6 +42,7 @@ class Run:
         if settings.n_jobs is not None:
             check_count("n_jobs (--jobs), or minus it,", abs(settings.n_jobs))
         self.criterion = as_criterion(settings.criterion)
+        self.criterion.check(table)
         self.search: Search | None = None if settings.search is None else as_search(settings.search)
         if self.search is not None:
             check_pair(self.criterion, self.search)

@@ -161,7 +161,7 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
     def _fit_table(self, table: Table, budget: Budget | None = None) -> Self:
         """Fit on a table whose task and column types are settled, such as a training fold."""
         for name in ("result_", "score_", "feature_scores_", "_p_values", "estimator_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         run = Run(self, table, budget or Budget(self.time_limit, self.max_evaluations))
         evaluator, search, chosen = run.execute()
         self._remember_columns(table.names, table.has_names)

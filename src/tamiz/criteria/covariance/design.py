@@ -25,9 +25,8 @@ class Design:
 
 
 def make_design(table: Table, context: Context) -> Design:
-    indicated = {
-        column: _levels_after_first(table, column) for column in table.nominal.nonzero()[0]
-    }
+    nominal = np.flatnonzero(table.nominal).tolist()
+    indicated = {column: _levels_after_first(table, column) for column in nominal}
     widths = np.ones(table.n_columns, np.int64)
     widths[table.nominal] = [len(levels) for levels in indicated.values()]
     starts = np.concatenate([[0], np.cumsum(widths)])

@@ -106,7 +106,8 @@ class Quadratic(Objective):
             return columns
         widths = self.widths[columns]
         before = np.cumsum(widths) - widths
-        return np.arange(widths.sum()) + np.repeat(self.starts[columns] - before, widths)
+        rows: Ints = np.arange(widths.sum()) + np.repeat(self.starts[columns] - before, widths)
+        return rows
 
     def _factor_for(self, chosen: list[int]) -> Floats:
         """Keep the leading pivots that are still wanted, and add the others."""

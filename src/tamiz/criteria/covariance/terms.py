@@ -36,7 +36,7 @@ class Terms:
         self._extra = blank.astype(np.float64)
         self._formed: Floats | None = None
         self.most_rank = int(((mixing > 0) @ [part.shape[1] - 1 for part in parts]).min())
-        self.is_regularised = self.most_rank < np.count_nonzero(~blank)
+        self.is_regularised = self.most_rank < int(np.count_nonzero(~blank))
         if not self.is_regularised or self.width <= _ALWAYS_FORMED:
             self._form(context)
             self.is_regularised = self.is_regularised or any(map(_is_singular, self.square()))
