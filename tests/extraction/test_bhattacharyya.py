@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 
 from tamiz import FeatureExtractor, FeatureSelector
+from tamiz.criteria.covariance.terms import RIDGE
 from tamiz.engine.budget import Budget, Stop
 from tamiz.extraction.ascent import Distance
 
@@ -118,5 +119,5 @@ def test_a_budget_also_stops_the_search_for_the_best_subset(monkeypatch):
 @pytest.mark.parametrize("seed", range(5))
 def test_on_a_wide_table_it_reaches_the_peak_where_each_class_is_a_point(seed):
     X, y = np.random.default_rng(seed).integers(3, size=(40, 300)), np.arange(40) % 2
-    first = FeatureExtractor("bhattacharyya", 2).fit_transform(X, y)[:, 0]
-    assert max(np.ptp(first[y == 0]), np.ptp(first[y == 1])) < 1e-5
+    # The points are two standard deviations apart, and their variance is the ridge.
+    assert FeatureExtractor("bhattacharyya", 2).fit(X, y).score_ >= 0.999 * 2**2 / RIDGE / 8

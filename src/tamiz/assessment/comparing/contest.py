@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from tamiz.engine.result import Result
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.selection.methods import as_criterion
 from tamiz.selection.selector import FeatureSelector
+from tamiz.support.errors import InputError
 
 OUT_OF_TIME = "The time limit left no room for it."
 # The rest of a trial's time is for judging what it found.
@@ -75,7 +77,8 @@ def was_unready(result: Result) -> bool:
 def _may_be_slow(method: Any) -> bool:
     """A model's fit cannot be stopped, so it must not take the time of the quick methods."""
     if isinstance(method, FeatureSelector):
-        return as_criterion(method.criterion).name in ("wrapper", "embedded", "function")
+        with suppress(InputError):  # its trial will report that
+            return as_criterion(method.criterion).name in ("wrapper", "embedded", "function")
     return not (method is None or isinstance(method, FeatureExtractor))
 
 

@@ -1,6 +1,7 @@
 """The methods that a user gave, as estimators with distinct names."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from tamiz.assessment.comparing.lineup import Lineup
@@ -29,7 +30,7 @@ def checked_entries(methods: Any) -> list[Entry]:
         entries = [(_name(method), method) for method in map(_checked, given)]
     if not entries:
         raise InputError(
-            "methods (--method) is empty. Leave it out for a set that suits the table."
+            "methods (--methods) is empty. Leave it out for a set that suits the table."
         )
     return entries
 
@@ -70,16 +71,16 @@ def _name(method: Any) -> str:
     """What tells a method from its likely rivals: ``wrapper GaussianNB sffs 1-5``."""
     if isinstance(method, str):
         return method
+    words: list[Any] = [type(method).__name__]
     if isinstance(method, FeatureExtractor):
         words = [method.method, method.n_components]
     elif isinstance(method, FeatureSelector):
-        criterion, size = as_criterion(method.criterion), method.n_features
-        words = [
-            criterion.name,
-            model_name(criterion.estimator) if hasattr(criterion, "estimator") else None,
-            None if method.search is None else as_search(method.search)._name,
-            "-".join(map(str, size)) if isinstance(size, tuple | list) else size,
-        ]
-    else:
-        words = [type(method).__name__]
+        with suppress(InputError):  # its trial will report that
+            criterion, size = as_criterion(method.criterion), method.n_features
+            words = [
+                criterion.name,
+                model_name(criterion.estimator) if hasattr(criterion, "estimator") else None,
+                None if method.search is None else as_search(method.search)._name,
+                "-".join(map(str, size)) if isinstance(size, tuple | list) else size,
+            ]
     return " ".join(str(word) for word in words if word is not None)
