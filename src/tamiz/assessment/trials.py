@@ -20,6 +20,7 @@ from tamiz.data.building import make_table
 from tamiz.data.table import Table
 from tamiz.engine.budget import Budget
 from tamiz.engine.result import Result
+from tamiz.selection.methods import model_task
 from tamiz.selection.selector import FeatureSelector
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.errors import InputError
@@ -75,6 +76,9 @@ def table_for(
         if len(distinct) > 1:
             raise InputError(f"All methods read one table, so they need the same {name}=.")
         reading[name] = next(iter(distinct.values()), None)
+    leanings = {model_task(getattr(method, "criterion", None)) for method in methods} - {None}
+    if len(leanings) == 1:
+        reading.setdefault("leaning", leanings.pop())
     return make_table(X, y, sample_weight=sample_weight, groups=groups, **reading)
 
 

@@ -71,7 +71,7 @@ def _decide_kept(cases: Cases, kept: Bools, found: Findings, space: SearchSpace)
     cases.give("tells", kept & alone.holds, alone.p_values)
     cases.give("cancels", cancels, pair_p_values, kin.partners)
     cases.give("interacts", kept & paired.holds, paired.p_values, paired.partners)
-    for test in (found.pair_plainly, found.pair_with_two):
+    for test in (found.pair_plainly, found.pair_with_two, found.pair_by_quarters):
         joint = test(kept & cases.open)
         cases.give("interacts", joint.holds, joint.p_values, joint.partners)
     while (proven := kept & ~cases.open).any():
@@ -103,7 +103,7 @@ def _decide_dropped(cases: Cases, found: Findings, helpers: Bools) -> None:
     # Failing the test beside the kept columns does not show that they cover a column.
     undiminished = alone.holds & (beside.shares > _MOST * alone.shares)
     cases.give("covered", (least < ALPHA) & covered & ~undiminished, least, akin.partners)
-    cases.give("would add", alone.holds, alone.p_values)
+    cases.give("would tell", alone.holds, alone.p_values)
     kin = found.relate(cases.open, among=helpers)
     cases.give("repeats", kin.holds & (kin.shares > _SAME), kin.p_values, kin.partners)
     cases.give("echoes", kin.holds & (kin.shares > _MOST), kin.p_values, kin.partners)

@@ -14,11 +14,13 @@ from tamiz.assessment.reasons.terms import (
     PRESENCE,
     VALUE,
     Terms,
+    quarter_terms,
     standard_terms,
     terms_of,
 )
 from tamiz.assessment.uncertainty import group_codes
 from tamiz.data.table import Table
+from tamiz.engine.significance import adjusted
 from tamiz.support.arrays import Bools, Floats, Ints
 
 _STRAIGHT = (VALUE, PRESENCE, LEVEL)
@@ -49,9 +51,10 @@ class Findings:
         self.alone, self.beside, self.paired, self.akin = (
             Evidence.none(table.n_columns) for _ in range(4)
         )
-        weights, groups = table.row_weights, _groups(table)
-        alone = Alone(weights, _target(table), table.n_columns, self.n_asked, groups)
-        ask(terms_of(table, np.flatnonzero(~table.constant)), [(alone, self.alone)])
+        varying = np.flatnonzero(~table.constant)
+        alone = Alone(table.row_weights, _target(table), table.n_columns, _groups(table))
+        ask(terms_of(table, varying), [(alone, self.alone)])
+        self.alone.p_values[varying] = adjusted(self.alone.p_values[varying], "bh")
         self.worth = alone.explained.clip(0, 1)
         self._table = table = _sample(table)
         self._groups, self._target = _groups(table), _target(table)
@@ -135,6 +138,15 @@ class Findings:
                 both = Terms(one.values * two.values, one.owners, one.kinds)
                 question = self._about_the_rest(self._baseline.without(column), both, n_asked)
                 ask(self._blocks(np.arange(len(columns)) == column), [(question, evidence)])
+        return evidence
+
+    def pair_by_quarters(self, columns: Bools) -> Evidence:
+        """`paired` for kept columns whose joint effect turns more than once, as on a chessboard."""
+        evidence, most = Evidence.none(len(columns)), _MOST_PROBES // (4 * len(self._target))
+        if columns.any() and len(self._leaders) <= most:
+            quarters = quarter_terms(self._table, self._leaders)
+            question = self._about_the_rest(self._baseline, quarters, self._n_if_chosen(quarters))
+            ask([quarters.take(columns[quarters.owners])], [(question, evidence)])
         return evidence
 
     def _test_beside(self) -> None:

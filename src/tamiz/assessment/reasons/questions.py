@@ -53,6 +53,8 @@ class Question:
     column's terms, the probes, and `n_asked` columns.
     """
 
+    _LARGEST_P_VALUE = 1.0
+
     def __init__(
         self, baseline: Baseline, probes: Floats, owners: Ints, n_asked: int, groups: Groups | None
     ) -> None:
@@ -63,8 +65,9 @@ class Question:
         self._squares = np.einsum("ij,ji->i", probes, self._weighted)
         self._spikes = np.full(len(probes), np.nan)
         self._freedom = float(self._weights.sum()) - baseline.rank - 1
-        # Below this share even the plain F test gives a corrected p-value of 1.
-        self._least_share = special.betainccinv(0.5, self._freedom / 2, 1 / max(self._n_tests, 1))
+        # Below this share even the plain F test fails, so the p-value is left at 1.
+        least_tail = self._LARGEST_P_VALUE / max(self._n_tests, 1)
+        self._least_share = special.betainccinv(0.5, self._freedom / 2, least_tail)
 
     def answer(self, terms: Terms, evidence: Evidence) -> None:
         if self._n_tests and self._freedom >= 1:
@@ -124,13 +127,18 @@ class Question:
 
 
 class Alone(Question):
-    """Against the target itself. It also measures the share of the target that is `explained`."""
+    """Against the target itself. It also measures the share of the target that is `explained`.
+
+    Its p-values do not yet allow for the number of columns.
+    """
+
+    _LARGEST_P_VALUE = 0.1
 
     def __init__(
-        self, weights: Floats, target: Floats, n_columns: int, n_asked: int, groups: Groups | None
+        self, weights: Floats, target: Floats, n_columns: int, groups: Groups | None
     ) -> None:
-        super().__init__(Baseline(weights), target, np.full(len(target), NOBODY), n_asked, groups)
-        self.explained, self._n_asked = np.zeros(n_columns), n_asked
+        super().__init__(Baseline(weights), target, np.full(len(target), NOBODY), 1, groups)
+        self.explained = np.zeros(n_columns)
         # Satterthwaite's count of the target's dimensions: rare classes count for less.
         self._dimensions = self._squares.sum() ** 2 / np.square(target @ self._weighted).sum()
         spikes = np.average(kurtosis_of(target, weights), weights=self._squares)
@@ -157,8 +165,7 @@ class Alone(Question):
         columns, places, counts = np.unique(owners, return_inverse=True, return_counts=True)
         statistics = np.bincount(places, shares) * self._weights.sum() * self._dimensions
         tails = special.chdtrc(counts * self._dimensions, statistics)
-        p_values = np.minimum(2 * self._n_asked * tails, 1)
-        evidence.p_values[columns] = np.minimum(evidence.p_values[columns], p_values)
+        evidence.p_values[columns] = np.minimum(evidence.p_values[columns], 2 * tails)
 
 
 def _n_terms(terms: Terms) -> Ints:

@@ -16,7 +16,7 @@ VALUE, CORE, BEND, PRESENCE, LEVEL = range(5)
 differs from them); that one's distance from the median; whether a cell is a gap, or is stored in a
 sparse table; whether it has some level."""
 
-_DECILES = np.array([0.1, 0.5, 0.9])
+_DECILES, _QUARTILES = np.array([0.1, 0.5, 0.9]), np.array([0.25, 0.5, 0.75])
 _CELLS_PER_BLOCK, _LEAST_COLUMNS, _MOST_SPARSE_COLUMNS = 1 << 17, 8, 4096
 
 
@@ -58,7 +58,7 @@ def standard_terms(
 
     They come in the order of `columns`, but for the curved ones, which come after all others.
     """
-    columns, weights = columns[:most], table.row_weights / table.row_weights.sum()
+    columns = columns[:most]
     blocks = list(terms_of(table, columns, most_levels))
     if not blocks:
         return Terms(np.empty((0, table.n_rows)), columns, columns)
@@ -72,10 +72,23 @@ def standard_terms(
     wanted = np.split(np.isin(np.arange(len(owners)), order), np.cumsum([*map(len, blocks)])[:-1])
     values = np.vstack([block.take(own).dense() for block, own in zip(blocks, wanted, strict=True)])
     values = values[order.argsort().argsort()]
-    varies = np.ptp(values, axis=1) > 0
-    values = values[varies] - (values[varies] @ weights)[:, None]
-    values /= np.sqrt(np.square(values) @ weights)[:, None]
-    return Terms(values, owners[order][varies], own_kinds[order][varies])
+    return _standardised(Terms(values, owners[order], own_kinds[order]), table)
+
+
+def quarter_terms(table: Table, columns: Ints) -> Terms:
+    """Whether a number lies in each quarter of its column, likewise standardised."""
+    columns = columns[~table.nominal[columns]]
+    block = table.block(columns)
+    quarters = (block > _quantiles(block, _QUARTILES, table.weights, True)).sum(axis=0)
+    values = (quarters[:, None] == np.arange(4)[:, None]).reshape(-1, table.n_rows) * 1.0
+    return _standardised(Terms(values, columns.repeat(4), np.full(len(values), LEVEL)), table)
+
+
+def _standardised(terms: Terms, table: Table) -> Terms:
+    terms = terms.take(np.ptp(terms.values, axis=1) > 0)
+    shares = table.row_weights / table.row_weights.sum()
+    values = terms.values - (terms.values @ shares)[:, None]
+    return Terms(values / np.sqrt(np.square(values) @ shares)[:, None], terms.owners, terms.kinds)
 
 
 def _mostly_zero(table: Table) -> Bools:
@@ -88,7 +101,7 @@ def _mostly_zero(table: Table) -> Bools:
 def _of_numbers(table: Table, columns: Ints) -> Terms:
     block, has_gaps = table.block(columns), table.has_gaps[columns]
     gaps = np.isnan(block[has_gaps])
-    low, median, high = _deciles(block, table.weights, has_gaps.any())
+    low, median, high = _quantiles(block, _DECILES, table.weights, has_gaps.any())
     span = (table.high - table.low)[columns, None]
     span[span == 0] = 1
     values = np.empty((3 * len(columns) + len(gaps), table.n_rows))
@@ -106,17 +119,17 @@ def _of_numbers(table: Table, columns: Ints) -> Terms:
     return Terms(values, np.concatenate([columns, columns, columns, columns[has_gaps]]), kinds)
 
 
-def _deciles(block: Floats, weights: Floats | None, has_gaps: bool) -> Floats:
+def _quantiles(block: Floats, shares: Floats, weights: Floats | None, has_gaps: bool) -> Floats:
     """Each row's first value at which the weight reaches each of the shares."""
     if weights is None:
         ordered = np.sort(block)
         known = (~np.isnan(block)).sum(axis=1) if has_gaps else np.full(len(block), block.shape[1])
-        places = np.ceil(_DECILES[:, None] * known).astype(np.int64) - 1
+        places = np.ceil(shares[:, None] * known).astype(np.int64) - 1
     else:
         order = np.argsort(block)
         ordered = np.take_along_axis(block, order, axis=1)
         below = (weights[order] * ~np.isnan(ordered)).cumsum(axis=1)
-        places = np.array([(below < share * below[:, -1:]).sum(axis=1) for share in _DECILES])
+        places = np.array([(below < share * below[:, -1:]).sum(axis=1) for share in shares])
     return np.asarray(ordered[np.arange(len(block)), places][:, :, None])
 
 

@@ -20,12 +20,16 @@ CASES = {
     "in a group": ("forced", "It comes in one group with {partner}; no test shows that it helps."),
     "fills": ("forced", "It makes up the size that you asked for; no test shows that it helps."),
     "would add": ("left-out", "It would add to what is kept, but {obstacle}."),
+    "would tell": ("left-out", "It tells about the target on its own, but {obstacle}."),
     "would cancel": ("left-out", "It would help beside {partner}, but {obstacle}."),
     "would interact": ("left-out", "It would help together with {partner}, but {obstacle}."),
     "repeats": ("redundant", "It repeats {partner}, which is kept."),
-    "covered": ("redundant", "It adds little to what is kept, above all to {partner}."),
+    "covered": ("redundant", "The kept columns, chiefly {partner}, tell most of what it does."),
     "echoes": ("redundant", "It is much like {partner}, which is kept, and adds nothing to it."),
-    "nothing": ("irrelevant", "No test links it to the target, alone or beside the kept columns."),
+    "nothing": (
+        "irrelevant",
+        "It shows no clear link to the target, alone or beside the kept ones.",
+    ),
     "constant": ("constant", "It is the same, or empty, in every row."),
     "identifier": ("identifier", "It names the rows, or is free text, so it cannot predict."),
 }
@@ -42,7 +46,7 @@ _SUMMARIES = {
     "forced": "Kept because of your settings",
     "left-out": "Dropped, though likely to help",
     "redundant": "Dropped as covered by the kept columns",
-    "irrelevant": "Dropped for showing no link to the target",
+    "irrelevant": "Dropped for showing no clear link to the target",
     "constant": "Dropped as constant or empty",
     "identifier": "Dropped as an identifier or free text",
 }
