@@ -24,6 +24,7 @@ from tamiz.data.doubts import warn_of_doubts
 from tamiz.data.target import Task
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.selection.selector import FeatureSelector
+from tamiz.support.cluster import using_cluster
 from tamiz.support.context import seed_from
 from tamiz.support.errors import TamizWarning, check_number, listing, warn
 
@@ -103,7 +104,7 @@ def compare(
     entries = [] if methods is None else checked_entries(methods)
     seed, reading = seed_from(random_state), {"nominal": nominal, "task": task}
     cv = list(cv) if isinstance(cv, Iterator) else cv
-    with listening() as heard:
+    with listening() as heard, using_cluster():
         whole = table_for([method for _, method in entries], X, y, groups, sample_weight, **reading)
         warn_of_doubts(whole)
         table = whole if entries else sampled(whole, cv, seed)

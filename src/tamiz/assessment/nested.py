@@ -25,9 +25,10 @@ from tamiz.assessment.trials import (
     try_method,
     with_sizes,
 )
-from tamiz.assessment.workers import check_jobs, spread
+from tamiz.assessment.workers import can_split, check_jobs, spread
 from tamiz.criteria.base import Criterion
 from tamiz.data.doubts import warn_of_doubts
+from tamiz.support.cluster import using_cluster
 from tamiz.support.context import seed_from
 from tamiz.support.errors import InputError, TamizWarning, check_count, warn
 
@@ -93,7 +94,7 @@ def assess(
     own_seed = getattr(selector, "random_state", None)
     seed = seed_from(own_seed if random_state is None else random_state)
     cv = list(cv) if isinstance(cv, Iterator) else cv
-    with listening() as heard:
+    with listening() as heard, using_cluster():
         table = table_for([selector], X, y, groups, sample_weight)
         warn_of_doubts(table)
         model, scoring = _or_the_criterions(selector, model, scoring)
@@ -104,7 +105,8 @@ def assess(
         _check_rows_per_column(table.row_weights.sum(), len(columns))
         name = first.choose(columns, np.arange(table.n_rows)) if len(columns) else None
         tasks = [(selector, number) for number in range(len(plan.folds))]
-        answers = spread(_assess_fold, plan, tasks, n_jobs, "folds", verbose)
+        splittable = can_split(selector, n_jobs)
+        answers = spread(_assess_fold, plan, tasks, n_jobs, "folds", verbose, splittable)
         optimistic = [first.verdict(columns, fold, name).score for fold in plan.folds]
         found = _gather(plan, answers, optimistic, fitted)
         if permutations:

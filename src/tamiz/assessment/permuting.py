@@ -9,7 +9,7 @@ from tamiz.assessment.hearing import listening
 from tamiz.assessment.outer_folds import outer_folds
 from tamiz.assessment.trials import Plan, try_method
 from tamiz.assessment.uncertainty import shuffled_target
-from tamiz.assessment.workers import spread
+from tamiz.assessment.workers import can_split, spread
 from tamiz.engine.ties import beats
 from tamiz.support.errors import InputError, warn
 
@@ -19,7 +19,8 @@ def permutation_test(
 ) -> tuple[tuple[float, ...], float]:
     """The shuffled targets' scores, and the share that reach `score`, counting the real one."""
     tasks = [(selector, cv, number) for number in range(count)]
-    answers = spread(_shuffled_score, plan, tasks, n_jobs, "permutations", verbose)
+    splittable = can_split(selector, n_jobs)
+    answers = spread(_shuffled_score, plan, tasks, n_jobs, "permutations", verbose, splittable)
     scores = tuple(own for own in answers if not math.isnan(own))
     if len(scores) < count:
         warn(

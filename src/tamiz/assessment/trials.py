@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 
 from tamiz.assessment.hearing import Heard, listening
@@ -38,11 +37,6 @@ class Plan:
 
     def interval(self, scores: Floats) -> tuple[float, float]:
         return score_interval(scores, self.folds, self.judge.scoring.standard)
-
-    def __sizeof__(self) -> int:
-        # joblib's Dask backend sends ahead only the arguments that say they are large.
-        matrix = self.judge.table.matrix
-        return int((matrix.data if sparse.issparse(matrix) else matrix).nbytes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,12 +1,14 @@
-"""Spread folds, permutations and methods over joblib's workers."""
+"""Spread folds, permutations and methods over a cluster's workers, or joblib's."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-import joblib
 from sklearn.utils.parallel import Parallel, delayed
 
+from tamiz.selection.methods import as_criterion
 from tamiz.selection.progress import showing
+from tamiz.selection.selector import FeatureSelector
+from tamiz.support.cluster import cluster_for, count_workers
 from tamiz.support.errors import check_count
 
 Answer = TypeVar("Answer")
@@ -18,9 +20,16 @@ def check_jobs(n_jobs: Any) -> None:
         check_count("n_jobs (--jobs), or minus it,", -n_jobs if is_negative else n_jobs)
 
 
+def can_split(method: Any, n_jobs: int | None) -> bool:
+    """Whether one fit can fill the workers. All use local threads, but only wrappers a cluster."""
+    if cluster_for(n_jobs) is None:
+        return True
+    return isinstance(method, FeatureSelector) and as_criterion(method.criterion).name == "wrapper"
+
+
 def n_at_once(n_tasks: int, n_jobs: int | None) -> int:
     """Tasks that cannot fill the workers take turns, and each has all of the workers."""
-    n_workers = int(joblib.effective_n_jobs(n_jobs))
+    n_workers = count_workers(n_jobs)
     return n_workers if n_tasks >= n_workers else 1
 
 
@@ -31,15 +40,23 @@ def spread(
     n_jobs: int | None,
     counted: str,
     verbose: bool,
+    splittable: bool = True,
 ) -> list[Answer]:
-    """``work(shared, *task, n_jobs)`` for each task, with the workers that are left for it."""
+    """``work(shared, *task, n_jobs)`` for each task, with the workers that are left for it.
+
+    Tasks that are not `splittable` go to the workers however few they are.
+    """
     answers: list[Answer] = []
+    stream: Iterable[Answer]
+    cluster = cluster_for(n_jobs)
 
     def status() -> tuple[float, str]:
         return len(answers) / len(tasks), f"{len(answers):,} of {len(tasks):,} {counted}"
 
     with showing(status, verbose):
-        if n_at_once(len(tasks), n_jobs) == 1:
+        if cluster is not None and (len(tasks) >= cluster.n_workers() or not splittable):
+            stream = cluster.map(work, ((shared, *task, 1) for task in tasks))
+        elif n_at_once(len(tasks), n_jobs) == 1:
             stream = (work(shared, *task, n_jobs) for task in tasks)
         else:
             stream = _parallel(n_jobs)(delayed(work)(shared, *task, 1) for task in tasks)

@@ -9,6 +9,7 @@ from tamiz.data.target import Task
 from tamiz.engine.space import SearchSpace
 from tamiz.selection.methods import as_criterion, model_task
 from tamiz.selection.narrowing import set_aside
+from tamiz.support.cluster import using_cluster
 from tamiz.support.context import Context, seed_from
 
 
@@ -54,4 +55,5 @@ def score(
         table.select(columns) if len(columns) else table, Context(seed=seed_from(random_state))
     )
     subset = tuple(np.searchsorted(columns, wanted).tolist())
-    return float(objective.score(subset) if subset else objective.empty_score)
+    with using_cluster():
+        return float(objective.score(subset) if subset else objective.empty_score)

@@ -24,6 +24,7 @@ from tamiz.selection.saved import as_selection
 from tamiz.storage.format.document import write_document
 from tamiz.storage.format.settings import check_complete
 from tamiz.support.arrays import Array, Bools
+from tamiz.support.cluster import using_cluster
 
 
 class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -158,6 +159,7 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
             leaning=model_task(self.criterion),
         )  # fmt: skip
 
+    @using_cluster()
     def _fit_table(self, table: Table, budget: Budget | None = None) -> Self:
         """Fit on a table whose task and column types are settled, such as a training fold."""
         for name in ("result_", "score_", "feature_scores_", "_p_values", "estimator_"):

@@ -11,6 +11,10 @@ class InputError(ValueError):
     """Bad input or settings. The message names the cause and the way out, on one line."""
 
 
+class ClusterError(RuntimeError):
+    """The cluster failed, not the work that it was given. The message is on one line."""
+
+
 class TamizWarning(UserWarning):
     """The work went on, but the user should look at something."""
 

@@ -10,9 +10,11 @@ from tamiz.engine.evaluator import Evaluator
 from tamiz.engine.space import SearchSpace
 from tamiz.selection.methods import as_criterion
 from tamiz.support.arrays import Bools, Floats
+from tamiz.support.cluster import using_cluster
 from tamiz.support.context import Context, seed_from
 
 
+@using_cluster()
 def changes(selector: Any, table: Table, kept: Bools) -> Floats:
     """`J` after the move, less `J` now. NaN for a constant, and beyond the shortlist."""
     criterion, result = as_criterion(selector.criterion), selector.result_

@@ -19,6 +19,7 @@ from tamiz.data.frames import is_frame
 from tamiz.engine.objective import Retraining, Subset
 from tamiz.engine.ties import beats
 from tamiz.support.arrays import Floats, Ints
+from tamiz.support.cluster import cluster_for
 from tamiz.support.context import Context
 from tamiz.support.errors import InputError, listing
 
@@ -87,12 +88,14 @@ class EmbeddedObjective(Retraining):
         if gram and all(map(gram.suits, columns)):
             numbers = range(len(folds))
             return self.context.map(lambda k: gram.in_fold(columns[k], folds[k], k), numbers)
-        # Processes, not threads: libsvm and liblinear keep one random generator per process.
         tasks = (
-            delayed(_in_fold)(self._trainer_for(each), each, fold, self.context)
+            (self._trainer_for(each), each, fold, self.context)
             for each, fold in zip(columns, folds, strict=True)
         )
-        return list(Parallel(self.context.n_jobs)(tasks))
+        if (cluster := cluster_for(self.context.n_jobs)) is not None:
+            return list(cluster.map(_in_fold, tasks, self.context.poll))
+        # Processes, not threads: libsvm and liblinear keep one random generator per process.
+        return list(Parallel(self.context.n_jobs)(delayed(_in_fold)(*task) for task in tasks))
 
     @cached_property
     def _folds(self) -> list[Fold]:

@@ -1,4 +1,4 @@
-"""Fit and score a model in many folds and on many subsets, here or on joblib's workers."""
+"""Fit and score a model in many folds and on many subsets, here or on workers."""
 
 import math
 import time
@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-import joblib
 from sklearn.utils.parallel import Parallel, delayed
 
 from tamiz.criteria.models.folds import Fold
 from tamiz.criteria.models.training import Trainer
 from tamiz.engine.objective import Subset
+from tamiz.support.cluster import cluster_for, count_workers
 from tamiz.support.context import Context
 from tamiz.support.errors import InputError
 
@@ -70,9 +70,10 @@ class Refitter:
         self._was_cancelled = False
 
     def outcomes(self, fits: Sequence[Fit]) -> Generator[Outcome]:
-        n_workers = joblib.effective_n_jobs(self.context.n_jobs)
+        n_workers = count_workers(self.context.n_jobs)
         is_brief = len(fits) * self._seconds_per_fit < _SECONDS_TO_RESTART
-        if n_workers == 1 or len(fits) == 1 or (self._was_cancelled and is_brief):
+        stays_here = n_workers == 1 or len(fits) == 1 or (self._was_cancelled and is_brief)
+        if stays_here and cluster_for(self.context.n_jobs) is None:
             for fit in fits:
                 self.context.poll()
                 yield self.workload.run(fit)
@@ -106,6 +107,10 @@ class Refitter:
     def _answers(
         self, batches: Iterator[Sequence[Fit]], n_workers: int
     ) -> Generator[tuple[list[Outcome], float]]:
+        if (cluster := cluster_for(self.context.n_jobs)) is not None:
+            calls = ((self.workload, batch) for batch in batches)
+            yield from cluster.map(_run_batch, calls, self.context.poll)
+            return
         tasks = (delayed(_run_batch)(self.workload, batch) for batch in batches)
         try:
             stream = Parallel(self.context.n_jobs, batch_size=1, return_as="generator")
