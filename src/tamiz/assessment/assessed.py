@@ -81,15 +81,18 @@ class Assessment(ShowsFacts):
 
     def facts(self) -> list[tuple[str, str]]:
         """The assessment in a few labelled lines of plain text."""
-        kept = f"{len(self.selected):,} of {len(self.frequencies):,} columns"
+        selects = hasattr(self.selector, "get_support")
+        doing, made = ("selecting", "a selection") if selects else ("extracting", "an extraction")
         facts = [
             ("Honest score", f"{self.scoring} {self.score:.4g}{say_interval(self.interval)}"),
-            ("All columns", self._against_all()),
+            ("All columns", self._against_all(doing)),
             ("No column", f"{self.chance_score:.4g}, by a constant prediction"),
-            ("Optimistic", f"{self.optimistic_score:.4g}, by selecting first; do not quote it"),
-            ("Kept", f"{kept}: {listing(self.selected, most=12)}" if self.selected else kept),
-            ("Stability", self._stability()),
+            ("Optimistic", f"{self.optimistic_score:.4g}, by {doing} first; do not quote it"),
         ]
+        if selects:
+            kept = f"{len(self.selected):,} of {len(self.frequencies):,} columns"
+            named = f": {listing(self.selected, most=12)}" if self.selected else ""
+            facts += [("Kept", kept + named), ("Stability", self._stability())]
         if self.p_value is not None:
             count = len(self.permutation_scores)
             facts.append(("p-value", f"{self.p_value:.3g}, against {count:,} shuffled targets"))
@@ -98,16 +101,16 @@ class Assessment(ShowsFacts):
             span = f"among sizes {scores.index[0]:,} to {scores.index[-1]:,}"
             facts.append(("Best size", f"{scores.idxmax():,} ({scores.max():.4g}), {span}"))
         facts.append(("Model", self.model))
-        facts.append(("Folds", f"{len(self.folds):,}, each with a selection of its own"))
+        facts.append(("Folds", f"{len(self.folds):,}, each with {made} of its own"))
         return facts + [("Note", note) for note in self.notes]
 
-    def _against_all(self) -> str:
+    def _against_all(self, doing: str) -> str:
         if math.isnan(self.all_features_score):
             return "no score: the model cannot take them"
         low, high = self.difference_interval
         verdict = "a gain" if low > 0 else "a loss" if high < 0 else "no clear change"
         return (
-            f"{self.all_features_score:.4g}; selecting makes {verdict}: {self.difference:+.3g}"
+            f"{self.all_features_score:.4g}; {doing} makes {verdict}: {self.difference:+.3g}"
             f"{say_interval(self.difference_interval, '+.3g')}"
         )
 

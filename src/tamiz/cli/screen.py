@@ -44,11 +44,15 @@ class Screen:
             table.add_row(*map(_text, row))
         self._print(title, table, footer)
 
+    def code(self, title: str, line: str) -> None:
+        """A line to be copied, which only the terminal may wrap."""
+        self._print(title, _text(f"  {line}"))
+
     def finish(self) -> None:
         if self.as_json and self.data:
             print(json.dumps(_as_json(self.data), indent=2, allow_nan=False), flush=True)
 
-    def _print(self, title: str, table: Table, footer: str = "") -> None:
+    def _print(self, title: str, body: Table | Text, footer: str = "") -> None:
         if self.as_json:
             return
         with self._console.capture() as captured:
@@ -56,7 +60,7 @@ class Screen:
                 self._console.line()
             if title:
                 self._console.print(_text(title), style="bold")
-            self._console.print(table)
+            self._console.print(body, soft_wrap=isinstance(body, Text))
             if footer:
                 self._console.print(_text(f"  {footer}"))
         self._is_blank = False
