@@ -84,7 +84,8 @@ def test_what_has_no_flags_has_no_command(name):
 def test_a_large_table_gets_no_method_that_would_take_too_long():
     assert "wrapper knn" in defaults(TABLE)
     tall = defaults(TABLE, 100_000)
-    assert "wrapper knn" not in tall and tall["relieff top 4"].criterion.sample_size == 2000
+    assert "wrapper knn" not in tall
+    assert tall["relieff top 4"].criterion.sample_size == 2000
     with pytest.warns(TamizWarning, match="No extraction"):
         assert not any("pca" in name for name in defaults(TABLE, 10**7))
 
@@ -94,7 +95,8 @@ def test_a_sample_keeps_every_class_in_proportion_and_in_order():
     table = make_table(np.arange(40_000.0)[:, None], labels)
     part = sampled(table, 5, 0)
     assert np.bincount(part.target.values).tolist() == [7500, 2500, 1]
-    assert (np.diff(part.block()) > 0).all() and part.block().max() > 39_900
+    assert (np.diff(part.block()) > 0).all()
+    assert part.block().max() > 39_900
     assert sampled(table, [(np.arange(10), np.arange(10, 20))], 0) is table
     rare = make_table(table.matrix, np.arange(40_000) % 40 == 0)
     assert np.bincount(sampled(rare, 5, 0).target.values).tolist() == [19_500, 500]
@@ -114,7 +116,8 @@ def test_chance_is_rejected_no_more_often_than_stated(rows_per_group):
         p_value(rng.normal(size=(36, 5))[groups], (rng.permutation(36) % 2)[groups], groups)
         for _ in range(100)
     ]
-    assert np.mean(np.array(p_values) < 0.05) <= 0.07 and min(p_values) > 1e-3
+    assert np.mean(np.array(p_values) < 0.05) <= 0.07
+    assert min(p_values) > 1e-3
 
 
 def test_a_signal_is_found_in_three_groups_of_unequal_size():

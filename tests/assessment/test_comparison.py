@@ -14,7 +14,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import tamiz
-from tamiz import FeatureExtractor, FeatureSelector, compare, datasets
+from tamiz import FeatureExtractor, FeatureSelector, compare, criteria, datasets
 from tamiz.assessment import comparison
 from tamiz.assessment.comparing import advice, contest, sampling
 from tamiz.engine import budget
@@ -72,7 +72,8 @@ def test_the_smallest_selection_within_one_error_wins_although_another_scores_hi
     best = max([*folds.values(), cross_val_score(LDA, X, y)], key=np.mean)
     least = best.mean() - best.std(ddof=1) / np.sqrt(5)
     size = min(k for k, scores in folds.items() if scores.mean() >= least)
-    assert 1 < size and folds[size].mean() < best.mean()
+    assert size > 1
+    assert folds[size].mean() < best.mean()
     found = compare(X, y, methods=methods, model=LDA)
     assert found.recommended == str(size)
     assert (found.selector.get_support() == top(size).fit(X, y).get_support()).all()
@@ -116,7 +117,8 @@ def test_failures_are_reported_and_spare_the_rest():
     errors = found.table["error"]
     assert found.table["score"].notna().tolist() == errors.isna().tolist()
     assert errors.isna().tolist() == [True, False, False, True, False]
-    assert "no luck" in errors["function"] and "99" in errors["anova-f 99"]
+    assert "no luck" in errors["function"]
+    assert "99" in errors["anova-f 99"]
     assert (found.recommended, len(calls), len(heard)) == ("cfs", 1, 3)
 
 
@@ -139,7 +141,8 @@ def test_a_model_that_cannot_take_all_columns_still_compares_the_selections():
 
     with pytest.warns(TamizWarning, match="all columns failed"):
         found = compare(*planted(), methods=[top(2)], model=Narrow())
-    assert found.recommended == "anova-f 2" and found.table["difference"].isna().all()
+    assert found.recommended == "anova-f 2"
+    assert found.table["difference"].isna().all()
     assert dict(found.facts())["All columns"] == "no score"
 
 
@@ -181,10 +184,36 @@ def test_quick_methods_run_before_one_that_overruns_the_limit(clock):
     assert "time limit" in found.table.loc["Endless", "error"]
 
 
+def test_a_method_that_needs_more_than_its_share_gets_the_time_that_is_left(clock):
+    class SlowToPrepare(criteria.AnovaF):
+        def bind(self, table, context):
+            clock.now += 10
+            context.poll()
+            return super().bind(table, context)
+
+    methods = {"slow": FeatureSelector(SlowToPrepare(), n_features=2), 3: top(3), 4: top(4)}
+    found = compare(*planted(), methods=methods, model=LDA, time_limit=100)
+    assert (found.recommended, clock.now) == ("slow", 70)
+
+
+@pytest.mark.parametrize("shift", [0, 2])
+def test_a_comparison_that_ran_out_of_time_blames_the_time_and_not_the_columns(clock, shift):
+    def endless(X, y):
+        clock.now += 100
+        return 1.0
+
+    methods = [FeatureSelector(endless, n_features=1)]
+    with pytest.warns(TamizWarning, match="time limit"):
+        found = compare(*planted(shift=shift), methods=methods, model=LDA, time_limit=10)
+    assert found.recommended is None
+    assert "found in time" in found.reason
+
+
 def test_no_time_at_all():
     with pytest.warns(TamizWarning, match="no room"):
         found = compare(*planted(), time_limit=0)
-    assert found.table["score"].isna().all() and "--time-limit" in found.reason
+    assert found.table["score"].isna().all()
+    assert "--time-limit" in found.reason
 
 
 def test_workers_change_nothing():
@@ -207,7 +236,8 @@ def test_names_are_distinct_and_bare_ones_get_a_size():
 
 def test_names_stay_text_in_a_notebook():
     found = compare(*planted(), methods={"<b>x</b>": top(2)}, model=LDA)
-    assert "<b>" not in found._repr_html_() and "&lt;b&gt;x" in found._repr_html_()
+    assert "<b>" not in found._repr_html_()
+    assert "&lt;b&gt;x" in found._repr_html_()
 
 
 @pytest.mark.parametrize(
@@ -232,7 +262,8 @@ def test_the_selector_reads_the_table_as_the_comparison_did():
     X, y = planted(shift=0, n_columns=4)
     X[:, 3] = 2 * np.random.default_rng(1).integers(3, size=150) + y
     found = compare(X, y, methods=["info-gain"], model="logistic", nominal=[3])
-    assert clone(found.selector).nominal == [3] and "nominal=[3]" in found.python
+    assert clone(found.selector).nominal == [3]
+    assert "nominal=[3]" in found.python
 
 
 def kinds(found):
@@ -267,13 +298,15 @@ def test_defaults_for_sparse_counts_of_three_classes():
     X, y = rng.poisson(0.1, (90, 6)), np.arange(90) % 3
     X[np.arange(90), y] += 3
     found = compare(sparse.csr_array(X), y, cv=2, random_state=0)
-    assert found.table["error"].isna().all() and "wrapper knn" not in found.table.index
+    assert found.table["error"].isna().all()
+    assert "wrapper knn" not in found.table.index
     assert set(found.selector.get_support(indices=True)) < {0, 1, 2}
 
 
 def test_defaults_for_a_single_column():
     found = compare(*planted(60, 1), model=LDA, cv=2)
-    assert found.table["error"].isna().all() and "Keep all columns" in found.reason
+    assert found.table["error"].isna().all()
+    assert "Keep all columns" in found.reason
 
 
 def test_leave_one_out():
@@ -297,7 +330,8 @@ def test_defaults_recommend_nothing_on_noise(seed, shape):
     found = compare(
         X, np.random.default_rng(9).lognormal(size=200) if seed == 2 else y, random_state=seed
     )
-    assert found.recommended is None and found.reason.startswith("No method beats chance")
+    assert found.recommended is None
+    assert found.reason.startswith("No method beats chance")
 
 
 def test_madelon(shared):

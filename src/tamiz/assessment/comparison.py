@@ -156,14 +156,9 @@ def _warn_of_losses(standings: Standings) -> None:
     errors = standings.table["error"].dropna()
     for name, error in errors[errors != OUT_OF_TIME].items():
         warn(f"{name} failed: {error}")
-    if late := listing(errors.index[errors == OUT_OF_TIME], most=len(errors)):
+    if late := listing(standings.late, most=len(errors)):
         warn(f"The time limit left no room for {late}.")
-    stopped = (
-        name
-        for name in standings.trials
-        if any(attempt.was_stopped for attempt in standings.attempts[name])
-    )
-    if names := listing(stopped, most=len(standings.trials)):
+    if names := listing(standings.cut_short, most=len(standings.trials)):
         warn(f"The time limit cut short the search of {names}, which may score better with more.")
 
 

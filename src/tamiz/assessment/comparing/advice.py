@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from tamiz.assessment.comparing.contest import OUT_OF_TIME, limit_for, was_unready
+from tamiz.assessment.comparing.contest import limit_for, was_unready
 from tamiz.assessment.comparing.entries import BASELINE
 from tamiz.assessment.comparing.standings import Standings
 from tamiz.assessment.hearing import listening, repeat
@@ -91,6 +91,8 @@ def _why(standings: Standings, name: str) -> str:
 
 
 def _why_all(standings: Standings) -> str:
+    if standings.late or standings.cut_short:
+        return f"No selection that was found in time does as well as all columns. {_MORE_TIME}"
     if len(standings.trials) == 1:
         return "Only all columns have a score, so there is nothing to compare."
     return (
@@ -101,9 +103,11 @@ def _why_all(standings: Standings) -> str:
 
 def _why_none(standings: Standings) -> str:
     if not standings.trials:
-        if OUT_OF_TIME in set(standings.table["error"]):
-            return f"No method ended in time. {_MORE_TIME}"
-        return "Every method failed."
+        return (
+            f"No method ended in time. {_MORE_TIME}" if standings.late else "Every method failed."
+        )
+    if standings.late or standings.cut_short:
+        return f"Nothing that was found in time beats chance. {_MORE_TIME}"
     reason = "No method beats chance"
     if not standings.informed:
         return f"{reason}: the columns tell nothing about the target, or the rows are too few."

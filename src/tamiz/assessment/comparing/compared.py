@@ -9,10 +9,10 @@ from sklearn.feature_selection import SelectorMixin
 
 from tamiz.assessment.assessed import say_interval
 from tamiz.assessment.comparing.entries import BASELINE
-from tamiz.support.display import ShowsFacts
+from tamiz.support.display import NO_FORMULAS, ShowsFacts
 from tamiz.support.errors import listing
 
-_SHOWN = ["score", "low", "high", "difference", "size", "stability", "seconds"]
+_SHOWN = ["score", "low", "high", "difference", "size", "stability", "n_evaluations", "seconds"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,6 +96,6 @@ class Comparison(ShowsFacts):
 
     def _repr_html_(self) -> str:
         shown = self.table[_SHOWN].to_html(
-            na_rep="", float_format="{:.4g}".format, classes="tex2jax_ignore"
+            na_rep="", float_format="{:.4g}".format, classes=NO_FORMULAS
         )
         return f"{shown}\n{super()._repr_html_()}"

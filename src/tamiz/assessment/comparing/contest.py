@@ -47,8 +47,20 @@ def run_all(
 ) -> dict[str, list[Attempt]]:
     """By name, a method's attempt in each fold. The method None keeps all columns.
 
-    The deadline is a `time.time`, which is the only clock that workers share.
+    The deadline is a `time.time`, which is the only clock that workers share. A method that had
+    nothing to show within its share tries again with all the time that the others have left.
     """
+    attempts = _run_once(plan, methods, deadline, n_jobs, verbose)
+    for name, method in methods.items():
+        errors = {attempt.error for attempt in attempts[name]} - {None}
+        if errors == {OUT_OF_TIME} and time.time() < deadline:
+            attempts |= _run_once(plan, {name: method}, deadline, n_jobs, verbose)
+    return attempts
+
+
+def _run_once(
+    plan: Plan, methods: dict[str, Any], deadline: float, n_jobs: int | None, verbose: bool
+) -> dict[str, list[Attempt]]:
     n_folds = len(plan.folds)
     n_workers = n_at_once(len(methods) * n_folds, n_jobs)
     order = sorted(methods, key=lambda name: _may_be_slow(methods[name]))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tamiz.assessment.comparing.chance import p_of_chance
-from tamiz.assessment.comparing.contest import Attempt
+from tamiz.assessment.comparing.contest import OUT_OF_TIME, Attempt
 from tamiz.assessment.comparing.entries import BASELINE
 from tamiz.assessment.trials import Plan, Trial
 from tamiz.assessment.uncertainty import mean_interval, stability
@@ -52,6 +52,20 @@ class Standings:
             for attempts in self.attempts.values()
         ]
         return table.assign(error=pd.Series(errors, index, object))
+
+    @cached_property
+    def late(self) -> list[str]:
+        """Those that have no score for lack of time."""
+        return list(self.table.index[self.table["error"] == OUT_OF_TIME])
+
+    @cached_property
+    def cut_short(self) -> list[str]:
+        """Those whose score is that of a search that the time limit stopped."""
+        return [
+            name
+            for name in self.trials
+            if any(attempt.was_stopped for attempt in self.attempts[name])
+        ]
 
     @cached_property
     def above_chance(self) -> list[str]:

@@ -1,22 +1,27 @@
 """`tamiz compare`."""
 
 import shlex
-from dataclasses import replace
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 
 import pandas as pd
 
 import tamiz
+from tamiz.assessment.comparison import BASELINE, Comparison
 from tamiz.cli.choosing import judging
-from tamiz.cli.dataset import read_dataset
+from tamiz.cli.dataset import Dataset, read_dataset, read_options
 from tamiz.cli.grouping import as_flags
 from tamiz.cli.options import Files, Model, Reading, Roles, Running
-from tamiz.cli.screen import number
+from tamiz.cli.screen import Screen, number
 from tamiz.cli.surroundings import command_screen
 from tamiz.cli.writing import check_files, write_report
 
 _HEADS = (
-    "Method", ">Score", ">95% interval", ">Against all", ">Size", ">Stability", ">Subsets",
-    ">Seconds",
+    "Method", ">Score", ">95% interval", ">Change", ">Size", ">Stability", ">Subsets", ">Seconds",
+)  # fmt: skip
+_IN_JSON = (
+    "recommended", "reason", "command", "python", "chance_score", "scoring", "model", "seconds",
 )  # fmt: skip
 
 
@@ -30,13 +35,16 @@ def run(
     report: str | None,
     running: Running,
 ) -> None:
+    started = time.monotonic()
     check_files(Files(report=report), file)
     with command_screen(running) as screen:
         dataset = read_dataset(file, roles, reading)
+        if time_limit is not None and time_limit > 0:
+            time_limit = max(time_limit - (time.monotonic() - started), 0)
         found = tamiz.compare(
             dataset.X,
             dataset.y,
-            methods=methods and [name for names in methods for name in names.split(",")],
+            methods=methods and [name for own in methods for name in own.split(",") if name],
             nominal=dataset.nominal,
             task=dataset.task,
             time_limit=time_limit,
@@ -45,31 +53,66 @@ def run(
         if found.command is not None:
             given = shlex.join([file, *as_flags(roles), *as_flags(reading)])
             found = replace(found, command=found.command.replace("FILE", given, 1))
-        screen.facts(dataset.facts())
-        screen.table("Held-out scores on the same folds", _HEADS, map(_row, found.table.iterrows()))
-        screen.facts(found.facts())
-        table = found.table.astype(object)
-        screen.data |= {
-            "methods": table.where(table.notna(), None).to_dict("index"),
-            "recommended": found.recommended,
-            "command": found.command,
-            "python": found.python,
-            "notes": [*dataset.notes, *found.notes],
-        }
+        if found.python is not None:
+            statements = [*_python_that_reads(file, roles, reading, dataset), found.python]
+            found = replace(found, python="; ".join(statements))
+        _show(screen, dataset, found)
         if report is not None:
             write_report(found.selector, dataset, report, comparison=found)
 
 
-def _row(method: tuple[str, pd.Series]) -> tuple[str, ...]:
-    name, own = method
+def _python_that_reads(
+    file: str, roles: Roles, reading: Reading, dataset: Dataset
+) -> Iterator[str]:
+    """Statements that leave X, y, groups and sample_weight as the command had them."""
+    source, usual = dataset.source, asdict(read_options(Reading()))
+    given = {key: own for key, own in asdict(read_options(reading)).items() if own != usual[key]}
+    taken = {name: own.name for name, own in dataset.rows.items() if own is not None}
+    if "sample_weight" in taken and roles.weights is None:
+        # The weights are an ARFF file's own, so they need a name that no column has.
+        name = "weight"
+        while name in source.names:
+            name += "_"
+        taken["sample_weight"] = given["weight_column"] = name
+    settings = "".join(f", {key}={own!r}" for key, own in given.items())
+    yield "import tamiz"
+    yield f"X, y = tamiz.read_table({file!r}, {source.target(roles.target)!r}{settings})"
+    if len(dataset.X) < len(source.frame):
+        yield "X, y = X[y.notna()], y.dropna()"
+    for variable, column in taken.items():
+        yield f"{variable} = X.pop({column!r})"
+
+
+def _show(screen: Screen, dataset: Dataset, found: Comparison) -> None:
+    screen.facts(dataset.facts())
+    screen.table(
+        f"Held-out {found.scoring} on the same folds",
+        _HEADS,
+        [_row(name, own) for name, own in found.table.iterrows()],
+        "Change is the paired difference from all columns. Size is a mean over the folds.",
+    )
+    screen.facts(replace(found, command=None, python=None).facts())
+    for title, line in (("Repeat it by this command", found.command), ("In Python", found.python)):
+        if line is not None:
+            screen.code(title, line)
+    table, selects = found.table.astype(object), hasattr(found.selector, "get_support")
+    screen.data |= {
+        "methods": table.where(table.notna(), None).to_dict("index"),
+        **{name: getattr(found, name) for name in _IN_JSON},
+        "selected": found.selector.get_feature_names_out() if selects else None,
+        "notes": [*dataset.notes, *found.notes],
+    }
+
+
+def _row(name: str, own: pd.Series) -> tuple[str, ...]:
     if pd.isna(own["score"]):
-        return name, "no score"
+        return name, "none"
     return (
         name,
         number(own["score"]),
         f"{number(own['low'], '.3g')} to {number(own['high'], '.3g')}",
-        number(own["difference"], "+.3f"),
-        number(own["size"], ",.0f"),
+        "" if name == BASELINE else number(own["difference"], "+.2g"),
+        number(own["size"], ",.1f").removesuffix(".0"),
         number(own["stability"], ".2f"),
         number(own["n_evaluations"], ",.0f"),
         number(own["seconds"], ".1f"),
