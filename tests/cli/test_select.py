@@ -1,0 +1,166 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "breast_cancer.csv"
+
+
+def test_the_result_says_what_was_read_kept_and_why(tamiz, loans):
+    done = tamiz("select", loans, "--criterion", "bic")
+    assert done.status == 0
+    head, kept, dropped = done.out.replace("\nDropped\n", "\nKept\n").split("\nKept\n")
+    for fact in "300 rows, 8 columns", "repaid (classification, 2 classes)", "Best score by size":
+        assert fact in head
+    assert {line.split()[0] for line in kept.splitlines()[1:]} >= {"income", "region"}
+    reasons = dict(line.split()[:2] for line in dropped.splitlines())
+    assert (reasons["id"], reasons["currency"]) == ("identifier", "constant")
+    assert reasons["noise"] == "irrelevant"
+
+
+def test_a_proven_optimum_as_json(tamiz):
+    result = tamiz("select", EXAMPLE, "--criterion", "mahalanobis", "-k", 5, "--json").json
+    assert result["score"] == pytest.approx(11.276878018, abs=1e-9)
+    assert (result["proven_optimal"], result["stop_reason"]) == (True, "completed")
+    assert result["best_by_size"]["5"] == {"score": result["score"], "names": result["selected"]}
+    columns = list(pd.read_csv(EXAMPLE, nrows=0))[:-1]
+    assert result["selected"] == [name for name in columns if name in result["selected"]]
+    assert list(result["reasons"]) == columns
+    assert 0 < result["n_evaluations"] < 142_506
+
+
+def test_output_keeps_every_row_as_it_was_spelled(tamiz, tmp_path):
+    rows = [f"00{row % 2},{row % 3}.50,{'ab'[row % 2]}" for row in range(30)]
+    Path("codes.csv").write_text("\n".join(["code,other,class", *rows, "001,1.50,"]))
+    done = tamiz("select", "codes.csv", "--output", "small.csv")
+    assert "Dropped 1 row" in done.out
+    lines = Path("small.csv").read_text().splitlines()
+    assert (lines[:3], len(lines)) == (["code,class", "000,a", "001,b"], 32)
+
+
+def test_standard_input(tamiz, loans):
+    piped = tamiz("select", "-", "--json", stdin=loans.read_bytes()).json
+    assert piped == tamiz("select", loans, "--json").json
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("nowhere.csv", "nowhere.csv"),
+        ("loans.csv --target wealth", "wealth"),
+        ("loans.csv --criterion mahalonobis", "mahalanobis"),
+        ("loans.csv --search sideways", "sideways"),
+        ("loans.csv --model perceptron", "perceptron"),
+        ("loans.csv --target currency", "one class"),
+        ("loans.csv -k 99", "only 8"),
+        ("loans.csv -k few", "'few'"),
+        ("loans.csv -k 0", "-k"),
+        ("loans.csv --criterion mahalanobis", "-k"),
+        ("loans.csv --criterion mahalanobis -k 2 --target noise", "--task"),
+        ("loans.csv --search branch-and-bound", "monotone"),
+        ("loans.csv --criterion wrapper", "--model"),
+        ("loans.csv --criterion cfs --model lda", "trains no model"),
+        ("loans.csv --model lda --scoring beauty", "beauty"),
+        ("loans.csv --model lda --cv 1", "cv"),
+        ("loans.csv --keep repaid", "not a feature"),
+        ("loans.csv --max-cost 3", "--costs"),
+        ("loans.csv --search-param depth=3", "depth"),
+        ("loans.csv --search-param patience=-1", "patience"),
+        ("loans.csv --criterion-param missing=guess", "guess"),
+        ("loans.csv --time-limit -1", "time"),
+        ("loans.csv --jobs 0", "--jobs"),
+        ("loans.csv --seed -1", "seed"),
+        ("loans.csv --task sorting", "sorting"),
+        ("loans.csv --weights region", "numbers"),
+        ("loans.csv --groups repaid", "both"),
+        ("loans.csv --output loans.csv", "loans.csv"),
+        ("loans.csv --save missing/folder.json", "missing"),
+        ("loans.csv --checkpoint loans.csv", "loans.csv"),
+        ("loans.csv --sideways", "--help"),
+        ("", "FILE"),
+    ],
+)
+def test_bad_input_gets_one_line_and_loses_nothing(tamiz, loans, words, cause):
+    before = loans.read_bytes()
+    done = tamiz("select", *words.split())
+    assert cause in done.error
+    assert (done.out, loans.read_bytes()) == ("", before)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("costs.csv", "column,cost\nincome,9\nsalary,2.5\nregion,1\n"),
+        ("costs.csv", "Income;9\r\nsalary;2,5\r\nregion;1\r\n"),
+        ("costs.json", json.dumps({"income": 9, "salary": 2.5, "region": 1})),
+    ],
+)
+def test_a_file_of_costs(tamiz, loans, name, text):
+    Path(name).write_text(text)
+    result = tamiz(
+        "select", loans, "--criterion=r2", "--costs", name, "--max-cost=4", "--json"
+    ).json
+    assert {"income", "salary", "region"} & set(result["selected"]) == {"salary", "region"}
+    assert result["cost"] == 3.5
+
+
+def test_forced_columns_groups_and_a_range(tamiz, loans):
+    limits = "--keep", "noise", "--feature-group", "income,age", "-k", "3-4", "--ignore", "salary"
+    result = tamiz("select", loans, *limits, "--criterion", "bic", "--json").json
+    assert result["selected"] == ["age", "income", "region", "noise"]
+    assert list(result["best_by_size"]) == ["3", "4"]
+    assert result["reasons"]["noise"]["reason"] == "forced"
+
+
+def test_parameters_reach_the_search_and_the_criterion(tamiz, loans):
+    def select(*words):
+        return tamiz("select", loans, "--json", "--no-reasons", *words).json
+
+    assert select("--search-param", "patience=none")["n_evaluations"] == 2**6 - 1
+    coarse, fine = (
+        select("--criterion", "jmi", "-k", 2, "--criterion-param", f"bins={bins}")["score"]
+        for bins in (2, 8)
+    )
+    assert coarse < fine
+    assert len(select("--criterion", "r2", "--min-gain", 0.05)["selected"]) == 2
+
+
+def test_a_stopped_search_resumes_from_its_checkpoint(tamiz):
+    words = "select", EXAMPLE, "--json", "--no-reasons"
+    stopped = tamiz(*words, "--checkpoint", "work", "--max-evaluations", 70).json
+    assert stopped["stop_reason"] == "max_evaluations"
+    resumed, whole = tamiz(*words, "--checkpoint", "work").json, tamiz(*words).json
+    assert resumed | {"notes": []} == whole | {"notes": []}
+    assert "checkpoint" in tamiz(*words, "--checkpoint", "work", "-k", 3).error
+
+
+def test_names_are_shown_and_never_obeyed(tamiz, loans):
+    names = {"income": "[bold]income[/bold] :smile:", "region": "re\x1b[2Jgion"}
+    pd.read_csv(loans).rename(columns=names).to_csv(loans, index=False)
+    printed = tamiz("select", loans).out
+    assert names["income"] in printed
+    assert "re\\x1b[2Jgion" in printed
+    assert "\x1b" not in printed
+
+
+@pytest.mark.skipif(os.name == "nt", reason="there is no SIGINT to send")
+def test_ctrl_c_prints_the_best_so_far(tmp_path):
+    words = f"--search annealing --search-param n_steps=1000000000 -k 5 --json -o {tmp_path}/x.csv"
+    with subprocess.Popen(
+        [sys.executable, "-m", "tamiz", "select", EXAMPLE, *words.split()],
+        stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:  # fmt: skip
+        assert any("subsets, best" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        printed, said = process.communicate()
+    result = json.loads(printed)
+    assert (process.returncode, result["stop_reason"]) == (130, "interrupted")
+    assert len(result["selected"]) == 5
+    assert "Traceback" not in said
+    assert not list(tmp_path.iterdir())
