@@ -62,6 +62,17 @@ def test_every_size_in_one_pass_and_each_on_its_own(name):
         assert alone.best.features == result.best_by_size[size].features
 
 
+@pytest.mark.parametrize("name", ["mahalanobis", "r2", "bic"])
+@pytest.mark.parametrize("size", [4, 7, 10])
+def test_enumerating_one_size_misses_no_subset(name, size):
+    for seed, keep in enumerate([[], [5]]):
+        X, y = correlated(60, 12, seed, classes_for(name))
+        allowed = [subset for subset in subsets(range(12), [size]) if {*keep} <= {*subset}]
+        selector = FeatureSelector(name, "exhaustive", size, keep=X.columns[keep]).fit(X, y)
+        assert_best_of_each_size(selector.result_, brute_force(name, X, y, allowed))
+        assert selector.result_.n_evaluations == len(allowed)
+
+
 @each_criterion
 @pytest.mark.parametrize("seed", range(4))
 def test_pruning_loses_nothing_on_a_larger_tree(name, seed):

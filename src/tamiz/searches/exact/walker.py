@@ -42,6 +42,7 @@ _inner = kernel(_nrt=False, fastmath={"contract"}, no_cpython_wrapper=True, no_c
 
 N_TASKS, N_FOUND, N_EVALUATED, IS_SHORT = 0, 1, 2, 3
 _ENOUGH_FOUND = 256
+_MOST_SWEPT = 20_000
 
 
 @_lean
@@ -58,6 +59,8 @@ def walk(
     depth, work, margin, magnitude = -1, 0, 0.0, 0.0
     for term in range(len(tree.determinant)):
         magnitude += abs(tree.determinant[term])
+    is_plain = len(tree.matrices) == 1 and not magnitude and tree.cost_limit == math.inf
+    sweeps = is_plain and tree.all_single and not bounded
     while True:
         is_full = counts[N_TASKS] + len(frames) + 2 > len(tasks.limits)
         if depth != 0 and (work > most_work or is_full or counts[N_FOUND] > _ENOUGH_FOUND):
@@ -93,6 +96,13 @@ def walk(
             _scan(tree, path, found, needed, counts, depth, most_evaluations, magnitude)
             _trim(child, needed, tree.shift, tree.factors)
             if child.low > child.high:
+                continue
+        if sweeps and child.low == child.high:
+            most = min(_MOST_SWEPT, most_evaluations - counts[N_EVALUATED])
+            n_swept = _sweep(tree, path, depth, needed, most)
+            if n_swept:
+                counts[N_EVALUATED] += n_swept
+                work += 10 * n_swept
                 continue
         if bounded and counts[N_EVALUATED] + child.count > most_evaluations:
             counts[IS_SHORT] = 1
@@ -373,6 +383,37 @@ def _scan(
 
 
 @_inner
+def _sweep(tree: Tree, path: Path, depth: int, needed: Floats, most: int) -> int:
+    """The number of the child's subsets, if they are at most `most` and none may win; else 0.
+
+    Winners are rare, so an enumeration of single coefficients first tries a small subtree with no
+    bookkeeping but the highest value.
+    """
+    node, child = path.frames[depth], path.frames[depth + 1]
+    n_more, count = child.low - child.size, 1
+    for step in range(min(n_more, child.count - n_more)):
+        count = count * (child.count - step) // (step + 1)
+        if count > most:
+            return 0
+    if n_more < 3 or count > most or depth + n_more > len(path.units):
+        return 0
+    value, offsets = _reach_forward(tree, path, depth), path.offsets[depth]
+    sources, first = path.sources[depth + 1], offsets[node.start]
+    for at in range(child.count + 1):
+        sources[at] = first + at
+    squares = path.squares[FORWARD]
+    _form(
+        squares[depth], path.rows[FORWARD, depth], offsets[node.last] - offsets[node.first],
+        sources, child.count, squares[depth + 1], path.scratch[0],
+    )  # fmt: skip
+    gain = _most_gain(squares[depth + 1 :], child.count, n_more, path.order, path.scratch[0])
+    value += tree.quadratic[0] * gain
+    value += tree.error * abs(value)
+    merit = (value - tree.shift) * tree.factors[child.width + n_more]
+    return count if merit < needed[child.low] else 0
+
+
+@_inner
 def _reach_forward(tree: Tree, path: Path, depth: int) -> float:
     """Bring the forward side down to the current child, and return the value of its units in."""
     top, value = depth, 0.0
@@ -572,6 +613,39 @@ def _gains_after(
     for at in range(len(gains)):
         most = max(most, gains[at])
     return float(most)
+
+
+@_inner
+def _most_gain(squares: Floats, count: int, n_more: int, nexts: Ints, gains: Floats) -> float:
+    """The highest ``b' A^-1 b`` of `n_more` coefficients of the first square's only term."""
+    unit, width = uint64(1), uint64(count)
+    level, most = 0, 0.0
+    nexts[0], gains[0] = 0, 0.0
+    while level >= 0:
+        square, first = squares[uint64(level), 0], nexts[level]
+        if n_more - level == 2:
+            for one in range(uint64(first), width - unit):
+                precision = 1 / square[one, one]
+                slope = square[one, width] * precision
+                base = gains[level] + square[one, width] * slope
+                for two in range(one + unit, width):
+                    covariance = square[one, two]
+                    left = square[two, width] - slope * covariance
+                    variance = square[two, two] - precision * covariance * covariance
+                    most = max(most, base + left * left / variance)
+        if n_more - level == 2 or count - first < n_more - level:
+            level -= 1
+            continue
+        pivot, after = uint64(first), squares[uint64(level + 1), 0]
+        precision = 1 / square[pivot, pivot]
+        for one in range(pivot + unit, width):
+            slope = square[pivot, one] * precision
+            for two in range(one, width + unit):
+                after[one, two] = square[one, two] - slope * square[pivot, two]
+        nexts[level] = nexts[level + 1] = first + 1
+        gains[level + 1] = gains[level] + square[pivot, width] ** 2 * precision
+        level += 1
+    return most
 
 
 @_inner

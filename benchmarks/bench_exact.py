@@ -1,0 +1,122 @@
+"""Exact search beside R's leaps, a NumPy solve for each subset, and a plain top-down tree."""
+
+import math
+import shutil
+import subprocess
+import tempfile
+from functools import partial
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_breast_cancer
+
+from benchmarks.harness import REFERENCE, Report, duration, in_fresh_process, timed
+from benchmarks.top_down import best_subset
+from tamiz import FeatureSelector, read_table
+
+LEAPS = """
+cells <- as.matrix(read.csv(commandArgs(trailingOnly = TRUE)[1], header = FALSE))
+taken <- system.time(
+    fit <- leaps::regsubsets(cells[, -1], cells[, 1], nvmax = ncol(cells) - 1, really.big = TRUE)
+)
+cat(taken[["elapsed"]], format(summary(fit)$rsq, digits = 15))
+"""
+
+
+def sonar():
+    """Without the reference folder, a smooth spectrum of the same shape."""
+    if (path := REFERENCE / "weka" / "sonar.arff").exists():
+        X, y = read_table(path)
+        return X.to_numpy(), y.cat.codes.to_numpy()
+    random, y = np.random.default_rng(0), np.arange(208) % 2
+    X = random.normal(size=(208, 60)) + 0.25 * y[:, None] * random.normal(size=60)
+    return X + 0.8 * np.roll(X, 1, axis=1), y
+
+
+def fit(criterion, search, size, X, y):
+    return FeatureSelector(criterion, search, size, n_jobs=2).fit(X, y).result_
+
+
+def moments(X, y):
+    first, second = X[y == 0] / X.std(0), X[y == 1] / X.std(0)
+    return (np.cov(first.T) + np.cov(second.T)) / 2, first.mean(0) - second.mean(0)
+
+
+def leaps(X, y):
+    """Its own time and the best R2 of each size, or None where it is not installed."""
+    probe = ["Rscript", "-e", "library(leaps)"]
+    if not shutil.which("Rscript") or subprocess.run(probe, capture_output=True).returncode:
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        script, cells = Path(folder, "best.R"), Path(folder, "cells.csv")
+        script.write_text(LEAPS)
+        np.savetxt(cells, np.column_stack([y, X]), delimiter=",")
+        done = subprocess.run(["Rscript", script, cells], capture_output=True, check=True)
+    seconds, *scores = map(float, done.stdout.split())
+    return seconds, scores
+
+
+def solve_each(X, y, size):
+    covariance, difference = moments(X, y)
+
+    def distance(subset):
+        at = np.array(subset)
+        return difference[at] @ np.linalg.solve(covariance[at[:, None], at], difference[at])
+
+    return max(combinations(range(X.shape[1]), size), key=distance)
+
+
+def enumerate_cancer(n_columns):
+    X, y = load_breast_cancer(return_X_y=True)
+    return fit("mahalanobis", "exhaustive", 10, X[:, :n_columns], y)
+
+
+def races():
+    report = Report(
+        "Exact search",
+        "The whole `fit`, warm, on two threads, best of five; each peer once, on one thread. The "
+        "plain tree (`benchmarks/top_down.py`) is compiled, orders each node's children, updates "
+        "its inverse by rank one and starts from the same floating search.",
+    )
+    X, y = sonar()
+    job = "Best R2 of every size, sonar's first 40 columns"
+    seconds, result = timed(partial(fit, "r2", "branch-and-bound", (1, 40), X[:, :40], y), 5)
+    if (peer := leaps(X[:, :40], y)) is None:
+        report.skip(job, "R's leaps", seconds)
+    else:
+        same = np.allclose(peer[1], [best.score for best in result.best_by_size.values()], 1e-9, 0)
+        report.race(job, "R's leaps", peer[0], seconds, same=same, target=150)
+
+    cancer, diagnosis = load_breast_cancer(return_X_y=True)
+    seconds, result = timed(partial(enumerate_cancer, 25), 5)
+    peer_seconds, best = timed(partial(solve_each, cancer[:, :25], diagnosis, 10), 1, warm=False)
+    job, same = "Exhaustive Mahalanobis, 10 of 25", best == result.best.features
+    report.race(job, "a NumPy `solve` each", peer_seconds, seconds, same=same, target=300)
+
+    best_subset(*moments(X[:, :5], y), 2, 0.0)
+    for size, target in (10, 5), (20, None), (30, None):
+        seconds, result = timed(partial(fit, "mahalanobis", "branch-and-bound", size, X, y), 2)
+        start = fit("mahalanobis", "sffs", size, X, y).best.score * (1 - 1e-9)
+        peer_seconds, best = timed(partial(best_subset, *moments(X, y), size, start), 1, warm=False)
+        job, same = f"Mahalanobis, {size} of sonar's 60", math.isclose(best, result.best.score)
+        report.race(job, "a plain top-down tree", peer_seconds, seconds, same=same, target=target)
+    return report
+
+
+def memory():
+    report = Report(
+        "Memory of exhaustive search",
+        "Mahalanobis, 10 of the breast cancer columns. The first fit of a fresh process.",
+        ("Columns", "Subsets", "Time", "Peak memory"),
+    )
+    for n_columns in 15, 25, 30:
+        result, peak = in_fresh_process(enumerate_cancer, n_columns)
+        row = n_columns, f"{result.n_evaluations:,}", duration(result.seconds), f"{peak:.0f} MB"
+        report.rows.append(row)
+    return report
+
+
+def run():
+    yield races()
+    yield memory()
