@@ -86,3 +86,4 @@ def test_scores_of_any_scale_keep_their_digits():
     assert say_score(-123456.7, "neg_mean_squared_error") == "\N{MINUS SIGN}123,457"
     assert say_score(0.0000123, "own") == "1.23e\N{MINUS SIGN}05"
     assert say_change(-0.0001, "accuracy") == "+0.0"
+    assert say_change(0.000996, "roc_auc") == "+0.001"

@@ -70,6 +70,14 @@ def test_a_missed_pair_is_named_and_drawn(write, named):
     assert "assessment" not in page.text
 
 
+def test_the_first_screen_has_the_cost_only_if_there_is_one(write, awkward):
+    X, y = tamiz.datasets.make_useless_alone(100)
+    selector = FeatureSelector("mahalanobis", costs={"signal": 1200, "background": 34.5})
+    page = write(selector.set_params(n_features=2), X, y, assessment=False)
+    assert "which cost 1234.5 in all" in page.text["answer"]
+    assert "cost" not in Page(awkward.path).text["answer"]
+
+
 def test_a_comparisons_choice_is_scored_as_the_comparison_scored_it(write, comparison):
     found, X, y = comparison
     page = write(found.selector, X, y, comparison=found)
@@ -88,6 +96,7 @@ def test_a_comparison_may_recommend_nothing(write):
     page = write(None, X, y, comparison=found)
     assert "No selection is recommended" in page.text["answer"]
     assert found.reason in page.text["answer"]
+    assert "Outcome" not in page.text["comparison"]
 
 
 def test_an_extraction_shows_its_score_loadings_and_classes(write):

@@ -101,6 +101,15 @@ def test_a_name_that_became_markup_is_caught(spoil):
     assert texts(page, "b")
 
 
+def test_results_show_their_facts_as_typed_in_a_notebook(browser, awkward, comparison, tmp_path):
+    for found in (awkward.selector.result_, awkward.assessment, comparison[0]):
+        (tmp_path / "cell.html").write_text(found._repr_html_(), encoding="utf-8-sig")
+        browser.open(tmp_path / "cell.html")
+        shown = texts(browser, "table:last-of-type tr > *")
+        assert shown == [text for fact in found.facts() for text in fact]
+        assert texts(browser, "b, script, table:not(.mathjax_ignore.tex2jax_ignore)") == []
+
+
 def test_a_click_sorts_all_rows_both_ways(page, awkward):
     assert sorts_by_change(page, awkward)
     click(page, "#reasons th:nth-child(1) button")

@@ -9,7 +9,7 @@ from tamiz.assessment.comparison import Comparison
 from tamiz.assessment.reasons.questions import ALPHA
 from tamiz.reporting.cards import Card, Estimate
 from tamiz.reporting.findings import Findings
-from tamiz.reporting.wording import counted, quoted, score_name
+from tamiz.reporting.wording import counted, number, quoted, score_name
 
 # The names that fit a phone's first screen.
 _MOST_LETTERS, _LETTERS_AROUND_A_NAME = 280, 4
@@ -22,6 +22,7 @@ class Answer:
     cards: list[Card] = field(default_factory=list)
     names: list[Any] = field(default_factory=list)
     n_more_names: int = 0
+    cost: str = ""
     alerts: list[str] = field(default_factory=list)
 
 
@@ -45,6 +46,8 @@ def make_answer(found: Findings) -> Answer:
         answer.lead = (
             f"There is a link to the target, but the {name} does not clearly beat a guess."
         )
+        if estimate.scoring == "accuracy":
+            answer.lead += " If the classes are unequal, balanced accuracy is a fairer measure."
     else:
         what = "extraction" if found.result is None else "selection"
         answer.headline = f"This {what} does not clearly beat a guess"
@@ -65,7 +68,8 @@ def _what_to_keep(found: Findings, is_loss: bool) -> Answer:
     shown = max(sum(letters <= _MOST_LETTERS for letters in used), 1)
     part = f"{len(names):,} of {total}" if names else f"none of the {total}"
     headline = f"Keeping {part} has a cost" if is_loss else f"Keep {part}"
-    return Answer(headline, names=names[:shown], n_more_names=len(names[shown:]))
+    cost = "" if found.result.cost is None else number(found.result.cost, 6)
+    return Answer(headline, names=names[:shown], n_more_names=len(names[shown:]), cost=cost)
 
 
 def _estimate(found: Findings) -> Estimate | None:

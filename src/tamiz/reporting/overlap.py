@@ -69,6 +69,8 @@ def draw_redundancy(table: Table, columns: Ints, *, ax: Axes | None = None) -> A
         return style.say_empty(ax, "Fewer than two columns are kept")
     matrix = np.ma.masked_array(correlations(table, columns), ~np.tri(count, k=-1, dtype=bool))
     image = ax.imshow(matrix, _SHADES, vmin=0, vmax=1, aspect="auto", interpolation="none")
+    for rule in (ax.hlines, ax.vlines):
+        rule(np.arange(count) + 0.5, -1, count, "white", lw=1.5)
     if count <= _MOST_WITH_NUMBERS:
         for column, row in combinations(range(count), 2):
             value = matrix[row, column]

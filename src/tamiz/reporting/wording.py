@@ -29,14 +29,20 @@ def number(value: float, digits: int = 3, sign: str = "") -> str:
 def say_score(value: float, scoring: str) -> str:
     if is_share(scoring):
         return written(value, ".1%")
-    return written(value, ".3f") if 0.001 <= abs(value) < 10 else number(value)
+    return _decimal(value, scoring)
 
 
 def say_change(value: float, scoring: str) -> str:
     """A difference of scores; of shares, in percentage points."""
     if is_share(scoring):
         return written(100 * value, "+z.1f")
-    return written(value, "+.3f") if 0.001 <= abs(value) < 10 else number(value, sign="+")
+    return _decimal(value, scoring, "+")
+
+
+def _decimal(value: float, scoring: str, sign: str = "") -> str:
+    """Three decimals, but for a score whose scale may be the target's."""
+    least = 0 if scoring in _NAMES else 0.001
+    return written(value, f"{sign}z.3f") if least <= abs(value) < 10 else number(value, sign=sign)
 
 
 def counted(count: int, noun: str) -> str:

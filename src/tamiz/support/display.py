@@ -1,8 +1,11 @@
 """Show a result in a terminal and in a notebook."""
 
 from abc import ABC, abstractmethod
+from html import escape
 
-import pandas as pd
+# The classes that keep MathJax 2 and 3 from reading a name with a $ as a formula.
+NO_FORMULAS = "tex2jax_ignore mathjax_ignore"
+_CELL = 'style="text-align: left; vertical-align: top; white-space: pre-wrap"'
 
 
 class ShowsFacts(ABC):
@@ -18,6 +21,8 @@ class ShowsFacts(ABC):
         return "\n".join(f"{label + ':':<{width}}{text}" for label, text in facts)
 
     def _repr_html_(self) -> str:
-        table = pd.DataFrame(self.facts()).set_index(0)
-        with pd.option_context("display.max_colwidth", None):
-            return str(table.to_html(header=False, index_names=False, classes="tex2jax_ignore"))
+        rows = "".join(
+            f"<tr><th {_CELL}>{escape(label)}</th><td {_CELL}>{escape(text)}</td></tr>"
+            for label, text in self.facts()
+        )
+        return f'<table class="{NO_FORMULAS}">{rows}</table>'

@@ -123,7 +123,8 @@ def _list_pairs(section: Section, found: Findings, pairs: pd.DataFrame) -> None:
     is_cut = len(significant) == len(pairs) < pairs.attrs["n_pairs"]
     section.paragraphs.append(
         f"A scan of {scanned} of columns found {'at least ' * is_cut}{len(significant):,} that "
-        f"tell{'s' * (len(significant) == 1)} more together than apart. " + _say_missed(len(missed))
+        f"tell{'s' * (len(significant) == 1)} more together than apart. "
+        + _say_missed(len(missed), len(significant))
     )
     names = zip(significant["first"], significant["second"], strict=True)
     columns = [
@@ -137,10 +138,11 @@ def _list_pairs(section: Section, found: Findings, pairs: pd.DataFrame) -> None:
     section.footnote = "Gain is in bits, and p allows for the number of pairs."
 
 
-def _say_missed(count: int) -> str:
+def _say_missed(count: int, total: int) -> str:
     if not count:
         return "The selection missed none."
+    which = f"{count:,} of them" if count < total else "it" if total == 1 else "them all"
     return (
-        f"The selection missed {count:,}. The kept columns may tell the same; to find out, force "
+        f"The selection missed {which}. The kept columns may tell the same; to find out, force "
         "a pair in with keep= (--keep) and compare the honest scores."
     )

@@ -30,16 +30,18 @@ def assessed(found: Findings) -> Section | None:
     if own.p_value is not None:
         shuffled = counted(len(own.permutation_scores), "shuffled target")
         section.paragraphs.append(f"Against {shuffled}, the p-value is {own.p_value:.3g}.")
+    luck = " It can be the lower by chance, as here." if own.optimistic_score < own.score else ""
     section.pictures.append(picture(
         "The score to quote",
         f"The honest score, with its 95% interval. The optimistic one makes the {what} on all "
-        "rows first: do not quote it.",
+        f"rows first: do not quote it.{luck}",
         partial(bars.scores, own),
     ))  # fmt: skip
     if len(own.by_size) > 1:
         section.pictures.append(picture(
             "Held-out score by size",
-            "Where the curve levels off or falls, more columns do not help.",
+            "Where the curve levels off or falls, more columns do not help. It has the sizes that "
+            "the search passed in every fold.",
             partial(curves.score_by_size, own),
         ))  # fmt: skip
     if found.result is not None and (chosen := int((own.frequencies > 0).sum())):
@@ -56,13 +58,14 @@ def assessed(found: Findings) -> Section | None:
 def compared(found: Findings) -> Section | None:
     if (own := found.comparison) is None:
         return None
-    advice = "" if own.recommended is None else f"The recommendation is {own.recommended}. "
     section = Section("comparison", "The methods compared", listing=_standings(own))
-    section.paragraphs = [
-        advice + own.reason,
+    if found.method is not None:  # or else the first screen has said it
+        advice = "" if own.recommended is None else f"The recommendation is {own.recommended}. "
+        section.paragraphs.append(advice + own.reason)
+    section.paragraphs.append(
         f"All were scored on the same held-out rows. The model was {own.model}. A guess gets "
-        f"{say_score(own.chance_score, own.scoring)}, and higher scores are better.",
-    ]
+        f"{say_score(own.chance_score, own.scoring)}, and higher scores are better."
+    )
     if len(errors := own.table["error"].dropna()):
         section.gap = " ".join(f"No score for {name}: {error}" for name, error in errors.items())
     height = 2.9 + 0.07 * len(own.table)
@@ -96,7 +99,7 @@ def _standings(comparison: Comparison) -> tables.Listing:
     title = score_name(scoring)
     return tables.Listing([
         tables.names("Method", table.index),
-        tables.texts("Outcome", marks, "tag"),
+        *([tables.texts("Outcome", marks, "tag")] if (marks != NO_VALUE).any() else []),
         tables.texts(title[0].upper() + title[1:], scores["score"], "number"),
         tables.texts("95% interval", _spans(scores["low"], scores["high"]), "number"),
         tables.texts("Change", changes["difference"], "number"),

@@ -20,12 +20,13 @@ def notes(found: Findings) -> Section | None:
 
 def settings(found: Findings, command: str | None) -> Section:
     section, comparison = Section("settings", "Repeat this run"), found.comparison
-    python = None if found.method is None else python_line(found.method, found.table)
-    code = {"Command": command, "Python": python}
+    code = {"Command": command}
+    if found.method is not None:
+        code["Python"] = _as_script(python_line(found.method, found.table))
     if comparison is not None:
         code["The recommended method, as a command"] = comparison.command
-        if not found.is_recommended:
-            code["The recommended method, in Python"] = comparison.python
+        if comparison.python is not None and not found.is_recommended:
+            code["The recommended method, in Python"] = _as_script(comparison.python)
     section.code = [(label, text) for label, text in code.items() if text]
     section.facts.append(("Data", _data(found)))
     for label, own in (("Assessment", found.assessment), ("Comparison", comparison)):
@@ -37,6 +38,12 @@ def settings(found: Findings, command: str | None) -> Section:
     section.facts.append(("Versions", ", ".join(versions)))
     section.facts.append(("Written", f"{datetime.datetime.now(datetime.UTC):%Y-%m-%d %H:%M} UTC"))
     return section
+
+
+def _as_script(line: str) -> str:
+    """With each import on a line of its own."""
+    imports, start, rest = line.partition("selector = ")
+    return imports.replace("; ", "\n") + start + rest
 
 
 def _data(found: Findings) -> str:

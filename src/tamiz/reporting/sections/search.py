@@ -16,7 +16,7 @@ def searched(found: Findings) -> Section | None:
         return None
     meaning = "It ranks subsets on these rows, and is no forecast for new ones."
     if result.optimistic:
-        meaning = "It is optimistic, because the search chose by the same folds: do not quote it."
+        meaning = "It is optimistic: do not quote it."
     section = Section("search", "How the columns were chosen")
     section.paragraphs.append(f"The search looked for the highest score J. {meaning}")
     section.facts = [fact for fact in result.facts() if fact[0] not in _SAID_ELSEWHERE]
