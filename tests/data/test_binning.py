@@ -85,3 +85,12 @@ def test_a_numeric_target_gets_more_bins_with_more_rows(n_rows, count):
 def test_bad_bins_are_refused(bins):
     with pytest.raises(InputError, match="bins must be"):
         levels(np.eye(4), bins)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_whole_ends_do_not_make_a_column_whole(order):
+    random = np.random.default_rng(4)
+    X = random.choice([0.0, 1, 30], (150, 6)) + np.array([-95, 0, 95, -95, 0, 95])
+    X[140, 3:] = X[:, 3:].min(axis=0) + 0.5
+    X = np.insert(X, 2, 1e300 * random.normal(size=150), axis=1)
+    np.testing.assert_array_equal(levels(np.asarray(X, order=order)), expected(X, 4))

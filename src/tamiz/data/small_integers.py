@@ -9,7 +9,7 @@ from tamiz.support.kernels import kernel
 
 # A column's codes are noted as the bits of a 32-bit word, whose last bit means "not whole".
 _STRAY = 31
-_LARGEST = 100
+_LARGEST = 127 - _STRAY
 _CELLS_PER_SLICE = 1 << 21
 _ROWS_PER_TILE = 64
 
@@ -24,11 +24,13 @@ def code_small_integers(
     low, high = table.low, table.high
     small = (low > -_LARGEST) & (low < _LARGEST) & (high < low + _STRAY) & ~table.has_gaps
     columns = np.flatnonzero(small & (low % 1 == 0) & (high % 1 == 0))
+    down, across = np.abs(table.matrix.strides)
+    subtract_low = _code_by_rows if down > across else _code_by_columns
 
     def code(part: slice) -> None:
         own = columns[part]
         seen = np.zeros(len(own), np.uint32)
-        _subtract_low(table.matrix, table.positions[own], low[own].astype(np.int32), own, codes)
+        subtract_low(table.matrix, table.positions[own], low[own].astype(np.int32), own, codes)
         _close_ranks(codes, own, seen)
         counts = np.bitwise_count(seen)
         done[own] = (seen >> _STRAY == 0) & (counts <= few)
@@ -39,17 +41,34 @@ def code_small_integers(
 
 
 @kernel
-def _subtract_low(matrix: Array, positions: Ints, low: Array, columns: Ints, codes: Array) -> None:
-    n_rows = len(matrix)
-    # A row-major matrix is read in tiles, so that each cache line is fetched once.
-    tile = _ROWS_PER_TILE if abs(matrix.strides[0]) > abs(matrix.strides[1]) else n_rows
-    for first in range(0, n_rows, tile):
+def _code_by_columns(
+    matrix: Array, positions: Ints, low: Array, columns: Ints, codes: Array
+) -> None:
+    for k in range(len(columns)):
+        values, own, lowest = matrix[:, positions[k]], codes[columns[k]], low[k]
+        for row in range(len(values)):
+            whole = np.int32(values[row])
+            own[row] = whole - lowest if whole == values[row] else _STRAY
+
+
+@kernel
+def _code_by_rows(matrix: Array, positions: Ints, low: Array, columns: Ints, codes: Array) -> None:
+    """A few rows at a time become bytes, in the order of memory, and only those are transposed."""
+    start = stop = positions[0]
+    for position in positions:
+        start, stop = min(start, position), max(stop, position)
+    tile = np.empty((_ROWS_PER_TILE, stop + 1 - start), np.int8)
+    for first in range(0, len(matrix), _ROWS_PER_TILE):
+        for row in range(min(_ROWS_PER_TILE, len(matrix) - first)):
+            values, small = matrix[first + row][start : stop + 1], tile[row]
+            for at in range(len(values)):
+                whole = np.int32(values[at])
+                small[at] = whole if whole == values[at] else _LARGEST + _STRAY
         for k in range(len(columns)):
-            values = matrix[first : first + tile, positions[k]]
-            own, lowest = codes[columns[k], first : first + tile], low[k]
-            for row in range(len(values)):
-                whole = np.int32(values[row])
-                own[row] = whole - lowest if whole == values[row] else _STRAY
+            own, lowest = codes[columns[k]][first : first + _ROWS_PER_TILE], low[k]
+            place = np.uint64(positions[k] - start)
+            for row in range(len(own)):
+                own[row] = min(tile[row, place] - lowest, _STRAY)
 
 
 @kernel

@@ -21,6 +21,7 @@ ALL = slice(None)
 
 _CELLS_PER_BLOCK = 1 << 17
 _COLUMNS_PER_CACHE_LINE = 8
+_FEWEST_ROWS_PER_PIECE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,11 +166,23 @@ def survey(matrix: Any) -> tuple[Floats, Floats, Bools]:
     """Each column's lowest and highest known value, and whether it has a gap."""
     if sparse.issparse(matrix):
         return _survey_sparse(matrix)
-    low, high = matrix.min(axis=0), matrix.max(axis=0)
+    low, high = _ranges(matrix)
     has_gaps = np.isnan(low)
     if has_gaps.any():
         low, high = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
     return low.astype(np.float64), high.astype(np.float64), has_gaps
+
+
+def _ranges(matrix: Array) -> tuple[Array, Array]:
+    """Each column's least and greatest value, where rows read twice come from the cache."""
+    n_rows, n_columns = matrix.shape
+    if matrix.flags.f_contiguous:
+        return matrix.min(axis=0), matrix.max(axis=0)
+    low, high = matrix[0].copy(), matrix[0].copy()
+    for some in slices(n_rows, max(_CELLS_PER_BLOCK // n_columns, _FEWEST_ROWS_PER_PIECE)):
+        np.minimum(low, matrix[some].min(axis=0), out=low)
+        np.maximum(high, matrix[some].max(axis=0), out=high)
+    return low, high
 
 
 def _survey_sparse(matrix: Any) -> tuple[Floats, Floats, Bools]:

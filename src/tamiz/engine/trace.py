@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
-from typing import NamedTuple
+from itertools import islice, pairwise, repeat
 
 import pandas as pd
 
@@ -11,15 +11,8 @@ from tamiz.support.arrays import Array
 
 KEPT_AT_EACH_END = 5000
 
-
-class _Step(NamedTuple):
-    step: int
-    move: str
-    added: Subset
-    removed: Subset
-    size: int
-    score: float
-    n_evaluations: int
+_FIELDS = ("step", "move", "added", "removed", "size", "score", "n_evaluations")
+_Step = tuple[int, str, Subset, Subset, int, float, int]
 
 
 class Trace:
@@ -45,8 +38,23 @@ class Trace:
         self.entered.update(dict.fromkeys(added))
         self.n_steps += 1
         move = "swap" if added and removed else "add" if added else "remove" if removed else "start"
-        step = _Step(self.n_steps, move, added, removed, len(self._current), score, n_evaluations)
+        step = (self.n_steps, move, added, removed, len(self._current), score, n_evaluations)
         (self._first if len(self._first) < KEPT_AT_EACH_END else self._last).append(step)
+
+    def grow(
+        self, columns: list[int], ends: list[int], scores: list[float], n_evaluations: int
+    ) -> None:
+        """Many additions at once. Step `i` adds the ascending ``columns[ends[i]:ends[i + 1]]``."""
+        numbers = range(self.n_steps + 1, self.n_steps + len(ends))
+        added = [tuple(columns[start:end]) for start, end in pairwise(ends)]
+        sizes = [len(self._current) + end - ends[0] for end in ends[1:]]
+        fields = numbers, repeat("add"), added, repeat(()), sizes, scores, repeat(n_evaluations)
+        steps = zip(*fields, strict=False)
+        self._first += islice(steps, KEPT_AT_EACH_END - len(self._first))
+        self._last += steps
+        self.entered.update(dict.fromkeys(columns[ends[0] : ends[-1]]))
+        self._current.update(columns[ends[0] : ends[-1]])
+        self.n_steps += len(numbers)
 
     def frame(self, names: Array) -> pd.DataFrame:
         """One row per step, with columns by their names."""
@@ -55,4 +63,4 @@ class Trace:
             (step, move, tuple(map(name, added)), tuple(map(name, removed)), *rest)
             for step, move, added, removed, *rest in (*self._first, *self._last)
         ]
-        return pd.DataFrame(named, columns=list(_Step._fields))
+        return pd.DataFrame(named, columns=list(_FIELDS))

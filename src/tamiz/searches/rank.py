@@ -117,6 +117,5 @@ def _record(evaluator: Evaluator, order: Ints, chosen: Ints, scores: Floats) -> 
     sizes = np.cumsum([len(space.keep), *space.unit_sizes[order[costs <= space.cost_limit]]])
     totals = np.concatenate([[0], np.cumsum(scores[columns])])[sizes]
     evaluator.archive.put_nested(columns, sizes, totals)
-    listed, ends = columns.tolist(), sizes[: len(chosen) + 1].tolist()
-    for start, end, total in zip(ends, ends[1:], totals[1:].tolist(), strict=False):
-        evaluator.moves.change(listed[start:end], (), total, space.n_columns)
+    ends = sizes[: len(chosen) + 1].tolist()
+    evaluator.moves.grow(columns.tolist(), ends, totals[1:].tolist(), space.n_columns)

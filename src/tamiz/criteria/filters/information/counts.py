@@ -9,6 +9,7 @@ from numba.extending import intrinsic
 
 from tamiz.data.binned import Binned
 from tamiz.support.arrays import Array, Floats, Ints
+from tamiz.support.context import Context, slices
 from tamiz.support.kernels import kernel
 
 STEPS_PER_CELL = 8
@@ -36,21 +37,23 @@ class JointCounts:
     has no stored entry in a sparse column: its counts are what the other levels leave over.
     """
 
-    def __init__(self, binned: Binned, weights: Floats, weighted: bool) -> None:
+    def __init__(self, binned: Binned, weights: Floats, weighted: bool, context: Context) -> None:
         self.binned, self.weights = binned, weights
         self._packs = not (weighted or binned.is_sparse)
         packed = self._packs & (binned.n_levels <= _MOST_PACKED_LEVELS)
         n_planes = np.where(packed, binned.n_levels - 1, 0)
         self._first_plane = np.where(packed, np.cumsum(n_planes) - n_planes, -1)
         self._planes = self._blank_planes(n_planes.sum())
-        for level in range(1, n_planes.max() + 1):
-            columns = np.flatnonzero(n_planes >= level)
-            for part in np.array_split(
-                columns, len(columns) * len(weights) // _CELLS_PER_SLICE + 1
-            ):
-                bits = np.packbits(binned.codes[part] == level, axis=1, bitorder="little")
-                planes = self._first_plane[part] + level - 1
+
+        def pack(piece: slice) -> None:
+            for level in range(1, n_planes[piece].max() + 1):
+                columns = piece.start + np.flatnonzero(n_planes[piece] >= level)
+                bits = np.packbits(binned.codes[columns] == level, axis=1, bitorder="little")
+                planes = self._first_plane[columns] + level - 1
                 self._planes.view(np.uint8)[planes, : bits.shape[1]] = bits
+
+        if self._packs:
+            context.map(pack, slices(len(n_planes), _CELLS_PER_SLICE // len(weights)))
 
     def _blank_planes(self, count: int) -> Array:
         return np.zeros((count, -(-len(self.weights) // 64)), np.uint64)
