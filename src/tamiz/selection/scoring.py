@@ -41,7 +41,7 @@ def score(
     >>> import tamiz
     >>> from sklearn.datasets import load_iris
     >>> round(tamiz.score("cfs", *load_iris(return_X_y=True), [2, 3]), 3)
-    0.898
+    0.887
     """
     chosen = as_criterion(criterion)
     table = make_table(

@@ -1,0 +1,63 @@
+"""What programs may rely on. A line of public_surface.txt may gain optional parameters at its end,
+and is never otherwise changed or removed. `python -m tests.test_public_surface` prints the lines.
+"""
+
+import dataclasses
+import inspect
+from pathlib import Path
+
+import typer
+
+import tamiz
+from tamiz.assessment.assessed import Assessment
+from tamiz.assessment.comparing.compared import Comparison
+from tamiz.cli.app import app
+from tamiz.engine.evaluator import Evaluator
+from tamiz.engine.result import Choice, Result
+from tamiz.selection.methods import CRITERIA, SEARCHES
+
+ESTIMATORS = [tamiz.FeatureSelector, tamiz.FeatureExtractor, tamiz.MDLDiscretizer]
+
+
+def call(name, function):
+    signature = inspect.signature(function)
+    bare = [own.replace(annotation=own.empty) for own in signature.parameters.values()]
+    return f"{name}{inspect.Signature(bare)}"
+
+
+def python_names():
+    for module in tamiz, tamiz.criteria, tamiz.searches, tamiz.datasets, tamiz.plot:
+        for name in sorted(module.__all__):
+            thing, path = getattr(module, name), f"{module.__name__}.{name}"
+            yield path if inspect.ismodule(thing) else call(path, thing)
+    for kind in ESTIMATORS:
+        for name in "fit", "transform", "get_feature_names_out", "save":
+            if hasattr(kind, name):
+                yield call(f"{kind.__name__}.{name}", getattr(kind, name))
+    yield call("Search.run", tamiz.searches.Search.run)
+    for name in "score", "additions", "removals":
+        yield call(f"Evaluator.{name}", getattr(Evaluator, name))
+    for kind in Result, Choice, Assessment, Comparison:
+        names = [field.name for field in dataclasses.fields(kind)]
+        names += [name for name, own in vars(kind).items() if isinstance(own, property)]
+        yield from (f"{kind.__name__}.{name}" for name in sorted(names) if name[0] != "_")
+
+
+def command_names():
+    yield from (f"criterion {name}" for name in CRITERIA)
+    yield from (f"search {name}" for name in SEARCHES)
+    for name, command in typer.main.get_command(app).commands.items():
+        flags = sorted(flag for own in command.params for flag in own.opts if flag[0] == "-")
+        yield f"tamiz {name} {' '.join(flags)}"
+
+
+def surface():
+    return [*python_names(), *command_names()]
+
+
+def test_the_public_surface_is_the_pinned_one():
+    assert surface() == Path(__file__).with_name("public_surface.txt").read_text().splitlines()
+
+
+if __name__ == "__main__":
+    print("\n".join(surface()))
