@@ -29,3 +29,21 @@ def test_a_model_with_eliminate_is_embedded(tamiz, loans):
     words = "--model", "logistic", "--search", "eliminate", "-k", 2, "--ignore", "salary"
     result = tamiz("select", loans, *words, "--json").json
     assert (result["criterion"], result["selected"]) == ("embedded", ["income", "region"])
+
+
+def test_an_elimination_shows_the_held_out_scores_that_chose_its_size(tamiz, loans):
+    words = "--model", "ridge", "--search", "eliminate", "--cv", 2, "--jobs", 1, "--no-reasons"
+    result = tamiz("select", loans, *words, "--json").json
+    sizes = result["best_by_size"]
+    assert int(max(sizes, key=lambda size: sizes[size]["held_out"])) == len(result["selected"])
+    assert "Held out (optimistic)" in tamiz("select", loans, *words).out
+
+
+def test_a_discriminant_passes_over_subsets_that_it_cannot_fit(tamiz, tmp_path):
+    rows = [f"{row % 7 + row % 3},{int(row % 3 == 0)},{'abc'[row % 3]}" for row in range(60)]
+    (tmp_path / "split.csv").write_text("\n".join(["size,is_a,class", *rows]))
+    words = "select", "split.csv", "--model", "lda", "-k", 1, "--jobs", 1, "--no-reasons"
+    outcome = tamiz(*words, "--json")
+    assert outcome.json["selected"] == ["size"]
+    assert "failed on the columns 'is_a'" in outcome.err
+    assert "error_score=nan" in tamiz(*words, "--criterion-param", "error_score=raise").error

@@ -8,8 +8,7 @@ import pandas as pd
 from sklearn.model_selection import PredefinedSplit
 
 from tamiz.criteria.models.folds import Fold, make_folds
-from tamiz.criteria.models.scoring import Scoring
-from tamiz.criteria.wrappers.scorings import why_undefined
+from tamiz.criteria.models.scoring import Scoring, why_undefined
 from tamiz.data.table import Table
 from tamiz.support.arrays import Ints
 from tamiz.support.errors import InputError, warn

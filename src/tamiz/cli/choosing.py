@@ -12,6 +12,7 @@ from tamiz.cli.dataset import Dataset
 from tamiz.cli.options import Limits, Method, Model, Running
 from tamiz.criteria.base import Criterion
 from tamiz.criteria.models.named import MODEL_NAMES, named_model
+from tamiz.criteria.models.training import is_fragile
 from tamiz.searches.base import Search
 from tamiz.selection.methods import CRITERIA, NEED_A_MODEL, as_criterion, as_search, known_name
 from tamiz.selection.selector import FeatureSelector
@@ -79,6 +80,8 @@ def _criterion(dataset: Dataset, choice: Method, model: Model, seed: int) -> Cri
         criterion = getattr(criteria, CRITERIA[name])(
             estimator, model.scoring, _folds(model.cv, dataset)
         )
+        if name == "wrapper" and is_fragile(estimator) and not model.model_param:
+            criterion.set_params(error_score=_WORDS["nan"])
     else:
         criterion = as_criterion(name)
     _set(criterion, choice.criterion_param, "--criterion-param", name)

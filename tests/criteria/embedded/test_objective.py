@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import KFold, cross_val_score
+from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -100,6 +100,22 @@ def test_a_generator_of_folds_survives_cloning_and_a_second_use():
     criterion = Embedded(SVC(), cv=KFold(3).split(X))
     for each in criterion, clone(criterion), criterion:
         assert each.bind(make_table(X, y)).n_folds == 3
+
+
+@pytest.mark.parametrize("n_columns", [6, 102])
+@pytest.mark.parametrize(
+    ("scoring", "cv", "message"),
+    [
+        ("neg_log_loss", 2, "SVC failed on the columns .*predict_proba.*--scoring"),
+        ("roc_auc", LeaveOneOut(), "needs every class"),
+        (lambda *_: np.nan, 2, "NaN in a fold"),
+    ],
+)
+def test_a_scoring_that_cannot_choose_a_size_is_an_error(scoring, cv, message, n_columns):
+    criterion = Embedded(SVC(kernel="linear"), scoring, cv)
+    objective = criterion.bind(make_table(*data(30, n_columns)))
+    with pytest.raises(ValueError, match=message):
+        objective.train_folds([tuple(range(n_columns))] * objective.n_folds)
 
 
 def test_a_failing_model_names_the_columns():

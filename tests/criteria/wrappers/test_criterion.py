@@ -10,6 +10,8 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
@@ -181,10 +183,15 @@ def test_a_scoring_that_no_subset_has_is_refused_at_once():
     with pytest.raises(InputError, match="two test rows"):
         bind(LinearRegression(), X, X[:, 0], cv=LeaveOneOut())
     with pytest.raises(InputError, match="every class"):
-        bind(GaussianNB(), X, y, scoring="roc_auc", cv=LeaveOneOut())
-    assert not is_fast(
         bind(GaussianNB(), X, y, scoring="roc_auc", cv=LeaveOneOut(), error_score=np.nan)
+
+
+def test_a_worker_s_warnings_reach_the_user():
+    objective = bind(
+        DummyClassifier(constant=0, strategy="constant"), X, y, n_jobs=2, scoring="precision"
     )
+    with pytest.warns(UndefinedMetricWarning, match="Precision is ill-defined"):
+        assert list(objective.additions((), ALL[:2])) == [0, 0]
 
 
 @pytest.mark.parametrize(

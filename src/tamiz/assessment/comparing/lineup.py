@@ -10,7 +10,7 @@ from tamiz import criteria, searches
 from tamiz.assessment.uncertainty import group_codes
 from tamiz.criteria.models.folds import Fold
 from tamiz.criteria.models.named import named_model
-from tamiz.criteria.models.training import Trainer, model_name
+from tamiz.criteria.models.training import Trainer, is_fragile
 from tamiz.criteria.wrappers.fast import Unsupported
 from tamiz.criteria.wrappers.registry import recognise
 from tamiz.data.table import Table
@@ -90,9 +90,7 @@ class Lineup:
         count, most = _QUICK_WRAPPER if is_quick else _SLOW_WRAPPER
         cv = self._inner(_INNER_FOLDS if is_quick else _FEW_INNER_FOLDS)
         shortlist = self._shortlist(count)
-        # A discriminant fails on a column that is constant within the classes.
-        is_fragile = model_name(model).endswith("DiscriminantAnalysis")
-        error_score: str | float = math.nan if is_fragile else "raise"
+        error_score: str | float = math.nan if is_fragile(model) else "raise"
         selector = FeatureSelector(
             criteria.Wrapper(model, self.scoring, cv, error_score=error_score),
             n_features=(1, min(most, self._n_varying)),
@@ -150,7 +148,7 @@ class Lineup:
 
     def _has_kernel(self, model: Any) -> bool:
         try:
-            recognise(Trainer(model, self.table, self.scoring), self.folds)
+            recognise(Trainer(model, self.table, self.scoring))
         except Unsupported:
             return False
         return True

@@ -1,5 +1,6 @@
 """`tamiz select`."""
 
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
@@ -80,14 +81,22 @@ def _show_sizes(screen: Screen, result: Result) -> None:
     for size in by_size if screen.as_json else ():
         if size <= _LARGEST_NAMED_SIZE or size == chosen:
             by_size[size]["names"] = result.best_by_size[size].names
+    # An elimination's size comes from held-out scores, which are not the criterion's own.
+    held_out = {} if result.optimistic else result.cv_scores
+    for size in held_out.keys() & by_size.keys():
+        by_size[size]["held_out"] = fmean(held_out[size])
     screen.data["best_by_size"] = by_size
     if not scores:
         return
     shown = sorted(sorted(scores, key=lambda size: abs(size - chosen))[:_MOST_SIZES])
-    rows = [(size, number(scores[size], ".6g"), "chosen" * (size == chosen)) for size in shown]
+    heads = {"score": ">Score"} | ({"held_out": ">Held out (optimistic)"} if held_out else {})
+    rows = [
+        (size, *(number(by_size[size][key], ".6g") for key in heads), "chosen" * (size == chosen))
+        for size in shown
+    ]
     screen.table(
         "Best score by size" + " (optimistic)" * result.optimistic,
-        (">Size", ">Score", ""),
+        (">Size", *heads.values(), ""),
         rows,
         _more(len(scores) - len(shown), "sizes"),
     )

@@ -1,6 +1,7 @@
 """An embedded criterion on one table: one training gives every column's score."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,6 +15,7 @@ from tamiz.criteria.embedded.permutation import PERMUTATION, permutation_scores
 from tamiz.criteria.embedded.trained import Trained, predictor_of
 from tamiz.criteria.models.abilities import reads_only_numbers
 from tamiz.criteria.models.folds import Fold, make_folds
+from tamiz.criteria.models.scoring import require_defined
 from tamiz.criteria.models.training import Trainer, model_name
 from tamiz.data.frames import is_frame
 from tamiz.engine.objective import Retraining, Subset
@@ -22,6 +24,7 @@ from tamiz.support.arrays import Floats, Ints
 from tamiz.support.cluster import cluster_for
 from tamiz.support.context import Context
 from tamiz.support.errors import InputError, listing
+from tamiz.support.listening import Heard, listening, repeat
 
 # Above this many columns a step takes shortcuts, whose models are not fit to hand to the user.
 _MANY_COLUMNS = 100
@@ -53,7 +56,8 @@ class EmbeddedObjective(Retraining):
             return training.scores.copy()
         columns = np.array(subset, np.int64)
         if self._gram and self._gram.suits(columns):
-            model, scores = None, self._gram.scores(columns)
+            with _naming_failures(self.trainer, columns):
+                model, scores = None, self._gram.scores(columns)
         else:
             trainer = self._trainer_for(columns)
             model, scores = _train(trainer, columns, None, self.context)
@@ -75,6 +79,11 @@ class EmbeddedObjective(Retraining):
     def train_folds(self, subsets: Sequence[Subset]) -> list[tuple[float, Floats]]:
         answers = self._in_folds(subsets)
         held_out = float(np.mean([score for score, _ in answers]))
+        if np.isnan(held_out):
+            raise InputError(
+                f"The scoring {self.trainer.scoring.name!r} gave NaN in a fold, so it cannot "
+                "choose a size. Change scoring= (--scoring) or cv= (--cv), or give n_features (-k)."
+            )
         if not beats(self._best_held_out, held_out):
             self._favourite, self._best_held_out = self._last, held_out
         return answers
@@ -87,20 +96,26 @@ class EmbeddedObjective(Retraining):
         gram, folds = self._gram, self._folds
         if gram and all(map(gram.suits, columns)):
             numbers = range(len(folds))
-            return self.context.map(lambda k: gram.in_fold(columns[k], folds[k], k), numbers)
+            with _naming_failures(self.trainer, columns[0]):
+                return self.context.map(lambda k: gram.in_fold(columns[k], folds[k], k), numbers)
         tasks = (
             (self._trainer_for(each), each, fold, self.context)
             for each, fold in zip(columns, folds, strict=True)
         )
         if (cluster := cluster_for(self.context.n_jobs)) is not None:
-            return list(cluster.map(_in_fold, tasks, self.context.poll))
-        # Processes, not threads: libsvm and liblinear keep one random generator per process.
-        return list(Parallel(self.context.n_jobs)(delayed(_in_fold)(*task) for task in tasks))
+            answers = list(cluster.map(_in_fold, tasks, self.context.poll))
+        else:
+            # Processes, not threads: libsvm and liblinear keep one random generator per process.
+            answers = Parallel(self.context.n_jobs)(delayed(_in_fold)(*task) for task in tasks)
+        repeat(list(dict.fromkeys(warning for *_, heard in answers for warning in heard)))
+        return [(held_out, scores) for held_out, scores, _ in answers]
 
     @cached_property
     def _folds(self) -> list[Fold]:
         trainer = self.trainer
-        return make_folds(self.cv, trainer.table, trainer.estimator, seed=self.context.seed)
+        folds = make_folds(self.cv, trainer.table, trainer.estimator, seed=self.context.seed)
+        require_defined(trainer.scoring, trainer.table.target, folds)
+        return folds
 
     @cached_property
     def _gram(self) -> GramSVM | None:
@@ -120,10 +135,13 @@ class EmbeddedObjective(Retraining):
         return Trainer(trainer.estimator, numbers, trainer.scoring.standard)
 
 
-def _in_fold(trainer: Trainer, columns: Ints, fold: Fold, context: Context) -> tuple[float, Floats]:
+def _in_fold(
+    trainer: Trainer, columns: Ints, fold: Fold, context: Context
+) -> tuple[float, Floats, Heard]:
     context.poll()
-    model, scores = _train(trainer, columns, fold[0], context)
-    return trainer.score(model, columns, fold[1]), scores
+    with listening() as heard, _naming_failures(trainer, columns):
+        model, scores = _train(trainer, columns, fold[0], context)
+        return trainer.score(model, columns, fold[1]), scores, heard
 
 
 def _train(
@@ -131,19 +149,26 @@ def _train(
 ) -> tuple[Any, Floats]:
     """One training on some rows or on all: the model, and the columns' scores."""
     estimate, table = estimate_for(predictor_of(trainer.estimator)), trainer.table
-    try:
+    with _naming_failures(trainer, columns):
         if estimate is None:
             model, scores = permutation_scores(trainer, columns, rows, context)
         else:
             X, y, weights = trainer.sample(table.original(columns), rows)
             model = trainer.fit_to(columns, X, y, weights)
             scores = estimate.scores(Trained(model, X, y, weights), context)
+    return model, np.where(table.constant[columns], 0.0, scores)
+
+
+@contextmanager
+def _naming_failures(trainer: Trainer, columns: Ints) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
-    except (ValueError, LookupError, TypeError) as error:
-        cause = str(error).strip().partition("\n")[0]
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise InputError(
             f"{model_name(trainer.estimator)} failed on the columns "
-            f"{listing(table.names[columns])}: {cause}"
+            f"{listing(trainer.table.names[columns])}: {cause}. Change the model (--model) or the "
+            "scoring (--scoring)."
         ) from error
-    return model, np.where(table.constant[columns], 0.0, scores)

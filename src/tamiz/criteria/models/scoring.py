@@ -111,6 +111,29 @@ def _named_scorer(name: str, target: Target) -> Any:
     return metrics.get_scorer(name)
 
 
+def why_undefined(name: str | None, target: Target, folds: Sequence[Fold]) -> str | None:
+    """Why scikit-learn has no score in some fold, whatever the subset; None if it has."""
+    if name == "r2" and any(len(test) < 2 for _, test in folds):
+        return "'r2' needs two test rows in every fold, unlike 'neg_mean_squared_error'"
+    if name and name.startswith(("roc_auc", "neg_log_loss")):
+        for rows in (rows for fold in folds for rows in fold):
+            counts = np.bincount(target.values[rows], minlength=target.n_classes)
+            if not counts.all():
+                return (
+                    f"{name!r} needs every class on both sides of every fold, and one lacks "
+                    f"{str(target.classes[counts.argmin()])!r}"
+                )
+    return None
+
+
+def require_defined(scoring: Scoring, target: Target, folds: Sequence[Fold]) -> None:
+    if cause := why_undefined(scoring.standard, target, folds):
+        raise InputError(
+            f"No subset can be scored: {cause}. Choose another scoring= (--scoring), or larger "
+            "folds with cv= (--cv)."
+        )
+
+
 def constant_model(target: Target) -> Any:
     """The model that reads no column: it predicts the classes' shares, or the mean."""
     return DummyClassifier(strategy="prior") if target.is_classification else DummyRegressor()

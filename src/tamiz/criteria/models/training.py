@@ -99,6 +99,11 @@ def seeded(estimator: Any, seed: int) -> Any:
     return copy
 
 
+def is_fragile(estimator: Any) -> bool:
+    """A discriminant fails on columns that are constant in the classes, or outnumber their rows."""
+    return model_name(estimator).endswith("DiscriminantAnalysis")
+
+
 def model_name(estimator: Any) -> str:
     """The class of the step that predicts, for a message."""
     return type(steps_of(estimator)[-1]).__name__

@@ -26,7 +26,7 @@ class FastObjective(PlainObjective):
     """Raises `Unsupported` where no kernel applies. A fit that the kernel declines is refitted."""
 
     def __init__(self, trainer: Trainer, folds: list[Fold], context: Context, strict: bool) -> None:
-        model, scaler = recognise(trainer, folds)
+        model, scaler = recognise(trainer)
         name = model_name(trainer.estimator)
         self._path = f"The fast path ran: a compiled kernel reproduces {name} without refitting it."
         super().__init__(trainer, folds, context, strict, self._path)

@@ -6,11 +6,11 @@ from typing import Any
 
 from tamiz.criteria.base import Criterion
 from tamiz.criteria.models.folds import HoldsFolds, make_folds
+from tamiz.criteria.models.scoring import require_defined
 from tamiz.criteria.models.training import Trainer
 from tamiz.criteria.wrappers.compiled import FastObjective
 from tamiz.criteria.wrappers.fast import Unsupported
 from tamiz.criteria.wrappers.plain import PlainObjective
-from tamiz.criteria.wrappers.scorings import why_undefined
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective
 from tamiz.support.context import Context
@@ -70,11 +70,7 @@ class Wrapper(HoldsFolds, Criterion):
         strict = _is_strict(self.error_score)
         trainer = Trainer(self.estimator, table, self.scoring, context.seed)
         folds = make_folds(self.cv, table, self.estimator, seed=context.seed)
-        if strict and (cause := why_undefined(trainer.scoring.standard, table.target, folds)):
-            raise InputError(
-                f"No subset can be scored: {cause}. Choose another scoring= (--scoring), or "
-                "larger folds with cv= (--cv)."
-            )
+        require_defined(trainer.scoring, table.target, folds)
         reason = "fast=False asks for it"
         if self.fast:
             try:

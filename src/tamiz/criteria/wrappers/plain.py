@@ -89,7 +89,7 @@ class PlainObjective(Objective):
         if self.strict:
             raise InputError(
                 f"{fact} Change the model, or pass over such subsets with "
-                "Wrapper(error_score=numpy.nan)."
+                "Wrapper(error_score=numpy.nan) (--criterion-param error_score=nan)."
             ) from failure
         if not self._has_failed:
             warn(f"{fact} This subset, and any other that fails, scores NaN.")

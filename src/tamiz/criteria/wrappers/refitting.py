@@ -17,6 +17,7 @@ from tamiz.engine.objective import Subset
 from tamiz.support.cluster import cluster_for, count_workers
 from tamiz.support.context import Context
 from tamiz.support.errors import InputError
+from tamiz.support.listening import Heard, listening, repeat
 
 Fit = tuple[Subset, int]
 """A subset, and the number of a fold."""
@@ -55,9 +56,12 @@ class Workload:
             return ModelFailure(summary, "".join(traceback.format_exception(error)))
 
 
-def _run_batch(workload: Workload, fits: Sequence[Fit]) -> tuple[list[Outcome], float]:
+def _run_batch(workload: Workload, fits: Sequence[Fit]) -> tuple[list[Outcome], float, Heard]:
+    """A worker would print a warning at every fit, where the user's own filters may not reach."""
     start = time.perf_counter()
-    return [workload.run(fit) for fit in fits], time.perf_counter() - start
+    with listening() as heard:
+        outcomes = [workload.run(fit) for fit in fits]
+    return outcomes, time.perf_counter() - start, list(dict.fromkeys(heard))
 
 
 class Refitter:
@@ -80,7 +84,8 @@ class Refitter:
             return
         answers, n_left = self._answers(self._batches(fits, n_workers), n_workers), len(fits)
         try:
-            for outcomes, seconds in answers:
+            for outcomes, seconds, heard in answers:
+                repeat(heard)
                 self._seconds_per_fit = max(seconds / len(outcomes), 1e-4)
                 n_left -= len(outcomes)
                 if n_left == 0:
@@ -106,7 +111,7 @@ class Refitter:
 
     def _answers(
         self, batches: Iterator[Sequence[Fit]], n_workers: int
-    ) -> Generator[tuple[list[Outcome], float]]:
+    ) -> Generator[tuple[list[Outcome], float, Heard]]:
         if (cluster := cluster_for(self.context.n_jobs)) is not None:
             calls = ((self.workload, batch) for batch in batches)
             yield from cluster.map(_run_batch, calls, self.context.poll)

@@ -7,13 +7,12 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from tamiz.criteria.models.folds import Fold
 from tamiz.criteria.models.training import Trainer
 from tamiz.criteria.wrappers import linear
 from tamiz.criteria.wrappers.fast import FastModel, Unsupported, require
 from tamiz.criteria.wrappers.naive_bayes import NaiveBayes
 from tamiz.criteria.wrappers.neighbours import NeighboursClassifier, NeighboursRegressor
-from tamiz.criteria.wrappers.scorings import BY_CLASS, BY_PROBABILITY, SCORINGS, why_undefined
+from tamiz.criteria.wrappers.scorings import BY_CLASS, BY_PROBABILITY, SCORINGS
 from tamiz.data.frames import is_frame
 
 MODELS: dict[str, type[FastModel]] = {
@@ -24,7 +23,7 @@ MODELS: dict[str, type[FastModel]] = {
 }
 
 
-def recognise(trainer: Trainer, folds: list[Fold]) -> tuple[FastModel, Any]:
+def recognise(trainer: Trainer) -> tuple[FastModel, Any]:
     """The estimator's kernel, and the `StandardScaler` before it or None. Raises `Unsupported`."""
     *before, last = _steps(trainer.estimator)
     kind, table, scoring = type(last), trainer.table, trainer.scoring
@@ -40,8 +39,6 @@ def recognise(trainer: Trainer, folds: list[Fold]) -> tuple[FastModel, Any]:
         last, "predict_proba"
     ):
         raise Unsupported(f"{kind.__name__} gives no probabilities")
-    if cause := why_undefined(scoring.standard, table.target, folds):
-        raise Unsupported(cause)
     if table.is_sparse:
         raise Unsupported("the kernels take dense tables only")
     if scoring.standard not in BY_CLASS and _has_single_precision(table.source):

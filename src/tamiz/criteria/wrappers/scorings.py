@@ -4,17 +4,15 @@ Each takes what a fast model wrote, of shape (candidates, outputs, test rows), a
 for each candidate. A score of NaN leaves that candidate to scikit-learn.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit
 
-from tamiz.criteria.models.folds import Fold
 from tamiz.criteria.wrappers.counting import ranked_pairs, summed_errors, tally
 from tamiz.criteria.wrappers.fast import Output
-from tamiz.data.target import Target
 from tamiz.support.arrays import Array, Floats, Ints
 
 _EPS = float(np.finfo(np.float64).eps)
@@ -174,18 +172,3 @@ BY_VALUE: dict[str, Scorer] = {
     "r2": _r2,
 }
 SCORINGS = BY_CLASS | BY_PROBABILITY | BY_VALUE
-
-
-def why_undefined(name: str | None, target: Target, folds: Sequence[Fold]) -> str | None:
-    """Why scikit-learn has no score in some fold, whatever the subset; None if it has."""
-    if name == "r2" and any(len(test) < 2 for _, test in folds):
-        return "'r2' needs two test rows in every fold, unlike 'neg_mean_squared_error'"
-    if name in BY_PROBABILITY:
-        for rows in (rows for fold in folds for rows in fold):
-            counts = np.bincount(target.values[rows], minlength=target.n_classes)
-            if not counts.all():
-                return (
-                    f"{name!r} needs every class on both sides of every fold, and one lacks "
-                    f"{str(target.classes[counts.argmin()])!r}"
-                )
-    return None
