@@ -1,9 +1,13 @@
 """Remake the pictures in this folder: ``python docs/images/remake.py``. It needs Chromium."""
 
+import contextlib
 import os
+import re
 import subprocess
 import tempfile
 from pathlib import Path
+
+from PIL import Image
 
 import tamiz
 
@@ -16,13 +20,24 @@ CHROMIUM = [
 ]
 
 
-def photograph_the_report(scratch: Path) -> None:
-    X, y = tamiz.read_table(HERE.parents[1] / "examples" / "breast_cancer.csv")
-    page = tamiz.report(tamiz.FeatureSelector(random_state=0), X, y, scratch / "report.html")
-    paths = [f"--user-data-dir={scratch}", f"--screenshot={HERE / 'report.png'}", page.as_uri()]
+def run_the_course() -> None:
+    """Its blocks save their plots in ``images``."""
+    page = (HERE.parent / "course.md").read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)), {})
+
+
+def photograph_the_report() -> None:
+    X, y = tamiz.read_table("examples/breast_cancer.csv")
+    page = tamiz.report(tamiz.FeatureSelector(random_state=0), X, y).resolve()
+    paths = ["--user-data-dir=profile", "--screenshot=images/report.png", page.as_uri()]
     subprocess.run([*CHROMIUM, *paths], check=True, capture_output=True)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        photograph_the_report(Path(folder))
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path("examples").symlink_to(HERE.parents[1] / "examples")
+        run_the_course()
+        photograph_the_report()
+        for path in Path("images").iterdir():
+            # A palette takes a third of the space.
+            Image.open(path).convert("RGB").quantize().save(HERE / path.name, optimize=True)
