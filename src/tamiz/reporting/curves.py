@@ -103,7 +103,7 @@ def _held_out_by_size(assessment: Assessment, ax: Axes) -> Axes:
     else:
         band = ax.vlines(curve.index, curve["low"], curve["high"], lw=8)
     band.set(color=style.MAIN, alpha=0.14)
-    entries: list[tuple[Any, str]] = [((band, line), "Score, 95% interval")]
+    entries: list[tuple[Any, str]] = [((band, line), "95% interval")]
     if np.isfinite(everything := assessment.all_features_score):
         entries.append((ax.axhline(everything, color=style.MUTED, ls="--", lw=1), "All columns"))
     if (size := len(assessment.selected)) in curve.index:
