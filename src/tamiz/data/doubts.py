@@ -39,7 +39,7 @@ def _counters(table: Table) -> list[int]:
         return []
     fits = (n_rows <= spans) & (spans <= 2 * n_rows) & (spans % 1 == 0)
     suspects = np.flatnonzero(fits & ~table.nominal & ~table.has_gaps)
-    rising = (np.diff(_sample(table, np.arange(_FEWEST_COUNTED))[suspects]) > 0).all(axis=1)
+    rising = (np.diff(_sample(table.select(suspects), np.arange(_FEWEST_COUNTED))) > 0).all(axis=1)
     found = []
     for column in suspects[rising | (spans[suspects] == n_rows)]:
         values = table.block([column])[0]
@@ -54,8 +54,8 @@ def _leaks(table: Table) -> list[int]:
     y = table.target.values
     picks = np.unique(np.linspace(0, table.n_rows - 1, _SAMPLED_ROWS).astype(int))
     rows = np.argsort(y, kind="stable")[picks]
-    varying = np.flatnonzero(~table.constant & ~table.nominal)
-    suspects = varying[_gives_away(table, _sample(table, rows)[varying], y[rows], 0.99)]
+    suspect = _gives_away(table, _sample(table, rows), y[rows], 0.99)
+    suspects = np.flatnonzero(suspect & ~table.constant & ~table.nominal)
     found = [
         int(column)
         for some in slices(len(suspects), 8)
@@ -71,7 +71,7 @@ def _leaks(table: Table) -> list[int]:
 def _sample(table: Table, rows: Array) -> Floats:
     sample = table.matrix[rows]
     dense = sample.toarray() if table.is_sparse else sample
-    return np.asarray(dense.T[table.positions], np.float64)
+    return np.asarray(dense.take(table.positions, axis=1).T, np.float64)
 
 
 def _gives_away(
@@ -79,7 +79,7 @@ def _gives_away(
 ) -> Bools:
     """For each row of `block`: no two classes overlap, or it runs in a line with the target."""
     known = ~np.isnan(block)
-    plausible = known.mean(axis=1) > 0.5
+    plausible = known.sum(axis=1, dtype=np.int32) > len(y) / 2
     if not table.target.is_classification:
         x = np.nan_to_num(block - np.fmax.reduce(block, axis=1)[:, None])
         x, t = (_centred(values * known, known) for values in (x, y - y[0]))
@@ -91,8 +91,10 @@ def _gives_away(
     orderings = gammaln(len(y) + 1) - gammaln(counts + 1).sum() - gammaln(len(counts) + 1)
     if whole and math.log(table.n_columns) - orderings > _LOG_CHANCE:
         return np.zeros(len(block), bool)
-    lows = np.sort(np.fmin.reduceat(block[:, order], starts, axis=1), axis=1)
-    highs = np.sort(np.fmax.reduceat(block[:, order], starts, axis=1), axis=1)
+    by_class = [block.T[rows] for rows in np.split(order, starts[1:])]
+    lows, highs = (
+        np.sort([end.reduce(own) for own in by_class], 0).T for end in (np.fmin, np.fmax)
+    )
     apart = highs[:, :-1] < lows[:, 1:]
     return np.asarray(plausible & (apart if whole else apart | np.isnan(lows[:, 1:])).all(axis=1))
 

@@ -20,13 +20,13 @@ def _n_log_n(count: float, known: Floats) -> float:
     return count * np.log2(count) if count > 0 else 0.0
 
 
-@kernel
+@kernel(fastmath={"reassoc"})
 def _count(classes: Ints, weights: Floats, start: int, stop: int, counts: Floats) -> None:
     if len(counts) == 2:  # sums in registers are several times quicker
         zeros, ones = 0.0, 0.0
         for entry in range(start, stop):
-            one = weights[np.uint64(entry)] * classes[np.uint64(entry)]
-            zeros, ones = zeros + (weights[np.uint64(entry)] - one), ones + one
+            weight, label = weights[np.uint64(entry)], classes[np.uint64(entry)]
+            zeros, ones = zeros + (0.0 if label else weight), ones + (weight if label else 0.0)
         counts[0], counts[1] = zeros, ones
         return
     for label in range(len(counts)):
@@ -92,13 +92,14 @@ def _best_cut_of_two(
     best, candidates, ones = -1, 0, 0
     for n_left in range(1, n_rows):
         ones += classes[np.uint64(start + n_left - 1)]
+        if values[np.uint64(start + n_left - 1)] == values[np.uint64(start + n_left)]:
+            continue
+        candidates += 1
         n_right = n_rows - n_left
         left = known[np.uint64(n_left)] - known[np.uint64(ones)] - known[np.uint64(n_left - ones)]
         right = known[np.uint64(n_right)] - known[np.uint64(n_ones - ones)]
         bits = left + right - known[np.uint64(n_right - n_ones + ones)]
-        is_candidate = values[np.uint64(start + n_left - 1)] < values[np.uint64(start + n_left)]
-        candidates += is_candidate
-        if is_candidate & (bits < to_beat):
+        if bits < to_beat:
             best, to_beat = start + n_left, bits - tie
     return best, candidates
 
@@ -127,7 +128,7 @@ def _accepted_cut(
     return (cut if n * h - n1 * h1 - n2 * h2 > cost else -1), candidates
 
 
-@kernel
+@kernel(_nrt=False)  # counting references would cost a fifth of a short column's time
 def mark_bins(
     starts: Ints, values: Floats, classes: Ints, weights: Floats, nominal: Bools,
     by_rows: bool, known: Floats, work: Floats, opens: Bools, n_candidates: Ints,

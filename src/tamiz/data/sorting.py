@@ -7,8 +7,10 @@ import numpy as np
 from tamiz.data.table import Table
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.context import slices
+from tamiz.support.kernels import kernel
 
 _ENTRIES_PER_PIECE = 1 << 17
+_COLUMNS_IN_TURN = 4
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,39 @@ def sorted_columns(table: Table, piece: slice) -> SortedColumns:
         return _sorted_sparse(table, piece)
     block = table.block(piece)
     starts = np.arange(len(block) + 1) * table.n_rows
+    if table.weights is None and table.target.n_classes == 2:
+        return _sorted_by_merging(block, starts, table.target.values)
     order = block.argsort(axis=1)
     classes = table.target.values.take(order.ravel())
     weights = np.ones(order.size) if table.weights is None else table.weights.take(order.ravel())
     order += starts[:-1, None]
     return SortedColumns(starts, block.take(order.ravel()), classes, weights)
+
+
+def _sorted_by_merging(block: Floats, starts: Ints, labels: Ints) -> SortedColumns:
+    """Sorting the values of two classes apart is several times quicker than finding an order."""
+    zeros, ones = (block.take(np.flatnonzero(labels == label), axis=1) for label in (0, 1))
+    zeros.sort()
+    ones.sort()
+    classes = np.empty(block.shape, np.int64)
+    _merge(zeros, ones, block, classes)
+    return SortedColumns(starts, block.ravel(), classes.ravel(), np.ones(block.size))
+
+
+@kernel
+def _merge(zeros: Floats, ones: Floats, values: Floats, classes: Ints) -> None:
+    """Several columns advance in turn and without branches, so that no step waits for the last."""
+    last_zero, last_one = zeros.shape[1] - 1, ones.shape[1] - 1
+    for first in range(0, len(values), _COLUMNS_IN_TURN):
+        ones_taken = np.zeros(min(_COLUMNS_IN_TURN, len(values) - first), np.int64)
+        for entry in range(values.shape[1]):
+            for turn in range(len(ones_taken)):
+                column, i, j = np.uint64(first + turn), entry - ones_taken[turn], ones_taken[turn]
+                zero = zeros[column, np.uint64(min(i, last_zero))]
+                one = ones[column, np.uint64(min(j, last_one))]
+                label = (i > last_zero) | ((j <= last_one) & ((one < zero) | np.isnan(zero)))
+                values[column, entry], classes[column, entry] = one if label else zero, label
+                ones_taken[turn] = j + label
 
 
 def _sorted_sparse(table: Table, piece: slice) -> SortedColumns:

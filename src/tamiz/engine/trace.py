@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import islice, pairwise, repeat
 
+import numpy as np
 import pandas as pd
 
 from tamiz.engine.objective import Subset
@@ -58,9 +59,12 @@ class Trace:
 
     def frame(self, names: Array) -> pd.DataFrame:
         """One row per step, with columns by their names."""
-        name = names.item
-        named = [
-            (step, move, tuple(map(name, added)), tuple(map(name, removed)), *rest)
-            for step, move, added, removed, *rest in (*self._first, *self._last)
-        ]
-        return pd.DataFrame(named, columns=list(_FIELDS))
+        if not self.n_steps:
+            return pd.DataFrame(columns=list(_FIELDS))
+        step, move, added, removed, *numbers = zip(*self._first, *self._last, strict=True)
+        named = (
+            np.fromiter((own and tuple(map(names.item, own)) for own in subsets), object)
+            for subsets in (added, removed)
+        )
+        fields = np.array(step), move, *named, *map(np.array, numbers)
+        return pd.DataFrame(dict(zip(_FIELDS, fields, strict=True)))
