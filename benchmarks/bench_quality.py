@@ -1,6 +1,7 @@
 """How good the recommendation of `compare` is, when it too is made inside the folds."""
 
 import warnings
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ def reference_sets():
     yield "digits", *datasets.load_digits(return_X_y=True)
     if not REFERENCE.is_dir():
         return
-    for name in ("sonar", "ionosphere", "credit-g"):
+    for name in ("sonar", "ionosphere", "diabetes", "glass", "vote", "credit-g"):
         yield name, *tamiz.read_table(REFERENCE / "weka" / f"{name}.arff")
     yield "hitters", *tamiz.read_table(REFERENCE / "literature" / "hitters.csv", target="Salary")
     for name in ("madelon", "colon", "leukemia", "prostate_ge", "arcene"):
@@ -77,19 +78,23 @@ def one_fold(judge, fold):
     return outcomes, found.recommended or "nothing"
 
 
-def row(name, X, y):
+def trials(X, y):
     table = make_table(X, y)
     judge = Judge(candidate_models(None, table, 0), table, None, 0)
     splitter = StratifiedKFold if table.target.is_classification else KFold
     folds = make_folds(splitter(N_FOLDS, shuffle=True, random_state=0), table)
-    outcomes, names = zip(*Parallel(-1)(delayed(one_fold)(judge, f) for f in folds), strict=True)
+    return [delayed(one_fold)(judge, fold) for fold in folds]
+
+
+def row(name, shape, answers):
+    outcomes, names = zip(*answers, strict=True)
     scores, sizes = np.mean(outcomes, axis=0).T
     cells = [f"{score:.3f} ({size:,.0f})" for score, size in zip(scores, sizes, strict=True)]
     gaps = dict(zip(RIVALS, np.round(scores[1:], 3) - np.round(scores[0], 3), strict=True))
     losses = ", ".join(f"{rival} by {gap:.3f}" for rival, gap in gaps.items() if gap > 0)
     counts = pd.Series(names).value_counts()
     usual = f"{counts.index[0]} ({counts.iloc[0]} of {N_FOLDS})"
-    return name, f"{table.n_rows:,} x {table.n_columns:,}", *cells, usual, losses
+    return name, f"{shape[0]:,} x {shape[1]:,}", *cells, usual, losses
 
 
 def run():
@@ -103,5 +108,7 @@ def run():
         "neighbours, as the training rows choose. On the small sets, a few hundredths are noise.",
         ("Data", "Shape", "compare", *RIVALS, "Most often recommended", "Loses to"),
     )
-    report.rows += [row(*data) for data in reference_sets()]
+    sets = list(reference_sets())
+    answers = iter(Parallel(-1)(trial for _, X, y in sets for trial in trials(X, y)))
+    report.rows += [row(name, X.shape, islice(answers, N_FOLDS)) for name, X, _ in sets]
     yield report

@@ -1,5 +1,7 @@
 """The four methods that scikit-learn has, or nearly has, against it."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -100,3 +102,17 @@ def test_the_approximation_is_near_the_exact_kernel_and_follows_the_seed(method,
     assert_same_but_for_signs(first.transform(X), expected, 0.01 * expected.std())
     assert_array_equal(first.transform(X), again.transform(X))
     assert not np.array_equal(first.transform(X), other.transform(X))
+
+
+def test_the_kernel_of_100_000_rows_is_never_whole_in_memory(monkeypatch):
+    # Fewer landmarks make this quick. benchmarks/bench_extraction.py measures the usual count.
+    monkeypatch.setattr(kernel, "MOST_LANDMARKS", 300)
+    X, y = make_circles(100_000, noise=0.03, factor=0.5, random_state=0)
+    tracemalloc.start()
+    try:
+        values = FeatureExtractor("kernel-fisher").fit_transform(X, y)[:, 0]
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 0.7 * 8 * len(X) * 300
+    assert abs(np.corrcoef(values, y)[0, 1]) > 0.99

@@ -104,7 +104,7 @@ class Standings:
             if not beats(float(scores.mean() - error), self._mean(name))
         ]
         sizes = self.table["size"]
-        close.sort(key=lambda name: (sizes[name], -self._mean(name)))
+        close.sort(key=lambda name: (sizes[name], -float(f"{self._mean(name):.12g}")))
         n_varying = (~self.plan.judge.table.constant).sum()
         extractions = [name for name in close if self.trials[name][0].columns is None]
         rest = [name for name in close if name not in extractions]
