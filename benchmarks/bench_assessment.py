@@ -1,5 +1,7 @@
 """A grouped, nested assessment against the same pipeline in scikit-learn."""
 
+import math
+
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest, SequentialFeatureSelector, f_classif
@@ -21,6 +23,12 @@ def patients():
     return X, y, groups
 
 
+def whole_accuracy(folds):
+    """Accuracy scaled to whole numbers, or rounding in the mean would decide between equals."""
+    scale = math.lcm(*(len(test) for _, test in folds))
+    return lambda model, X, y: round(scale * model.score(X, y))
+
+
 def with_scikit_learn(X, y, groups):
     """Each outer fold's columns and held-out score."""
     splitter, model, folds = StratifiedGroupKFold(N_FOLDS), LinearDiscriminantAnalysis(), []
@@ -28,7 +36,9 @@ def with_scikit_learn(X, y, groups):
         rows, labels = X[train], y[train]
         best = SelectKBest(f_classif, k=SHORTLIST).fit(rows, labels).get_support(indices=True)
         inner = list(splitter.split(rows, labels, groups[train]))
-        forward = SequentialFeatureSelector(model, n_features_to_select=SIZE, cv=inner)
+        forward = SequentialFeatureSelector(
+            model, n_features_to_select=SIZE, cv=inner, scoring=whole_accuracy(inner)
+        )
         chosen = best[forward.fit(rows[:, best], labels).get_support()]
         score = model.fit(rows[:, chosen], labels).score(X[test][:, chosen], y[test])
         folds.append((tuple(f"x{column}" for column in chosen), score))

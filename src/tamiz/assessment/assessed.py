@@ -83,11 +83,14 @@ class Assessment(ShowsFacts):
         """The assessment in a few labelled lines of plain text."""
         selects = hasattr(self.selector, "get_support")
         doing, made = ("selecting", "a selection") if selects else ("extracting", "an extraction")
+        style = self._style
+        honest = f"{self.score:{style}}{say_interval(self.interval, style)}"
+        optimistic = f"{self.optimistic_score:{style}}, by {doing} before the rows are split"
         facts = [
-            ("Honest score", f"{self.scoring} {self.score:.4g}{say_interval(self.interval)}"),
+            ("Honest score", f"{self.scoring} {honest}"),
             ("All columns", self._against_all(doing)),
-            ("No column", f"{self.chance_score:.4g}, by a constant prediction"),
-            ("Optimistic", f"{self.optimistic_score:.4g}, by {doing} first; do not quote it"),
+            ("No column", f"{self.chance_score:{style}}, by a constant prediction"),
+            ("Optimistic", f"{optimistic}; do not quote it"),
         ]
         if selects:
             kept = f"{len(self.selected):,} of {len(self.frequencies):,} columns"
@@ -99,19 +102,24 @@ class Assessment(ShowsFacts):
         if len(self.by_size) > 1:
             scores = self.by_size["score"]
             span = f"among sizes {scores.index[0]:,} to {scores.index[-1]:,}"
-            facts.append(("Best size", f"{scores.idxmax():,} ({scores.max():.4g}), {span}"))
+            facts.append(("Best size", f"{scores.idxmax():,} ({scores.max():{style}}), {span}"))
         facts.append(("Model", self.model))
         facts.append(("Folds", f"{len(self.folds):,}, each with {made} of its own"))
         return facts + [("Note", note) for note in self.notes]
 
+    @property
+    def _style(self) -> str:
+        """The same decimals for all scores, unless they are very large or small."""
+        return ".3f" if 0.01 <= max(abs(self.score), abs(self.chance_score)) < 10 else ".4g"
+
     def _against_all(self, doing: str) -> str:
         if math.isnan(self.all_features_score):
             return "no score: the model cannot take them"
-        low, high = self.difference_interval
+        (low, high), style = self.difference_interval, self._style
         verdict = "a gain" if low > 0 else "a loss" if high < 0 else "no clear change"
         return (
-            f"{self.all_features_score:.4g}; {doing} makes {verdict}: {self.difference:+.3g}"
-            f"{say_interval(self.difference_interval, '+.3g')}"
+            f"{self.all_features_score:{style}}; {doing} makes {verdict}: "
+            f"{self.difference:+{style}}{say_interval(self.difference_interval, '+' + style)}"
         )
 
     def _stability(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib.parallel import LokyBackend, get_active_backend
 
 from tamiz.assessment import uncertainty
 from tamiz.assessment.assessed import Assessment
@@ -31,6 +32,8 @@ from tamiz.data.doubts import warn_of_doubts
 from tamiz.support.cluster import using_cluster
 from tamiz.support.context import seed_from
 from tamiz.support.errors import InputError, TamizWarning, check_count, warn
+
+_SECONDS_TO_START, _FEW_CELLS = 5.0, 10**6
 
 
 def assess(
@@ -68,7 +71,8 @@ def assess(
     permutations : int
         Repeat it all on this many shuffled targets, for a p-value.
     n_jobs : int, optional
-        joblib workers for the folds and the permutations. -1 means all cores.
+        joblib workers for the folds and the permutations. -1 means all cores, if the work is
+        long enough to pay for starting them.
     random_state : int, optional
         The seed for the permutations, and for whatever has none. By default, the selector's.
     verbose : bool
@@ -105,9 +109,10 @@ def assess(
         _check_rows_per_column(table.row_weights.sum(), len(columns))
         name = first.choose(columns, np.arange(table.n_rows)) if len(columns) else None
         tasks = [(selector, number) for number in range(len(plan.folds))]
-        splittable = can_split(selector, n_jobs)
-        answers = spread(_assess_fold, plan, tasks, n_jobs, "folds", verbose, splittable)
         optimistic = [first.verdict(columns, fold, name).score for fold in plan.folds]
+        jobs = None if n_jobs == -1 and _is_brief(plan, time.monotonic() - started) else n_jobs
+        splittable = can_split(selector, jobs)
+        answers = spread(_assess_fold, plan, tasks, jobs, "folds", verbose, splittable)
         found = _gather(plan, answers, optimistic, fitted)
         if permutations:
             scores, p_value = permutation_test(
@@ -136,6 +141,16 @@ def _check_rows_per_column(n_rows: float, size: int) -> None:
             f"There are only {n_rows / size:.3g} rows per chosen column. With "
             f"{uncertainty.ROWS_PER_COLUMN} or fewer, a model often does better with fewer columns."
         )
+
+
+def _is_brief(plan: Plan, seconds: float) -> bool:
+    """Whether the folds, each about this long, would end before worker processes have started."""
+    table = plan.judge.table
+    return (
+        isinstance(get_active_backend()[0], LokyBackend)
+        and seconds * len(plan.folds) < _SECONDS_TO_START
+        and table.n_rows * table.n_columns <= _FEW_CELLS  # all columns were not yet timed
+    )
 
 
 def _assess_fold(plan: Plan, selector: Any, number: int, n_jobs: int | None) -> tuple[Trial, float]:

@@ -59,10 +59,10 @@ def _decide_kept(cases: Cases, kept: Bools, found: Findings, space: SearchSpace)
     alone, beside, paired = found.alone, found.beside, found.paired
     kin = found.relate(kept & beside.holds, among=kept)
     # A column that cancels another's noise must vary with it.
-    may_cancel = kin.holds & (beside.shares > found.worth)
+    may_cancel = kin.holds & (beside.shares > alone.shares)
     as_a_pair = found.beside_partners(may_cancel, kin.partners)
     pair_p_values = np.minimum(as_a_pair.p_values * found.n_asked, 1)
-    cancels = (pair_p_values < ALPHA) & (as_a_pair.shares > found.worth)
+    cancels = (pair_p_values < ALPHA) & (as_a_pair.shares > alone.shares)
     twins = found.akin.holds & (found.akin.shares > _MOST) & ~beside.holds & ~paired.holds
     least = np.minimum(alone.p_values, paired.p_values)
     cases.give("asked for", np.isin(np.arange(len(kept)), space.keep), least)
@@ -91,9 +91,9 @@ def _decide_kept(cases: Cases, kept: Bools, found: Findings, space: SearchSpace)
 
 def _decide_dropped(cases: Cases, found: Findings, helpers: Bools) -> None:
     alone, beside, paired, akin = found.alone, found.beside, found.paired, found.akin
-    covered, trifle = akin.holds, np.where(akin.holds, LITTLE * found.worth, 0)
+    covered, trifle = akin.holds, np.where(akin.holds, LITTLE * alone.shares, 0)
     adds = beside.holds & (beside.shares >= trifle)
-    cancels = adds & covered & (beside.shares > found.worth)
+    cancels = adds & covered & (beside.shares > alone.shares)
     cases.give("would cancel", cancels, beside.p_values, akin.partners)
     cases.give("would add", adds, beside.p_values)
     pairs = paired.holds & (paired.shares >= trifle)

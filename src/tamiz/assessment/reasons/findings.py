@@ -28,7 +28,7 @@ _EVERY_KIND = (*_STRAIGHT, CORE, BEND)
 _ROWS_PER_TERM = 4
 # These bound the time and the memory.
 _MOST_ROWS, _MOST_TERMS, _MOST_LEVELS, _MOST_PROBES = 20_000, 150, 32, 128
-_MOST_CELLS, _MOST_PRODUCTS = 10**7, 4 * 10**9
+_MOST_CELLS, _MOST_PRODUCTS, _PRODUCTS_PER_TEST = 10**7, 3 * 10**9, 200
 
 
 class Findings:
@@ -194,6 +194,7 @@ class Findings:
         cells = table.n_rows * columns.sum()
         if table.is_sparse:
             cells = 10 * (np.diff(table.matrix.indptr)[table.positions[columns]] + 1).sum()
+        cells += _PRODUCTS_PER_TEST * columns.sum()
         return max(min(_MOST_PRODUCTS // max(int(cells), 1), _MOST_CELLS // table.n_rows), least)
 
     def _best_first(self, columns: Bools) -> Ints:
