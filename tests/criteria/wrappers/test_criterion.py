@@ -164,6 +164,12 @@ def test_a_failing_model_is_one_line_that_names_the_subset(n_jobs):
     assert "Traceback" in str(e.value.__cause__)
 
 
+def test_a_failing_final_fit_is_one_line_too():
+    objective = bind(LinearRegression(copy_X="no"), X, X[:, 0])
+    with pytest.raises(InputError, match=r"LinearRegression failed on the columns 'x1': .*copy_X"):
+        objective.fit_model((1,))
+
+
 def test_a_failing_model_can_score_nan_with_one_warning():
     objective = bind(Fussy(), pd.DataFrame(X, columns=list("abcde")), y, error_score=np.nan)
     with pytest.warns(TamizWarning, match="'a', 'b'") as caught:

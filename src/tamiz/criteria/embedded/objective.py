@@ -1,7 +1,6 @@
 """An embedded criterion on one table: one training gives every column's score."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -23,7 +22,7 @@ from tamiz.engine.ties import beats
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.cluster import cluster_for
 from tamiz.support.context import Context
-from tamiz.support.errors import InputError, listing
+from tamiz.support.errors import InputError
 from tamiz.support.listening import Heard, listening, repeat
 
 # Above this many columns a step takes shortcuts, whose models are not fit to hand to the user.
@@ -56,7 +55,7 @@ class EmbeddedObjective(Retraining):
             return training.scores.copy()
         columns = np.array(subset, np.int64)
         if self._gram and self._gram.suits(columns):
-            with _naming_failures(self.trainer, columns):
+            with self.trainer.naming_failures(columns):
                 model, scores = None, self._gram.scores(columns)
         else:
             trainer = self._trainer_for(columns)
@@ -70,7 +69,8 @@ class EmbeddedObjective(Retraining):
         training = self._recalled(subset)
         if training and training.model is not None:
             return training.model
-        return self.trainer.fit(np.array(subset, np.int64))
+        with self.trainer.naming_failures(subset):
+            return self.trainer.fit(np.array(subset, np.int64))
 
     @property
     def n_folds(self) -> int:
@@ -96,7 +96,7 @@ class EmbeddedObjective(Retraining):
         gram, folds = self._gram, self._folds
         if gram and all(map(gram.suits, columns)):
             numbers = range(len(folds))
-            with _naming_failures(self.trainer, columns[0]):
+            with self.trainer.naming_failures(columns[0]):
                 return self.context.map(lambda k: gram.in_fold(columns[k], folds[k], k), numbers)
         tasks = (
             (self._trainer_for(each), each, fold, self.context)
@@ -139,7 +139,7 @@ def _in_fold(
     trainer: Trainer, columns: Ints, fold: Fold, context: Context
 ) -> tuple[float, Floats, Heard]:
     context.poll()
-    with listening() as heard, _naming_failures(trainer, columns):
+    with listening() as heard, trainer.naming_failures(columns):
         model, scores = _train(trainer, columns, fold[0], context)
         return trainer.score(model, columns, fold[1]), scores, heard
 
@@ -149,7 +149,7 @@ def _train(
 ) -> tuple[Any, Floats]:
     """One training on some rows or on all: the model, and the columns' scores."""
     estimate, table = estimate_for(predictor_of(trainer.estimator)), trainer.table
-    with _naming_failures(trainer, columns):
+    with trainer.naming_failures(columns):
         if estimate is None:
             model, scores = permutation_scores(trainer, columns, rows, context)
         else:
@@ -157,18 +157,3 @@ def _train(
             model = trainer.fit_to(columns, X, y, weights)
             scores = estimate.scores(Trained(model, X, y, weights), context)
     return model, np.where(table.constant[columns], 0.0, scores)
-
-
-@contextmanager
-def _naming_failures(trainer: Trainer, columns: Ints) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise InputError(
-            f"{model_name(trainer.estimator)} failed on the columns "
-            f"{listing(trainer.table.names[columns])}: {cause}. Change the model (--model) or the "
-            "scoring (--scoring)."
-        ) from error

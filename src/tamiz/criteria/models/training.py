@@ -1,5 +1,7 @@
 """Train a user's model on some rows and columns, and score it on other rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from sklearn import config_context
@@ -12,7 +14,7 @@ from tamiz.criteria.models.scoring import make_scoring
 from tamiz.data.frames import take_rows
 from tamiz.data.table import Columns, Table
 from tamiz.support.arrays import Array, Floats, Ints
-from tamiz.support.errors import InputError
+from tamiz.support.errors import InputError, listing
 
 
 class Trainer:
@@ -54,6 +56,21 @@ class Trainer:
         if rows is None:
             return X, labels.copy(), None if weights is None else weights.copy()
         return take_rows(X, rows), labels[rows], None if weights is None else weights[rows]
+
+    @contextmanager
+    def naming_failures(self, columns: Ints | tuple[int, ...]) -> Iterator[None]:
+        """Turn the error of the model or the scoring into one line that names the columns."""
+        try:
+            yield
+        except InputError:
+            raise
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
+            raise InputError(
+                f"{model_name(self.estimator)} failed on the columns "
+                f"{listing(self.table.names[list(columns)])}: {cause}. Change the model (--model) "
+                "or the scoring (--scoring)."
+            ) from error
 
 
 def fit_weighted(model: Any, X: Any, y: Array, weights: Floats | None) -> Any:

@@ -59,7 +59,8 @@ class PlainObjective(Objective):
                 yield from (float(scores.mean()) for scores in stream)
 
     def fit_model(self, subset: Subset) -> Any:
-        return self.trainer.fit(subset)
+        with self.trainer.naming_failures(subset):
+            return self.trainer.fit(subset)
 
     def refit(self, fits: Sequence[Fit]) -> Generator[float]:
         """The held-out score of each fit."""
