@@ -108,6 +108,18 @@ def test_best_first_without_patience_covers_the_space(direction):
     assert result.best.features == max(table.scores, key=table)
 
 
+@pytest.mark.parametrize("direction", ["forward", "backward", "both"])
+def test_best_first_takes_the_same_path_however_few_children_it_holds(direction, monkeypatch):
+    for seed in SEEDS[:3]:
+        scores = ScoreTable.random(7, seed).scores
+        tied = {subset: round(score, 1) for subset, score in scores.items()}
+        search, results = searches.BestFirst(direction, None), []
+        for held in (7, 1):
+            monkeypatch.setattr("tamiz.searches.open_list._HELD", held)
+            results.append(ScoreTable(7, tied).fit(search))
+        assert results[0].trace.equals(results[1].trace)
+
+
 def test_best_first_leaves_a_local_maximum_where_sfs_stays():
     singles = {(0,): 5, (1,): 4, (2,): 3}
     table = ScoreTable(3, singles | {(0, 1): 3, (0, 2): 2, (1, 2): 9, (0, 1, 2): 1})

@@ -9,8 +9,12 @@ import numpy as np
 from tamiz.engine.archive import Scored
 from tamiz.engine.evaluator import Evaluator
 from tamiz.engine.objective import Subset
+from tamiz.engine.space import SearchSpace
+from tamiz.engine.ties import slack
 from tamiz.searches import steps
-from tamiz.support.arrays import Floats, Ints
+from tamiz.support.arrays import Array, Floats, Ints
+
+_HELD = 1000
 
 
 class OpenList:
@@ -51,7 +55,29 @@ class OpenList:
     def _children(
         self, parent: Subset, units: Ints, scores: Floats, forward: bool
     ) -> Iterator[Scored]:
-        while len(units):
-            at, child = steps.best_of(self._evaluator, parent, units, scores, forward)
-            yield child
-            units, scores = np.delete(units, at), np.delete(scores, at)
+        evaluator = self._evaluator
+        while True:
+            # The children that are not held take one bit each, and are scored again if wanted.
+            units, scores, rest = _split(evaluator.space, units, scores)
+            while len(units):
+                at, child = steps.best_of(evaluator, parent, units, scores, forward)
+                yield child
+                units, scores = np.delete(units, at), np.delete(scores, at)
+            if rest is None:
+                return
+            units = np.flatnonzero(np.unpackbits(rest))
+            scores = evaluator.neighbours(parent, units, forward)
+
+
+def _split(space: SearchSpace, units: Ints, scores: Floats) -> tuple[Ints, Floats, Array | None]:
+    """The leading units with their scores, and the others, if any, as bits."""
+    if len(units) <= 2 * _HELD or space.groups:  # with groups, sizes break ties
+        return units, scores, None
+    last = -float(np.partition(-scores, _HELD)[_HELD])
+    if np.isnan(last):
+        return units, scores, None
+    held = scores > last + slack(last)
+    held[np.flatnonzero(~held & (scores >= last - slack(last)))[:_HELD]] = True
+    rest = np.zeros(space.n_columns, bool)
+    rest[units[~held]] = True
+    return units[held], scores[held], np.packbits(rest)
