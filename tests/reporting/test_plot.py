@@ -120,7 +120,8 @@ def test_pair_marks_each_class(awkward, ax):
     assert [ax.get_xlabel(), ax.get_ylabel()] == AWKWARD[:2]
     assert labels(ax.get_legend().get_texts()) == sorted(CLASSES)
     for name, points in zip(sorted(CLASSES), ax.collections, strict=True):
-        assert (points.get_offsets() == awkward.X.loc[awkward.y == name, AWKWARD[:2]]).all(None)
+        rows = awkward.X.loc[awkward.y == name, AWKWARD[:2]]
+        assert points.get_offsets().tolist() == rows.to_numpy().tolist()
 
 
 def test_pair_samples_many_rows_but_keeps_a_rare_class(ax):
