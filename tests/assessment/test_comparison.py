@@ -1,3 +1,4 @@
+import os
 import pickle
 from types import SimpleNamespace
 
@@ -207,6 +208,18 @@ def test_a_comparison_that_ran_out_of_time_blames_the_time_and_not_the_columns(c
         found = compare(*planted(shift=shift), methods=methods, model=LDA, time_limit=10)
     assert found.recommended is None
     assert "found in time" in found.reason
+
+
+def test_a_short_time_limit_starts_no_workers(clock):
+    processes = set()
+
+    def noted(X, y):
+        processes.add(os.getpid())
+        return 1.0
+
+    methods = [FeatureSelector(noted, n_features=1)]
+    compare(*planted(shift=0), methods=methods, model=LDA, time_limit=10, n_jobs=2)
+    assert processes == {os.getpid()}
 
 
 def test_no_time_at_all():

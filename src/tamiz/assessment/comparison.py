@@ -24,7 +24,7 @@ from tamiz.data.doubts import warn_of_doubts
 from tamiz.data.target import Task
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.selection.selector import FeatureSelector
-from tamiz.support.cluster import using_cluster
+from tamiz.support.cluster import cluster_for, using_cluster
 from tamiz.support.context import seed_from
 from tamiz.support.errors import TamizWarning, check_number, listing, warn
 
@@ -32,6 +32,8 @@ __all__ = ["BASELINE", "Comparison", "compare"]
 
 # The rest of the time limit is for fitting the recommended method on all rows.
 _FOR_THE_FOLDS, _FOR_A_SAMPLES_FOLDS = 0.9, 0.6
+# Starting worker processes would take much of a shorter time limit.
+_LEAST_SECONDS_FOR_WORKERS = 20
 _OPTIMISM = (
     "The recommended method's score is a little optimistic, since these folds also chose it."
 )
@@ -79,7 +81,8 @@ def compare(
         Seconds for the whole. Searches get a share each, and methods that find no time left are
         reported as such. A model's fit in progress is waited for.
     n_jobs : int, optional
-        joblib workers for the methods and folds. -1 means all cores.
+        joblib workers for the methods and folds. -1 means all cores. None are started for a time
+        limit under 20 seconds.
     random_state : int, optional
         The seed for whatever has none.
     verbose : bool
@@ -105,6 +108,8 @@ def compare(
     seed, reading = seed_from(random_state), {"nominal": nominal, "task": task}
     cv = list(cv) if isinstance(cv, Iterator) else cv
     with listening() as heard, using_cluster():
+        if limit < _LEAST_SECONDS_FOR_WORKERS and cluster_for(n_jobs) is None:
+            n_jobs = 1
         whole = table_for([method for _, method in entries], X, y, groups, sample_weight, **reading)
         warn_of_doubts(whole)
         table = whole if entries else sampled(whole, cv, seed)
