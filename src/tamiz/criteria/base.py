@@ -53,9 +53,5 @@ class Criterion(BaseEstimator, ABC):  # type: ignore[misc]
                 f"Leave them out, or use {_INSTEAD[task]}."
             )
 
-    def n_terms(self, table: Table) -> int:
-        """For a covariance criterion, the matrices in its score: the work grows with them."""
-        return 1
-
     @abstractmethod
     def _bind(self, table: Table, context: Context) -> Objective: ...

@@ -5,6 +5,7 @@ from typing import Any
 
 from tamiz import criteria, searches
 from tamiz.criteria.base import Criterion
+from tamiz.criteria.covariance.criteria import CovarianceCriterion
 from tamiz.criteria.models.abilities import task_of
 from tamiz.data.table import Table
 from tamiz.data.target import Task
@@ -48,8 +49,8 @@ SEARCHES: dict[str, tuple[str, dict[str, Any]]] = {
     "genetic": ("Genetic", {}),
 }
 
-# Where branch and bound is expected to take seconds, with one matrix in the score.
-_QUICK_COLUMNS_FOR_ONE_SIZE, _QUICK_COLUMNS_FOR_A_RANGE, _QUICK_LOG10_SUBSETS = 60, 50, 9
+# With one matrix in the score, these take some seconds, and under a minute of one core.
+_QUICK_LOG10_SUBSETS, _MOST_UNASKED_EVALUATIONS = 9, 1.5e9
 
 
 def known_name(what: str, name: str, known: Any) -> str:
@@ -100,19 +101,22 @@ def as_search(given: Any) -> Search:
 
 
 def default_search(criterion: Criterion, table: Table, space: SearchSpace) -> Search:
-    if criterion.default_search != "branch-and-bound":
+    if not isinstance(criterion, CovarianceCriterion):
         return as_search(criterion.default_search)
     n_terms = criterion.n_terms(table)
     n_coefficients = int((table.n_levels - 1).clip(1).sum())
-    one_size = space.min_size == space.max_size
-    most = _QUICK_COLUMNS_FOR_ONE_SIZE if one_size else _QUICK_COLUMNS_FOR_A_RANGE
+    most = criterion.quick_columns[space.min_size < space.max_size]
     # Bounds are loose when the full set all but fits the rows.
     prunes = 2 * n_coefficients <= table.n_rows / max(table.target.n_classes / 2, 1)
     is_small = prunes and len(space.units) <= most - 4 * math.log2(
         n_terms * n_coefficients / table.n_columns
     )
     is_few = log10_subsets(space) + math.log10(n_terms) <= _QUICK_LOG10_SUBSETS
-    return as_search("branch-and-bound" if is_small or is_few else "sffs")
+    if not (is_small or is_few):
+        return as_search("sffs")
+    search = searches.BranchAndBound()
+    search._patience = _MOST_UNASKED_EVALUATIONS / n_terms
+    return search
 
 
 def check_pair(criterion: Criterion, search: Search) -> None:

@@ -19,6 +19,12 @@ from tamiz.support.memory import require_memory
 
 class CovarianceCriterion(Criterion):
     default_search: ClassVar[str] = "branch-and-bound"
+    # Where that is expected to take seconds with one matrix: for one size, and for a range.
+    quick_columns: ClassVar[tuple[int, int]] = 60, 50
+
+    def n_terms(self, table: Table) -> int:
+        """The matrices in the score. The work of a search grows with them."""
+        return 1
 
 
 class Mahalanobis(CovarianceCriterion):
@@ -67,6 +73,7 @@ class Bhattacharyya(CovarianceCriterion):
 
     name = "bhattacharyya"
     tasks = ("classification",)
+    quick_columns = 38, 38  # determinants grow ever faster with the columns, so bounds are loose
 
     def n_terms(self, table: Table) -> int:
         return table.target.n_classes * (table.target.n_classes + 1) // 2

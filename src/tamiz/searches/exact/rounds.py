@@ -71,13 +71,16 @@ class Rounds:
         self.closed: set[int] = set()
         self._own = threading.local()
 
-    def run(self) -> None:
+    def run(self, patience: float = math.inf) -> bool:
+        """Whether the search ended, within about so many evaluations."""
         evaluator = self.evaluator
         saved = -math.inf
         state = self._state()
         try:
             while len(self.tasks.limits):
                 evaluator.upper_bound = self.upper_bound()
+                if evaluator.ledger.n_evaluations > patience:
+                    return False
                 self._round()
                 state = self._state()  # Ctrl-C in mid-round must not save half of one
                 if time.monotonic() > saved + _SECONDS_BETWEEN_SAVES:
@@ -85,6 +88,7 @@ class Rounds:
                     saved = time.monotonic()
         finally:
             self._save(*state)
+        return True
 
     def _round(self) -> None:
         ledger = self.evaluator.ledger

@@ -1,5 +1,7 @@
 """The two searches that prove their answer."""
 
+import math
+
 from tamiz.engine.counting import largest_affordable
 from tamiz.engine.evaluator import Evaluator
 from tamiz.engine.quadratic import QuadraticForm
@@ -17,6 +19,10 @@ MOST_PLAIN_SUBSETS = 10**8
 MOST_BOUNDED_UNITS = 100
 # Bounds need the inverse for all columns, at the head of every task.
 _MOST_BOUNDED_COEFFICIENTS = 500
+_GAVE_UP = (
+    "A proof is slow on this table, so the default search stopped short of one. To go on, name the "
+    "search 'branch-and-bound', or give a time_limit (--time-limit)."
+)
 
 
 class Exhaustive(Search):
@@ -67,6 +73,8 @@ class BranchAndBound(Search):
     """
 
     _name = "branch-and-bound"
+    # The evaluations after which it gives up, where nobody asked for it and there is no budget.
+    _patience = math.inf
 
     def run(self, evaluator: Evaluator, space: SearchSpace) -> None:
         objective = evaluator.objective
@@ -87,7 +95,9 @@ class BranchAndBound(Search):
             if not rounds.resume():
                 evaluator.upper_bound = rounds.upper_bound()
                 _start_from_floating_search(evaluator, space, rescore=True)
-            rounds.run()
+            if not rounds.run(math.inf if evaluator.ledger.budget.is_limited else self._patience):
+                evaluator.notes.append(_GAVE_UP)
+                return
         elif depth <= 2 or objective.is_quadratic:
             _check_enumerable(evaluator, "Branch and bound")
             if depth > 2:
