@@ -5,6 +5,7 @@ from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
+import pandas as pd
 from sklearn.base import is_regressor
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -71,6 +72,25 @@ def same_score(selector, model, X, y):
     return f"{gap:.1g} apart (lbfgs's tolerance)" if within_tolerance else bool(gap <= 1e-9)
 
 
+def parting_tie(selector, model, X, y, theirs):
+    """The step at which one of the peer's columns ties with tamiz's; False if there is none."""
+
+    def score(columns):
+        return cross_val_score(model, X[:, sorted(columns)], y).mean()
+
+    taken = []
+    for column in selector.result_.entry_order:
+        ours = score([*taken, column])
+        rivals = set(theirs) - {*taken, column}
+        if any(abs(score([*taken, rival]) - ours) < 1e-12 for rival in rivals):
+            final = f"{selector.score_:.3f} against {score(theirs):.3f}"
+            return f"a tie in step {len(taken) + 1}, then {final}"
+        if column not in theirs:
+            break
+        taken.append(column)
+    return False
+
+
 def forward_selection():
     peers = {"scikit-learn": by_scikit_learn}
     if find_spec("mlxtend"):
@@ -80,7 +100,8 @@ def forward_selection():
         f"SFS, 10 of 100 columns of {DATA}, five folds, one core each, the whole `fit`, warm. The "
         "peer is the faster of scikit-learn's and mlxtend's selectors"
         f"{'' if 'mlxtend' in peers else ' (mlxtend is not installed)'}. "
-        "*Same* means the same subset, with the same score.",
+        "*Same* means the same subset, with the same score. At a tie tamiz takes the earlier "
+        "column, and the peers the one that rounding favours.",
     )
     X, y = problem()
     for name, (model, target) in MODELS.items():
@@ -89,8 +110,7 @@ def forward_selection():
         fastest = min(runs, key=lambda peer: runs[peer][0])
         same = same_score(selector, model, X, y)
         if same and chosen(selector) not in [subset for _, subset in runs.values()]:
-            theirs = cross_val_score(model, X[:, runs[fastest][1]], y).mean()
-            same = f"another subset: {selector.score_:.4f} against {theirs:.4f}"
+            same = parting_tie(selector, model, X, y, runs[fastest][1])
         report.race(name, fastest, runs[fastest][0], seconds, same=same, target=target)
     return report
 
@@ -132,12 +152,14 @@ def plain_path():
         f"SFS, 3 of the first 40 columns of {DATA}, with `fast=False`. Five folds, one core each.",
     )
     X, y = problem()
-    models = {"Naive Bayes": GaussianNB(), "Tree": DecisionTreeClassifier(random_state=0)}
-    for name, model in models.items():
-        seconds, selector = timed(
-            partial(select, model, X[:, :40], y, size=3, fast=False), 2, False
-        )
-        theirs, subset = timed(partial(by_scikit_learn, model, X[:, :40], y, 3), 2, False)
+    jobs = {
+        "Naive Bayes": (GaussianNB(), X[:, :40]),
+        "Naive Bayes, a frame": (GaussianNB(), pd.DataFrame(X[:, :40]).add_prefix("x")),
+        "Tree": (DecisionTreeClassifier(random_state=0), X[:, :40]),
+    }
+    for name, (model, table) in jobs.items():
+        seconds, selector = timed(partial(select, model, table, y, size=3, fast=False), 2, False)
+        theirs, subset = timed(partial(by_scikit_learn, model, table, y, 3), 2, False)
         same = chosen(selector) == subset
         report.race(name, "scikit-learn", theirs, seconds, same=same, target=1)
     return report

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn import config_context
@@ -11,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from tamiz.criteria.models.folds import make_folds
@@ -28,6 +29,30 @@ def test_held_out_scores_are_scikit_learns():
     table, model = make_table(X, Y), make_pipeline(StandardScaler(), KNeighborsClassifier())
     found = Trainer(model, table, "neg_log_loss").held_out([1, 3], make_folds(3, table))
     assert_allclose(found, cross_val_score(model, X[:, [1, 3]], Y, scoring="neg_log_loss", cv=3))
+
+
+def test_the_quickest_trainer_reads_an_array_and_scores_alike():
+    frame = pd.DataFrame(np.where(np.eye(60, 5), np.nan, X)).add_prefix("n")
+    frame = frame.assign(day=pd.date_range("2020", periods=60), town=list("abc") * 20)
+    table, model = make_table(frame, Y), make_pipeline(StandardScaler(), LogisticRegression())
+    trainer, folds = Trainer(model, table, "neg_log_loss"), make_folds(2, table)
+    quickest = trainer.quickest((1, 5))
+    assert isinstance(quickest.table.source, np.ndarray)
+    assert_allclose(quickest.held_out((1, 5), folds), trainer.held_out((1, 5), folds))
+    assert trainer.quickest((1, 6)) is trainer
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring"),
+    [
+        (type("Own", (LogisticRegression,), {})(), None),
+        (make_pipeline(StandardScaler(), FunctionTransformer(np.abs), LogisticRegression()), None),
+        (LogisticRegression(), lambda model, X, y: X["n0"].mean()),
+    ],
+)
+def test_a_users_own_code_always_gets_the_frame(model, scoring):
+    trainer = Trainer(model, make_table(pd.DataFrame(X).add_prefix("n"), Y), scoring)
+    assert trainer.quickest((0, 1)) is trainer
 
 
 @pytest.mark.parametrize("routing", [False, True])

@@ -1,7 +1,6 @@
 """An embedded criterion on one table: one training gives every column's score."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,11 +11,9 @@ from tamiz.criteria.embedded.estimates import estimate_for
 from tamiz.criteria.embedded.gram import GramSVM
 from tamiz.criteria.embedded.permutation import PERMUTATION, permutation_scores
 from tamiz.criteria.embedded.trained import Trained, predictor_of
-from tamiz.criteria.models.abilities import reads_only_numbers
 from tamiz.criteria.models.folds import Fold, make_folds
 from tamiz.criteria.models.scoring import require_defined
 from tamiz.criteria.models.training import Trainer, model_name
-from tamiz.data.frames import is_frame
 from tamiz.engine.objective import Retraining, Subset
 from tamiz.engine.ties import beats
 from tamiz.support.arrays import Floats, Ints
@@ -99,7 +96,7 @@ class EmbeddedObjective(Retraining):
             with self.trainer.naming_failures(columns[0]):
                 return self.context.map(lambda k: gram.in_fold(columns[k], folds[k], k), numbers)
         tasks = (
-            (self._trainer_for(each), each, fold, self.context)
+            (self.trainer.quickest(each), each, fold, self.context)
             for each, fold in zip(columns, folds, strict=True)
         )
         if (cluster := cluster_for(self.context.n_jobs)) is not None:
@@ -122,17 +119,7 @@ class EmbeddedObjective(Retraining):
         return GramSVM.of(self.trainer, _MANY_COLUMNS)
 
     def _trainer_for(self, columns: Ints) -> Trainer:
-        return self._on_array if len(columns) > _MANY_COLUMNS else self.trainer
-
-    @cached_property
-    def _on_array(self) -> Trainer:
-        """A trainer on the table's numbers: checking a wide frame takes longer than training."""
-        trainer, table = self.trainer, self.trainer.table
-        is_plain = reads_only_numbers(trainer.estimator) and trainer.scoring.standard
-        if not (is_plain and is_frame(table.source)) or table.nominal.any():
-            return trainer
-        numbers = replace(table, source=table.matrix, has_names=False)
-        return Trainer(trainer.estimator, numbers, trainer.scoring.standard)
+        return self.trainer.quickest(columns) if len(columns) > _MANY_COLUMNS else self.trainer
 
 
 def _in_fold(

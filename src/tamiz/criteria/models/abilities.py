@@ -15,6 +15,8 @@ from tamiz.data.target import Task
 
 _ENCODERS = {"ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"}
 _MAY_ENCODE = {"FeatureUnion", "FunctionTransformer"}
+_BOOSTERS = {"HistGradientBoostingClassifier", "HistGradientBoostingRegressor"}
+_READ_NAMES = _ENCODERS | _MAY_ENCODE | _BOOSTERS
 _TRIAL_ROWS = 200
 
 
@@ -54,9 +56,15 @@ def does_own_encoding(estimator: Any, table: Table, *, may_try: bool) -> bool:
     return may_try and _fits_raw(estimator, table) if known is None else known
 
 
-def reads_only_numbers(estimator: Any) -> bool:
-    """Whether it is known to make nothing of a frame's names and types."""
-    return _known_to_encode(estimator) is False
+def reads_only_numbers(part: Any) -> bool:
+    """Whether an estimator, with all its parts, is known to ignore a frame's names and types."""
+    if isinstance(part, dict | list | tuple):
+        return all(map(reads_only_numbers, part.values() if isinstance(part, dict) else part))
+    if part is None or np.isscalar(part) or isinstance(part, np.ndarray | np.random.RandomState):
+        return True
+    if not type(part).__module__.startswith("sklearn.") or type(part).__name__ in _READ_NAMES:
+        return False
+    return not hasattr(part, "get_params") or reads_only_numbers(part.get_params(deep=False))
 
 
 def weight_parameters(estimator: Any) -> list[str]:

@@ -13,7 +13,7 @@ from tamiz.data.frames import is_frame
 from tamiz.data.table import ALL, Columns, Table
 from tamiz.support.arrays import Array, Bools
 
-__all__ = ["Preparation", "Preparer", "prepared"]
+__all__ = ["Preparation", "Preparer", "has_single_precision", "prepared"]
 
 
 class Preparation:
@@ -64,6 +64,14 @@ class Preparation:
 def prepared(estimator: Any, table: Table, columns: Columns = ALL) -> Any:
     """The estimator for ``table.original(columns)``. For many subsets, keep a `Preparation`."""
     return Preparation(estimator, table.select(columns)).model()
+
+
+def has_single_precision(source: Any) -> bool:
+    if isinstance(source, pd.DataFrame):
+        return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in set(source.dtypes))
+    if is_frame(source):
+        return nw.Float32 in nw.from_native(source, eager_only=True).schema.dtypes()
+    return bool(source.dtype.kind == "f" and source.dtype.itemsize < 8)
 
 
 def _not_numbers(table: Table, kinds: Array) -> Bools:

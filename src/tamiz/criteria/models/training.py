@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 
-from tamiz.criteria.models.abilities import steps_of, task_of, weight_parameters
+from tamiz.criteria.models.abilities import reads_only_numbers, steps_of, task_of, weight_parameters
 from tamiz.criteria.models.folds import Fold
-from tamiz.criteria.models.preparation import Preparation
+from tamiz.criteria.models.preparation import Preparation, has_single_precision
 from tamiz.criteria.models.scoring import make_scoring
-from tamiz.data.frames import take_rows
+from tamiz.data.frames import is_frame, take_rows
 from tamiz.data.table import Columns, Table
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.errors import InputError, listing
@@ -29,6 +32,21 @@ class Trainer:
         self.table = table
         self.scoring = make_scoring(scoring, table.target)
         self.preparation = Preparation(self.estimator, table)
+
+    def quickest(self, columns: Ints | tuple[int, ...]) -> "Trainer":
+        """A trainer with the same scores on these columns, whose models may not take the frame."""
+        return self if self.table.nominal[list(columns)].any() else self._on_array or self
+
+    @cached_property
+    def _on_array(self) -> "Trainer | None":
+        """scikit-learn takes longer to check a frame than to train a simple model."""
+        table, scoring = self.table, self.scoring.standard
+        if not (is_frame(table.source) and scoring and reads_only_numbers(self.estimator)):
+            return None
+        if has_single_precision(table.source) and table.matrix.dtype != np.float32:
+            return None
+        numbers = replace(table, source=table.matrix, has_names=False)
+        return Trainer(self.estimator, numbers, scoring)
 
     def fit(self, columns: Columns, rows: Ints | None = None) -> Any:
         """A new model, trained on some rows or on all."""

@@ -48,7 +48,7 @@ class Workload:
     def run(self, fit: Fit) -> Outcome:
         subset, fold = fit
         try:
-            return self.trainer.held_out(subset, [self.folds[fold]])[0]
+            return self.trainer.quickest(subset).held_out(subset, [self.folds[fold]])[0]
         except InputError:
             raise
         except Exception as error:  # a model may fail with any kind of error

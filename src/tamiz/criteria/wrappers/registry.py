@@ -2,18 +2,16 @@
 
 from typing import Any
 
-import narwhals.stable.v2 as nw
-import pandas as pd
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from tamiz.criteria.models.preparation import has_single_precision
 from tamiz.criteria.models.training import Trainer
 from tamiz.criteria.wrappers import linear
 from tamiz.criteria.wrappers.fast import FastModel, Unsupported, require
 from tamiz.criteria.wrappers.naive_bayes import NaiveBayes
 from tamiz.criteria.wrappers.neighbours import NeighboursClassifier, NeighboursRegressor
 from tamiz.criteria.wrappers.scorings import BY_CLASS, BY_PROBABILITY, SCORINGS
-from tamiz.data.frames import is_frame
 
 MODELS: dict[str, type[FastModel]] = {
     "GaussianNB": NaiveBayes,
@@ -41,7 +39,7 @@ def recognise(trainer: Trainer) -> tuple[FastModel, Any]:
         raise Unsupported(f"{kind.__name__} gives no probabilities")
     if table.is_sparse:
         raise Unsupported("the kernels take dense tables only")
-    if scoring.standard not in BY_CLASS and _has_single_precision(table.source):
+    if scoring.standard not in BY_CLASS and has_single_precision(table.source):
         raise Unsupported(
             f"no kernel reproduces the rounding of {scoring.name!r} on float32 columns (convert "
             "them to float64)"
@@ -56,11 +54,3 @@ def _steps(estimator: Any) -> list[Any]:
     *before, last = (step for _, step in estimator.steps)
     steps = [step for step in before if step not in (None, "passthrough")]
     return [inner for step in (*steps, last) for inner in _steps(step)]
-
-
-def _has_single_precision(source: Any) -> bool:
-    if isinstance(source, pd.DataFrame):
-        return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in set(source.dtypes))
-    if is_frame(source):
-        return nw.Float32 in nw.from_native(source, eager_only=True).schema.dtypes()
-    return bool(source.dtype.kind == "f" and source.dtype.itemsize < 8)
