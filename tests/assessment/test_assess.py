@@ -101,6 +101,7 @@ def test_folds_that_all_score_one_prove_no_certainty():
     wilson = stats.binomtest(40, 40).proportion_ci(method="wilson")
     assert found.score == 1
     assert found.interval == pytest.approx(wilson)
+    assert found.difference_interval == pytest.approx((-1.96 / 40, 1.96 / 40), abs=1e-5)
 
 
 def test_it_reads_well_and_pickles(found):
@@ -258,7 +259,7 @@ def test_a_seed_and_not_the_workers_decides():
 
 
 def test_a_brief_assessment_starts_no_workers_for_all_cores(monkeypatch):
-    monkeypatch.setattr("tamiz.assessment.nested._SECONDS_TO_START", math.inf)
+    monkeypatch.setattr("tamiz.assessment.nested._BRIEF_SECONDS", math.inf)
     found = assess(best(1), *shifted(), model=LDA(), scoring=lambda *_: os.getpid(), n_jobs=-1)
     assert found.score == os.getpid()
 

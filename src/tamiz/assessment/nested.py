@@ -33,7 +33,7 @@ from tamiz.support.cluster import using_cluster
 from tamiz.support.context import seed_from
 from tamiz.support.errors import InputError, TamizWarning, check_count, warn
 
-_SECONDS_TO_START, _FEW_CELLS = 5.0, 10**6
+_BRIEF_SECONDS, _FEW_CELLS = 8.0, 10**6
 
 
 def assess(
@@ -144,11 +144,11 @@ def _check_rows_per_column(n_rows: float, size: int) -> None:
 
 
 def _is_brief(plan: Plan, seconds: float) -> bool:
-    """Whether the folds, each about this long, would end before worker processes have started."""
+    """Whether the folds, each about this long, would not repay the start of worker processes."""
     table = plan.judge.table
     return (
         isinstance(get_active_backend()[0], LokyBackend)
-        and seconds * len(plan.folds) < _SECONDS_TO_START
+        and seconds * len(plan.folds) < _BRIEF_SECONDS
         and table.n_rows * table.n_columns <= _FEW_CELLS  # all columns were not yet timed
     )
 
@@ -193,7 +193,9 @@ def _gather(
         **means,
         interval=plan.interval(folds["score"].to_numpy()),
         difference=float(differences.mean()),
-        difference_interval=uncertainty.mean_interval(differences, plan.folds),
+        difference_interval=uncertainty.difference_interval(
+            differences, plan.folds, judge.scoring.standard
+        ),
         stability=uncertainty.stability(chosen, table.n_columns),
         frequencies=pd.Series(uncertainty.frequencies(chosen, len(names)), names, name="frequency"),
         p_value=None,

@@ -13,6 +13,7 @@ from tamiz.support.arrays import Floats, Ints
 
 CONFIDENCE = 0.95
 ROWS_PER_COLUMN = 10
+_Z = float(special.ndtri((1 + CONFIDENCE) / 2))
 _SHARES = ("accuracy", "balanced", "roc_auc", "f1", "precision", "recall", "jaccard", "average_p")
 
 
@@ -36,13 +37,28 @@ def score_interval(
     if not scoring.startswith(_SHARES):
         return low, min(high, 0.0 if scoring.startswith("neg_") else 1.0)
     # Folds can agree by luck, as when all score 1; the rows still limit what they can prove.
-    n_tested = len(np.unique(np.concatenate([test for _, test in folds])))
-    least, most = _wilson(float(scores.mean()), n_tested)
+    least, most = _wilson(float(scores.mean()), _n_tested(folds))
     return max(float(np.fmin(low, least)), 0.0), min(float(np.fmax(high, most)), 1.0)
 
 
+def difference_interval(
+    differences: Floats, folds: Sequence[Fold], scoring: str | None
+) -> tuple[float, float]:
+    """`mean_interval`; for a share, no narrower than the rows on which two models must differ."""
+    low, high = mean_interval(differences, folds)
+    if scoring is None or not scoring.startswith(_SHARES) or math.isnan(low):
+        return low, high
+    mean, count = float(differences.mean()), _n_tested(folds)
+    reach = _Z * math.sqrt(abs(mean) * count + 1) / count
+    return max(min(low, mean - reach), -1.0), min(max(high, mean + reach), 1.0)
+
+
+def _n_tested(folds: Sequence[Fold]) -> int:
+    return len(np.unique(np.concatenate([test for _, test in folds])))
+
+
 def _wilson(share: float, count: int) -> tuple[float, float]:
-    extra = special.ndtri((1 + CONFIDENCE) / 2) ** 2 / count
+    extra = _Z**2 / count
     centre, reach = share + extra / 2, math.sqrt(extra * (share * (1 - share) + extra / 4))
     return min((centre - reach) / (1 + extra), share), max((centre + reach) / (1 + extra), share)
 
