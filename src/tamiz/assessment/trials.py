@@ -84,7 +84,7 @@ def fit_method(method: Any, table: Table, rows: Ints | None, seed: int, **settin
         return fit_weighted(copy, part.original(), part.target.labels.copy(), part.weights)
     copy = clone(method)
     own = copy.get_params(deep=False)
-    changes = {"checkpoint": None, "verbose": False}
+    changes: dict[str, Any] = {"checkpoint": None, "verbose": False}
     changes |= {name: value for name, value in settings.items() if value is not None}
     if own.get("random_state") is None:
         changes["random_state"] = seed

@@ -132,7 +132,7 @@ class Findings:
         first, second = np.nonzero(factors.owners[:, None] < factors.owners)
         if 0 < len(first) * len(self._target) <= _MOST_PROBES:
             n_asked = max(self.n_asked**3 // (2 * len(first)), self.n_asked)
-            for column in np.flatnonzero(columns):
+            for column in np.flatnonzero(columns).tolist():
                 own = (factors.owners[first] != column) & (factors.owners[second] != column)
                 one, two = factors.take(first[own]), factors.take(second[own])
                 both = Terms(one.values * two.values, one.owners, one.kinds)
@@ -160,7 +160,7 @@ class Findings:
         test(~inside, self._baseline, self._factors, self.n_asked)
         most = _MOST_CELLS // (self._target.size * int(inside.sum()))
         few = self._factors.take(slice(max(most, 1)))
-        for column in np.flatnonzero(inside):
+        for column in np.flatnonzero(inside).tolist():
             test(numbers == column, self._baseline.without(column), few, self._n_if_chosen(few))
 
     def _n_if_chosen(self, factors: Terms) -> int:

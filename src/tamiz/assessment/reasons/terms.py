@@ -101,7 +101,7 @@ def _mostly_zero(table: Table) -> Bools:
 def _of_numbers(table: Table, columns: Ints) -> Terms:
     block, has_gaps = table.block(columns), table.has_gaps[columns]
     gaps = np.isnan(block[has_gaps])
-    low, median, high = _quantiles(block, _DECILES, table.weights, has_gaps.any())
+    low, median, high = _quantiles(block, _DECILES, table.weights, bool(has_gaps.any()))
     span = (table.high - table.low)[columns, None]
     span[span == 0] = 1
     values = np.empty((3 * len(columns) + len(gaps), table.n_rows))
