@@ -40,7 +40,7 @@ def test_another_layout_of_the_same_values_loads(selector, path):
 
 def test_a_newer_version_is_refused_before_anything_else_is_read(path):
     path.write_text('{"format": "tamiz", "version": 2, "sha256": "of another kind"}')
-    with pytest.raises(InputError, match=r"version 2, which is newer.*--upgrade"):
+    with pytest.raises(InputError, match=r"version 2, which is newer.*a later one"):
         tamiz.load(path)
 
 

@@ -67,6 +67,17 @@ def read_options(reading: Reading) -> ReadOptions:
     return ReadOptions(header=not options.pop("no_header"), **options)
 
 
+def _check_last_column(y: pd.Series) -> None:
+    """A file in another order may end in an identifier or a constant."""
+    n_values = y.nunique()
+    is_identifier = y.dtype.kind == "O" and n_values == y.count() >= 10
+    if is_identifier or n_values == 1:
+        fact = "is different on every row" if is_identifier else "has only one class or value"
+        raise InputError(
+            f"The target is the last column, {y.name!r}, which {fact}. Name another with --target."
+        )
+
+
 def read_dataset(path: str, roles: Roles, reading: Reading, has_target: bool = True) -> Dataset:
     source = read_file(path, read_options(reading))
     frame, notes = source.frame, list(source.notes)
@@ -90,6 +101,8 @@ def read_dataset(path: str, roles: Roles, reading: Reading, has_target: bool = T
     if weights is None and source.weights is not None and not roles.no_weights:
         weights = pd.Series(source.weights, frame.index)
         notes.append("The file's row weights are used; --no-weights disregards them.")
+    if y is not None and roles.target is None:
+        _check_last_column(y)
     X = frame.drop(columns=taken)
     if y is not None and (n_gaps := int(y.isna().sum())):
         if n_gaps == len(y):

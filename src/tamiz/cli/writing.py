@@ -12,6 +12,8 @@ from tamiz.cli.dataset import Dataset
 from tamiz.cli.options import Files, Model, Running
 from tamiz.cli.screen import Screen, say
 from tamiz.data.files import Source, check_output, write_frame
+from tamiz.data.files.labels import respelled
+from tamiz.storage.format.reading import remember_reading
 from tamiz.support.errors import InputError, listing, warn
 
 
@@ -30,6 +32,7 @@ def write_files(fitted: Any, dataset: Dataset, files: Files) -> None:
         write_reduced(fitted, dataset.source, target, files.output)
     if files.save is not None:
         fitted.save(files.save)
+        remember_reading(files.save, dataset.source.options)
         say(f"Wrote {files.save}.")
 
 
@@ -44,8 +47,11 @@ def write_reduced(fitted: Any, source: Source, target: str | None, path: str) ->
             raise InputError(
                 f"The target has the name of a new column, {listing(last)}. Rename it."
             )
-        made = pd.DataFrame(fitted.transform(source.frame), source.frame.index, names)
-        write_frame(made.join(source.frame[last]), path)
+        frame = source.frame.copy(deep=False)
+        for name, known in fitted._labels().items():
+            frame[name] = respelled(frame[name], known, source.options.ignore_case)
+        made = pd.DataFrame(fitted.transform(frame), frame.index, names)
+        write_frame(made.join(source.output(last).values) if last else made, path)
     say(f"Wrote {path}.")
     return [*names, *last]
 

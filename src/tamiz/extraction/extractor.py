@@ -193,6 +193,11 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         columns = self._inputs.columns
         return list(self._names[columns[self._nominal[columns]]])
 
+    def _labels(self) -> dict[Any, Any]:
+        """By name, the labels that `fit` saw in each of those columns."""
+        pairs = zip(self._names[self._inputs.columns], self._inputs.preparer.levels, strict=True)
+        return {name: labels for name, labels in pairs if labels}
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_projection")
 

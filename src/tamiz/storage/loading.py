@@ -6,10 +6,9 @@ from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.extraction.saved import restore_extraction
 from tamiz.selection.saved import restore_selection
 from tamiz.selection.selector import FeatureSelector
-from tamiz.storage.format.document import read_document
-from tamiz.storage.format.fields import DamageError, one_of
+from tamiz.storage.format.document import read_document, reporting_damage
+from tamiz.storage.format.fields import one_of
 from tamiz.storage.format.settings import read_settings
-from tamiz.support.errors import InputError
 
 _KINDS = {
     "selection": (FeatureSelector, restore_selection),
@@ -44,16 +43,11 @@ def load(path: str | os.PathLike[str]) -> FeatureSelector | FeatureExtractor:
     >>> list(selector.transform(X))
     ['flavanoids', 'proline']
     """
-    try:
+    with reporting_damage(path):
         document = read_document(path)
         kind, restore = _KINDS[document.get("kind", one_of(*_KINDS))]
         estimator: FeatureSelector | FeatureExtractor = kind(
             **read_settings(document.part("settings"), kind)
         )
         restore(estimator, document)
-    except (DamageError, RecursionError) as error:
-        cause = error if isinstance(error, DamageError) else "its values are nested too deeply"
-        raise InputError(
-            f"{path} is damaged: {cause}. Restore it from a copy, or fit and save again."
-        ) from error
     return estimator

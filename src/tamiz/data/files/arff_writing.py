@@ -3,6 +3,7 @@
 import pandas as pd
 
 from tamiz.data.files.arff_syntax import quote
+from tamiz.data.files.labels import label_order
 from tamiz.data.files.output import Output, in_utc, spells
 
 
@@ -27,15 +28,20 @@ def _attribute(values: pd.Series, spelled: pd.Series | None) -> tuple[str, list[
         if (moments.dt.microsecond > 0).any():
             return "date \"yyyy-MM-dd'T'HH:mm:ss.SSS\"", [stamp[:-3] for stamp in stamps]
         return "date", [stamp[:-7] for stamp in stamps]
+    if values.dtype.kind == "b" and spelled is not None:
+        first_spellings = spelled.str.strip().groupby(values).first()
+        values = values.astype(object).map(first_spellings)
     texts = list(map(str, values.astype(object)))
     is_number = pd.api.types.is_numeric_dtype(values) and values.dtype.kind != "b"
     if spelled is not None and is_number:
         pairs = zip(map(str.strip, spelled), texts, strict=True)
-        texts = [word if spells(word, float(text)) else text for word, text in pairs]
+        texts = [w if text != str(pd.NA) and spells(w, float(text)) else text for w, text in pairs]
     if is_number:
         return "numeric", [text.replace("inf", "Infinity") for text in texts]
     is_declared = isinstance(values.dtype, pd.CategoricalDtype)
-    levels = values.cat.categories if is_declared else values.dropna().unique()
+    # In one order whatever the rows', since Weka wants the same header for training and testing.
+    found = sorted(map(str, values.dropna().unique()), key=label_order)
+    levels = values.cat.categories if is_declared else found
     words = list(map(quote, texts))
     if not is_declared and len(levels) == values.count():
         return "string", words

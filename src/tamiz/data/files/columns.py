@@ -9,9 +9,10 @@ import pandas as pd
 from tamiz.data.files.cells import Cells
 from tamiz.data.files.contents import Contents
 from tamiz.data.files.dates import read_dates
-from tamiz.data.files.labels import merge_case, warn_of_case
-from tamiz.data.files.numbers import is_number, read_numbers
+from tamiz.data.files.labels import label_order, merge_case, warn_of_case
+from tamiz.data.files.numbers import is_number, leading_zero, read_numbers
 from tamiz.data.files.options import ReadOptions
+from tamiz.support.errors import listing
 
 
 def interpret(
@@ -41,6 +42,8 @@ def interpret(
             ordered = _ordered(cells, contents, options)
             if ordered is not None:
                 read[column] = ordered
+                if example := leading_zero(cells.probe()):
+                    contents.padded[column] = example
                 continue
         cells = merge_case(cells) if options.ignore_case else cells
         labelled.append(cells)
@@ -49,10 +52,19 @@ def interpret(
         elif not cells.is_intact:
             read[column] = _text(cells)
     warn_of_case(labelled)
-    if not read:
-        return frame
-    parts = [frame.drop(columns=list(read)), pd.DataFrame(read)]
-    return pd.concat(parts, axis=1)[wanted]
+    if read:
+        frame = pd.concat([frame.drop(columns=list(read)), pd.DataFrame(read)], axis=1)[wanted]
+    _note_leading_zeros(frame, contents)
+    return frame
+
+
+def _note_leading_zeros(frame: pd.DataFrame, contents: Contents) -> None:
+    kinds = frame.dtypes.reindex(sorted(contents.padded)).dropna()
+    if columns := [column for column, dtype in kinds.items() if dtype.kind in "iuf"]:
+        contents.notes.append(
+            f"Read as numbers despite leading zeros, such as {contents.padded[columns[0]]!r}: "
+            f"{listing(contents.names[column] for column in columns)}. Use --nominal for codes."
+        )
 
 
 def _mask_numeric_markers(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
@@ -90,7 +102,4 @@ def _categories(cells: Cells, keep_order: bool) -> pd.Categorical:
     labels = pd.Categorical.from_codes(cells.codes, cells.distinct)
     if keep_order:
         return labels
-    # Shorter first among digits puts the codes 2 and 10 in their numeric order.
-    return labels.reorder_categories(
-        sorted(cells.distinct, key=lambda label: (len(label) if label.isdigit() else np.inf, label))
-    )
+    return labels.reorder_categories(sorted(cells.distinct, key=label_order))

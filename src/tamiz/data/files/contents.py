@@ -39,6 +39,8 @@ class Contents:
     notes: list[str] = field(default_factory=list)
     faults: dict[int, str] = field(default_factory=dict)
     """Why a column cannot be read. It is an error only if the column is wanted."""
+    padded: dict[int, str] = field(default_factory=dict)
+    """For the columns in which one was seen, a cell with a leading zero."""
     weights: NDArray[np.float64] | None = None
     typed: bool = False
     literal: bool = False

@@ -7,7 +7,7 @@ import pandas as pd
 from tamiz.data.files.contents import Contents
 from tamiz.data.files.delimited_body import Body
 from tamiz.data.files.layout import are_row_names, find_header, note_empty_rows, trim
-from tamiz.data.files.numbers import evident_decimal
+from tamiz.data.files.numbers import evident_decimal, leading_zero
 from tamiz.data.files.options import ReadOptions
 from tamiz.data.files.records import (
     Record,
@@ -48,6 +48,9 @@ def read_delimited(text: bytes, options: ReadOptions) -> Contents:
     frame = body.read(decimal, options.gap_markers)
     note_empty_rows(body.empty_lines, options, notes)
     contents = Contents(frame, {}, body.spelled, body.place, notes, decimal=decimal, sep=sep)
+    if leading_zero(cell for record in sample for cell in record.cells):
+        by_column = enumerate(zip(*(record.cells for record in sample), strict=False))
+        contents.padded = {at: cell for at, own in by_column if (cell := leading_zero(own))}
     return trim(contents, None if header is None else _aligned(header, frame, sample[0], text))
 
 

@@ -7,9 +7,11 @@ import pandas as pd
 
 from tamiz.data.files.contents import Place
 from tamiz.data.files.numbers import is_number
+from tamiz.data.files.options import GAP_MARKERS
 from tamiz.support.errors import listing, warn
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average)( general)?:?", re.IGNORECASE)
+_INVENTED = re.compile(r"column[0-9]+")
 _COLUMNS_SEEN = 50
 
 
@@ -20,7 +22,9 @@ def warn_of_odd_rows(frame: pd.DataFrame, has_header: bool, place: Callable[[int
     labels = seen.select_dtypes(exclude=["number", "datetime", "bool"])
     if has_header:
         all_numeric = (name for name, dtype in frame.dtypes.items() if dtype.kind in "iuf")
-        numbers_for_names = numeric and all(map(is_number, all_numeric))
+        # A first row of data may have gaps, and an empty cell was given a name.
+        telling = [n for n in all_numeric if n not in GAP_MARKERS and not _INVENTED.fullmatch(n)]
+        numbers_for_names = telling and all(map(is_number, telling))
         # With only labels to go by, a header is data, or occurs again, if it is among the rows.
         labels_for_names = (
             labels.shape[1] == seen.shape[1] > 1

@@ -26,6 +26,7 @@ _TYPOGRAPHY = str.maketrans("\u2212\u2013\u202f\u2009\u2019", "--  '") | {
 _WORDS = {marker.lower(): np.nan for marker in GAP_MARKERS} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
+_PADDED = re.compile(r"0[0-9]+")
 _CLOCK = re.compile(r"[0-9]+(:[0-9.]+)+( ?[AaPp][Mm])?")
 _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?([^\s0-9.,]{1,8})")
 
@@ -49,6 +50,11 @@ def _value(digits: str, decimal: str) -> float | None:
 
 def is_number(cell: str) -> bool:
     return any(_notation(decimal).fullmatch(cell) for decimal in ".,")
+
+
+def leading_zero(cells: Iterable[str]) -> str | None:
+    """The first cell like ``007``, which may be a code."""
+    return next(filter(_PADDED.fullmatch, cells), None)
 
 
 def evident_decimal(cells: Iterable[str], default: str) -> str:

@@ -20,6 +20,10 @@ from tamiz.support.errors import InputError, listing
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ARFF_START = re.compile(rb"(?:\s|%.*\n)*+@(?:relation|attribute)\s", re.IGNORECASE)
+_OTHER_FORMATS = {
+    "JSON": re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:'),
+    "HTML or XML": re.compile(rb"\s*<(\?xml|!doctype|html|table)[\s>]", re.IGNORECASE),
+}
 
 
 def read_file(
@@ -42,7 +46,7 @@ def read_file(
     wanted = _wanted(contents, options, asked)
     marked = set(match_each(options.nominal, known))
     nominal = {column for column in wanted if contents.names[column] in marked}
-    source = Source(path, interpret(contents, wanted, nominal, options), contents)
+    source = Source(path, interpret(contents, wanted, nominal, options), contents, options)
     if columns is None and not (contents.typed or contents.literal):
         warn_of_odd_rows(source.frame, options.header, contents.place)
     return source
@@ -61,6 +65,9 @@ def _contents(path: str, options: ReadOptions) -> Contents:
         return read_parquet(data)
     text = as_utf8(data, options.encoding)
     del data
+    for name, start in _OTHER_FORMATS.items():
+        if start.match(text):
+            raise InputError(f"{path} holds {name}. Save it as CSV, ARFF, Parquet or .xlsx.")
     if any(options.skipped):
         # Emptied, not removed, so that messages give the numbers that an editor shows.
         lines = enumerate(text.split(b"\n"), 1)

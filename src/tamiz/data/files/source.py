@@ -7,13 +7,16 @@ from functools import cached_property
 import pandas as pd
 
 from tamiz.data.files.contents import Contents
+from tamiz.data.files.labels import are_truth_values
 from tamiz.data.files.names import match, tidy
+from tamiz.data.files.options import ReadOptions
 from tamiz.data.files.output import Output
 from tamiz.data.files.writing import check_output, write
 from tamiz.support.errors import InputError
 
 # A leading zero or a sixteenth digit would be lost in a number.
 _CODE = r"0[0-9]+|[0-9]{16,}"
+_WHOLE = r"-?[0-9]{1,15}"
 
 
 class Source:
@@ -29,10 +32,13 @@ class Source:
         What was skipped or converted.
     """
 
-    def __init__(self, path: str, frame: pd.DataFrame, contents: Contents) -> None:
+    def __init__(
+        self, path: str, frame: pd.DataFrame, contents: Contents, options: ReadOptions
+    ) -> None:
         self._contents = contents
         self._columns = {contents.names[column]: column for column in frame.columns}
         self.path = path
+        self.options = options
         self.frame = frame.set_axis(list(self._columns), axis=1)
         self.weights = contents.weights
         self.notes = contents.notes
@@ -64,22 +70,32 @@ class Source:
         names = list(dict.fromkeys(map(self.find, columns)))
         if not names:
             raise InputError(f"There is no column to write to {path}.")
-        original = self._contents.original([self._columns[name] for name in names])
+        write(self.output(names), path)
+
+    def output(self, names: Sequence[str]) -> Output:
+        """All rows of some columns, ready for any format."""
+        contents = self._contents
+        original = contents.original([self._columns[name] for name in names])
         original = original.set_axis(names, axis=1)
-        if self._contents.typed:
-            write(Output(original), path)
-            return
-        values = pd.DataFrame({name: _storable(self.frame[name], original[name]) for name in names})
-        write(Output(values, original, self.weights, self._contents.sep), path)
+        if contents.typed:
+            return Output(original)
+        values = {n: _storable(self.frame[n], original[n], contents.literal) for n in names}
+        return Output(pd.DataFrame(values), original, self.weights, contents.sep)
 
 
-def _storable(values: pd.Series, spelled: pd.Series) -> pd.Series:
+def _storable(values: pd.Series, spelled: pd.Series, literal: bool) -> pd.Series:
     """A column for a format that has types: as it was read, unless that loses something."""
-    text = spelled.map(tidy).where(values.notna())
+    text = (spelled if literal else spelled.map(tidy)).where(values.notna())
+    words = text.dropna().astype(str)
+    if not literal and are_truth_values(words.unique()):
+        return (words.str.lower() == "true").astype("boolean").reindex(text.index)
     if isinstance(values.dtype, pd.CategoricalDtype):
-        levels = dict.fromkeys([*values.cat.categories, *spelled[values.notna()]])
-        return spelled.where(values.notna()).astype(pd.CategoricalDtype(list(levels)))
-    if values.dtype.kind == "O":
-        return spelled.where(values.notna())
-    is_code = values.dtype.kind in "iuf" and text.dropna().astype(str).str.fullmatch(_CODE).any()
-    return text if is_code else values
+        levels = dict.fromkeys([*values.cat.categories, *words])
+        return text.astype(pd.CategoricalDtype(list(levels)))
+    if values.dtype.kind not in "iuf":
+        return text if values.dtype.kind == "O" else values
+    if words.str.fullmatch(_CODE).any():
+        return text
+    # Gaps do not make decimals of whole numbers.
+    is_whole = len(words) and words.str.fullmatch(_WHOLE).all()
+    return values.astype("Int64") if is_whole and values.hasnans else values

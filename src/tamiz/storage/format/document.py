@@ -3,6 +3,8 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -36,13 +38,24 @@ def read_document(path: str | os.PathLike[str]) -> Fields:
     if version > VERSION:
         raise InputError(
             f"{path} has format version {version}, which is newer than the {VERSION} that tamiz "
-            f"{__version__} reads. Upgrade with: pip install --upgrade tamiz"
+            f"{__version__} reads. Install the tamiz that wrote it, or a later one."
         )
     if version == 0:
         raise DamageError("there is no version 0")
     if "sha256" in content and content.pop("sha256") != _checksum(content):
         raise DamageError("its content does not match its sha256")
     return document
+
+
+@contextmanager
+def reporting_damage(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except (DamageError, RecursionError) as error:
+        cause = error if isinstance(error, DamageError) else "its values are nested too deeply"
+        raise InputError(
+            f"{path} is damaged: {cause}. Restore it from a copy, or fit and save again."
+        ) from error
 
 
 def _parsed(path: str | os.PathLike[str]) -> Any:

@@ -9,7 +9,7 @@ Reader = Callable[[Any], Value]
 
 
 class DamageError(Exception):
-    """What is wrong with a file, as a clause. `load` makes the user's error of it."""
+    """What is wrong with a file, as a clause. `reporting_damage` makes the user's error."""
 
 
 class Fields:

@@ -1,0 +1,249 @@
+"""Files as people have them, through the commands."""
+
+import gzip
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+WEKA = Path("/usr/share/doc/weka/examples")
+# Every value of every column counts towards this score.
+ALL_SIX = ("--criterion", "mahalanobis", "--search", "sfs", "-k", 6, "--no-reasons", "-j", 1)
+
+
+@pytest.fixture
+def cells():
+    rng, n_rows = np.random.default_rng(0), 40
+    income = rng.uniform(800, 9000, n_rows)
+    return pd.DataFrame(
+        {
+            "visit": (np.datetime64("2024-01-01") + rng.integers(300, size=n_rows)).astype(str),
+            "age": ["", *map(str, rng.integers(18, 80, n_rows - 1))],
+            "income": [f"{amount:.2f}" for amount in income],
+            "city": ["Málaga", *rng.choice(["Málaga", "None", "León, Gto"], n_rows - 1)],
+            "smoker": rng.choice(["true", "false"], n_rows),
+            "note": rng.choice(["=1+1", 'a "b"'], n_rows),
+            "outcome": np.where(income + rng.normal(0, 2000, n_rows) > 5000, "yes", "no"),
+        },
+        dtype=object,
+    )
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="t.csv"):
+        content = text(content) if isinstance(content, pd.DataFrame) else content
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    return write
+
+
+@pytest.fixture
+def select(tamiz, save):
+    return lambda content, *flags: tamiz("select", save(content), *ALL_SIX, "--json", *flags)
+
+
+@pytest.fixture
+def clean(select, cells):
+    return pytest.approx(select(cells).json["score"], rel=1e-12)
+
+
+def text(cells, **settings):
+    return cells.to_csv(**{"index": False, "lineterminator": "\n"} | settings)
+
+
+def changed(cells, column, row, value):
+    cells = cells.copy()
+    cells.loc[row, column] = value
+    return cells
+
+
+def read_cells(path):
+    return pd.read_csv(path, dtype=object, keep_default_na=False)
+
+
+FORMS = {
+    "tabs": lambda c: text(c, sep="\t"),
+    "bars": lambda c: text(c, sep="|"),
+    "decimal commas": lambda c: text(c.assign(income=c.income.str.replace(".", ",")), sep=";"),
+    "windows": lambda c: "\ufeff" + text(c, lineterminator="\r\n"),
+    "old mac": lambda c: text(c, lineterminator="\r"),
+    "quotes": lambda c: text(c, quoting=1),
+    "sep line": lambda c: "sep=;\n" + text(c, sep=";"),
+    "spaces": lambda c: text(c.map(lambda cell: f" {cell} ").add_suffix(" ")),
+    "gzip": lambda c: gzip.compress(text(c).encode()),
+}
+SKIPPED = {
+    "empty row": lambda c: text(c).replace("\n", "\n,,,,,,\n", 3),
+    "empty column": lambda c: text(c, lineterminator=",\n"),
+    "title": lambda c: "Visits in 2024\n\n" + text(c),
+    "row names": lambda c: text(c, index=True),
+}
+REFUSED = {
+    r"'income'.*line 5 has '<0.5'.*--na": lambda c: changed(c, "income", 3, "<0.5"),
+    r"'age'.*line 2 has 'years'.*--skip-rows 2-2": lambda c: changed(c, "age", 0, "years"),
+    r"'age'.*line 2 has '1,234'.*--thousands": lambda c: c.assign(age="1,234"),
+    r"'visit'.*line 2 has '01/02/2024'.*--date-format": lambda c: c.assign(visit="01/02/2024"),
+    r"Line 42 has 2 cell": lambda c: text(c) + "1,2\n",
+    r"More than one column is named 'age'": lambda c: c.rename(columns={"income": "age"}),
+    r"line 2.*--encoding": lambda c: text(c).encode("cp1252"),
+    r"holds JSON": lambda c: c.to_json(orient="records"),
+    r"holds HTML": lambda c: c.to_html(),
+    r"last column, 'id', .*--target": lambda c: c.assign(id=[f"P{row}" for row in c.index]),
+    r"last column, 'seen', .*--target": lambda c: c.assign(seen="x"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_ordinary_form_gives_the_clean_result(select, cells, clean, form):
+    outcome = select(FORMS[form](cells))
+    assert outcome.json["score"] == clean
+    assert "Warning" not in outcome.err
+
+
+@pytest.mark.parametrize("what", SKIPPED)
+def test_what_is_skipped_is_noted(select, cells, clean, what):
+    found = select(SKIPPED[what](cells)).json
+    assert found["score"] == clean
+    assert what in found["notes"][0]
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_refusal_names_the_cause(select, cells, message):
+    assert re.search(message, select(REFUSED[message](cells)).error)
+
+
+def test_standard_input(tamiz, cells, clean):
+    outcome = tamiz("select", "-", *ALL_SIX, "--json", stdin=text(cells).encode())
+    assert outcome.json["score"] == clean
+
+
+def test_a_target_is_matched_if_only_one_column_fits(select, cells, clean):
+    for typed in ("OUTCOME", "outcom"):
+        assert select(cells[cells.columns[::-1]], "--target", typed).json["score"] == clean
+    assert "'income', 'outcome'" in select(cells, "--target", "come").error
+
+
+@pytest.mark.parametrize("slip", ["NONE", "None.", "\uff2e\uff4f\uff4e\uff45"])
+def test_labels_that_differ_by_a_slip_are_kept_apart_with_a_warning(select, cells, clean, slip):
+    slipped = changed(cells, "city", cells.city.eq("None").idxmax(), slip)
+    outcome = select(slipped)
+    assert outcome.json["score"] != clean
+    assert re.search(rf"Warning: .*'city'.*'{slip}'.*--ignore-case", outcome.err)
+    assert select(slipped, "--ignore-case").json["score"] == clean
+
+
+@pytest.mark.parametrize("first_age", ["30", "", "?"])
+def test_a_missing_header_is_noticed_though_the_first_row_has_a_gap(select, cells, first_age):
+    cells = changed(cells, "age", 0, first_age)
+    assert "--no-header" in select(text(cells, header=False)).err
+    assert select(text(cells, header=False), "--no-header").json["score"] == pytest.approx(
+        select(cells).json["score"]
+    )
+
+
+def test_codes_with_leading_zeros_do_not_become_numbers_in_silence(tamiz, select, cells, tmp_path):
+    cells = cells.assign(note=["007", "012"] * 20)
+    cells.to_excel(tmp_path / "t.xlsx", index=False)
+    for outcome in (select(cells), tamiz("select", "t.xlsx", *ALL_SIX, "--json")):
+        assert re.search(r"leading zeros.*'007'.*'note'.*--nominal", outcome.json["notes"][0])
+    assert "leading zeros" not in select(cells, "--nominal", "note").out
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "arff", "parquet", "xlsx"])
+def test_output_gives_the_same_result_again(tamiz, select, cells, clean, suffix):
+    cells = changed(cells, "city", 0, "Málaga ")
+    select(changed(cells, "smoker", 9, cells.smoker[9].upper()), "--output", f"out.{suffix}")
+    assert tamiz("select", f"out.{suffix}", *ALL_SIX, "--json").json["score"] == clean
+
+
+def test_arff_output_keeps_the_spelling_of_truth_values(select, cells):
+    select(changed(cells, "smoker", 3, ""), "--output", "out.arff")
+    assert "@attribute smoker {false,true}\n" in Path("out.arff").read_text(encoding="utf-8")
+
+
+def test_select_and_apply_write_the_same_types(tamiz, select, save, cells):
+    other = save(cells.iloc[::-1, ::-1], "next.csv")
+    for suffix in ("arff", "parquet"):
+        select(cells, "--save", "s.json", "--output", f"a.{suffix}")
+        assert tamiz("apply", "s.json", other, "--output", f"b.{suffix}").status == 0
+    first, second = (Path(f"{own}.arff").read_bytes().split(b"\n")[1:10] for own in "ab")
+    assert first == second
+    for own in "ab":
+        schema = pq.read_schema(f"{own}.parquet")
+        assert (schema.field("age").type, schema.field("smoker").type) == ("int64", "bool")
+
+
+def test_apply_goes_by_name_and_keeps_the_spelling(tamiz, select, save, cells):
+    select(cells, "--save", "s.json")
+    tamiz("apply", "s.json", save(cells.iloc[:, ::-1].assign(more=1)), "--output", "out.csv")
+    pd.testing.assert_frame_equal(read_cells("out.csv"), cells)
+    missing = save(cells.drop(columns="city"))
+    assert "no column 'city'" in tamiz("apply", "s.json", missing, "-o", "out.csv").error
+
+
+@pytest.fixture
+def extract(tamiz, save):
+    """The components from `extract` on one table, and from `apply` on another."""
+
+    def both(first, second, *flags, again=()):
+        tamiz("extract", save(first), "--save", "x.json", "--output", "a.csv", *flags)
+        applied = tamiz("apply", "x.json", save(second), "--output", "b.csv", *again)
+        assert applied.status == 0, applied.err
+        assert "Warning" not in applied.err
+        pd.testing.assert_frame_equal(pd.read_csv("a.csv"), pd.read_csv("b.csv"))
+        return applied
+
+    return both
+
+
+@pytest.mark.parametrize("spelling", [str.lower, str.upper])
+def test_an_extraction_knows_its_truth_values_again(extract, cells, spelling):
+    extract(cells, cells.assign(smoker=cells.smoker.map(spelling)))
+
+
+def test_apply_reads_cells_as_the_saving_command_did(extract, cells):
+    cells = changed(cells, "age", 3, "-999").assign(income=[f"{n}.250" for n in range(1, 41)])
+    shouted = cells.assign(city=cells.city.str.upper())
+    applied = extract(cells, shouted, "--na", "-999", "--thousands", ".", "--ignore-case")
+    assert "Reading with --na -999 --thousands . --ignore-case" in applied.err
+
+
+def test_flags_given_to_apply_replace_the_saved_ones(extract, cells):
+    commas = cells.assign(income=cells.income.str.replace(".", ","))
+    extract(text(commas, sep=";"), cells, "--thousands", ".", again=("--decimal", "."))
+
+
+def test_damaged_reading_flags_are_refused(tamiz, select, cells):
+    select(cells, "--save", "s.json", "--na", "none")
+    content = json.loads(Path("s.json").read_bytes())
+    assert content.pop("sha256")
+    assert content["reading"] == {"na": ["none"]}
+    Path("s.json").write_text(json.dumps(content | {"reading": {"na": 1}}))
+    assert "field reading.na" in tamiz("apply", "s.json", "t.csv", "-o", "out.csv").error
+
+
+def test_an_extraction_keeps_the_targets_leading_zeros(tamiz, save, cells):
+    tamiz("extract", save(cells.assign(outcome=["007", "012"] * 20)), "--output", "out.csv")
+    assert read_cells("out.csv").outcome.tolist() == ["007", "012"] * 20
+
+
+def test_columns_of_ticks_and_gaps_get_the_option_that_reads_them(tamiz, save):
+    basket = save("milk,bread,total\n" + "t,t,high\nt,?,high\n?,t,low\n?,?,low\n" * 10)
+    flag = ("--criterion-param", "missing=separate")
+    assert " ".join(flag) in tamiz("select", basket, "--no-reasons").err
+    assert tamiz("select", basket, *flag, "--no-reasons", "--json").json["selected"] == ["milk"]
+
+
+@pytest.mark.skipif(not WEKA.exists(), reason="needs Debian's weka package")
+def test_all_of_wekas_examples_can_be_selected_from(tamiz):
+    files = sorted(WEKA.glob("*.arff"))
+    assert len(files) == 23
+    for file in files:
+        found = tamiz("select", file, "--no-reasons", "--json", "-j", 1).json
+        assert found["stop_reason"] == "completed", file
