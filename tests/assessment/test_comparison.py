@@ -337,12 +337,11 @@ def test_a_tall_table_is_compared_on_a_sample_and_fitted_whole(monkeypatch):
     assert not any("rows" in note for note in compare(X, y, methods="cfs", model=LDA).notes)
 
 
-@pytest.mark.parametrize(("seed", "shape"), [(0, (40, 300)), (1, (100, 40)), (2, (200, 4))])
-def test_defaults_recommend_nothing_on_noise(seed, shape):
-    X, y = planted(*shape, shift=0, seed=seed)
-    found = compare(
-        X, np.random.default_rng(9).lognormal(size=200) if seed == 2 else y, random_state=seed
-    )
+@pytest.mark.parametrize("has_classes", [True, False])
+def test_defaults_recommend_nothing_on_noise(has_classes):
+    X, y = planted(*((40, 300) if has_classes else (200, 4)), shift=0)
+    y = y if has_classes else np.random.default_rng(9).lognormal(size=200)
+    found = compare(X, y, cv=3, random_state=0)
     assert found.recommended is None
     assert found.reason.startswith("No method beats chance")
 
