@@ -110,9 +110,10 @@ class Cluster:
 
     def close(self) -> None:
         while self._parcels:
+            _, parcel = self._parcels.popitem()
             # A worker or a scheduler that has gone holds nothing.
             with suppress(ClusterError), self._explaining():
-                self._parcels.popitem()[1].recall()
+                parcel.recall()
 
     def _submit(self, work: Callable[..., Any], task: tuple[Any, ...]) -> Any:
         from sklearn import get_config  # Here, so that a scheduler need not import it.
