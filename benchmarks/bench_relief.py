@@ -28,7 +28,7 @@ def race_relief(report):
     except ImportError:
         report.skip(job, "fast-select", seconds)
         return
-    # By default it reads a column of few values as nominal, which is another job, and slower.
+    # By default it reads a column of few values as nominal, which is another job.
     peer = fast_select.ReliefF(n_neighbors=10, discrete_limit=0, backend="cpu", n_jobs=2)
     peer_seconds, _ = timed(partial(peer.fit, X, y), repeats=5)
     same = np.allclose(scores, peer.feature_importances_, rtol=0, atol=1e-4)

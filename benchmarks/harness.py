@@ -74,11 +74,15 @@ def in_fresh_process(work, *args):
 
 
 def _with_peak(work, args):
-    answer = work(*args)
+    return work(*args), peak_memory()
+
+
+def peak_memory():
+    """The most memory that this process has held so far, in MB."""
     if sys.platform == "linux":  # there, getrusage also counts the parent's peak
         peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
-        return answer, int(peak) * 1024 / 1e6
-    return answer, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        return int(peak) * 1024 / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 def literature(name):

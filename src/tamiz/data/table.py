@@ -1,12 +1,13 @@
 """The `Table`: typed, named columns and a target, as every criterion sees them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from tamiz.data.frames import take_columns, take_rows
@@ -176,7 +177,7 @@ def survey(matrix: Any) -> tuple[Floats, Floats, Bools]:
 def _ranges(matrix: Array) -> tuple[Array, Array]:
     """Each column's least and greatest value, where rows read twice come from the cache."""
     n_rows, n_columns = matrix.shape
-    if matrix.flags.f_contiguous:
+    if abs(matrix.strides[0]) <= abs(matrix.strides[1]):
         return matrix.min(axis=0), matrix.max(axis=0)
     low, high = matrix[0].copy(), matrix[0].copy()
     for some in slices(n_rows, max(_CELLS_PER_BLOCK // n_columns, _FEWEST_ROWS_PER_PIECE)):
@@ -197,10 +198,17 @@ def _survey_sparse(matrix: Any) -> tuple[Floats, Floats, Bools]:
     return low, high, has_gaps
 
 
+def _is_labelled(mask: pd.Series, names: Array) -> bool:
+    """Whether a mask goes by column names, in any order, and not by its own row numbers."""
+    return not isinstance(mask.index, pd.RangeIndex) or set(mask.index) == set(names)
+
+
 def find_columns(columns: Any, names: Array, has_names: bool, option: str) -> list[int]:
     """Names for a frame, even where they are integers; positions for an array; or a mask."""
     if columns is None:
         return []
+    if isinstance(columns, np.ndarray):
+        columns = columns.tolist() if columns.dtype.kind not in "Mm" else list(columns)
     several = isinstance(columns, Iterable) and not isinstance(columns, str)
     wanted = list(columns) if several else [columns]
     if wanted and all(isinstance(item, bool | np.bool_) for item in wanted):
@@ -208,11 +216,18 @@ def find_columns(columns: Any, names: Array, has_names: bool, option: str) -> li
             raise InputError(
                 f"The mask in {option} has {len(wanted):,} entries for {len(names):,} columns."
             )
+        if has_names and isinstance(columns, pd.Series) and _is_labelled(columns, names):
+            return sorted(find_columns(columns.index[wanted], names, has_names, option))
         return [int(position) for position in np.flatnonzero(wanted)]
+    is_flags = all(isinstance(item, Integral) and item in (0, 1) for item in wanted)
+    if is_flags and len(wanted) == len(names) > 2:
+        raise InputError(
+            f"{option} has a 0 or 1 for each column. For a mask, give booleans: astype(bool)."
+        )
     if has_names:
         known = {name: position for position, name in enumerate(names)}
         for name in wanted:
-            if isinstance(name, list) or name not in known:
+            if not isinstance(name, Hashable) or name not in known:
                 raise unknown(f"column in {option}:", name, known)
         return [known[name] for name in wanted]
     for position in wanted:
