@@ -72,6 +72,8 @@ def test_standard_input(tamiz, loans):
         ("loans.csv --search-param depth=3", "depth"),
         ("loans.csv --search-param patience=-1", "patience"),
         ("loans.csv --criterion-param missing=guess", "guess"),
+        ("loans.csv --search-param patience={[1]}", "patience"),
+        ("loans.csv --search sfs --search-param direction=", "direction"),
         ("loans.csv --time-limit -1", "time"),
         ("loans.csv --jobs 0", "--jobs"),
         ("loans.csv --seed -1", "seed"),
@@ -97,6 +99,7 @@ def test_bad_input_gets_one_line_and_loses_nothing(tamiz, loans, words, cause):
     [
         ("costs.csv", "column,cost\nincome,9\nsalary,2.5\nregion,1\n"),
         ("costs.csv", "Income;9\r\nsalary;2,5\r\nregion;1\r\n"),
+        ("costs.csv", "test,price in 2024\nincome,9\nsalary,2.5\nregion,1\n"),
         ("costs.json", json.dumps({"income": 9, "salary": 2.5, "region": 1})),
     ],
 )
@@ -107,6 +110,13 @@ def test_a_file_of_costs(tamiz, loans, name, text):
     ).json
     assert {"income", "salary", "region"} & set(result["selected"]) == {"salary", "region"}
     assert result["cost"] == 3.5
+
+
+def test_a_cost_that_is_no_number_is_named(tamiz, loans):
+    Path("costs.csv").write_text("column,cost\nincome,9\nsalary,ask\n")
+    assert (
+        "'salary' must be a number, not 'ask'" in tamiz("select", loans, "--costs=costs.csv").error
+    )
 
 
 def test_forced_columns_groups_and_a_range(tamiz, loans):

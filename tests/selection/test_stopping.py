@@ -7,12 +7,14 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import LogisticRegression
 
 from tamiz import FeatureSelector, criteria, searches
 from tamiz.engine import budget
+from tamiz.engine.space import SearchSpace
 from tests.problems import ScoreTable, correlated
 
 SEARCHES = [
@@ -176,3 +178,51 @@ def test_a_checkpoint_of_version_1_resumes(kind, tmp_path):
     assert selector.fit(*data).result_.n_evaluations >= 0.9 * n_done
     resumed = selector.set_params(max_evaluations=None).fit(*data).result_
     assert resumed.best.features == whole.best.features
+
+
+@every_search
+@pytest.mark.parametrize("most", [1, 3, 10])
+def test_a_resumed_search_breaks_ties_as_an_unbroken_one(search, most, tmp_path):
+    table, path = ScoreTable.random(6, 0, monotone=True), tmp_path / "search.ckpt"
+    table.scores.update({subset: float(len(subset)) for subset in table.scores})
+    table.fit(search, 3, random_state=0, checkpoint=path, max_evaluations=most)
+    resumed = table.fit(search, 3, random_state=0, checkpoint=path)
+    assert resumed.best == table.fit(search, 3, random_state=0).best
+
+
+def test_a_backward_search_stopped_above_its_cost_limit_keeps_its_budget():
+    table = ScoreTable.random(7, 0, monotone=True)
+    result = table.fit("sbs", costs=[1] * 7, max_cost=2, max_evaluations=5)
+    assert (len(result.best.features), len(table.asked)) == (2, 5)
+
+
+@pytest.mark.parametrize(
+    "search",
+    [searches.Genetic(10**9), searches.Sequential(step=6), "exhaustive"],
+    ids=["breeding", "sifting long steps", "opening branches"],
+)
+def test_the_clock_is_read_between_scores_too(search, monkeypatch):
+    """The clock ticks with each test of the limits."""
+    ticks, can_complete = [], SearchSpace.can_complete
+    monkeypatch.setattr(budget, "time", SimpleNamespace(monotonic=lambda: len(ticks)))
+    monkeypatch.setattr(SearchSpace, "can_complete", lambda *a: ticks.append(1) or can_complete(*a))
+    X, y = np.random.default_rng(0).normal(size=(10, 400)), np.arange(10) % 2
+    limits = {"costs": np.arange(400) % 2 + 1, "max_cost": 7, "time_limit": 50}
+    selector = FeatureSelector(lambda X, y: X.sum(), search, 6, **limits).fit(X, y)
+    assert selector.result_.stop_reason == "time_limit"
+    assert len(ticks) < 200
+
+
+def test_a_stop_with_nothing_found_is_a_warning():
+    def interrupted(X, y):
+        raise KeyboardInterrupt
+
+    selector = FeatureSelector(interrupted, "sbs")
+    with pytest.warns(UserWarning, match="none is kept"), pytest.raises(KeyboardInterrupt):
+        selector.fit(*load_breast_cancer(return_X_y=True))
+    assert not selector.get_support().any()
+
+
+def test_a_budget_of_a_small_integer_type():
+    selector = FeatureSelector("mahalanobis", "exhaustive", 3, max_evaluations=np.uint8(250))
+    assert 200 < selector.fit(*load_breast_cancer(return_X_y=True)).result_.n_evaluations <= 250

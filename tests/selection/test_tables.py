@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
+from sklearn.linear_model import Ridge
 
 import tamiz
 from tamiz import FeatureSelector
@@ -229,3 +230,76 @@ def test_the_task_follows_from_the_target_unless_given(values, task):
     assert fit("cfs", X, y).result_.task == task
     other = "regression" if task == "classification" else "classification"
     assert fit("anova-f", X[:], y, task=other).result_.task == other
+
+
+def test_a_labelled_mask_goes_by_its_labels():
+    X, y = numbers()
+    mask = pd.Series(X.columns == "weak", X.columns)
+    for given in (mask[::-1], mask.reset_index(drop=True)):
+        assert tamiz.score("r2", X, y, given) == tamiz.score("r2", X, y, ["weak"])
+    with pytest.raises(ValueError, match="Unknown column"):
+        tamiz.score("r2", X, y, mask.rename({"weak": "other"}))
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows", "message"),
+    [
+        ({"keep": [0, 1, 0, 1, 1]}, {}, "For a mask, give booleans"),
+        ({"keep": np.array([["weak"]])}, {}, "Unknown column in keep"),
+        ({"feature_groups": [[True, True, False, False, False]]}, {}, "not masks"),
+        ({"costs": pd.Series([1, 2], ["weak", "weak"])}, {}, "'weak' twice"),
+        ({"costs": [[1], [1, 2]]}, {}, "costs must map"),
+        ({"costs": {"weak": np.inf}}, {}, "a finite number"),
+        ({"n_jobs": "2"}, {}, "n_jobs"),
+        ({"size_rule": np.arange(2)}, {}, "size_rule"),
+        ({}, {"sample_weight": ["heavy"] * 240}, "sample_weight"),
+        ({}, {"groups": ["a", "b", np.nan] * 80}, "groups has 80 missing"),
+    ],
+)
+def test_a_setting_of_the_wrong_kind_is_named(settings, rows, message):
+    with pytest.raises(ValueError, match=message):
+        FeatureSelector(**settings).fit(*numbers(), **rows)
+
+
+def test_groups_may_mix_numbers_and_text():
+    groups = pd.Series([1, "a", 2, "b", 3] * 48)
+    selector = FeatureSelector(criterion("wrapper"), n_features=2).fit(*numbers(), groups=groups)
+    assert selector.result_.best.names == ("weak", "strong")
+
+
+@each_criterion
+def test_a_table_of_constants(name):
+    X, y = numbers()
+    size = {"costs": [1] * 5, "max_cost": 2}
+    with pytest.warns(UserWarning, match="No column tells anything"):
+        selector = FeatureSelector(criterion(name), **size).fit(X * 0, y)
+    assert not selector.get_support().any()
+    if name not in SUBSET_NAMES:
+        assert selector.feature_scores_.tolist() == [0] * 5
+    if criterion(name).kind == "ranking":
+        assert selector.p_values_.tolist() == [1] * 5
+
+
+def test_a_target_of_two_fractions_stays_numbers_where_numbers_are_wanted():
+    X, y = numbers()
+    assert FeatureSelector(lambda X, y: y.mean(), n_features=1).fit(X, y + 0.5).score_ == 1
+    assert FeatureSelector(Ridge(), n_features=1).fit(X, y + 0.5).result_.task == "regression"
+
+
+def test_a_big_endian_target():
+    X, y = numbers()
+    assert_alike(fit("cfs", X, y.astype(">i4")), fit("cfs", X, y))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_the_scale_of_a_target_changes_no_choice_and_makes_no_leak(scale):
+    X, _ = numbers()
+    y = X.pop("strong")
+    assert FeatureSelector("bic").fit(X, y * scale).result_.best.names == ("weak",)
+
+
+def test_values_too_far_apart_to_subtract_are_named():
+    X, y = numbers()
+    with pytest.raises(ValueError, match="column 'weak' lie too far apart"):
+        fit("mahalanobis", X.assign(weak=(y * 2 - 1) * 1e308), y)

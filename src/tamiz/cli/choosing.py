@@ -132,7 +132,7 @@ def _set(estimator: Any, settings: list[str] | None, flag: str, name: str) -> No
 def _value(text: str) -> Any:
     try:
         return _WORDS[text.lower()] if text.lower() in _WORDS else ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return text
 
 

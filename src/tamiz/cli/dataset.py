@@ -11,7 +11,7 @@ from tamiz.cli.options import Reading, Roles
 from tamiz.data.files import ReadOptions, Source, read_file
 from tamiz.data.files.names import match_each
 from tamiz.data.target import Target, Task, make_target
-from tamiz.support.errors import InputError, listing
+from tamiz.support.errors import InputError, counted, listing
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,8 @@ class Dataset:
         n_labelled = sum(kind.kind not in "iufMm" for kind in self.X.dtypes)
         kinds = f"{n_columns - n_labelled:,} numeric, {n_labelled:,} nominal"
         name = "standard input" if self.source.path == "-" else self.source.path
-        facts = [("Read", f"{name}: {n_rows:,} rows, {n_columns:,} columns ({kinds})")]
+        shape = f"{counted(n_rows, 'row')}, {counted(n_columns, 'column')}"
+        facts = [("Read", f"{name}: {shape} ({kinds})")]
         if self.y is not None:
             is_classification = (task or self.target.task) == "classification"
             what = f"classification, {self.y.nunique():,} classes"

@@ -54,7 +54,9 @@ class _Calls(Objective):
         self.function, self.monotone, self.table = function, monotone, table
 
     def score(self, subset: Subset) -> float:
-        answer = self.function(self.table.original(subset), self.table.target.labels.copy())
+        target = self.table.target
+        y = target.labels.astype(float) if target.has_fractions else target.labels.copy()
+        answer = self.function(self.table.original(subset), y)
         try:
             return float(answer)
         except (TypeError, ValueError):

@@ -49,6 +49,11 @@ def make_table(
         raise InputError(
             f"Infinity in column {listing(names[infinite])}. Replace it with a number or a gap."
         )
+    if (vast := high / 2 - low / 2 > np.finfo(float).max / 2).any():
+        raise InputError(
+            f"The values in column {listing(names[vast])} lie too far apart to subtract. If the "
+            "extreme ones mark gaps, replace them with gaps."
+        )
     table = Table(
         coded.matrix, np.arange(n_columns), names, has_names, coded.nominal, coded.levels,
         coded.identifier, low, high, has_gaps, source, target, weights, labels,
@@ -88,7 +93,10 @@ def _check_rows(source: Any, name: str, given: Any, values: Array | None) -> Non
 
 
 def _as_weights(sample_weight: Any) -> Floats:
-    weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    try:
+        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight needs one number per row: {error}.") from error
     if weights.ndim != 1:
         raise InputError(f"sample_weight needs one number per row; its shape is {weights.shape}.")
     if not (np.isfinite(weights) & (weights >= 0)).all():
@@ -102,6 +110,9 @@ def _as_groups(groups: Any) -> Array:
     labels = np.asarray(groups)
     if labels.ndim != 1:
         raise InputError(f"groups needs one label per row; its shape is {labels.shape}.")
-    if n_gaps := int(pd.isna(labels).sum()):
+    # In a list of text, NumPy turns a NaN into the label "nan".
+    given = np.array(groups, object) if labels.dtype.kind == "U" else labels
+    if n_gaps := int(pd.isna(given).sum()):
         raise InputError(f"groups has {n_gaps:,} missing value(s). Give every row a group.")
-    return labels
+    is_mixed = labels.dtype == object and pd.api.types.infer_dtype(labels).startswith("mixed")
+    return pd.factorize(labels)[0] if is_mixed else labels  # splitters sort the labels

@@ -100,6 +100,8 @@ def _gives_away(
 
 
 def _centred(values: Floats, known: Bools) -> Floats:
+    """Scaled too, so that no square overflows or vanishes."""
+    values = values / np.abs(values).max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
     means = values.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
     return np.asarray((values - means) * known)
 

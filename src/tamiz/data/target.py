@@ -31,6 +31,7 @@ class Target:
     classes: Array
     labels: Array
     name: str | None = None
+    has_fractions: bool = False  # whether the classes were fractions, which `labels` has as text
 
     @property
     def is_classification(self) -> bool:
@@ -59,7 +60,7 @@ class Target:
 
 
 def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -> Target:
-    """`leaning` is the task of the user's model. It settles what whole numbers are."""
+    """`leaning` is the task of the user's model. It settles what numbers are, where it can."""
     check_choice("task", task, (None, "classification", "regression"))
     name = getattr(y, "name", None)
     name = None if name in (None, "") else str(name)
@@ -69,13 +70,15 @@ def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -
             f"The target y has {n_gaps:,} missing value(s) (NaN). Drop those rows, or fill them in."
         )
     declared = isinstance(column.dtype, pd.CategoricalDtype)
-    labels = pd.Series(column.to_numpy()).infer_objects()
+    given = column.to_numpy()
+    labels = pd.Series(given.astype(given.dtype.newbyteorder("="))).infer_objects()
     if labels.dtype.kind in "Mm":
         labels = as_seconds(labels)
     numeric = labels.dtype.kind in "biuf"
     if numeric and np.isinf(labels).any():
         raise InputError("The target y holds infinity. Drop those rows, or replace the values.")
-    if task is None and numeric and not declared and not (labels.astype(float) % 1).any():
+    has_fractions = numeric and bool((labels.astype(float) % 1).any())
+    if task is None and numeric and not declared and (leaning == "regression" or not has_fractions):
         task = leaning
     if task is None:
         continuous = numeric and not declared and _looks_continuous(labels.to_numpy(np.float64))
@@ -84,10 +87,12 @@ def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -
         numbers = _as_numbers(labels)
         return Target(task, numbers, np.empty(0), numbers, name)
     # scikit-learn's classifiers take only whole numbers or text as labels.
-    if not numeric or (labels.dtype.kind == "f" and (labels % 1 != 0).any()):
+    if not numeric or has_fractions:
         labels = labels.astype(str)
     codes, classes = pd.factorize(labels, sort=True)
-    return Target(task, codes.astype(np.int64), classes.to_numpy(), labels.to_numpy(), name)
+    return Target(
+        task, codes.astype(np.int64), classes.to_numpy(), labels.to_numpy(), name, has_fractions
+    )
 
 
 def as_seconds(dates: pd.Series) -> pd.Series:

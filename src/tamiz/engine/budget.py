@@ -27,8 +27,8 @@ class Budget:
         if max_evaluations is not None:
             check_count("max_evaluations (--max-evaluations)", max_evaluations)
         self.started = time.monotonic()
-        self.evaluations_left = math.inf if max_evaluations is None else max_evaluations
-        self._deadline = self.started + (math.inf if time_limit is None else time_limit)
+        self.evaluations_left = math.inf if max_evaluations is None else int(max_evaluations)
+        self._deadline = self.started + (math.inf if time_limit is None else float(time_limit))
         self._compiled_before = compile_seconds()
         self.has_result = False
 

@@ -1,7 +1,7 @@
 """A log of scores on disk, against which a search replays after a kill.
 
 The file is JSON lines. The first line says what was searched; each later one holds a batch of
-subset keys and scores, or a named value. See docs/formats.md.
+subset keys and scores, or a named value. See docs/searches.md.
 """
 
 import base64

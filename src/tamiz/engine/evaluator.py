@@ -41,7 +41,7 @@ class Evaluator:
         self.space = space
         self.context = context or Context()
         self.archive = Archive(space, min_gain)
-        self.ledger = Ledger(budget or Budget(), checkpoint, lambda: self.archive.best_size is None)
+        self.ledger = Ledger(budget or Budget(), checkpoint, self._needs_completion)
         self.moves, self.improvements = Trace(space.keep), Trace(space.keep)
         self.notes: list[str] = []
         self.progress: float | None = None
@@ -139,6 +139,11 @@ class Evaluator:
         inside, outside = self.space.inside(self.position), self.space.outside(self.position)
         order = [units[descending(self.promise[units])] for units in (inside, outside)]
         return self.space.subset(self.space.fill(np.concatenate(order), len(self.position)))
+
+    def _needs_completion(self) -> bool:
+        """Whether a stop now would leave the `completion` to be scored."""
+        size = self.archive.best_size
+        return size is None or (size == 0 and bool(self.position))
 
     def _best_of_each_size(
         self, subset: Subset, units: Ints, scores: Floats, forward: bool

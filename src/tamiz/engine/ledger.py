@@ -57,17 +57,19 @@ class Ledger:
             self.n_evaluations += int((replayed := known & ~before).sum())
             self._keep(keys[replayed], scores[replayed])
         missing = np.flatnonzero(~known)
-        if len(missing) < len(keys):
-            self.budget.has_result = True
-            seen()
-            self.budget.poll()
-        while len(missing):
-            count = int(min(len(missing), self.allowance()))
-            now, missing = missing[:count], missing[count:]
+        self.budget.has_result |= len(missing) < len(keys)
+        while len(keys):
+            # Known scores are seen with the new ones: seen first, they would win every tie.
             try:
+                if not len(missing):
+                    self.budget.poll()
+                    return
+                now, missing = np.split(missing, [int(min(len(missing), self.allowance()))])
                 self._receive(compute(now), now, keys, scores)
             finally:
                 seen()
+            if not len(missing):
+                return
 
     def remember(self, name: str, compute: Callable[[], Any], count: int = 1) -> Any:
         """A JSON value that costs `count` evaluations, unless the checkpoint has it."""

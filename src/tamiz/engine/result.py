@@ -11,7 +11,7 @@ import pandas as pd
 from tamiz.engine.counting import say_count
 from tamiz.support.arrays import Array, Ints
 from tamiz.support.display import ShowsFacts
-from tamiz.support.errors import listing
+from tamiz.support.errors import counted, listing
 
 _STOPPED_BY = {
     "time_limit": "stopped by the time limit",
@@ -84,7 +84,8 @@ class Result(ShowsFacts):
     n_evaluations : int
         The subsets scored.
     log10_subsets : float
-        The common logarithm of the number of subsets within the limits.
+        The common logarithm of the number of subsets within the limits; an upper bound under
+        `max_cost`.
     trace : DataFrame
         One row per step: `step`, `move`, `added`, `removed`, `size`, `score`, `n_evaluations`.
     entry_order : tuple of int
@@ -145,11 +146,13 @@ class Result(ShowsFacts):
         ]
 
     def _effort(self) -> str:
-        what = "columns" if self.search == "rank" else "subsets"
-        possible = (
-            "" if self.search == "rank" else f"; {say_count(self.log10_subsets)} are possible"
+        if self.search == "rank":
+            return f"{counted(self.n_evaluations, 'column')} in {self.seconds:.2f} s"
+        # Under a cost limit, the count is of all subsets of an affordable size.
+        possible = ("" if self.cost is None else "at most ") + say_count(self.log10_subsets)
+        return (
+            f"{counted(self.n_evaluations, 'subset')} in {self.seconds:.2f} s; {possible} possible"
         )
-        return f"{self.n_evaluations:,} {what} in {self.seconds:.2f} s{possible}"
 
     def _proof(self) -> str:
         if self.proven_optimal:

@@ -145,7 +145,9 @@ class SearchSpace:
     def addable(self, subset: Subset, pool: Ints | None = None) -> Ints:
         """The units (of `pool`) after whose addition further ones can still meet the limits."""
         pool = self.outside(subset) if pool is None else pool
-        size, cost = len(subset), self.cost(subset)
+        return self._addable(len(subset), self.cost(subset), pool)
+
+    def _addable(self, size: int, cost: float, pool: Ints) -> Ints:
         if self.is_plain:
             return pool if size < self.max_size and self.can_complete(size, 0, pool) else pool[:0]
 
@@ -185,12 +187,22 @@ class SearchSpace:
         count, cost = len(self.keep), self.cost(self.keep)
         if self.is_plain:
             return order[: size - count]
-        taken = []
-        for at, unit in enumerate(order.tolist()):
-            if count >= size:
-                break
-            grown = count + int(self.unit_sizes[unit]), cost + self.unit_costs[unit]
-            if self.can_complete(*grown, order[at + 1 :]):
-                taken.append(unit)
-                count, cost = grown
-        return np.array(taken, np.int64)
+        taken = order[:0]
+        while count < size and len(order):
+            run, order = np.split(order, [self._longest_run(order, count, cost, size)])
+            taken = np.concatenate([taken, run])
+            count, cost = count + int(self.unit_sizes[run].sum()), cost + self.unit_costs[run].sum()
+            if count < size:  # the next unit does not fit, and what does not fit now never will
+                order = order[1:][np.isin(order[1:], self._addable(count, cost, order[1:]))]
+        return taken
+
+    def _longest_run(self, order: Ints, count: int, cost: float, size: int) -> int:
+        """How many leading units lead on towards the limits, up to the one that reaches `size`."""
+        counts = count + np.cumsum(self.unit_sizes[order])
+        costs = cost + np.cumsum(self.unit_costs[order])
+        most = min(int(np.searchsorted(counts, size)) + 1, len(order))
+
+        def fails(at: int) -> bool:
+            return not self.can_complete(int(counts[at]), costs[at], order[at + 1 :])
+
+        return bisect_left(range(most), True, key=fails) if fails(most - 1) else most

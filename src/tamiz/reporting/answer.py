@@ -9,7 +9,8 @@ from tamiz.assessment.comparison import Comparison
 from tamiz.assessment.reasons.questions import ALPHA
 from tamiz.reporting.cards import Card, Estimate
 from tamiz.reporting.findings import Findings
-from tamiz.reporting.wording import counted, number, quoted, score_name
+from tamiz.reporting.wording import number, quoted, score_name
+from tamiz.support.errors import counted
 
 # The names that fit a phone's first screen.
 _MOST_LETTERS, _LETTERS_AROUND_A_NAME = 280, 4

@@ -11,9 +11,9 @@ from tamiz.data.table import Table
 from tamiz.reporting.answer import make_answer
 from tamiz.reporting.findings import Findings, gather
 from tamiz.reporting.sections import make_sections
-from tamiz.reporting.wording import counted, quoted
+from tamiz.reporting.wording import quoted
 from tamiz.support.atomic import replacing
-from tamiz.support.errors import InputError, warn
+from tamiz.support.errors import InputError, counted, warn
 
 
 def report(

@@ -45,9 +45,5 @@ def _decimal(value: float, scoring: str, sign: str = "") -> str:
     return written(value, f"{sign}z.3f") if least <= abs(value) < 10 else number(value, sign=sign)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def quoted(names: Sequence[object]) -> str:
     return " and ".join(f"“{name}”" for name in names)

@@ -1,5 +1,7 @@
 """A genetic search."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from tamiz.engine.evaluator import Evaluator
@@ -60,16 +62,17 @@ class Genetic(Search):
             _GENERATIONS_PER_COLUMN * len(space.units), _MOST_DEFAULT_GENERATIONS
         )
         size = self.population_size
-        ranked = _fittest(evaluator, [random_subset(space, random) for _ in range(size)], size)
+        founders = _in_time(evaluator, (random_subset(space, random) for _ in range(size)))
+        ranked = _fittest(evaluator, founders, size)
         for generation in range(n_generations):
             # The population is ranked, so the lower of two positions wins a tournament.
             couples = random.integers(len(ranked), size=(size, 2, 2)).min(axis=2)
-            children = [_cross(space, ranked[one], ranked[two], random) for one, two in couples]
-            mutants = [
+            children = (_cross(space, ranked[one], ranked[two], random) for one, two in couples)
+            mutants = (
                 neighbour(space, child, random) if random.random() < self.mutation_rate else child
-                for child in children
-            ]
-            ranked = _fittest(evaluator, ranked + mutants, size)
+                for child in _in_time(evaluator, children)
+            )
+            ranked = _fittest(evaluator, ranked + _in_time(evaluator, mutants), size)
             evaluator.progress = (generation + 1) / n_generations
 
     def _check(self, space: SearchSpace, has_budget: bool) -> None:
@@ -78,6 +81,15 @@ class Genetic(Search):
             check_count("n_generations", self.n_generations)
         check_number("mutation_rate", self.mutation_rate, high=1)
         check_min_gain(self.min_gain)
+
+
+def _in_time(evaluator: Evaluator, subsets: Iterable[Subset]) -> list[Subset]:
+    """Breeding on a wide table is slow enough to miss a time limit."""
+    made = []
+    for subset in subsets:
+        made.append(subset)
+        evaluator.context.poll()
+    return made
 
 
 def _fittest(evaluator: Evaluator, subsets: list[Subset], count: int) -> list[Subset]:

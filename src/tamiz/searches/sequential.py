@@ -75,7 +75,7 @@ class Sequential(Search):
 
     @property
     def _name(self) -> str:
-        return f"s{str(self.direction)[0]}{'f' if self.floating else ''}s"
+        return f"s{str(self.direction)[:1]}{'f' if self.floating else ''}s"
 
     def _check(self, space: SearchSpace, has_budget: bool) -> None:
         check_choice("direction", self.direction, ("forward", "backward"))

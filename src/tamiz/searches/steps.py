@@ -20,7 +20,6 @@ _BATCH = 1024
 def start(evaluator: Evaluator, space: SearchSpace, forward: bool) -> Scored:
     """The forced columns, or all of them."""
     subset = space.keep if forward else space.everything
-    evaluator.position = subset
     first = Scored(subset, evaluator.score(subset))
     if subset:
         evaluator.moved(first)
@@ -63,7 +62,7 @@ def best_long_step(
         options = (
             move(space, subset, np.array(some), forward) for some in combinations(units, count)
         )
-        leading = (option for option in options if _leads_on(space, option, forward))
+        leading = (option for option in options if _leads_on(evaluator, option, forward))
         best = None
         while batch := list(islice(leading, _BATCH)):
             scores = evaluator.score_each(batch)
@@ -83,7 +82,9 @@ def _best(evaluator: Evaluator, scores: Floats, sizes: Ints) -> int:
     return int(order[first_best((scores - evaluator.archive.min_gain * sizes)[order])])
 
 
-def _leads_on(space: SearchSpace, subset: Subset, forward: bool) -> bool:
+def _leads_on(evaluator: Evaluator, subset: Subset, forward: bool) -> bool:
+    evaluator.context.poll()
+    space = evaluator.space
     if space.is_plain:
         return True
     if forward:
@@ -127,7 +128,7 @@ def saturate(evaluator: Evaluator, space: SearchSpace) -> None:
 
 def check_min_gain(min_gain: float | None) -> None:
     if min_gain is not None:
-        check_number("min_gain (--min-gain)", min_gain)
+        check_number("min_gain (--min-gain)", min_gain, finite=True)
 
 
 def sizes_passed(space: SearchSpace, forward: bool) -> range:

@@ -79,6 +79,8 @@ def _groups(table: Table, feature_groups: Any) -> list[Subset]:
     if any(isinstance(group, str) or not isinstance(group, Iterable) for group in lists):
         raise InputError("feature_groups must be a list of lists of columns: [['a', 'b'], ...].")
     lists = [list(group) for group in lists]
+    if any(isinstance(column, bool | np.bool_) for group in lists for column in group):
+        raise InputError("feature_groups takes lists of columns, not masks: [['a', 'b'], ...].")
     found = iter(table.find([column for group in lists for column in group], "feature_groups"))
     groups = [tuple(sorted({next(found) for _ in group})) for group in lists]
     members = pd.Index([column for group in groups for column in group], dtype=np.int64)
@@ -89,15 +91,17 @@ def _groups(table: Table, feature_groups: Any) -> list[Subset]:
 
 def _costs(table: Table, costs: Any, notes: list[str]) -> Floats:
     if hasattr(costs, "items"):
-        given = dict(costs.items())
-        columns, values = table.find(list(given), "costs"), list(given.values())
-    elif np.shape(costs) == (table.n_columns,):
+        pairs = list(costs.items())
+        columns, values = table.find([key for key, _ in pairs], "costs"), [own for _, own in pairs]
+        if twice := listing(table.names[np.bincount(columns, minlength=table.n_columns) > 1]):
+            raise InputError(f"costs names the column {twice} twice. Give each one cost.")
+    elif np.asarray(costs, object).shape == (table.n_columns,):
         columns, values = list(range(table.n_columns)), list(costs)
     else:
         raise InputError("costs must map columns to numbers, or list one number for each column.")
     by_column = np.full(table.n_columns, np.nan)
     for column, value in zip(columns, values, strict=True):
-        check_number(f"The cost of {table.names[column]!r}", value, high=np.finfo(float).max)
+        check_number(f"The cost of {table.names[column]!r}", value, finite=True)
         by_column[column] = value
     if free := listing(table.names[np.isnan(by_column)]):
         notes.append(f"No cost was given for {free}, which count as free.")

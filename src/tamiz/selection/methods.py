@@ -103,6 +103,8 @@ def as_search(given: Any) -> Search:
 def default_search(criterion: Criterion, table: Table, space: SearchSpace) -> Search:
     if not isinstance(criterion, CovarianceCriterion):
         return as_search(criterion.default_search)
+    if not table.n_columns:
+        return searches.BranchAndBound()
     n_terms = criterion.n_terms(table)
     n_coefficients = int((table.n_levels - 1).clip(1).sum())
     most = criterion.quick_columns[space.min_size < space.max_size]

@@ -32,6 +32,8 @@ def make_result(run: Run, evaluator: Evaluator, search: Search, chosen: Scored) 
         doubts.append(f"{ledger.n_nan:,} subset(s) scored NaN, and could not win.")
     if not chosen.subset and run.stop_reason == "completed":
         doubts.append("No column tells anything about the target by this method, so none is kept.")
+    elif not chosen.subset:
+        doubts.append("The search stopped before it found a useful column, so none is kept.")
         one_label = (run.table.n_levels == 1) & run.table.has_gaps
         if getattr(run.criterion, "missing", None) == "distribute" and one_label.any():
             doubts.append(

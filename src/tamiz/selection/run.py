@@ -2,14 +2,18 @@
 
 import math
 import os
+from numbers import Integral
 from typing import Any
+
+import numpy as np
 
 from tamiz.data.table import Table
 from tamiz.engine.archive import Scored
 from tamiz.engine.budget import Budget, Stop
 from tamiz.engine.checkpoint import Checkpoint
 from tamiz.engine.evaluator import Evaluator
-from tamiz.engine.objective import Objective, Subset, plus
+from tamiz.engine.objective import Objective, Ranking, Subset, plus
+from tamiz.engine.significance import Decision
 from tamiz.searches.base import Search
 from tamiz.searches.steps import saturate
 from tamiz.selection import narrowing, sizes
@@ -17,6 +21,7 @@ from tamiz.selection.fingerprint import data_digest, describe
 from tamiz.selection.limits import make_space
 from tamiz.selection.methods import as_criterion, as_search, check_pair, default_search
 from tamiz.selection.progress import search_status, showing
+from tamiz.support.arrays import Floats
 from tamiz.support.context import Context, seed_from
 from tamiz.support.errors import InputError, check_choice, check_count
 
@@ -39,8 +44,9 @@ class Run:
         self.notes: list[str] = []
         self.stop_reason = "completed"
         check_choice("size_rule", settings.size_rule, ("best", "one-se"))
-        if settings.n_jobs is not None:
-            check_count("n_jobs (--jobs), or minus it,", abs(settings.n_jobs))
+        if (n_jobs := settings.n_jobs) is not None:
+            is_negative = isinstance(n_jobs, Integral) and int(n_jobs) < 0
+            check_count("n_jobs (--jobs), or minus it,", -n_jobs if is_negative else n_jobs)
         self.criterion = as_criterion(settings.criterion)
         self.criterion.check(table)
         self.search: Search | None = None if settings.search is None else as_search(settings.search)
@@ -85,6 +91,8 @@ class Run:
         search._check(space, self.budget.is_limited)
         if not table.n_columns:
             self.evaluator = Evaluator(_Nothing(), space)
+            if self.criterion.kind != "subset":
+                self.evaluator.feature_scores = np.empty(0)
             return None
         objective = self.criterion.bind(table, context)
         min_gain = getattr(search, "min_gain", None)
@@ -162,8 +170,13 @@ class Run:
         return checkpoint, checkpoint.seed
 
 
-class _Nothing(Objective):
+class _Nothing(Ranking):
     """The criterion when no column is left to search."""
 
-    def score(self, subset: Subset) -> float:
-        return self.empty_score
+    exact_p_values = True
+
+    def feature_scores(self, subset: Subset) -> Floats:
+        return np.empty(0)
+
+    def p_values(self, decide: Decision | None = None) -> Floats:
+        return np.empty(0)

@@ -24,7 +24,8 @@ def check(
     if objective.sizing == "grows" and not is_bounded:
         raise InputError(
             f"The criterion {criterion.name!r} always prefers more columns. Give a size in "
-            "n_features (-k), a min_gain for a sequential search (--min-gain), or max_cost."
+            "n_features (-k), a min_gain for a sequential search (--min-gain), or "
+            "max_cost (--max-cost)."
         )
     if rule == "one-se" and not (objective.cross_validated or search._name == "eliminate"):
         raise InputError(

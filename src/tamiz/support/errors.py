@@ -1,10 +1,12 @@
 """The errors and warnings that users see."""
 
 import difflib
+import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from itertools import islice
 from numbers import Integral, Real
+from typing import cast
 
 
 class InputError(ValueError):
@@ -31,6 +33,10 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return f"{shown} and {hidden:,} more" if hidden else shown
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
     """The error for a name that is not among the known ones, with the nearest of those."""
     by_lower = {str(option).lower(): option for option in known}
@@ -44,7 +50,7 @@ def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
 
 def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
     options = list(choices)
-    if value not in options:
+    if not isinstance(value, Hashable) or value not in options:
         raise InputError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
 
 
@@ -53,7 +59,11 @@ def check_count(name: str, value: object, least: int = 1) -> None:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
-def check_number(name: str, value: object, low: float = 0, high: float = float("inf")) -> None:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        span = f"of at least {low}" if high == float("inf") else f"from {low} to {high}"
-        raise InputError(f"{name} must be a number {span}, not {value!r}.")
+def check_number(
+    name: str, value: object, low: float = 0, high: float = math.inf, *, finite: bool = False
+) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    number = float(cast(Real, value)) if is_number else math.nan
+    if not low <= number <= high or (finite and math.isinf(number)):
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise InputError(f"{name} must be a {'finite ' * finite}number {span}, not {value!r}.")

@@ -68,3 +68,12 @@ def test_a_forward_search_on_wide_data_forms_no_square_matrix():
 def test_a_score_that_always_grows_needs_a_limit(name):
     with pytest.raises(ValueError, match="always prefers more columns"):
         tamiz.FeatureSelector(name).fit(*problem(name, 0))
+
+
+@pytest.mark.parametrize(("noise", "bound"), [(1, 1e-2), (0.03, 1e-6), (3e-4, 1e-10)])
+def test_a_large_matrix_gives_a_lower_bound_on_its_eigenvalues(noise, bound):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 501))
+    X[:, 0] = X[:, 1] + noise * X[:, 0]
+    form = as_criterion("r2").bind(make_table(X, random.normal(size=1500))).quadratic_form()
+    assert form.least_eigenvalue == bound <= np.linalg.eigvalsh(np.corrcoef(X.T))[0]

@@ -44,7 +44,7 @@ def run(
                 "Use tamiz select, or a ranking criterion such as info-gain or correlation."
             )
         result = selector.fit(dataset.X, dataset.y, **dataset.rows).result_
-        if not hasattr(selector, "feature_scores_"):
+        if len(result.set_aside) == dataset.X.shape[1]:
             raise InputError("Every column is constant or an identifier, so none can be ranked.")
         with showing(lambda: (None, "permuting, for the p-values"), not running.quiet):
             ranking = _ranking(selector, dataset.X.columns, with_p_values)

@@ -134,9 +134,12 @@ class BIC(CovarianceCriterion):
         weights, y = table.row_weights, table.target.values
         if weights.sum() <= 2:
             raise InputError(f"BIC needs more than two rows. {_FREQUENCIES}")
-        variance = float(np.cov(y - y[0], aweights=weights, ddof=0))
+        span = float(np.ptp(y))  # taken out first, so that no square overflows or vanishes
+        log_variance = np.log(np.cov((y - y[0]) / span, aweights=weights, ddof=0)) + 2 * np.log(
+            span
+        )
         design, terms = _least_squares(self.name, table, context)
-        return Penalised(design, terms, float(weights.sum()), variance, context)
+        return Penalised(design, terms, float(weights.sum()), float(log_variance), context)
 
 
 _FREQUENCIES = "Weights (sample_weight) count as rows, so they must not be scaled down."

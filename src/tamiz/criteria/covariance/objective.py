@@ -52,7 +52,7 @@ class Quadratic(Objective):
         squares, vectors = self.terms.square(chosen), self.terms.vectors.take(chosen, axis=1)
         if len(chosen) <= _LARGEST_BY_KERNEL:
             return value_of(squares, vectors, self.quadratic, self.determinant)
-        return self._invert(squares, vectors)[0]
+        return self._solve(squares, vectors)[0]
 
     def additions(self, subset: Subset, candidates: Ints) -> Floats:
         factor = self._factor_for(self._coefficients(subset).tolist())
@@ -72,7 +72,10 @@ class Quadratic(Objective):
     def removals(self, subset: Subset, candidates: Ints) -> Floats:
         chosen = self._coefficients(subset)
         inverses = self.terms.square(chosen)
-        value, slopes = self._invert(inverses, self.terms.vectors[:, chosen])
+        value, slopes = self._solve(inverses, self.terms.vectors[:, chosen])
+        for square in inverses:
+            self.context.poll()
+            square[:] = lapack.dpotri(square)[0]
         first = np.searchsorted(chosen, self.starts[candidates])
         # Removing a pivot multiplies the determinant by its entry of the inverse.
         weights = self.quadratic, -self.determinant
@@ -92,7 +95,7 @@ class Quadratic(Objective):
             self.starts,
             self.quadratic,
             self.determinant,
-            terms.least_eigenvalue(),
+            terms.least_eigenvalue(self.context),
             to_score=lambda value, width: float(self._scores(value, width)),
             value_of_all=lambda: self._value(np.arange(terms.width)),
         )
@@ -129,30 +132,31 @@ class Quadratic(Objective):
             self._pivots.append(pivot)
         return self._factor[:, : len(chosen)]
 
-    def _invert(self, squares: Floats, vectors: Floats) -> tuple[float, Floats]:
-        """The value and ``A^-1 b``. Leaves the inverses in the upper triangles of `squares`."""
+    def _solve(self, squares: Floats, vectors: Floats) -> tuple[float, Floats]:
+        """The value and ``A^-1 b``. Leaves the upper Cholesky factors in `squares`."""
         value, slopes = 0.0, np.empty_like(vectors)
         for term, (square, vector) in enumerate(zip(squares, vectors, strict=True)):
+            self.context.poll()
             factor = lapack.dpotrf(square)[0]
             slopes[term] = lapack.dpotrs(factor, vector)[0]
             value += self.quadratic[term] * (vector @ slopes[term])
             value += self.determinant[term] * 2 * np.log(factor.diagonal()).sum()
-            square[:] = lapack.dpotri(factor)[0]
+            square[:] = factor
         return value, slopes
 
 
 class Penalised(Quadratic):
-    """BIC, from R2 as the value. `n` is the number of rows, and `variance` the target's."""
+    """BIC, from R2 as the value. `n` is the number of rows, `log_variance` the target's."""
 
     monotone = False
     sizing: Sizing = "free"
 
     def __init__(
-        self, design: Design, terms: Terms, n: float, variance: float, context: Context
+        self, design: Design, terms: Terms, n: float, log_variance: float, context: Context
     ) -> None:
         super().__init__(design, terms, np.ones(1), np.zeros(1), context)
         self.n = n
-        self.empty_score = -n * math.log(variance) - math.log(n)
+        self.empty_score = -n * log_variance - math.log(n)
 
     def _scores(self, values: Array | float, n_coefficients: Ints | int) -> Floats:
         unexplained = np.maximum(1 - values, _LEAST_UNEXPLAINED)

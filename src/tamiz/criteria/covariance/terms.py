@@ -12,6 +12,7 @@ from tamiz.support.memory import require_memory
 RIDGE = 1e-8
 LEAST_EIGENVALUE = 1e-10
 _ALWAYS_FORMED = 256
+_LARGEST_DECOMPOSED = 500
 _PRODUCTS_PER_SLICE = 1 << 29
 
 
@@ -39,7 +40,9 @@ class Terms:
         self.is_regularised = self.most_rank < int(np.count_nonzero(~blank))
         if not self.is_regularised or self.width <= _ALWAYS_FORMED:
             self._form(context)
-            self.is_regularised = self.is_regularised or any(map(_is_singular, self.square()))
+            self.is_regularised = self.is_regularised or not self._exceeds(
+                LEAST_EIGENVALUE, context
+            )
         if self.is_regularised:
             self._extra += RIDGE * ~blank
         variances = [np.einsum("ij,ij->i", part, part) for part in parts]
@@ -67,8 +70,23 @@ class Terms:
         square.reshape(self.n_terms, -1)[:, :: count + 1] += self._extra[chosen]
         return square
 
-    def least_eigenvalue(self) -> float:
-        return RIDGE if self.is_regularised else float(np.linalg.eigvalsh(self.square()).min())
+    def least_eigenvalue(self, context: Context) -> float:
+        """For a large matrix, a lower bound: its eigenvalues would outlast a time limit."""
+        if self.is_regularised:
+            return RIDGE
+        if self.width <= _LARGEST_DECOMPOSED:
+            return float(np.linalg.eigvalsh(self.square()).min())
+        bounds = (bound for bound in (1e-2, 1e-6) if self._exceeds(bound, context))
+        return next(bounds, LEAST_EIGENVALUE)
+
+    def _exceeds(self, bound: float, context: Context) -> bool:
+        """Whether all eigenvalues lie above a bound: each shifted matrix has a Cholesky factor."""
+        for matrix in self.square():
+            context.poll()
+            matrix.flat[:: self.width + 1] -= bound
+            if lapack.dpotrf(matrix.T, overwrite_a=True)[1]:
+                return False
+        return True
 
     def _form(self, context: Context) -> None:
         self._require(self.width)
@@ -85,9 +103,3 @@ class Terms:
     def _require(self, count: int) -> None:
         n_matrices = 2 * self.n_terms + self._mixing.shape[1]
         require_memory(8 * n_matrices * count**2, f"The covariances of {count:,} columns")
-
-
-def _is_singular(matrix: Floats) -> bool:
-    """Whether an eigenvalue lies below the least allowed: the shifted matrix has no Cholesky."""
-    shifted = matrix - LEAST_EIGENVALUE * np.eye(len(matrix))
-    return bool(lapack.dpotrf(shifted, overwrite_a=True)[1])

@@ -14,7 +14,7 @@ from tamiz.reporting.figures import Picture, picture
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.points import MOST_POINTS
 from tamiz.reporting.sections.section import Section
-from tamiz.reporting.wording import counted
+from tamiz.support.errors import counted
 
 _FIRST_DROPPED, _MOST_FIRST = 10, 100
 _MOST_COMPLEMENTARY, _FIRST_PAIRS = 2, 5

@@ -10,7 +10,8 @@ from tamiz.reporting import bars, curves, methods, tables
 from tamiz.reporting.figures import height_for, picture
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.sections.section import Section
-from tamiz.reporting.wording import NO_VALUE, counted, say_change, say_score, score_name
+from tamiz.reporting.wording import NO_VALUE, say_change, say_score, score_name
+from tamiz.support.errors import counted
 
 _MOST_BARS = 24
 

@@ -8,8 +8,9 @@ from tamiz import __version__
 from tamiz.assessment.comparing.spelling import python_line
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.sections.section import Section
-from tamiz.reporting.wording import counted, number
+from tamiz.reporting.wording import number
 from tamiz.selection.fingerprint import data_digest
+from tamiz.support.errors import counted
 
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "matplotlib")
 

@@ -1,7 +1,7 @@
 """The exact searches in plain Python, for a criterion that the compiled walker cannot take."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ def enumerate_all(evaluator: Evaluator, space: SearchSpace) -> None:
     total, before = 10 ** min(log10_subsets(space), 300), evaluator.ledger.n_evaluations
     evaluator.ledger.cache = None
     batch = [space.keep] if space.allows(space.keep) else []
-    for subset, last_units in _branches(space):
+    for subset, last_units in _branches(space, evaluator.context.poll):
         if len(last_units) >= _ENOUGH_FOR_ONE_CALL:
             evaluator.neighbours(subset, last_units, forward=True)
         else:
@@ -35,7 +35,7 @@ def enumerate_all(evaluator: Evaluator, space: SearchSpace) -> None:
     evaluator.score_each(batch)
 
 
-def _branches(space: SearchSpace) -> Iterator[tuple[Subset, Ints]]:
+def _branches(space: SearchSpace, poll: Callable[[], None]) -> Iterator[tuple[Subset, Ints]]:
     """Subsets that can grow, each with the later units that make it an allowed one."""
     stack = [(space.keep, space.units)]
     while stack:
@@ -45,6 +45,7 @@ def _branches(space: SearchSpace) -> Iterator[tuple[Subset, Ints]]:
         fits = (sizes <= space.max_size) & (costs <= space.cost_limit)
         yield subset, later[fits & (sizes >= space.min_size)]
         for at in np.flatnonzero(fits & (sizes < space.max_size))[::-1].tolist():
+            poll()
             if at + 1 < len(later) and space.can_complete(sizes[at], costs[at], later[at + 1 :]):
                 stack.append((plus(subset, space.columns(later[at : at + 1])), later[at + 1 :]))
 

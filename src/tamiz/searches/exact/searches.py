@@ -53,7 +53,7 @@ class Exhaustive(Search):
 
     def _check(self, space: SearchSpace, has_budget: bool) -> None:
         if not has_budget:
-            instead = "'branch-and-bound' or 'sffs'"
+            instead = "'sffs' (or 'branch-and-bound', if the criterion is monotone)"
             check_countable(space, MOST_COMPILED_SUBSETS, "Exhaustive search", instead)
 
 
