@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import tamiz
-from tamiz import FeatureSelector, criteria
+from tamiz import FeatureSelector, criteria, searches
 from tamiz.cli import main
 from tamiz.support import cluster as connecting
 from tamiz.support.errors import ClusterError, InputError
@@ -310,6 +310,21 @@ def test_a_worker_killed_in_mid_search_loses_nothing(client, dask, log):
     client.wait_for_workers(2)
 
 
+def test_a_connection_lost_in_mid_search_is_an_error(client):
+    own = distributed.Client(client.scheduler.address, set_as_default=False)
+
+    class Severing(searches.Search):
+        def run(self, evaluator, space):
+            evaluator.score((0,))
+            own.close()
+            evaluator.score((1,))
+
+    lost = pytest.raises(ClusterError, match=r"was lost.*--checkpoint")
+    with joblib.parallel_config(backend="dask", client=own), lost:
+        wrapper(search=Severing(), n_features=1).fit(X, y)
+    wait_for(lambda: not parcels(client))
+
+
 @pytest.mark.parametrize("listens", [False, True])
 def test_a_scheduler_that_does_not_answer_is_an_error(command, monkeypatch, listens):
     monkeypatch.setattr(connecting, "_SECONDS_TO_ANSWER", 0.3)
@@ -323,17 +338,14 @@ def test_a_scheduler_that_does_not_answer_is_an_error(command, monkeypatch, list
     assert err.startswith(f"Error: Cannot reach a Dask scheduler at '{address}' (no answer in 0.3")
 
 
-def test_a_scheduler_without_workers_or_one_that_has_gone_is_an_error():
+def test_a_scheduler_without_workers_is_an_error():
     with (
         local_cluster(0) as empty,
         distributed.Client(empty, set_as_default=False) as client,
         joblib.parallel_config(backend="dask", client=client, wait_for_workers_timeout=0.2),
+        pytest.raises(ClusterError, match=r"no workers.*dask worker tcp://127"),
     ):
-        with pytest.raises(ClusterError, match=r"no workers.*dask worker tcp://127"):
-            wrapper().fit(X, y)
-        client.close()
-        with pytest.raises(ClusterError, match="was lost"):
-            wrapper().fit(X, y)
+        wrapper().fit(X, y)
 
 
 def test_without_dask_the_message_names_the_install_command(command, monkeypatch):

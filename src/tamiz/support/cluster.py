@@ -1,5 +1,6 @@
 """Find the Dask cluster that joblib was told to use, or connect to one by its address."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -27,12 +28,20 @@ def on_cluster(address: str) -> Iterator[None]:
             f"--scheduler needs Dask ({error}). Install it with: pip install 'dask[distributed]' "
             "(or, in a clone of tamiz: pip install '.[dask]')."
         ) from error
+    # Dask would log a traceback beside the one-line error.
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
     try:
-        with connect(address, _SECONDS_TO_ANSWER) as client:  # noqa: SIM117
-            with joblib.parallel_config(backend="dask", client=client):
-                yield
+        with (
+            connect(address, _SECONDS_TO_ANSWER) as client,
+            joblib.parallel_config(backend="dask", client=client),
+        ):
+            yield
     except ClusterError as error:
         raise InputError(str(error)) from error
+    finally:
+        logger.setLevel(level)
 
 
 @contextmanager

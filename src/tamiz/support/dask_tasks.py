@@ -1,7 +1,7 @@
 """Run tasks on the client of joblib's Dask backend.
 
 The tasks go to the client itself, not through `joblib.Parallel`, which scatters the table anew
-for every call, loses it with the worker that holds it, and answers only once all tasks have ended.
+for every call, and loses it with the worker that holds it.
 """
 
 import asyncio
@@ -31,6 +31,7 @@ Answer = TypeVar("Answer")
 _TASKS_PER_WORKER = 2
 _SECONDS_BETWEEN_POLLS = 0.05
 _SECONDS_BETWEEN_COUNTS = 1.0
+_SECONDS_FOR_A_RESTART = 60.0
 
 
 def connect(address: str, seconds: float) -> Any:
@@ -68,15 +69,20 @@ class Cluster:
         self.backend = backend
         self._client = backend.client
         self._parcels: dict[int, Parcel] = {}
-        self._n_workers, self._counted_at = 0, -math.inf
+        self._n_workers = 0
+        self._counted_at = self._seen_at = -math.inf
 
     def n_workers(self) -> int:
         """The threads of all workers, which may come and go."""
         if time.monotonic() - self._counted_at > _SECONDS_BETWEEN_COUNTS:
             with self._explaining():
-                self._n_workers = max(self.backend.effective_n_jobs(-1), 1)
+                count = sum(self._client.nthreads().values())
+                if not count and time.monotonic() - self._seen_at > _SECONDS_FOR_A_RESTART:
+                    count = self.backend.effective_n_jobs(-1)  # waits a while for one, or raises
             self._counted_at = time.monotonic()
-        return self._n_workers
+            if count:
+                self._n_workers, self._seen_at = count, self._counted_at
+        return max(self._n_workers, 1)
 
     def map(
         self,
