@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from tamiz import FeatureSelector, criteria, searches
 from tamiz.engine import budget
 from tamiz.engine.space import SearchSpace
+from tamiz.selection.progress import search_status
 from tests.problems import ScoreTable, correlated
 
 SEARCHES = [
@@ -226,3 +227,20 @@ def test_a_stop_with_nothing_found_is_a_warning():
 def test_a_budget_of_a_small_integer_type():
     selector = FeatureSelector("mahalanobis", "exhaustive", 3, max_evaluations=np.uint8(250))
     assert 200 < selector.fit(*load_breast_cancer(return_X_y=True)).result_.n_evaluations <= 250
+
+
+@pytest.mark.parametrize(("most", "note"), [(1, "are arbitrary"), (9, "scores of its last step")])
+def test_a_completed_subset_says_how_it_was_made(most, note):
+    assert note in ScoreTable.random(6, 0).fit("sfs", 3, max_evaluations=most).notes[-1]
+
+
+def test_the_progress_line_counts_each_score_of_a_slow_step():
+    lines = []
+
+    class Watched(searches.Search):
+        def run(self, evaluator, space):
+            evaluator.objective.score = lambda _: lines.append(search_status(evaluator)[1]) or 1.0
+            evaluator.additions((), range(3))
+
+    ScoreTable.random(3, 0).fit(Watched(), 1)
+    assert lines == ["0 subsets", "1 subset", "2 subsets"]

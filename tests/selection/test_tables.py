@@ -303,3 +303,9 @@ def test_values_too_far_apart_to_subtract_are_named():
     X, y = numbers()
     with pytest.raises(ValueError, match="column 'weak' lie too far apart"):
         fit("mahalanobis", X.assign(weak=(y * 2 - 1) * 1e308), y)
+
+
+def test_an_identifier_as_the_target_gets_a_warning():
+    X, _ = numbers(30)
+    with pytest.warns(UserWarning, match="different on every row"):
+        FeatureSelector().fit(X, [f"patient {row}" for row in range(30)])

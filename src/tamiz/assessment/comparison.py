@@ -19,14 +19,13 @@ from tamiz.assessment.hearing import listening, once_each, repeat
 from tamiz.assessment.judging import Judge, candidate_models
 from tamiz.assessment.outer_folds import outer_folds
 from tamiz.assessment.trials import Plan, table_for
-from tamiz.assessment.workers import check_jobs
 from tamiz.data.doubts import warn_of_doubts
 from tamiz.data.target import Task
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.selection.selector import FeatureSelector
 from tamiz.support.cluster import cluster_for, using_cluster
 from tamiz.support.context import seed_from
-from tamiz.support.errors import TamizWarning, check_number, listing, warn
+from tamiz.support.errors import TamizWarning, check_jobs, check_number, listing, warn
 
 __all__ = ["BASELINE", "Comparison", "compare"]
 

@@ -26,12 +26,12 @@ from tamiz.assessment.trials import (
     try_method,
     with_sizes,
 )
-from tamiz.assessment.workers import can_split, check_jobs, spread
+from tamiz.assessment.workers import can_split, spread
 from tamiz.criteria.base import Criterion
 from tamiz.data.doubts import warn_of_doubts
 from tamiz.support.cluster import using_cluster
 from tamiz.support.context import seed_from
-from tamiz.support.errors import InputError, TamizWarning, check_count, warn
+from tamiz.support.errors import InputError, TamizWarning, check_count, check_jobs, warn
 
 _BRIEF_SECONDS, _FEW_CELLS = 8.0, 10**6
 

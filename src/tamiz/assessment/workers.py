@@ -9,15 +9,8 @@ from tamiz.selection.methods import as_criterion
 from tamiz.selection.progress import showing
 from tamiz.selection.selector import FeatureSelector
 from tamiz.support.cluster import cluster_for, count_workers
-from tamiz.support.errors import check_count
 
 Answer = TypeVar("Answer")
-
-
-def check_jobs(n_jobs: Any) -> None:
-    if n_jobs is not None:
-        is_negative = isinstance(n_jobs, int) and n_jobs < 0
-        check_count("n_jobs (--jobs), or minus it,", -n_jobs if is_negative else n_jobs)
 
 
 def can_split(method: Any, n_jobs: int | None) -> bool:

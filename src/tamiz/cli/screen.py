@@ -23,6 +23,10 @@ class Screen:
         self._console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED, highlight=False)
         self._is_blank = True
 
+    @property
+    def width(self) -> int:
+        return self._console.width
+
     def facts(self, facts: Iterable[tuple[str, str]], title: str = "") -> None:
         table = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
         for row in facts:
@@ -33,15 +37,20 @@ class Screen:
         self, title: str, heads: Sequence[str], rows: Iterable[Sequence[object]], footer: str = ""
     ) -> None:
         """A head that starts with ``>`` marks a column of numbers."""
+        cells = [list(map(_text, row)) for row in rows]
         columns = [
             Column(
-                head.lstrip(">"), justify="right" if head[:1] == ">" else "left", overflow="fold"
+                head.lstrip(">"),
+                justify="right" if head[:1] == ">" else "left",
+                overflow="fold",
+                # Sentences give way first, so that a name stays whole and can be copied.
+                no_wrap=at == 0 and all(row[0].cell_len < self.width / 3 for row in cells),
             )
-            for head in heads
+            for at, head in enumerate(heads)
         ]
         table = Table(*columns, box=None, header_style="dim", padding=(0, 0, 0, 2))
-        for row in rows:
-            table.add_row(*map(_text, row))
+        for row in cells:
+            table.add_row(*row)
         self._print(title, table, footer)
 
     def code(self, title: str, line: str) -> None:

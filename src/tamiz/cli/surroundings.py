@@ -7,6 +7,7 @@ from functools import cache
 
 from tamiz.cli.options import Running
 from tamiz.cli.screen import Screen, say
+from tamiz.cli.workers import shield_workers
 from tamiz.support.compiling import on_compile
 from tamiz.support.errors import TamizWarning
 
@@ -16,6 +17,7 @@ _COMPILING = "Compiling this method's kernels. That takes some seconds, on its f
 @contextmanager
 def command_screen(running: Running) -> Iterator[Screen]:
     screen, say_once = Screen(running.json), cache(say)
+    shield_workers()
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="always", category=TamizWarning))
         warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")

@@ -23,6 +23,11 @@ def warn_of_doubts(table: Table) -> None:
         lone = np.bincount(target.values, table.row_weights) <= 1
         if lone.any() and not lone.all():
             warn(f"Class {listing(target.classes[lone])} has only one row.")
+        elif target.n_classes == table.n_rows > 2:
+            warn(
+                "The target is different on every row, like an identifier, so the selection means "
+                "nothing. Check which column is the target (--target)."
+            )
     if leaks := listing(table.names[_leaks(table)]):
         warn(
             f"Column {leaks} gives the target away, which is a likely leak. If it will not be "

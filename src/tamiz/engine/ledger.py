@@ -26,6 +26,7 @@ class Ledger:
         self.checkpoint = checkpoint
         self.cache: ScoreCache | None = ScoreCache()
         self.n_evaluations = self.n_nan = 0
+        self.n_in_batch = 0  # scores of a slow batch that have come, but are not yet counted
         self._reserve = reserve
 
     def allowance(self) -> float:
@@ -100,9 +101,11 @@ class Ledger:
                 if self.checkpoint is not None:  # a kill must not lose a slow model's scores
                     self._pay(keys[wanted[paid:received]], scores[wanted[paid:received]])
                     paid = received
+                self.n_in_batch = received - paid
                 if received < len(wanted):
                     self.budget.poll()
         finally:
+            self.n_in_batch = 0
             if paid < received:
                 self._pay(keys[wanted[paid:received]], scores[wanted[paid:received]])
             getattr(answers, "close", lambda: None)()

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from tamiz.engine.evaluator import Evaluator
+from tamiz.support.errors import counted
 
 Status = Callable[[], tuple[float | None, str]]
 
@@ -23,13 +24,13 @@ def search_status(evaluator: Evaluator | None) -> tuple[float | None, str]:
     """The share of the work done, where that is known, and a line about it."""
     if evaluator is None:
         return None, "preparing the criterion"
-    parts = [f"{evaluator.ledger.n_evaluations:,} subsets"]
+    parts = [counted(evaluator.ledger.n_evaluations + evaluator.ledger.n_in_batch, "subset")]
     if (size := evaluator.archive.best_size) is not None and size > 0:
         best = evaluator.archive.scores[size]
         label = " (optimistic)" if evaluator.objective.cross_validated else ""
         parts.append(f"best {best:.6g}{label}")
         if (bound := evaluator.upper_bound) is not None:
-            parts.append(f"upper bound {bound:.6g}, gap {max(bound - best, 0):.3g}")
+            parts.append(f"bound {bound:.6g}, gap {max(bound - best, 0):.3g}")
     return evaluator.progress, ", ".join(parts)
 
 
@@ -59,7 +60,7 @@ def _show(status: Status, done: threading.Event) -> None:
     def bar() -> Table:
         share = status()[0]
         row = Table.grid(padding=(0, 1))
-        row.add_row(ProgressBar(None if share is None else 1, share or 0, width=20), line())
+        row.add_row(ProgressBar(None if share is None else 1, share or 0, width=12), line())
         return row
 
     if done.wait(_QUIET_SECONDS):

@@ -2,7 +2,6 @@
 
 import math
 import os
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,13 @@ from tamiz.selection.methods import as_criterion, as_search, check_pair, default
 from tamiz.selection.progress import search_status, showing
 from tamiz.support.arrays import Floats
 from tamiz.support.context import Context, seed_from
-from tamiz.support.errors import InputError, check_choice, check_count
+from tamiz.support.errors import InputError, check_choice, check_jobs
+
+_ARBITRARY = "The search stopped before it compared any columns, so those kept are arbitrary."
+_COMPLETED = (
+    "The search stopped before it met the limits, so its last subset was brought within them by "
+    "the scores of its last step."
+)
 
 
 class _Unready(Objective):
@@ -44,9 +49,7 @@ class Run:
         self.notes: list[str] = []
         self.stop_reason = "completed"
         check_choice("size_rule", settings.size_rule, ("best", "one-se"))
-        if (n_jobs := settings.n_jobs) is not None:
-            is_negative = isinstance(n_jobs, Integral) and int(n_jobs) < 0
-            check_count("n_jobs (--jobs), or minus it,", -n_jobs if is_negative else n_jobs)
+        check_jobs(settings.n_jobs)
         self.criterion = as_criterion(settings.criterion)
         self.criterion.check(table)
         self.search: Search | None = None if settings.search is None else as_search(settings.search)
@@ -135,10 +138,7 @@ class Run:
         """The subset for a search that scored none within the limits."""
         if self.stop_reason != "completed":
             if evaluator.archive.best is None and self.evaluator is not None:
-                self.notes.append(
-                    "The search stopped before it met the limits, so its last subset was brought "
-                    "within them by the scores of its last step."
-                )
+                self.notes.append(_ARBITRARY if np.isnan(evaluator.promise).all() else _COMPLETED)
             return evaluator.completion()
         if evaluator.ledger.n_nan:
             raise InputError("The criterion gave NaN for every subset within the limits.")

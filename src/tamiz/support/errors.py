@@ -59,6 +59,12 @@ def check_count(name: str, value: object, least: int = 1) -> None:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
+def check_jobs(n_jobs: object) -> None:
+    if n_jobs is not None:
+        count = -int(n_jobs) if isinstance(n_jobs, Integral) and int(n_jobs) < 0 else n_jobs
+        check_count("n_jobs (--jobs), or minus it,", count)
+
+
 def check_number(
     name: str, value: object, low: float = 0, high: float = math.inf, *, finite: bool = False
 ) -> None:

@@ -16,6 +16,7 @@ _SEQUENTIAL = {
     "sffs": "Like sfs, but step back as often as that helps.",
     "sbfs": "Like sbs, but step back as often as that helps.",
 }
+_WIDTH_FOR_COLUMNS = 140
 _TITLES = {
     "criteria": "Criteria (--criterion, --criterion-param): what a subset is worth",
     "searches": "Searches (--search, --search-param): which subsets to try",
@@ -41,8 +42,19 @@ def run(as_json: bool) -> None:
             ]
             for name, entry in entries.items()
         ]
+        if screen.width < _WIDTH_FOR_COLUMNS and "Parameters" in heads:
+            heads, rows = ["Name", "Summary"], [_as_paragraph(heads, row) for row in rows]
         screen.table(_TITLES[family], heads, rows)
     screen.finish()
+
+
+def _as_paragraph(heads: list[str], row: list[str]) -> list[str]:
+    cells = dict(zip(heads, row, strict=True))
+    name, summary = cells.pop("Name"), cells.pop("Summary")
+    return [
+        name,
+        " ".join([summary, *(f"{head}: {cell}." for head, cell in cells.items() if cell)]),
+    ]
 
 
 def _criterion(kind: Any) -> dict[str, Any]:

@@ -75,7 +75,8 @@ class Refitter:
 
     def outcomes(self, fits: Sequence[Fit]) -> Generator[Outcome]:
         n_workers = count_workers(self.context.n_jobs)
-        is_brief = len(fits) * self._seconds_per_fit < _SECONDS_TO_RESTART
+        is_untimed = self._seconds_per_fit == math.inf
+        is_brief = is_untimed or len(fits) * self._seconds_per_fit < _SECONDS_TO_RESTART
         stays_here = n_workers == 1 or len(fits) == 1 or (self._was_cancelled and is_brief)
         if stays_here and cluster_for(self.context.n_jobs) is None:
             for fit in fits:
