@@ -28,10 +28,7 @@ def on_cluster(address: str) -> Iterator[None]:
             f"--scheduler needs Dask ({error}). Install it with: pip install 'dask[distributed]' "
             "(or, in a clone of tamiz: pip install '.[dask]')."
         ) from error
-    # Dask would log a traceback beside the one-line error.
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
+    logging.disable(logging.ERROR)  # Dask would log a traceback beside the one-line error.
     try:
         with (
             connect(address, _SECONDS_TO_ANSWER) as client,
@@ -41,7 +38,7 @@ def on_cluster(address: str) -> Iterator[None]:
     except ClusterError as error:
         raise InputError(str(error)) from error
     finally:
-        logger.setLevel(level)
+        logging.disable(logging.NOTSET)
 
 
 @contextmanager
