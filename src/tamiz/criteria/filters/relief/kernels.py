@@ -8,6 +8,7 @@ from tamiz.support.kernels import kernel
 
 # For loops that allocate nothing. Counting references to `Rows` would cost more than a short pair.
 uncounted = kernel(_nrt=False)
+_FAR = 1 << 31
 
 
 @kernel
@@ -64,31 +65,37 @@ def find_neighbours(
 
     ``rough[query, row]`` is less than `slack` away from `unit` times the distance.
     """
-    held = np.empty(neighbours.shape[2])
+    held, close = np.empty(neighbours.shape[2]), np.empty_like(members)
     for query in range(len(queries)):
         row, near = queries[query], rough[query]
         for group in range(len(bounds) - 1):
             others, slots = members[bounds[group] : bounds[group + 1]], neighbours[query, group]
             # Only a tie for the last slot needs the rows that are surely in, or surely out.
-            last = _last_of_nearest(near, others, row, held)
-            for doubt in ((last - 2 * slack, last + 2 * slack), (-np.inf, np.inf)):
-                if not _fill_slots(rows, row, others, near, unit, slack, doubt, slots, held):
-                    break
+            last, count = _last_of_nearest(near, others, row, 2 * slack, held, close)
+            doubt = (last - 2 * slack, last + 2 * slack)
+            if _fill_slots(rows, row, close[:count], near, unit, slack, doubt, slots, held):
+                _fill_slots(rows, row, others, near, unit, slack, (-np.inf, np.inf), slots, held)
 
 
 @uncounted
-def _last_of_nearest(rough: Array, others: Ints, row: int, nearest: Floats) -> float:
-    """The greatest of the ``len(nearest)`` least rough distances; infinite if there are fewer."""
-    nearest[:] = last = np.inf
+def _last_of_nearest(
+    rough: Array, others: Ints, row: int, margin: float, nearest: Floats, close: Ints
+) -> tuple[float, int]:
+    """The greatest of the ``len(nearest)`` least rough distances; infinite if there are fewer.
+
+    Also the length of `close`, a list in order that has every row up to `margin` beyond that.
+    """
+    nearest[:] = np.inf
+    limit, count = _FAR, 0
     for other in others:
-        if rough[np.uint64(other)] < last and other != row:
-            place = len(nearest) - 1
-            while place > 0 and nearest[place - 1] > rough[other]:
-                nearest[place] = nearest[place - 1]
-                place -= 1
-            nearest[place] = rough[other]
-            last = nearest[-1]
-    return last
+        if rough[np.uint64(other)] <= limit and other != row:
+            close[count], count = other, count + 1
+            # An insertion into the sorted list, without branches.
+            moving = float(rough[other])
+            for place in range(len(nearest)):
+                nearest[place], moving = min(nearest[place], moving), max(nearest[place], moving)
+            limit = int(min(nearest[-1] + margin, _FAR))
+    return nearest[-1], count
 
 
 @uncounted
