@@ -85,7 +85,7 @@ def test_numeric_noise(shares, missing):
 
 def test_rare_words_in_a_rare_class():
     random = np.random.default_rng(3)
-    X = sparse.random_array((2000, 20_000), density=0.002, rng=random) > 0
+    X = sparse.random_array((2000, 20_000), density=0.002, random_state=random) > 0
     assert_conservative(p_values(X, random.random(2000) < 0.03))
 
 

@@ -65,7 +65,7 @@ def flag(value: Any) -> bool:
 
 
 def count(value: Any) -> int:
-    require(type(value) is int and value >= 0, value, "a count")
+    require(type(value) is int and 0 <= value < 2**63, value, "a count")
     return int(value)
 
 
