@@ -1,6 +1,7 @@
 """Put a finished run in the user's terms: original columns, notes and warnings."""
 
 import time
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -32,14 +33,14 @@ def make_result(run: Run, evaluator: Evaluator, search: Search, chosen: Scored) 
         doubts.append(f"{ledger.n_nan:,} subset(s) scored NaN, and could not win.")
     if not chosen.subset and run.stop_reason == "completed":
         doubts.append("No column tells anything about the target by this method, so none is kept.")
-    elif not chosen.subset:
-        doubts.append("The search stopped before it found a useful column, so none is kept.")
         one_label = (run.table.n_levels == 1) & run.table.has_gaps
         if getattr(run.criterion, "missing", None) == "distribute" and one_label.any():
             doubts.append(
                 "Some columns have one label and gaps. If a gap means no, use missing='separate' "
                 "(--criterion-param missing=separate)."
             )
+    elif not chosen.subset:
+        doubts.append("The search stopped before it found a useful column, so none is kept.")
     for doubt in doubts if run.evaluator else evaluator.objective.notes:
         warn(doubt)
     proven = evaluator.proven and run.stop_reason == "completed"
@@ -56,7 +57,7 @@ def make_result(run: Run, evaluator: Evaluator, search: Search, chosen: Scored) 
         upper_bound=best.score if proven else None if bound is None else max(bound, best.score),
         n_evaluations=ledger.n_evaluations,
         log10_subsets=log10_subsets(space),
-        trace=trace.frame(names),
+        _make_trace=partial(trace.frame, names),
         entry_order=tuple(columns[entered].tolist()),
         cv_scores={size: tuple(own.tolist()) for size, own in sorted(evaluator.cv_scores.items())},
         set_aside=narrowed.set_aside,
