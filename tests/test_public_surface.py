@@ -4,6 +4,7 @@ and is never otherwise changed or removed. `python -m tests.test_public_surface`
 
 import dataclasses
 import inspect
+from functools import cached_property
 from pathlib import Path
 
 import typer
@@ -16,6 +17,7 @@ from tamiz.engine.evaluator import Evaluator
 from tamiz.engine.result import Choice, Result
 from tamiz.selection.methods import CRITERIA, SEARCHES
 
+COMPUTED = property | cached_property
 ESTIMATORS = [tamiz.FeatureSelector, tamiz.FeatureExtractor, tamiz.MDLDiscretizer]
 
 
@@ -39,7 +41,7 @@ def python_names():
         yield call(f"Evaluator.{name}", getattr(Evaluator, name))
     for kind in Result, Choice, Assessment, Comparison:
         names = [field.name for field in dataclasses.fields(kind)]
-        names += [name for name, own in vars(kind).items() if isinstance(own, property)]
+        names += [name for name, own in vars(kind).items() if isinstance(own, COMPUTED)]
         yield from (f"{kind.__name__}.{name}" for name in sorted(names) if name[0] != "_")
 
 

@@ -29,8 +29,8 @@ def assert_same_selection(loaded, saved, X):
         assert_equal(getattr(loaded, name, None), getattr(saved, name, None))
     for field in dataclasses.fields(saved.result_):
         ours, theirs = getattr(loaded.result_, field.name), getattr(saved.result_, field.name)
-        if field.name == "trace":
-            assert_frame_equal(ours, theirs, check_exact=True)
+        if field.name == "_make_trace":
+            assert_frame_equal(ours(), theirs(), check_exact=True)
         else:
             assert ours == theirs, field.name
     assert repr(loaded.result_) == repr(saved.result_)

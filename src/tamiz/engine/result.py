@@ -1,8 +1,9 @@
 """What a search found."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -116,7 +117,7 @@ class Result(ShowsFacts):
     upper_bound: float | None
     n_evaluations: int
     log10_subsets: float
-    trace: pd.DataFrame
+    _make_trace: Callable[[], pd.DataFrame]
     entry_order: tuple[int, ...]
     cv_scores: dict[int, tuple[float, ...]] = field(default_factory=dict)
     set_aside: dict[int, str] = field(default_factory=dict)
@@ -125,6 +126,10 @@ class Result(ShowsFacts):
     cost: float | None = None
     seconds: float = math.nan
     notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def trace(self) -> pd.DataFrame:
+        return self._make_trace()
 
     @property
     def gap(self) -> float | None:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
-from itertools import islice, pairwise, repeat
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ class Trace:
         self._current = set(start)
         self._first: list[_Step] = []
         self._last: deque[_Step] = deque(maxlen=KEPT_AT_EACH_END)
+        self._ranking: tuple[list[int], list[int], list[float], int] | None = None
 
     def go_to(self, subset: Subset, score: float, n_evaluations: int) -> None:
         now = set(subset)
@@ -42,26 +43,32 @@ class Trace:
         step = (self.n_steps, move, added, removed, len(self._current), score, n_evaluations)
         (self._first if len(self._first) < KEPT_AT_EACH_END else self._last).append(step)
 
-    def grow(
+    def rank(
         self, columns: list[int], ends: list[int], scores: list[float], n_evaluations: int
     ) -> None:
-        """Many additions at once. Step `i` adds the ascending ``columns[ends[i]:ends[i + 1]]``."""
-        numbers = range(self.n_steps + 1, self.n_steps + len(ends))
-        added = [tuple(columns[start:end]) for start, end in pairwise(ends)]
-        sizes = [len(self._current) + end - ends[0] for end in ends[1:]]
-        fields = numbers, repeat("add"), added, repeat(()), sizes, scores, repeat(n_evaluations)
-        steps = zip(*fields, strict=False)
-        self._first += islice(steps, KEPT_AT_EACH_END - len(self._first))
-        self._last += steps
-        self.entered.update(dict.fromkeys(columns[ends[0] : ends[-1]]))
-        self._current.update(columns[ends[0] : ends[-1]])
-        self.n_steps += len(numbers)
+        """A whole trace of additions: step `i` adds the ascending ``columns[ends[i]:ends[i + 1]]``.
+
+        A ranking's steps would take as long to write out as its scores, so `frame` does that.
+        """
+        self._ranking = columns, ends, scores, n_evaluations
+        self.entered.update(dict.fromkeys(columns[: ends[-1]]))
+        self.n_steps = len(ends) - 1
+
+    def _steps(self) -> list[_Step]:
+        if self._ranking is None:
+            return [*self._first, *self._last]
+        columns, ends, scores, n_evaluations = self._ranking
+        return [
+            (at + 1, "add", tuple(columns[start:end]), (), end, scores[at], n_evaluations)
+            for at, (start, end) in enumerate(pairwise(ends))
+            if not KEPT_AT_EACH_END <= at < self.n_steps - KEPT_AT_EACH_END
+        ]
 
     def frame(self, names: Array) -> pd.DataFrame:
         """One row per step, with columns by their names."""
         if not self.n_steps:
             return pd.DataFrame(columns=list(_FIELDS))
-        step, move, added, removed, *numbers = zip(*self._first, *self._last, strict=True)
+        step, move, added, removed, *numbers = zip(*self._steps(), strict=True)
         named = (
             np.fromiter((own and tuple(map(names.item, own)) for own in subsets), object)
             for subsets in (added, removed)

@@ -118,4 +118,4 @@ def _record(evaluator: Evaluator, order: Ints, chosen: Ints, scores: Floats) -> 
     totals = np.concatenate([[0], np.cumsum(scores[columns])])[sizes]
     evaluator.archive.put_nested(columns, sizes, totals)
     ends = sizes[: len(chosen) + 1].tolist()
-    evaluator.moves.grow(columns.tolist(), ends, totals[1:].tolist(), space.n_columns)
+    evaluator.moves.rank(columns.tolist(), ends, totals[1:].tolist(), space.n_columns)

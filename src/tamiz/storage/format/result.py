@@ -1,5 +1,6 @@
 """A search's `Result` as JSON. The chosen subset itself is stored beside it."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -70,7 +71,7 @@ def read_result(fields: Fields, best: Choice, columns: Columns) -> Result:
         upper_bound=fields.get("upper_bound", optional(number)),
         n_evaluations=fields.get("n_evaluations", count),
         log10_subsets=fields.get("log10_subsets", number),
-        trace=_read_trace(fields, columns),
+        _make_trace=partial(pd.DataFrame, _read_steps(fields, columns), columns=_TRACE),
         entry_order=tuple(fields.get("entry_order", list_of(position))),
         cv_scores={size: tuple(scores) for size, scores in folds},
         set_aside={column: reason for column, reason, _ in aside},
@@ -89,10 +90,9 @@ def _as_trace(trace: pd.DataFrame, columns: Columns) -> dict[str, Any]:
     return {**table, "score": list(map(as_number, table["score"]))}
 
 
-def _read_trace(fields: Fields, columns: Columns) -> pd.DataFrame:
+def _read_steps(fields: Fields, columns: Columns) -> list[Any]:
     def names(value: Any) -> tuple[Any, ...]:
         return tuple(columns.names[list_of(columns.read_position)(value)])
 
     readers = (count, text, names, names, count, number, count)
-    steps = fields.rows("trace", **dict(zip(_TRACE, readers, strict=True)))
-    return pd.DataFrame(steps, columns=_TRACE)
+    return fields.rows("trace", **dict(zip(_TRACE, readers, strict=True)))
