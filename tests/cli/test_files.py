@@ -80,7 +80,7 @@ FORMS = {
 }
 SKIPPED = {
     "empty row": lambda c: text(c).replace("\n", "\n,,,,,,\n", 3),
-    "empty column": lambda c: text(c, lineterminator=",\n"),
+    "empty column": lambda c: text(c).replace("\n", ",\n"),
     "title": lambda c: "Visits in 2024\n\n" + text(c),
     "row names": lambda c: text(c, index=True),
 }

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 
 from tamiz import FeatureSelector, criteria, searches
 from tamiz.engine import budget
@@ -165,7 +165,7 @@ def test_a_checkpoint_notices_one_changed_cell(tmp_path):
 STORED = {
     "scores": (("cfs", "sffs", 5), 60),
     "tree": (("mahalanobis", "branch-and-bound", 10), 5000),
-    "elimination": ((criteria.Embedded(LogisticRegression(solver="liblinear")), None, 10), 8),
+    "elimination": ((criteria.Embedded(RidgeClassifier()), None, 10), 8),
 }
 
 

@@ -8,7 +8,8 @@ from scipy.optimize import minimize
 from tamiz.support.arrays import Floats
 
 _STEPS_PER_ROUND, _MOST_ROUNDS = 100, 10
-# Under a ridge, J is known to about eight digits. A round that gains less has only wandered.
+# Under a ridge, J is known to about eight digits. A round that gains less has only wandered,
+# unless it ends on far flatter ground.
 _ROUNDING = 1e-7
 
 
@@ -59,9 +60,10 @@ class Distance:
         options = {"maxiter": _STEPS_PER_ROUND, "ftol": 1e-14, "gtol": 1e-9}
         basis = np.linalg.qr(start)[0]
         for _ in range(_MOST_ROUNDS):
-            height = downhill(basis.ravel())[0]
+            height, slope = downhill(basis.ravel())
             end = minimize(downhill, basis.ravel(), jac=True, method="L-BFGS-B", options=options)
-            if end.fun > height - _ROUNDING * abs(height):
+            is_flatter = np.abs(end.jac).max() < np.abs(slope).max() / 10
+            if end.fun > height - _ROUNDING * abs(height) and not is_flatter:
                 break
             # Nothing in J keeps the directions apart, so each round starts from a fresh basis.
             basis = np.linalg.qr(end.x.reshape(start.shape))[0]

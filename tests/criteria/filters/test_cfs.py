@@ -124,7 +124,10 @@ def test_memory_follows_the_data(task, shape):
     random = np.random.default_rng(7)
     y = random.integers(2, size=20_000)
     if shape == "sparse":
-        X, nominal = sparse.random_array((20_000, 5000), density=0.001, random_state=random) > 0, None
+        X, nominal = (
+            sparse.random_array((20_000, 5000), density=0.001, random_state=random) > 0,
+            None,
+        )
     else:
         X, nominal = random.integers(8000, size=(20_000, 3)), [0, 1, 2]
     CFS().bind(make_table(*problem(0, task)[:2])).additions((1,), np.array([2]))  # compiles

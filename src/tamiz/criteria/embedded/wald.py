@@ -75,7 +75,10 @@ def _logistic_penalty(model: Any) -> float:
     kind = getattr(model, "penalty", "elasticnet")
     if kind in (None, "l1"):
         return 0.0
-    return (1.0 if kind == "l2" else 1 - _fitted(model, "l1_ratio")) / _fitted(model, "C")
+    # From 1.10 on `alpha` takes the place of `1 / C`.
+    has_alpha = hasattr(model, "alpha_") or getattr(model, "C", None) == "deprecated"
+    strength = _fitted(model, "alpha") if has_alpha else 1 / _fitted(model, "C")
+    return strength * (1.0 if kind == "l2" else 1 - _fitted(model, "l1_ratio"))
 
 
 def _rises(trained: Trained, coefficients: Floats, curvatures: Floats, penalty: float) -> Floats:

@@ -271,3 +271,9 @@ def test_a_wide_ridge_of_unlike_scales_is_left_to_scikit_learn():
     X, y = numeric_problem(16, n_classes=0, n_rows=16, n_columns=12)
     X[:, 0] *= 1e7
     assert_agrees(Ridge(), X, y, ["r2"], subset=tuple(range(11)), cv=2, declines=True)
+
+
+@pytest.mark.skipif("alpha" not in LOGISTIC.get_params(), reason="it came in scikit-learn 1.10")
+def test_logistic_regression_takes_alpha_for_the_inverse_of_c():
+    model = clone(LOGISTIC).set_params(alpha=20)
+    assert_agrees(model, *numeric_problem(0), ["accuracy", "neg_log_loss"])

@@ -19,21 +19,28 @@ from tamiz.data.table import Table
 from tamiz.support.arrays import Bools, Floats, Ints
 
 _MOST_HESSIANS, _MOST_STEPS = 30, 60
+# All but liblinear, which penalises the intercept too.
+_SOLVERS = (
+    "auto", "lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky", "sag", "saga",
+)  # fmt: skip
 
 
 class Logistic(SteppingModel):
     output = "decision"
 
     def __init__(self, estimator: Any, table: Table) -> None:
-        # liblinear penalises the intercept too.
-        require(estimator, solver=("lbfgs", "newton-cg", "newton-cholesky", "sag", "saga"))
-        require(estimator, penalty=("deprecated", "l2"), l1_ratio=(0, None), dual=(False,))
+        require(estimator, solver=_SOLVERS, dual=("deprecated", False))
+        require(estimator, penalty=("deprecated", "l2"), l1_ratio=(0, None))
         require(estimator, multi_class=("deprecated", "auto"), fit_intercept=(True,))
         require(estimator, class_weight=(None, "balanced"))
         # To stop sooner than by default is a way to regularise, which the optimum would ignore.
         number(estimator, "tol", high=1e-4)
         number(estimator, "max_iter", low=100)
-        self.strength = 1 / number(estimator, "C", low=1e-300)
+        if getattr(estimator, "C", "deprecated") == "deprecated":  # from scikit-learn 1.10 on
+            self.strength = number(estimator, "alpha", low=1e-300)
+        else:
+            require(estimator, alpha=(1.0,))
+            self.strength = 1 / number(estimator, "C", low=1e-300)
         self.is_balanced = estimator.class_weight is not None
         if self.is_balanced and table.weights is not None:
             raise Unsupported("no kernel joins class_weight='balanced' with sample_weight")
