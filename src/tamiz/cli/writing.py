@@ -30,6 +30,7 @@ def write_files(fitted: Any, dataset: Dataset, files: Files) -> None:
     if files.output is not None:
         target = None if dataset.y is None else str(dataset.y.name)
         write_reduced(fitted, dataset.source, target, files.output)
+        say(f"Wrote {files.output}.")
     if files.save is not None:
         fitted.save(files.save)
         remember_reading(files.save, dataset.source.options)
@@ -52,7 +53,6 @@ def write_reduced(fitted: Any, source: Source, target: str | None, path: str) ->
             frame[name] = respelled(frame[name], known, source.options.ignore_case)
         made = pd.DataFrame(fitted.transform(frame), frame.index, names)
         write_frame(made.join(source.output(last).values) if last else made, path)
-    say(f"Wrote {path}.")
     return [*names, *last]
 
 
