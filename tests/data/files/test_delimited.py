@@ -163,6 +163,7 @@ def test_columns_aligned_with_spaces(read):
 
 def test_chunks_that_disagree_on_a_type_lose_nothing(read, monkeypatch):
     monkeypatch.setattr(delimited_body, "_CHUNK_CELLS", 1)
+    monkeypatch.setattr(delimited_body, "_BLOCK_BYTES", 1)
     monkeypatch.setattr(delimited_body, "_FEWEST_CHUNK_ROWS", 2)
     rows = "007,1,,true\n007,2,,false\n" + "x,2.5,u,\n" * 6
     frame = read("code,n,late,flag\n" + rows).frame

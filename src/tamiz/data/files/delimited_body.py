@@ -1,8 +1,9 @@
 """The rows of delimited text. pandas parses them; the checks that it lacks are made here."""
 
 import io
+import warnings
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from numpy.typing import NDArray
 from tamiz.data.files.contents import Place
 from tamiz.data.files.limits import check_cells
 from tamiz.data.files.records import check_quotes, records
+from tamiz.support.context import Context, slices
 from tamiz.support.errors import InputError
 
 _BLOCK_BYTES = 1 << 16
 _CHUNK_CELLS = 1 << 20
 _FEWEST_CHUNK_ROWS = 1000
+_MOST_THREADS = 4
 
 
 class Body:
@@ -24,7 +27,8 @@ class Body:
 
     def __init__(self, text: bytes, sep: str, start: int, width: int) -> None:
         self._text, self._sep, self._start, self._width = text, sep, start, width
-        self._data, self._offset = text, start
+        self._chunk_rows = max(_CHUNK_CELLS // width, _FEWEST_CHUNK_ROWS)
+        self._chunks: list[bytes | memoryview] = []
         self.empty_lines: list[int] = []
 
     def read(self, decimal: str, gap_markers: frozenset[str]) -> pd.DataFrame:
@@ -48,12 +52,16 @@ class Body:
     def _is_evidently_regular(self) -> bool:
         """Whether each line is a full row, by its marks alone. Walking the rows is much slower."""
         start, n_lines, is_regular = self._start, 0, self._width > 1
+        cuts = [start]
         while start < len(self._text):
             end = self._text.find(b"\n", start + _BLOCK_BYTES) + 1 or len(self._text)
             counts = _count_separators(self._text[start:end], self._sep)
             is_regular &= bool((counts == self._width - 1).all())
             start, n_lines = end, n_lines + len(counts)
             check_cells(n_lines, self._width)
+            if n_lines >= len(cuts) * self._chunk_rows or end == len(self._text):
+                cuts.append(end)
+        self._chunks = [memoryview(self._text)[first:last] for first, last in pairwise(cuts)]
         return is_regular
 
     def _keep_full_rows(self) -> None:
@@ -72,15 +80,14 @@ class Body:
                 )
             else:
                 full.append(self._text[record.start : record.end])
-        self._data, self._offset = b"".join(full), 0
+        self._chunks = [b"".join(full[some]) for some in slices(len(full), self._chunk_rows)]
 
     def _parse(self, **settings: Any) -> pd.DataFrame:
-        """Parse in chunks of rows, which keeps the parser's own memory small."""
-        stream = io.BytesIO(self._data)
-        stream.seek(self._offset)
-        try:
-            reader = pd.read_csv(
-                stream,
+        """Parse in chunks of rows, which keeps the parser's memory small and the cores busy."""
+
+        def parse(chunk: bytes | memoryview) -> pd.DataFrame:
+            frame = pd.read_csv(
+                io.BytesIO(chunk),
                 sep=self._sep,
                 header=None,
                 names=range(self._width),
@@ -89,11 +96,15 @@ class Body:
                 skip_blank_lines=False,
                 keep_default_na=False,
                 low_memory=False,
-                chunksize=max(_CHUNK_CELLS // self._width, _FEWEST_CHUNK_ROWS),
                 **settings,
             )
             # A copy joins the columns of each type, so that no later step goes column by column.
-            chunks = [chunk.copy() for chunk in reader]
+            return frame.copy()
+
+        try:
+            # pandas sets warning filters for a moment, and threads could leave them set.
+            with warnings.catch_warnings(), Context(_MOST_THREADS) as context:
+                chunks = context.map(parse, self._chunks)
         except (ValueError, OverflowError) as error:
             cause = " ".join(str(error).split())
             raise InputError(f"Cannot read the file as a table ({cause}). Check --sep.") from error
@@ -104,8 +115,8 @@ class Body:
         kinds[kinds == "i"] = "f"
         mixed = chunks[0].columns[(kinds != kinds[0]).any(axis=0)]
         if mixed.empty:
-            return pd.concat(chunks)
-        agreed = pd.concat([chunk.drop(columns=mixed) for chunk in chunks])
+            return pd.concat(chunks, ignore_index=True)
+        agreed = pd.concat([chunk.drop(columns=mixed) for chunk in chunks], ignore_index=True)
         as_text = self._parse(**settings | {"usecols": list(mixed), "dtype": object})
         return pd.concat([agreed, as_text], axis=1).sort_index(axis=1)
 
