@@ -9,6 +9,7 @@ from tamiz.support.kernels import kernel
 # For loops that allocate nothing. Counting references to `Rows` would cost more than a short pair.
 uncounted = kernel(_nrt=False)
 _FAR = 1 << 31
+_ROUNDING = 1e-10  # of a sum over the columns, relative
 
 
 @kernel
@@ -53,6 +54,15 @@ def _distance(rows: Rows, row: int, other: int) -> float:
         if not apart <= 1:
             apart = difference(a[column], b[column], rows.nominal_gaps[column])
         total += apart
+    return total
+
+
+@kernel(_nrt=False, fastmath={"reassoc", "nnan"})
+def _unordered_distance(rows: Rows, row: int, other: int) -> float:
+    """Of complete rows. Quicker than `_distance`, and equal to it but for rounding."""
+    a, b, total = rows.values[rows.starts[row] :], rows.values[rows.starts[other] :], 0.0
+    for column in range(len(rows.zeros)):
+        total += min(abs(a[column] - b[column]), 1.0)
     return total
 
 
@@ -113,7 +123,12 @@ def _fill_slots(
     for other in others:
         if rough[np.uint64(other)] > limit or other == row:
             continue
-        distance = -1.0 if rough[other] < sure else _distance(rows, row, other)
+        if rough[other] < sure:
+            distance = -1.0
+        elif rows.is_complete and sure > -np.inf:
+            distance = _unordered_distance(rows, row, other)
+        else:
+            distance = _distance(rows, row, other)
         nearest_left_out = min(nearest_left_out, max(distance, held[farthest]))
         if distance < held[farthest]:
             slots[farthest], held[farthest] = other, distance
@@ -124,7 +139,7 @@ def _fill_slots(
             if held[farthest] == 0:
                 return True
             limit = min(limit, held[farthest] * unit + slack)
-    return bool(nearest_left_out == held[farthest] < np.inf)
+    return bool(nearest_left_out <= held[farthest] * (1 + _ROUNDING) < np.inf)
 
 
 @uncounted
@@ -146,6 +161,10 @@ def add_differences(
                     _sparse_differences(rows, row, other, share, sums)
                     continue
                 a, b = values[starts[row] :], values[starts[other] :]
+                if rows.is_complete:
+                    for column in range(len(sums)):
+                        sums[column] += share * min(abs(a[column] - b[column]), 1.0)
+                    continue
                 for column in range(len(sums)):
                     sums[column] += share * difference(a[column], b[column], nominal_gaps[column])
 

@@ -18,6 +18,8 @@ class Rows(NamedTuple):
 
     Attributes
     ----------
+    is_complete : bool
+        Whether the rows are dense and have no gap.
     columns : ndarray
         If sparse, the column of each value, ascending within a row.
     zeros : ndarray
@@ -27,6 +29,7 @@ class Rows(NamedTuple):
     """
 
     is_sparse: bool
+    is_complete: bool
     values: Floats
     starts: Ints
     columns: Ints
@@ -44,7 +47,7 @@ def scaled_rows(table: Table, context: Context) -> Rows:
     if table.is_sparse:
         matrix = table.sparse_block().tocsr()
         matrix.data = (matrix.data - low[matrix.indices]) / spans[matrix.indices]
-        return _as_rows(matrix, zeros, nominal_gaps)
+        return _as_rows(matrix, zeros, nominal_gaps, not table.has_gaps.any())
 
     require_memory(10 * table.n_rows * table.n_columns, "ReliefF's copy of the table")
     matrix = np.empty((table.n_rows, table.n_columns))
@@ -56,7 +59,7 @@ def scaled_rows(table: Table, context: Context) -> Rows:
         matrix[:, piece] = block.T
 
     context.map(fill, table.block_slices())
-    return _as_rows(matrix, zeros, nominal_gaps)
+    return _as_rows(matrix, zeros, nominal_gaps, not table.has_gaps.any())
 
 
 def as_matrix(rows: Rows) -> Any:
@@ -68,14 +71,16 @@ def as_matrix(rows: Rows) -> Any:
 
 
 def keep_columns(rows: Rows, columns: Ints) -> Rows:
-    return _as_rows(as_matrix(rows)[:, columns], rows.zeros[columns], rows.nominal_gaps[columns])
+    matrix = as_matrix(rows)[:, columns]
+    return _as_rows(matrix, rows.zeros[columns], rows.nominal_gaps[columns], rows.is_complete)
 
 
 def append_column(rows: Rows, numbers: Floats) -> Rows:
     """`numbers` are from 0 to 1."""
     parts = [as_matrix(rows), numbers[:, None]]
     matrix = sparse.hstack(parts, format="csr") if rows.is_sparse else np.hstack(parts)
-    return _as_rows(matrix, np.append(rows.zeros, 0), np.append(rows.nominal_gaps, NUMERIC))
+    zeros, nominal_gaps = np.append(rows.zeros, 0), np.append(rows.nominal_gaps, NUMERIC)
+    return _as_rows(matrix, zeros, nominal_gaps, rows.is_complete)
 
 
 def mean_width(rows: Rows) -> int:
@@ -83,10 +88,12 @@ def mean_width(rows: Rows) -> int:
     return max(len(rows.values) // (len(rows.starts) - 1), 1)
 
 
-def _as_rows(matrix: Any, zeros: Floats, nominal_gaps: Floats) -> Rows:
+def _as_rows(matrix: Any, zeros: Floats, nominal_gaps: Floats, is_complete: bool) -> Rows:
     if sparse.issparse(matrix):
         matrix.sort_indices()
         starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
-        return Rows(True, matrix.data, starts, columns, zeros, nominal_gaps)
+        return Rows(True, False, matrix.data, starts, columns, zeros, nominal_gaps)
     starts = np.arange(len(matrix) + 1) * matrix.shape[1]
-    return Rows(False, matrix.ravel(), starts, np.empty(0, np.int64), zeros, nominal_gaps)
+    return Rows(
+        False, is_complete, matrix.ravel(), starts, np.empty(0, np.int64), zeros, nominal_gaps
+    )
