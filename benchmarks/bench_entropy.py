@@ -1,6 +1,6 @@
 """Information gain and CFS beside Weka.
 
-Weka needs a JDK, and the jar of ``pip install --no-deps python-weka-wrapper3``.
+Weka needs a JDK, and the jars that come with ``python-weka-wrapper3``.
 """
 
 import importlib.util

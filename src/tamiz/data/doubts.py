@@ -76,7 +76,8 @@ def _leaks(table: Table) -> list[int]:
 def _sample(table: Table, rows: Array) -> Floats:
     sample = table.matrix[rows]
     dense = sample.toarray() if table.is_sparse else sample
-    return np.asarray(dense.take(table.positions, axis=1).T, np.float64)
+    is_whole = np.array_equal(table.positions, np.arange(dense.shape[1]))
+    return np.asarray((dense if is_whole else dense.take(table.positions, axis=1)).T, np.float64)
 
 
 def _gives_away(

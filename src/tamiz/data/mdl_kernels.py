@@ -92,15 +92,15 @@ def _best_cut_of_two(
     best, candidates, ones = -1, 0, 0
     for n_left in range(1, n_rows):
         ones += classes[np.uint64(start + n_left - 1)]
-        if values[np.uint64(start + n_left - 1)] == values[np.uint64(start + n_left)]:
-            continue
-        candidates += 1
+        is_candidate = values[np.uint64(start + n_left - 1)] < values[np.uint64(start + n_left)]
+        candidates += is_candidate
         n_right = n_rows - n_left
         left = known[np.uint64(n_left)] - known[np.uint64(ones)] - known[np.uint64(n_left - ones)]
         right = known[np.uint64(n_right)] - known[np.uint64(n_ones - ones)]
         bits = left + right - known[np.uint64(n_right - n_ones + ones)]
-        if bits < to_beat:
-            best, to_beat = start + n_left, bits - tie
+        # Whether there is a tie, or a new best, is a coin toss that a branch would often lose.
+        is_best = is_candidate & (bits < to_beat)
+        best, to_beat = start + n_left if is_best else best, bits - tie if is_best else to_beat
     return best, candidates
 
 

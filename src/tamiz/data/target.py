@@ -70,10 +70,7 @@ def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -
             f"The target y has {n_gaps:,} missing value(s) (NaN). Drop those rows, or fill them in."
         )
     declared = isinstance(column.dtype, pd.CategoricalDtype)
-    given = column.to_numpy()
-    labels = pd.Series(given.astype(given.dtype.newbyteorder("="))).infer_objects()
-    if labels.dtype.kind in "Mm":
-        labels = as_seconds(labels)
+    labels = column if isinstance(column.dtype, pd.StringDtype) else _plain(column)
     numeric = labels.dtype.kind in "biuf"
     if numeric and np.isinf(labels).any():
         raise InputError("The target y holds infinity. Drop those rows, or replace the values.")
@@ -90,9 +87,15 @@ def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -
     if not numeric or has_fractions:
         labels = labels.astype(str)
     codes, classes = pd.factorize(labels, sort=True)
-    return Target(
-        task, codes.astype(np.int64), classes.to_numpy(), labels.to_numpy(), name, has_fractions
-    )
+    classes = classes.to_numpy()
+    return Target(task, codes.astype(np.int64), classes, classes[codes], name, has_fractions)
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """With the simplest type that holds the values. Dates become numbers."""
+    given = column.to_numpy()
+    labels = pd.Series(given.astype(given.dtype.newbyteorder("="))).infer_objects()
+    return as_seconds(labels) if labels.dtype.kind in "Mm" else labels
 
 
 def as_seconds(dates: pd.Series) -> pd.Series:

@@ -48,6 +48,8 @@ class Sequential(Search):
 
     def run(self, evaluator: Evaluator, space: SearchSpace) -> None:
         forward = self.direction == "forward"
+        if not self.floating and evaluator.objective.sizing != "saturates":
+            evaluator.ledger.cache = None  # no subset is met twice
         current = steps.start(evaluator, space, forward)
         known = {len(current.subset): current}
         while following := self._step(evaluator, space, current):
