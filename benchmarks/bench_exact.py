@@ -20,7 +20,7 @@ cells <- as.matrix(read.csv(commandArgs(trailingOnly = TRUE)[1], header = FALSE)
 taken <- system.time(
     fit <- leaps::regsubsets(cells[, -1], cells[, 1], nvmax = ncol(cells) - 1, really.big = TRUE)
 )
-cat(taken[["elapsed"]], format(summary(fit)$rsq, digits = 15))
+cat(taken[["elapsed"]], as.integer(t(summary(fit)$which[, -1])))
 """
 
 
@@ -44,7 +44,7 @@ def moments(X, y):
 
 
 def leaps(X, y):
-    """Its own time and the best R2 of each size, or None where it is not installed."""
+    """Its own time and the best subset of each size, or None where it is not installed."""
     probe = ["Rscript", "-e", "library(leaps)"]
     if not shutil.which("Rscript") or subprocess.run(probe, capture_output=True).returncode:
         return None
@@ -53,8 +53,8 @@ def leaps(X, y):
         script.write_text(LEAPS)
         np.savetxt(cells, np.column_stack([y, X]), delimiter=",")
         done = subprocess.run(["Rscript", script, cells], capture_output=True, check=True)
-    seconds, *scores = map(float, done.stdout.split())
-    return seconds, scores
+    seconds, *flags = map(float, done.stdout.split())
+    return seconds, [tuple(np.flatnonzero(row)) for row in np.reshape(flags, (-1, X.shape[1]))]
 
 
 def solve_each(X, y, size):
@@ -85,7 +85,7 @@ def races():
     if (peer := leaps(X[:, :40], y)) is None:
         report.skip(job, "R's leaps", seconds)
     else:
-        same = np.allclose(peer[1], [best.score for best in result.best_by_size.values()], 1e-9, 0)
+        same = peer[1] == [best.features for best in result.best_by_size.values()]
         report.race(job, "R's leaps", peer[0], seconds, same=same, target=150)
 
     cancer, diagnosis = load_breast_cancer(return_X_y=True)
