@@ -32,14 +32,15 @@ def run():
     report = Report(
         "Reading a CSV file",
         "`read_table` and the checks that `fit` makes, on numbers with 1% gaps and a class label. "
-        "Best of three. A target of 0.5 means at most twice the time of pandas.",
+        "Best of five. Both parse on threads (pandas since 3.1). A target of 0.5 means at most "
+        "twice the time of pandas.",
     )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for n_rows, n_columns in SHAPES:
             save_table(path, n_rows, n_columns)
-            seconds, table = timed(partial(read_and_check, path), warm=False)
-            peer_seconds, frame = timed(partial(pd.read_csv, path), warm=False)
+            seconds, table = timed(partial(read_and_check, path), 5, warm=False)
+            peer_seconds, frame = timed(partial(pd.read_csv, path), 5, warm=False)
             same = np.allclose(table.block().T, frame.iloc[:, :-1], rtol=1e-15, equal_nan=True)
             job = f"{n_rows:,} rows by {n_columns:,} columns"
             report.race(job, "`pandas.read_csv`", peer_seconds, seconds, same=same, target=0.5)

@@ -16,7 +16,7 @@ from tamiz.data.files.records import check_quotes, records
 from tamiz.support.context import Context, slices
 from tamiz.support.errors import InputError
 
-_BLOCK_BYTES = 1 << 16
+_BLOCK_BYTES = 1 << 19
 _CHUNK_CELLS = 1 << 20
 _FEWEST_CHUNK_ROWS = 1000
 _MOST_THREADS = 4
@@ -51,18 +51,21 @@ class Body:
 
     def _is_evidently_regular(self) -> bool:
         """Whether each line is a full row, by its marks alone. Walking the rows is much slower."""
-        start, n_lines, is_regular = self._start, 0, self._width > 1
-        cuts = [start]
-        while start < len(self._text):
-            end = self._text.find(b"\n", start + _BLOCK_BYTES) + 1 or len(self._text)
-            counts = _count_separators(self._text[start:end], self._sep)
-            is_regular &= bool((counts == self._width - 1).all())
-            start, n_lines = end, n_lines + len(counts)
-            check_cells(n_lines, self._width)
-            if n_lines >= len(cuts) * self._chunk_rows or end == len(self._text):
-                cuts.append(end)
-        self._chunks = [memoryview(self._text)[first:last] for first, last in pairwise(cuts)]
-        return is_regular
+        text, bounds = self._text, [self._start]
+        while bounds[-1] < len(text):
+            bounds.append(text.find(b"\n", bounds[-1] + _BLOCK_BYTES) + 1 or len(text))
+
+        def survey(block: tuple[int, int]) -> tuple[int, bool]:
+            counts = _count_separators(text[block[0] : block[1]], self._sep)
+            return len(counts), bool((counts == self._width - 1).all())
+
+        with Context(_MOST_THREADS) as context:
+            n_lines, are_regular = np.transpose(context.map(survey, list(pairwise(bounds))))
+        check_cells(int(n_lines.sum()), self._width)
+        step = max(len(n_lines) * self._chunk_rows // int(n_lines.sum()), 1)
+        cuts = [*bounds[:-1:step], len(text)]
+        self._chunks = [memoryview(text)[first:last] for first, last in pairwise(cuts)]
+        return self._width > 1 and bool(are_regular.all())
 
     def _keep_full_rows(self) -> None:
         """Drop the empty rows, and refuse a ragged one, which pandas would pad or shift."""
@@ -84,6 +87,7 @@ class Body:
 
     def _parse(self, **settings: Any) -> pd.DataFrame:
         """Parse in chunks of rows, which keeps the parser's memory small and the cores busy."""
+        has_spaces = self._text.find(b" ", self._start) >= 0  # skipping them slows the parser
 
         def parse(chunk: bytes | memoryview) -> pd.DataFrame:
             frame = pd.read_csv(
@@ -92,7 +96,7 @@ class Body:
                 header=None,
                 names=range(self._width),
                 index_col=False,
-                skipinitialspace=True,
+                skipinitialspace=has_spaces,
                 skip_blank_lines=False,
                 keep_default_na=False,
                 low_memory=False,
