@@ -1,5 +1,7 @@
 """The commands and their flags. The work is in `tamiz.cli.commands`, imported when one runs."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated, Any, NoReturn
@@ -214,6 +216,7 @@ def methods(json: Json = False) -> None:
 
 def main() -> NoReturn:
     """Run a command. Bad input or usage ends in one line and status 2, Ctrl-C in status 130."""
+    atexit.register(gc.freeze)  # a last search for garbage takes a quarter of a short command
     try:
         status = app(prog_name="tamiz", standalone_mode=False)
     except _UsageError as error:
