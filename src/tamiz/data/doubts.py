@@ -14,6 +14,7 @@ from tamiz.support.errors import listing, warn
 _LOG_CHANCE = math.log(1e-4)
 _LEAKING_CORRELATION = 0.9999
 _SAMPLED_ROWS = 32
+_SAMPLED_COLUMNS_PER_PIECE = 2048
 _FEWEST_COUNTED = 20
 
 
@@ -59,8 +60,12 @@ def _leaks(table: Table) -> list[int]:
     y = table.target.values
     picks = np.unique(np.linspace(0, table.n_rows - 1, _SAMPLED_ROWS).astype(int))
     rows = np.argsort(y, kind="stable")[picks]
-    suspect = _gives_away(table, _sample(table, rows), y[rows], 0.99)
-    suspects = np.flatnonzero(suspect & ~table.constant & ~table.nominal)
+    sample = _sample(table, rows)
+    suspect = (sample != sample[:, :1]).any(axis=1) & ~table.constant & ~table.nominal
+    for some in slices(table.n_columns, _SAMPLED_COLUMNS_PER_PIECE):
+        left = some.start + np.flatnonzero(suspect[some])
+        suspect[left] = _gives_away(table, sample[left], y[rows], 0.99)
+    suspects = np.flatnonzero(suspect)
     found = [
         int(column)
         for some in slices(len(suspects), 8)

@@ -23,6 +23,7 @@ ALL = slice(None)
 _CELLS_PER_BLOCK = 1 << 17
 _COLUMNS_PER_CACHE_LINE = 8
 _FEWEST_ROWS_PER_PIECE = 16
+_ROWS_PER_TRANSPOSE = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,7 @@ class Table:
         if self.is_sparse:
             values = self.matrix[:, positions].toarray(order="F").T
         elif len(positions) > 1 and (np.diff(positions) == 1).all():
-            return np.array(self.matrix[:, positions[0] : positions[-1] + 1].T, float, order="C")
+            return _transposed(self.matrix[:, positions[0] : positions[-1] + 1])
         else:
             values = self.matrix.T[positions]
         return np.ascontiguousarray(values, dtype=np.float64)
@@ -161,6 +162,14 @@ _PER_COLUMN = ("positions", "names", "nominal", "levels", "identifier", "low", "
 
 def _index(columns: Columns) -> Array | slice:
     return columns if isinstance(columns, slice | np.ndarray) else np.array(columns, np.int64)
+
+
+def _transposed(matrix: Array) -> Floats:
+    """Copied some rows at a time, so that each row leaves memory once for all its columns."""
+    values = np.empty(matrix.shape[::-1])
+    for some in slices(len(matrix), _ROWS_PER_TRANSPOSE):
+        values[:, some] = matrix[some].T
+    return values
 
 
 def survey(matrix: Any) -> tuple[Floats, Floats, Bools]:
