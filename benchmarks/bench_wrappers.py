@@ -149,7 +149,8 @@ def other_searches_and_shapes():
 def plain_path():
     report = Report(
         "The plain path",
-        f"SFS, 3 of the first 40 columns of {DATA}, with `fast=False`. Five folds, one core each.",
+        f"SFS, 3 of the first 40 columns of {DATA}, with `fast=False`. Five folds, one core each, "
+        "best of five.",
     )
     X, y = problem()
     jobs = {
@@ -158,8 +159,8 @@ def plain_path():
         "Tree": (DecisionTreeClassifier(random_state=0), X[:, :40]),
     }
     for name, (model, table) in jobs.items():
-        seconds, selector = timed(partial(select, model, table, y, size=3, fast=False), 2, False)
-        theirs, subset = timed(partial(by_scikit_learn, model, table, y, 3), 2, False)
+        seconds, selector = timed(partial(select, model, table, y, size=3, fast=False), 5, False)
+        theirs, subset = timed(partial(by_scikit_learn, model, table, y, 3), 5, False)
         same = chosen(selector) == subset
         report.race(name, "scikit-learn", theirs, seconds, same=same, target=1)
     return report
