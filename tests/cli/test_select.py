@@ -174,3 +174,15 @@ def test_ctrl_c_prints_the_best_so_far(tmp_path):
     assert len(result["selected"]) == 5
     assert "Traceback" not in said
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.name == "nt", reason="a closed pipe raises another error")
+def test_a_reader_that_leaves_early_loses_no_file(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    words = ["select", EXAMPLE, "-o", tmp_path / "kept.csv", "--report", tmp_path / "report.html"]
+    done = subprocess.run([sys.executable, "-m", "tamiz", *words], stdout=writing, stderr=writing)
+    os.close(writing)
+    assert done.returncode == 0
+    assert pd.read_csv(tmp_path / "kept.csv").shape == (569, 10)
+    assert "</html>" in (tmp_path / "report.html").read_text()

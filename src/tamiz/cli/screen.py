@@ -2,9 +2,10 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from rich.console import Console
 from rich.table import Column, Table
@@ -59,7 +60,7 @@ class Screen:
 
     def finish(self) -> None:
         if self.as_json and self.data:
-            print(json.dumps(_as_json(self.data), indent=2, allow_nan=False), flush=True)
+            _write(json.dumps(_as_json(self.data), indent=2, allow_nan=False), sys.stdout)
 
     def _print(self, title: str, body: Table | Text, footer: str = "") -> None:
         if self.as_json:
@@ -75,15 +76,23 @@ class Screen:
         self._is_blank = False
         text = "\n".join(line.rstrip() for line in captured.get().splitlines())
         encoding = self._console.encoding
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        _write(text.encode(encoding, "backslashreplace").decode(encoding), sys.stdout)
 
 
 def say(line: str) -> None:
-    print(_printable(" ".join(line.splitlines())), file=sys.stderr, flush=True)
+    _write(_printable(" ".join(line.splitlines())), sys.stderr)
 
 
 def number(value: float, style: str = ".4g") -> str:
     return "" if math.isnan(value) else format(value, style)
+
+
+def _write(text: str, stream: TextIO) -> None:
+    """A reader that leaves early, as `head` does, must not stop the files from being written."""
+    try:
+        print(text, file=stream, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _text(value: object) -> Text:
