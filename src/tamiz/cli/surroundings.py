@@ -11,7 +11,7 @@ from tamiz.cli.workers import shield_workers
 from tamiz.support.compiling import on_compile
 from tamiz.support.errors import TamizWarning
 
-_COMPILING = "Compiling this method's kernels. That takes some seconds, on its first run only."
+_COMPILING = "Compiling this method's kernels. That can take half a minute, on its first run only."
 
 
 @contextmanager
