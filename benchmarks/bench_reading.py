@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import Report, timed
+from benchmarks.harness import Report, timed_in_turns
 from tamiz import read_table
 from tamiz.data.building import make_table
 
@@ -39,8 +39,9 @@ def run():
         path = Path(folder, "table.csv")
         for n_rows, n_columns in SHAPES:
             save_table(path, n_rows, n_columns)
-            seconds, table = timed(partial(read_and_check, path), 5, warm=False)
-            peer_seconds, frame = timed(partial(pd.read_csv, path), 5, warm=False)
+            (seconds, table), (peer_seconds, frame) = timed_in_turns(
+                partial(read_and_check, path), partial(pd.read_csv, path)
+            )
             same = np.allclose(table.block().T, frame.iloc[:, :-1], rtol=1e-15, equal_nan=True)
             job = f"{n_rows:,} rows by {n_columns:,} columns"
             report.race(job, "`pandas.read_csv`", peer_seconds, seconds, same=same, target=0.5)

@@ -17,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Report, duration, in_fresh_process, timed
+from benchmarks.harness import Report, duration, in_fresh_process, timed, timed_in_turns
 from tamiz import FeatureSelector
 from tamiz.criteria import Wrapper
 
@@ -159,8 +159,10 @@ def plain_path():
         "Tree": (DecisionTreeClassifier(random_state=0), X[:, :40]),
     }
     for name, (model, table) in jobs.items():
-        seconds, selector = timed(partial(select, model, table, y, size=3, fast=False), 5, False)
-        theirs, subset = timed(partial(by_scikit_learn, model, table, y, 3), 5, False)
+        (seconds, selector), (theirs, subset) = timed_in_turns(
+            partial(select, model, table, y, size=3, fast=False),
+            partial(by_scikit_learn, model, table, y, 3),
+        )
         same = chosen(selector) == subset
         report.race(name, "scikit-learn", theirs, seconds, same=same, target=1)
     return report

@@ -67,6 +67,12 @@ def timed(work, repeats=3, warm=True):
     return min(times), answer
 
 
+def timed_in_turns(*works, repeats=5):
+    """`timed` for each of the sides of a close race, in turns, so that a slow spell hits all."""
+    rounds = [[timed(work, 1, warm=False) for work in works] for _ in range(repeats)]
+    return [min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True)]
+
+
 def in_fresh_process(work, *args):
     """The answer of a module-level function, and the peak memory of its process in MB."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
