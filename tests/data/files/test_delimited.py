@@ -111,7 +111,7 @@ def test_other_encodings_must_be_named(read, mixed, encoding):
         ("a,b\n", "no rows"),
         ("Title\na,b,c\n", "no header with rows"),
         ("", "no rows"),
-        (gzip.compress(b"a,b\n1,2\n")[:-6], "damaged or cut short"),
+        (gzip.compress(b"a,b\n1,2\n", mtime=0)[:-6], "damaged or cut short"),
     ],
 )
 def test_faults_are_named(read, content, message):
