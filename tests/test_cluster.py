@@ -243,18 +243,16 @@ def test_work_is_split_at_the_outermost_level_that_fills_the_workers(
     assert set(sent[2 * n_for_all_rows :]) == tasks
 
 
-@pytest.mark.xfail(reason="a fresh worker can keep its own number of BLAS threads", strict=False)
 def test_a_model_gets_one_thread_whatever_it_and_the_worker_ask_for(client, dask, log):
-    def most_threads():
-        return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     client.run(lambda: threadpool_limits(2, "blas") and None)
-    before = client.run(most_threads)
-    selector = wrapper(lambda _: note(log, joblib.effective_n_jobs(-1), most_threads()))
+    selector = wrapper(lambda _: note(log, joblib.effective_n_jobs(-1), *blas_threads()))
     with dask():
         selector.fit(X, y)
     assert {tuple(words) for _, *words in noted(log)} == {("1", "1")}
-    assert client.run(most_threads) == before
+    assert list(client.run(blas_threads).values()) == [{2}, {2}]
 
 
 def test_under_an_outer_level_on_the_cluster_a_fit_stays_on_its_worker(dask):

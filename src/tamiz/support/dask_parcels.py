@@ -6,13 +6,16 @@ later. As Dask's own data it would be dropped from idle workers, and sent again.
 
 import pickle
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import uuid4
 
 import cloudpickle
 from distributed import SchedulerPlugin, WorkerPlugin, get_worker
 from threadpoolctl import ThreadpoolController
+
+from tamiz.support.native_threads import one_thread
 
 # A plugin is one message, and a message holds 2 GiB at most.
 _BYTES_PER_PIECE = 1 << 28
@@ -40,8 +43,9 @@ class Parcel:
             self._client.unregister_worker_plugin(f"{self.name}-{number}")
 
 
-def opened(name: str) -> Any:
-    """In a task: a parcel's content. BLAS and OpenMP keep to one thread until it is recalled."""
+@contextmanager
+def opened(name: str) -> Iterator[Any]:
+    """In a task: a parcel's content, with the BLAS and OpenMP that it loads kept to one thread."""
     plugins = get_worker().plugins
     first = plugins[f"{name}-0"]
     with _opening:
@@ -51,9 +55,8 @@ def opened(name: str) -> Any:
             for piece in pieces:
                 piece.data = b""
             first.pools = ThreadpoolController()  # now that the model's libraries are loaded
-            first.limits = first.pools.limit(limits=1)
-    first.pools.limit(limits=1)  # OpenMP has a limit for each thread
-    return first.content
+    with one_thread(first.pools):
+        yield first.content
 
 
 class _Piece(WorkerPlugin):  # type: ignore[misc]
@@ -63,11 +66,6 @@ class _Piece(WorkerPlugin):  # type: ignore[misc]
         self.data, self.n_pieces = data, n_pieces
         self.content: Any = None
         self.pools: Any = None
-        self.limits: Any = None
-
-    def teardown(self, worker: Any) -> None:
-        if self.limits is not None:
-            self.limits.restore_original_limits()
 
 
 class _Sweeper(SchedulerPlugin):  # type: ignore[misc]

@@ -180,8 +180,11 @@ def _run(parcel: str, call: bytes) -> tuple[Any, Exception | None]:
     from sklearn import config_context
 
     work, own, config = pickle.loads(call)
-    shared = opened(parcel)
-    with joblib.parallel_config(backend="sequential"), config_context(**config):
+    with (
+        opened(parcel) as shared,
+        joblib.parallel_config(backend="sequential"),
+        config_context(**config),
+    ):
         try:
             return work(shared, *own), None
         except Exception as error:  # it is raised again where the task came from
