@@ -24,10 +24,14 @@ class Ledger:
     ) -> None:
         self.budget = budget
         self.checkpoint = checkpoint
-        self.cache: ScoreCache | None = ScoreCache()
+        self._cache: ScoreCache | None = ScoreCache()
         self.n_evaluations = self.n_nan = 0
         self.n_in_batch = 0  # scores of a slow batch that have come, but are not yet counted
         self._reserve = reserve
+
+    def stop_caching(self) -> None:
+        """Save the time and memory, for a search that meets no subset twice."""
+        self._cache = None
 
     def allowance(self) -> float:
         """How many evaluations may be made now. Stops the search if that is none."""
@@ -42,6 +46,11 @@ class Ledger:
         self.budget.evaluations_left -= count
         self.budget.has_result = True
 
+    def record(self, scores: Floats) -> None:
+        """Count scores that came all at once, so that no budget could have stopped them."""
+        self.n_evaluations += len(scores)
+        self.n_nan += int(np.count_nonzero(np.isnan(scores)))
+
     def settle(
         self, keys: Array, scores: Floats, compute: Compute, seen: Callable[[], None]
     ) -> None:
@@ -50,8 +59,8 @@ class Ledger:
         `seen` is called when there are new scores, also when the search is stopped half-way.
         """
         known = np.zeros(len(keys), bool)
-        if self.cache is not None:
-            self.cache.look_up(keys, scores, known)
+        if self._cache is not None:
+            self._cache.look_up(keys, scores, known)
         if self.checkpoint is not None and self.checkpoint.resumed:
             before = known.copy()
             self.checkpoint.scores.look_up(keys, scores, known)
@@ -118,5 +127,5 @@ class Ledger:
 
     def _keep(self, keys: Array, scores: Floats) -> None:
         self.n_nan += int(np.count_nonzero(np.isnan(scores)))
-        if self.cache is not None:
-            self.cache.store(keys, scores)
+        if self._cache is not None:
+            self._cache.store(keys, scores)

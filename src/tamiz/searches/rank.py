@@ -58,9 +58,7 @@ class Rank(Search):
         scores = objective.feature_scores(space.everything)
         evaluator.feature_scores = scores
         evaluator.promise[:] = merits = unit_means(space, scores)
-        # The columns are scored together, so there is nothing to stop half-way.
-        evaluator.ledger.n_evaluations += space.n_columns
-        evaluator.ledger.n_nan += int(np.isnan(scores).sum())
+        evaluator.ledger.record(scores)
         passing = np.zeros(space.n_columns, bool)
         passing[space.unit_of[self._passes(objective, space, scores)]] = True
         order = space.units[descending(merits[space.units])]

@@ -49,7 +49,7 @@ class Sequential(Search):
     def run(self, evaluator: Evaluator, space: SearchSpace) -> None:
         forward = self.direction == "forward"
         if not self.floating and evaluator.objective.sizing != "saturates":
-            evaluator.ledger.cache = None  # no subset is met twice
+            evaluator.ledger.stop_caching()
         current = steps.start(evaluator, space, forward)
         known = {len(current.subset): current}
         while following := self._step(evaluator, space, current):

@@ -20,7 +20,7 @@ _ENOUGH_FOR_ONE_CALL = 32
 def enumerate_all(evaluator: Evaluator, space: SearchSpace) -> None:
     """Score every allowed subset once, in constant memory."""
     total, before = 10 ** min(log10_subsets(space), 300), evaluator.ledger.n_evaluations
-    evaluator.ledger.cache = None
+    evaluator.ledger.stop_caching()
     batch = [space.keep] if space.allows(space.keep) else []
     for subset, last_units in _branches(space, evaluator.context.poll):
         if len(last_units) >= _ENOUGH_FOR_ONE_CALL:
