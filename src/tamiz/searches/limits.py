@@ -11,12 +11,15 @@ MOST_SUBSETS_PER_STEP = 10**8
 OR_A_BUDGET = "shortlist= (--shortlist), or a budget such as time_limit= (--time-limit)."
 
 
-def check_countable(space: SearchSpace, most: int, what: str, instead: str = "'sffs'") -> None:
+def check_countable(
+    space: SearchSpace, most: int, what: str, instead: str = "'sffs'", limit: str = ""
+) -> None:
+    """`limit` words the limit, where `most` is not all there is to say."""
     count = log10_subsets(space)
     if count > math.log10(most):
         raise InputError(
             f"{what} would go through {'up to ' if space.costs is not None else ''}"
-            f"{say_count(count)} subsets, and its limit here is {say_count(math.log10(most))}. "
+            f"{say_count(count)} subsets, and its limit is {limit or say_count(math.log10(most))}. "
             f"Use the search {instead}, {OR_A_BUDGET}"
         )
 

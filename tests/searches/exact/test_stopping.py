@@ -40,6 +40,7 @@ def test_threads_change_nothing(search, p):
     ("criterion", "search", "p", "size", "message"),
     [
         ("mahalanobis", "exhaustive", 60, 30, r"1\.2e17 subsets.*'branch-and-bound'.*time_limit"),
+        ("cfs", "exhaustive", 60, 30, r"1\.2e17 subsets.*100,000,000 with any other"),
         ("cfs", "exhaustive", 40, 20, r"1\.4e11 subsets.*'sffs'"),
         ("mahalanobis", "branch-and-bound", 500, 30, "prunes too little among 500 columns"),
         ("cfs", "sbs", 6000, 30, "backward search from 6,000 columns.*shortlist"),

@@ -2,7 +2,7 @@
 
 import math
 
-from tamiz.engine.counting import largest_affordable
+from tamiz.engine.counting import largest_affordable, say_count
 from tamiz.engine.evaluator import Evaluator
 from tamiz.engine.quadratic import QuadraticForm
 from tamiz.engine.space import SearchSpace
@@ -19,6 +19,10 @@ MOST_PLAIN_SUBSETS = 10**8
 MOST_BOUNDED_UNITS = 100
 # Bounds need the inverse for all columns, at the head of every task.
 _MOST_BOUNDED_COEFFICIENTS = 500
+_LIMITS = (
+    f"{say_count(math.log10(MOST_COMPILED_SUBSETS))} with a covariance criterion such as "
+    f"'mahalanobis', and {MOST_PLAIN_SUBSETS:,} with any other"
+)
 _GAVE_UP = (
     "A proof is slow on this table, so the default search stopped short of one. To go on, name the "
     "search 'branch-and-bound', or give a time_limit (--time-limit)."
@@ -54,7 +58,7 @@ class Exhaustive(Search):
     def _check(self, space: SearchSpace, has_budget: bool) -> None:
         if not has_budget:
             instead = "'sffs' (or 'branch-and-bound', if the criterion is monotone)"
-            check_countable(space, MOST_COMPILED_SUBSETS, "Exhaustive search", instead)
+            check_countable(space, MOST_COMPILED_SUBSETS, "Exhaustive search", instead, _LIMITS)
 
 
 class BranchAndBound(Search):
@@ -112,7 +116,7 @@ class BranchAndBound(Search):
     def _check(self, space: SearchSpace, has_budget: bool) -> None:
         if len(space.units) > MOST_BOUNDED_UNITS and not has_budget:
             what = f"Branch and bound prunes too little among {len(space.units):,} columns. It"
-            check_countable(space, MOST_COMPILED_SUBSETS, what)
+            check_countable(space, MOST_COMPILED_SUBSETS, what, limit=_LIMITS)
 
 
 def _form(evaluator: Evaluator) -> QuadraticForm | None:
@@ -124,7 +128,7 @@ def _form(evaluator: Evaluator) -> QuadraticForm | None:
 
 def _check_enumerable(evaluator: Evaluator, what: str) -> None:
     if not (evaluator.ledger.budget.is_limited or evaluator.objective.is_quadratic):
-        check_countable(evaluator.space, MOST_PLAIN_SUBSETS, what)
+        check_countable(evaluator.space, MOST_PLAIN_SUBSETS, what, limit=_LIMITS)
 
 
 def _start_from_floating_search(evaluator: Evaluator, space: SearchSpace, rescore: bool) -> None:
