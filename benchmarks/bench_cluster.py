@@ -12,6 +12,7 @@ from benchmarks.harness import Report, duration, timed
 from tamiz import FeatureSelector, criteria
 from tamiz.support.cluster import cluster_for, using_cluster
 
+N_TURNS = 4
 N_TASKS = 500
 TASK_SECONDS = (0.25, 1, 10)
 
@@ -39,7 +40,7 @@ def select(n_columns=10, n_features=2, n_jobs=None):
 
 def time_select(n_jobs=None):
     select(4, 1, n_jobs)  # The workers import scikit-learn.
-    return timed(lambda: select(n_jobs=n_jobs), repeats=2, warm=False)
+    return timed(lambda: select(n_jobs=n_jobs), repeats=1, warm=False)
 
 
 def seconds_per_task():
@@ -50,22 +51,29 @@ def seconds_per_task():
         return (time.process_time() - start) / N_TASKS
 
 
+def one_turn():
+    """All sides close together in time, so that a slow spell of the machine hits them alike."""
+    here = time_select(n_jobs=1)
+    with on_workers(1):
+        one = time_select()
+    with on_workers(2):
+        return here, one, time_select(), seconds_per_task()
+
+
 def run():
     speed = Report(
         "A wrapper on a Dask cluster",
         "SFS for 2 of 10 columns around a forest of 50 trees, on 1,000 rows in 4 folds. The "
-        "workers are processes of one thread on the same machine as the scheduler. Best of two.",
+        "workers are processes of one thread on the same machine as the scheduler. Best of "
+        f"{N_TURNS}, in turns, each on a new cluster.",
     )
-    here, expected = time_select(n_jobs=1)
     if importlib.util.find_spec("distributed") is None:
-        speed.skip("No cluster", "Dask", here)
+        speed.skip("No cluster", "Dask", time_select(n_jobs=1)[0])
         yield speed
         return
-    with on_workers(1):
-        one, by_one = time_select()
-    with on_workers(2):
-        two, by_two = time_select()
-        cost = seconds_per_task()
+    *sides, costs = zip(*(one_turn() for _ in range(N_TURNS)), strict=True)
+    (here, expected), (one, by_one), (two, by_two) = map(min, sides)
+    cost = min(costs)
     speed.race("One worker", "tamiz without a cluster", here, one, same=by_one == expected)
     speed.race("Two workers", "tamiz on one worker", one, two, same=by_two == expected, target=1.6)
     yield speed
