@@ -104,6 +104,14 @@ def test_folds_that_all_score_one_prove_no_certainty():
     assert found.difference_interval == pytest.approx((-1.96 / 40, 1.96 / 40), abs=1e-5)
 
 
+@pytest.mark.parametrize("scoring", ["positive_likelihood_ratio", "mutual_info_score"])
+def test_a_score_that_can_pass_one_lies_in_its_interval(scoring):
+    folds = list(KFold(3).split(np.arange(30)))
+    reach = stats.t.ppf(0.975, 2) * math.sqrt(1 / 3 + 1 / 2)
+    interval = uncertainty.score_interval(np.array([4.0, 5.0, 6.0]), folds, scoring)
+    assert interval == pytest.approx((5 - reach, 5 + reach))
+
+
 def test_it_reads_well_and_pickles(found):
     text = str(pickle.loads(pickle.dumps(found)))
     assert f"accuracy {found.score:.3f} (95% interval {found.interval[0]:.3f} to" in text

@@ -15,6 +15,7 @@ CONFIDENCE = 0.95
 ROWS_PER_COLUMN = 10
 _Z = float(special.ndtri((1 + CONFIDENCE) / 2))
 _SHARES = ("accuracy", "balanced", "roc_auc", "f1", "precision", "recall", "jaccard", "average_p")
+_UNBOUNDED = ("positive_likelihood_ratio", "mutual_info_score")
 
 
 def mean_interval(values: Floats, folds: Sequence[Fold]) -> tuple[float, float]:
@@ -32,7 +33,7 @@ def score_interval(
 ) -> tuple[float, float]:
     """`mean_interval`, within the range of the scikit-learn scoring of this name."""
     low, high = mean_interval(scores, folds)
-    if scoring is None or np.isnan(scores).any():
+    if scoring is None or scoring in _UNBOUNDED or np.isnan(scores).any():
         return low, high
     if not scoring.startswith(_SHARES):
         return low, min(high, 0.0 if scoring.startswith("neg_") else 1.0)
