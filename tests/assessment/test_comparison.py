@@ -66,6 +66,13 @@ def test_the_table_equals_cross_validated_pipelines():
     assert found.table.loc["ours", "stability"] == pytest.approx(assessed.stability)
 
 
+def test_folds_that_agree_by_luck_leave_the_difference_as_unsure_as_in_assess():
+    X, y = planted(60, 4, shift=9)
+    table = compare(X, y, methods=[top(1)], model=LDA, cv=2).table
+    intervals = table[["difference_low", "difference_high"]].to_numpy()
+    assert intervals == pytest.approx(np.array([[0, 0], [-1.959964 / 60, 1.959964 / 60]]))
+
+
 def test_the_smallest_selection_within_one_error_wins_although_another_scores_higher():
     X, y = planted(n_useful=6, shift=1.2, seed=1)
     methods = {size: top(size) for size in range(1, 9)}

@@ -179,7 +179,7 @@ def _gather(
             "score": [trial.verdict.score for trial in trials],
             "all_features_score": [score for _, score in answers],
             "optimistic_score": optimistic,
-            "chance_score": [judge.verdict(everything[:0], fold).score for fold in plan.folds],
+            "chance_score": plan.chance_scores(),
             "size": [trial.size for trial in trials],
             "model": [trial.verdict.model for trial in trials],
             "selected": [tuple(table.names[columns]) for columns in chosen],
@@ -193,9 +193,7 @@ def _gather(
         **means,
         interval=plan.interval(folds["score"].to_numpy()),
         difference=float(differences.mean()),
-        difference_interval=uncertainty.difference_interval(
-            differences, plan.folds, judge.scoring.standard
-        ),
+        difference_interval=plan.difference_interval(differences),
         stability=uncertainty.stability(chosen, table.n_columns),
         frequencies=pd.Series(uncertainty.frequencies(chosen, len(names)), names, name="frequency"),
         p_value=None,

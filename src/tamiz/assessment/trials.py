@@ -12,7 +12,7 @@ from sklearn.base import clone
 from tamiz.assessment.hearing import Heard, listening
 from tamiz.assessment.judging import Judge, Verdict
 from tamiz.assessment.outer_folds import inner_folds
-from tamiz.assessment.uncertainty import score_interval
+from tamiz.assessment.uncertainty import difference_interval, score_interval
 from tamiz.criteria.models.folds import Fold
 from tamiz.criteria.models.training import fit_weighted, seeded
 from tamiz.data.building import make_table
@@ -37,6 +37,13 @@ class Plan:
 
     def interval(self, scores: Floats) -> tuple[float, float]:
         return score_interval(scores, self.folds, self.judge.scoring.standard)
+
+    def difference_interval(self, differences: Floats) -> tuple[float, float]:
+        return difference_interval(differences, self.folds, self.judge.scoring.standard)
+
+    def chance_scores(self) -> list[float]:
+        """By fold, the score of a constant prediction."""
+        return [self.judge.verdict(np.zeros(0, np.int64), fold).score for fold in self.folds]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from tamiz.assessment.comparing.chance import p_of_chance
 from tamiz.assessment.comparing.contest import OUT_OF_TIME, Attempt
 from tamiz.assessment.comparing.entries import BASELINE
 from tamiz.assessment.trials import Plan, Trial
-from tamiz.assessment.uncertainty import mean_interval, stability
+from tamiz.assessment.uncertainty import stability
 from tamiz.engine.ties import beats, first_best, slack
 from tamiz.support.arrays import Floats
 
@@ -40,8 +40,7 @@ class Standings:
 
     @cached_property
     def chance_score(self) -> float:
-        judge, none = self.plan.judge, np.zeros(0, np.int64)
-        return float(np.mean([judge.verdict(none, fold).score for fold in self.plan.folds]))
+        return float(np.mean(self.plan.chance_scores()))
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -132,7 +131,7 @@ class Standings:
             scores.mean(),
             *plan.interval(scores),
             0.0 if abs(differences.mean()) <= slack(scores.mean()) else differences.mean(),
-            *mean_interval(differences, plan.folds),
+            *((0.0, 0.0) if name == BASELINE else plan.difference_interval(differences)),
             float(np.mean([trial.size for trial in trials])),
             stability(chosen, plan.judge.table.n_columns) if selects else math.nan,
             sum(attempt.n_evaluations for attempt in attempts),
