@@ -1,7 +1,9 @@
 import json
 import shlex
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -47,6 +49,10 @@ UNSPELLED = {
     "unscaled model": FeatureSelector(GaussianNB(), n_features=2),
     "splitter": FeatureSelector(criteria.Wrapper(KNN, cv=KFold(3)), n_features=1),
     "forced": FeatureSelector(keep=["hue"], costs={"ash": 1.5}, max_cost=1),
+    "numpy costs": FeatureSelector(costs={"ash": np.float64(1.5)}, max_cost=1),
+    "series of costs": FeatureSelector(costs=pd.Series({"ash": 1.5}), max_cost=1),
+    "series of names": FeatureSelector(keep=pd.Series(["hue"])),
+    "labelled mask": FeatureSelector(keep=X.mean() > 100),
 }
 
 
@@ -74,6 +80,10 @@ def test_the_python_line_makes_the_same_method(name):
     method, scope = (SPELLED | UNSPELLED)[name], {}
     exec(python_line(method, TABLE).removesuffix(".fit(X, y)"), scope)
     assert describe(scope["selector"]) == describe(method)
+
+
+def test_the_python_line_spells_a_path_as_text():
+    assert "(checkpoint='work')" in python_line(FeatureSelector(checkpoint=Path("work")), TABLE)
 
 
 @pytest.mark.parametrize("name", UNSPELLED)

@@ -2,13 +2,14 @@
 
 import inspect
 import math
+import os
 import shlex
 import sys
 from itertools import chain
 from numbers import Real
 from typing import Any
 
-import numpy as np
+import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from tamiz.criteria.models.named import MODEL_NAMES, named_model
@@ -91,14 +92,23 @@ def _source(value: Any, imports: dict[str, None]) -> str:
         return f"{name}({', '.join(settings)})"
     if hasattr(value, "get_n_splits"):
         _imported(type(value), imports)
-    if isinstance(value, np.ndarray | np.generic) or hasattr(value, "tolist"):
-        value = value.to_dict() if hasattr(value, "to_dict") else value.tolist()
+    if isinstance(value, pd.Series):  # its index counts in costs and masks, but not in names
+        parts = [value.tolist(), *([] if isinstance(value.index, pd.RangeIndex) else [value.index])]
+        listed = ", ".join(_source(part, imports) for part in parts)
+        return f"{_imported(pd.Series, imports)}({listed})"
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if isinstance(value, dict):
+        pairs = (f"{_source(key, imports)}: {_source(own, imports)}" for key, own in value.items())
+        return f"{{{', '.join(pairs)}}}"
     if isinstance(value, list | tuple):
         items = ", ".join(_source(item, imports) for item in value)
         return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
     if isinstance(value, float) and not math.isfinite(value):
         return f"float('{value}')"
-    return repr(value) if isinstance(value, str | dict) else " ".join(repr(value).split())
+    return repr(value) if isinstance(value, str) else " ".join(repr(value).split())
 
 
 def _imported(thing: Any, imports: dict[str, None]) -> str:
