@@ -69,6 +69,13 @@ def test_it_is_applied_by_name_and_needs_only_the_kept_columns(mixed, reloaded):
         loaded.transform(X[["size"]])
 
 
+def test_a_mask_labelled_in_another_order_keeps_its_columns(mixed, reloaded):
+    X, y = mixed[0][["noise", "size", "año"]], mixed[1]
+    mask = pd.Series({"año": False, "size": False, "noise": True})
+    loaded = reloaded(FeatureSelector("anova-f", n_features=1, keep=mask).fit(X, y))
+    assert loaded.fit(X, y).result_.best.names == ("noise",)
+
+
 def test_the_columns_types_are_saved(mixed, reloaded):
     selector = FeatureSelector(n_features=3, keep=["size", "colour", "code"], nominal=["code"])
     assert reloaded(selector.fit(*mixed))._nominal_names() == ["colour", "code"]

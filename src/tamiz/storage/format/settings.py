@@ -53,6 +53,9 @@ def as_settings(estimator: Any) -> dict[str, Any]:
     settings = estimator.get_params(deep=False)
     if isinstance(settings.get("costs"), pd.Series):
         settings["costs"] = settings["costs"].to_dict()
+    for name in ("keep", "nominal"):
+        if isinstance(settings.get(name), pd.Series):
+            settings[name] = _in_column_order(settings[name], estimator)
     # A list of folds is as long as the table, and means nothing without it.
     if np.iterable(settings.get("cv")):
         settings["cv"] = _describe(settings["cv"])
@@ -66,6 +69,13 @@ def read_settings(fields: Fields, kind: type) -> dict[str, Any]:
         if name not in known:
             warn(f"The saved setting {name!r} is unknown to this tamiz, so a new fit ignores it.")
     return {name: fields.get(name, _read_setting) for name in fields.content if name in known}
+
+
+def _in_column_order(columns: pd.Series, estimator: Any) -> pd.Series:
+    """A mask that is labelled by name is saved as a list, in which only the order counts."""
+    names = getattr(estimator, "feature_names_in_", ())
+    is_labelled_mask = columns.dtype.kind == "b" and set(columns.index) == set(names)
+    return columns[list(names)] if is_labelled_mask else columns
 
 
 def _as_setting(value: Any) -> Any:
