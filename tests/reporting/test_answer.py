@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.feature_selection import SelectKBest
 
 import tamiz
 from tamiz.reporting.answer import make_answer
@@ -80,6 +81,13 @@ def test_reordered_columns_give_the_same_answer(awkward, found):
 def test_a_comparison_alone_names_its_choice(comparison):
     compared, X, y = comparison
     assert make_answer(gather(None, X, y, None, compared, None, None)).headline == "Use relief"
+
+
+def test_a_comparison_won_by_another_librarys_selector_names_it(comparison):
+    compared, X, y = comparison
+    compared = replace(compared, selector=SelectKBest(k=2).fit(X, y))
+    found = gather(compared.selector, X, y, None, compared, None, None)
+    assert make_answer(found).headline == "Use relief"
 
 
 def test_scores_of_any_scale_keep_their_digits():

@@ -77,7 +77,8 @@ class Findings:
 def gather(
     method: Any, X: Any, y: Any, assessment: Any, comparison: Any, groups: Any, sample_weight: Any
 ) -> Findings:
-    _check(method, assessment, comparison)
+    _check_results(assessment, comparison)
+    method = _described(method, comparison)
     with listening() as doubts:
         found = Findings(table_for([method], X, y, groups, sample_weight), method, comparison)
         warn_of_doubts(found.table)
@@ -104,18 +105,23 @@ def gather(
     return found
 
 
-def _check(method: Any, assessment: Any, comparison: Any) -> None:
+def _check_results(assessment: Any, comparison: Any) -> None:
     if comparison is not None:
         expect("comparison", comparison, Comparison, "what tamiz.compare returns")
     if assessment is not None and assessment is not False:
         expect("assessment", assessment, Assessment, "what tamiz.assess returns, None or False")
-    if method is None and comparison is not None:
-        return
-    if not isinstance(method, FeatureSelector | FeatureExtractor):
-        raise InputError(
-            "selector must be a FeatureSelector(...) or a FeatureExtractor(...), or None beside "
-            f"comparison=, not {type(method).__name__}."
-        )
+
+
+def _described(method: Any, comparison: Comparison | None) -> Any:
+    """The method that the page describes. Of another library's, only a comparison can speak."""
+    if isinstance(method, FeatureSelector | FeatureExtractor):
+        return method
+    if comparison is not None and (method is None or method is comparison.selector):
+        return None
+    raise InputError(
+        "selector must be a FeatureSelector(...) or a FeatureExtractor(...), or None beside "
+        f"comparison=, not {type(method).__name__}."
+    )
 
 
 def _in_order(table: Table, names: Any, owner: str) -> Table:
