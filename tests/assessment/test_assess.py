@@ -29,6 +29,7 @@ from sklearn.pipeline import make_pipeline
 
 from tamiz import FeatureExtractor, FeatureSelector, assess, criteria, datasets
 from tamiz.assessment import uncertainty
+from tamiz.assessment.permuting import shuffled_target
 from tamiz.data.building import make_table
 from tamiz.support.errors import InputError, TamizWarning
 
@@ -237,11 +238,11 @@ def test_permutations_tell_signal_from_noise():
 def test_groups_with_one_label_swap_it_and_others_shuffle_within():
     X, y, groups = patients()
     rng = np.random.default_rng(0)
-    swapped = uncertainty.shuffled_target(make_table(X, y, groups=groups), rng).values
+    swapped = shuffled_target(make_table(X, y, groups=groups), rng).values
     assert (swapped == swapped[:30][groups]).all()
     assert (swapped.sum(), (swapped != y).any()) == (y.sum(), True)
     mixed = rng.integers(0, 2, len(y))
-    within = uncertainty.shuffled_target(make_table(X, mixed, groups=groups), rng).values
+    within = shuffled_target(make_table(X, mixed, groups=groups), rng).values
     assert (np.bincount(groups, within) == np.bincount(groups, mixed)).all()
     assert (within != mixed).any()
 

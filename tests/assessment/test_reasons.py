@@ -348,9 +348,9 @@ def test_tables_too_small_to_test(X, expected):
 def test_the_wrong_table_or_method_is_refused():
     X, y = graded()
     selector = FeatureSelector().fit(X, y)
-    with pytest.raises(InputError, match="X has 4 columns, and the selector was fitted on 5"):
+    with pytest.raises(InputError, match="selector is of a table of 5 columns, and X has 4"):
         explain(selector, X.iloc[:, 1:], y)
-    with pytest.raises(InputError, match="X lacks the column 'a'"):
+    with pytest.raises(InputError, match="X has no column 'a'"):
         explain(selector, X.rename(columns={"a": "z"}), y)
     with pytest.raises(InputError, match="needs a FeatureSelector"):
         explain("cfs", X, y)

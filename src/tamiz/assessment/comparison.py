@@ -15,8 +15,8 @@ from tamiz.assessment.comparing.lineup import Lineup
 from tamiz.assessment.comparing.sampling import sampled
 from tamiz.assessment.comparing.spelling import command_line, python_line
 from tamiz.assessment.comparing.standings import Standings
-from tamiz.assessment.hearing import listening, once_each, repeat
 from tamiz.assessment.judging import Judge, candidate_models
+from tamiz.assessment.messages import as_notes, once_each
 from tamiz.assessment.outer_folds import outer_folds
 from tamiz.assessment.trials import Plan, table_for
 from tamiz.data.doubts import warn_of_doubts
@@ -25,7 +25,8 @@ from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.selection.selector import FeatureSelector
 from tamiz.support.cluster import cluster_for, using_cluster
 from tamiz.support.context import seed_from
-from tamiz.support.errors import TamizWarning, check_jobs, check_number, listing, warn
+from tamiz.support.errors import check_jobs, check_number, listing, warn
+from tamiz.support.listening import listening, repeat
 
 __all__ = ["BASELINE", "Comparison", "compare"]
 
@@ -124,7 +125,7 @@ def compare(
         _warn_of_losses(standings)
         advice = advise(standings, named, whole, started + limit, n_jobs)
     repeat(doubts := once_each(heard))
-    notes = [text for category, text in doubts if category is TamizWarning]
+    notes = as_notes(doubts)
     # The folds' doubts are many and mostly about methods that lost, so they are only noted.
     notes += _heard_in_folds(standings)
     if table is not whole:

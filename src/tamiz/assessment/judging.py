@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tamiz.assessment.hearing import listening
+from tamiz.assessment.messages import one_line
 from tamiz.criteria.models.folds import Fold, make_folds
 from tamiz.criteria.models.named import named_model
 from tamiz.criteria.models.scoring import constant_score, make_scoring
@@ -15,6 +15,7 @@ from tamiz.criteria.models.training import Trainer, model_name
 from tamiz.data.table import Table
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.errors import InputError
+from tamiz.support.listening import listening
 
 _CHOICE_FOLDS, _MOST_CHOICE_ROWS = 3, 1500
 CONSTANT = "constant"
@@ -36,8 +37,8 @@ def candidate_models(model: Any, table: Table, seed: int) -> dict[str, Any]:
     linear = "logistic" if table.target.is_classification else "ridge"
     names = [linear, "knn" if table.weights is None else "forest"] if model is None else [model]
     models = {name: named_model(name, table.target.task, seed) for name in names}
-    for own in models.values():
-        if table.is_sparse and model is None:
+    if table.is_sparse and model is None:
+        for own in models.values():
             own.set_params(standardscaler__with_mean=False)
     return models
 
@@ -77,7 +78,7 @@ class Judge:
             raise
         except Exception as error:  # a model may fail with any kind of error
             raise InputError(
-                f"The model {name} failed on {len(columns):,} column(s) ({summary(error)}). "
+                f"The model {name} failed on {len(columns):,} column(s) ({one_line(error)}). "
                 "Choose another with model= (--model)."
             ) from error
         if not math.isfinite(score):
@@ -110,9 +111,3 @@ class Judge:
         if hasattr(model, "predict_proba") and hasattr(model, "classes_"):
             return np.asarray(model.predict_proba(X) @ (model.classes_[:, None] == target.classes))
         return np.asarray(np.asarray(model.predict(X))[:, None] == target.classes, np.float64)
-
-
-def summary(error: Exception) -> str:
-    """An error on one line, without its full stop."""
-    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-    return kind + " ".join(str(error).split()).rstrip(".")

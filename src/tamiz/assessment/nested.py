@@ -12,8 +12,8 @@ from joblib.parallel import LokyBackend, get_active_backend
 
 from tamiz.assessment import uncertainty
 from tamiz.assessment.assessed import Assessment
-from tamiz.assessment.hearing import listening, once_each, repeat
 from tamiz.assessment.judging import Judge, candidate_models
+from tamiz.assessment.messages import as_notes, once_each
 from tamiz.assessment.outer_folds import outer_folds
 from tamiz.assessment.permuting import permutation_test
 from tamiz.assessment.trials import (
@@ -32,8 +32,10 @@ from tamiz.data.doubts import warn_of_doubts
 from tamiz.support.cluster import using_cluster
 from tamiz.support.context import seed_from
 from tamiz.support.errors import InputError, TamizWarning, check_count, check_jobs, warn
+from tamiz.support.listening import listening, repeat
 
 _BRIEF_SECONDS, _FEW_CELLS = 8.0, 10**6
+_FEW_ROWS_PER_COLUMN = 10
 
 
 def assess(
@@ -121,7 +123,7 @@ def assess(
             found = replace(found, permutation_scores=scores, p_value=p_value)
     doubts = once_each(heard, [trial.heard for trial, _ in answers])
     repeat(doubts)
-    notes = [text for category, text in doubts if category is TamizWarning]
+    notes = as_notes(doubts)
     return replace(found, notes=notes, seconds=time.monotonic() - started)
 
 
@@ -136,10 +138,10 @@ def _or_the_criterions(selector: Any, model: Any, scoring: Any) -> tuple[Any, An
 
 
 def _check_rows_per_column(n_rows: float, size: int) -> None:
-    if n_rows <= uncertainty.ROWS_PER_COLUMN * size:
+    if n_rows <= _FEW_ROWS_PER_COLUMN * size:
         warn(
             f"There are only {n_rows / size:.3g} rows per chosen column. With "
-            f"{uncertainty.ROWS_PER_COLUMN} or fewer, a model often does better with fewer columns."
+            f"{_FEW_ROWS_PER_COLUMN} or fewer, a model often does better with fewer columns."
         )
 
 
@@ -157,15 +159,18 @@ def _assess_fold(plan: Plan, selector: Any, number: int, n_jobs: int | None) -> 
     """The selector's trial, and the score of all columns."""
     judge, fold = plan.judge, plan.folds[number]
     trial = with_sizes(try_method(selector, judge, fold, n_jobs=n_jobs), judge, fold)
+    heard = list(trial.heard)
     if trial.result is not None and trial.result.stop_reason != "completed":
-        trial.heard.append((TamizWarning, "The search was stopped by its limit."))
+        heard.append((TamizWarning, "The search was stopped by its limit."))
     try:
         everything = try_method(None, judge, fold)
     except InputError as error:
-        score, heard = math.nan, [(TamizWarning, f"All columns have no score. {error}")]
+        score = math.nan
+        heard.append((TamizWarning, f"All columns have no score. {error}"))
     else:
-        score, heard = everything.verdict.score, everything.heard  # type: ignore[assignment]
-    return replace(trial, result=None, heard=[*trial.heard, *heard]), score
+        score = everything.verdict.score
+        heard += everything.heard
+    return replace(trial, result=None, heard=heard), score
 
 
 def _gather(

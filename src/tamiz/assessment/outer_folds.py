@@ -60,6 +60,12 @@ def _is_sorted(table: Table) -> bool:
     return bool(abs(np.corrcoef(ranks, np.arange(table.n_rows))[0, 1]) > _SORTED_CORRELATION)
 
 
+def lists_rows(cv: Any) -> bool:
+    """Whether the folds name rows of one table. A count or a splitter suits any rows."""
+    suits_any = cv is None or isinstance(cv, Integral) or hasattr(cv, "split")
+    return not suits_any or isinstance(cv, PredefinedSplit)
+
+
 def inner_folds(selector: Any, table: Table, train: Ints) -> dict[str, list[Fold]]:
     """As parameters: the selector's folds that list rows, cut down to the training rows."""
     place = np.full(table.n_rows, -1)
@@ -67,8 +73,7 @@ def inner_folds(selector: Any, table: Table, train: Ints) -> dict[str, list[Fold
     parameters = {}
     for part in ("criterion", "shortlist_by"):
         cv = getattr(getattr(selector, part, None), "cv", None)
-        counts_or_splits = cv is None or isinstance(cv, Integral) or hasattr(cv, "split")
-        if counts_or_splits and not isinstance(cv, PredefinedSplit):
+        if not lists_rows(cv):
             continue
         moved = ((place[first], place[second]) for first, second in make_folds(cv, table))
         inside = ((first[first >= 0], second[second >= 0]) for first, second in moved)

@@ -14,7 +14,7 @@ from tamiz.data.table import Table
 from tamiz.data.target import Task
 from tamiz.support.arrays import Array, Floats
 from tamiz.support.context import Context
-from tamiz.support.errors import InputError, check_count, check_number
+from tamiz.support.errors import InputError, check_count, check_jobs, check_number
 
 MOST_STEPS = 3e11
 """A step is about a nanosecond of one core."""
@@ -78,8 +78,7 @@ def interactions(
     >>> pairs.loc[pairs["significant"], ["first", "second"]].to_numpy().tolist()
     [[3, 7]]
     """
-    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
-        raise InputError(f"n_jobs must be a whole number other than 0, or None, not {n_jobs!r}.")
+    check_jobs(n_jobs)
     table = make_table(X, y, sample_weight=sample_weight, nominal=nominal, task=task)
     with Context(n_jobs) as context:
         return scan_pairs(table, context, top=top, alpha=alpha, bins=bins)

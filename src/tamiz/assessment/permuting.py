@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tamiz.assessment.hearing import listening
+from tamiz.assessment.groups import group_codes
 from tamiz.assessment.outer_folds import outer_folds
 from tamiz.assessment.trials import Plan, try_method
-from tamiz.assessment.uncertainty import shuffled_target
 from tamiz.assessment.workers import can_split, spread
+from tamiz.data.table import Table
+from tamiz.data.target import Target
 from tamiz.engine.ties import beats
 from tamiz.support.errors import InputError, warn
+from tamiz.support.listening import listening
 
 
 def permutation_test(
@@ -44,3 +46,17 @@ def _shuffled_score(plan: Plan, selector: Any, cv: Any, number: int, n_jobs: int
         except InputError:
             return math.nan
     return float(np.mean(scores))
+
+
+def shuffled_target(table: Table, rng: np.random.Generator) -> Target:
+    """Shuffled between the groups if each has one label, or else within them."""
+    target = table.target
+    if table.groups is None:
+        return target.take(rng.permutation(table.n_rows))
+    codes = group_codes(table)
+    firsts = np.unique(codes, return_index=True)[1]
+    if (target.values == target.values[firsts][codes]).all():
+        return target.take(rng.permutation(firsts)[codes])
+    rows = np.empty(table.n_rows, np.int64)
+    rows[np.argsort(codes, kind="stable")] = np.lexsort((rng.random(table.n_rows), codes))
+    return target.take(rows)

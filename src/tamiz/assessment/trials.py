@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from tamiz.assessment.hearing import Heard, listening
 from tamiz.assessment.judging import Judge, Verdict
 from tamiz.assessment.outer_folds import inner_folds
 from tamiz.assessment.uncertainty import difference_interval, score_interval
@@ -23,6 +22,7 @@ from tamiz.selection.methods import model_task
 from tamiz.selection.selector import FeatureSelector
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.errors import InputError
+from tamiz.support.listening import Heard, listening
 
 _EVERY_SIZE_UP_TO, _EVERY_PASSED_SIZE_UP_TO = 10, 30
 _ROUND_SIZES = {step * 10**power for step in (15, 20, 30, 50, 70, 100) for power in range(6)}

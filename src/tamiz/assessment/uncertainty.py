@@ -7,12 +7,9 @@ import numpy as np
 from scipy import special
 
 from tamiz.criteria.models.folds import Fold
-from tamiz.data.table import Table
-from tamiz.data.target import Target
 from tamiz.support.arrays import Floats, Ints
 
 CONFIDENCE = 0.95
-ROWS_PER_COLUMN = 10
 _Z = float(special.ndtri((1 + CONFIDENCE) / 2))
 _SHARES = ("accuracy", "balanced", "roc_auc", "f1", "precision", "recall", "jaccard", "average_p")
 _UNBOUNDED = ("positive_likelihood_ratio", "mutual_info_score")
@@ -76,25 +73,3 @@ def stability(selections: Sequence[Ints], n_columns: int) -> float:
     if count < 2 or kept in (0, 1):
         return math.nan
     return float(1 - count / (count - 1) * (shares * (1 - shares)).mean() / (kept * (1 - kept)))
-
-
-def shuffled_target(table: Table, rng: np.random.Generator) -> Target:
-    """Shuffled between the groups if each has one label, or else within them."""
-    target = table.target
-    if table.groups is None:
-        return target.take(rng.permutation(table.n_rows))
-    codes = group_codes(table)
-    firsts = np.unique(codes, return_index=True)[1]
-    if (target.values == target.values[firsts][codes]).all():
-        return target.take(rng.permutation(firsts)[codes])
-    rows = np.empty(table.n_rows, np.int64)
-    rows[np.argsort(codes, kind="stable")] = np.lexsort((rng.random(table.n_rows), codes))
-    return target.take(rows)
-
-
-def group_codes(table: Table) -> Ints:
-    """By row, its group's number. Without groups, each row is its own."""
-    if table.groups is None:
-        return np.arange(table.n_rows)
-    numbers: dict[object, int] = {}
-    return np.array([numbers.setdefault(group, len(numbers)) for group in table.groups.tolist()])

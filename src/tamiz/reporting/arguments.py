@@ -1,15 +1,10 @@
 """Check what the plots and the report are given."""
 
-from collections.abc import Iterable
 from typing import Any, TypeVar
 
-import numpy as np
-
-from tamiz.data.table import Table
 from tamiz.engine.result import Result
 from tamiz.selection.selector import FeatureSelector
-from tamiz.support.arrays import Ints
-from tamiz.support.errors import InputError, listing
+from tamiz.support.errors import InputError
 
 Kind = TypeVar("Kind")
 
@@ -33,12 +28,3 @@ def is_fitted(method: Any) -> bool:
 
 def result_of(selector: object) -> Result:
     return fitted("selector", selector, FeatureSelector).result_
-
-
-def locate(names: Iterable[object], table: Table) -> Ints:
-    """Where the columns of a fit stand in a table, which may have them in another order."""
-    positions = {name: position for position, name in enumerate(table.names)}
-    wanted = list(names)
-    if missing := [name for name in wanted if name not in positions]:
-        raise InputError(f"X has no column {listing(missing)}. Pass the table that fit got.")
-    return np.array([positions[name] for name in wanted], np.int64)

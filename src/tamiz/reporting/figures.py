@@ -10,8 +10,8 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from tamiz.assessment.hearing import listening
 from tamiz.reporting import style
+from tamiz.support.listening import listening
 
 _WIDTH, HEIGHT = 4.3, 3.0  # inches: at this width the text is still legible on a phone
 _SETTINGS = {

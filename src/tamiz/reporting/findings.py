@@ -10,20 +10,21 @@ import pandas as pd
 
 from tamiz.assessment.assessed import Assessment
 from tamiz.assessment.comparison import Comparison
-from tamiz.assessment.hearing import Heard, listening, once_each
-from tamiz.assessment.judging import summary
+from tamiz.assessment.messages import as_notes, once_each, one_line
 from tamiz.assessment.nested import assess
 from tamiz.assessment.pairs import TooManyPairs, scan_pairs
 from tamiz.assessment.reasons import explain_table
+from tamiz.assessment.same_table import check_width, locate
 from tamiz.assessment.trials import fit_method, table_for
 from tamiz.data.doubts import warn_of_doubts
 from tamiz.data.table import Table
 from tamiz.engine.result import Result
 from tamiz.extraction.extractor import FeatureExtractor
-from tamiz.reporting.arguments import expect, is_fitted, locate
+from tamiz.reporting.arguments import expect, is_fitted
 from tamiz.selection.selector import FeatureSelector
 from tamiz.support.context import Context, seed_from
-from tamiz.support.errors import InputError, TamizWarning
+from tamiz.support.errors import InputError
+from tamiz.support.listening import Heard, listening
 
 MOST_SCAN_STEPS = 1e10
 
@@ -69,7 +70,7 @@ class Findings:
         assessed = [
             note for part in (self.comparison, self.assessment) if part for note in part.notes
         ]
-        heard = [text for category, text in self.heard if category is TamizWarning]
+        heard = as_notes(self.heard)
         notes = dict.fromkeys([*own, *assessed, *heard])
         return [note for note in notes if note not in self.doubts]
 
@@ -82,7 +83,7 @@ def gather(
     with listening() as doubts:
         found = Findings(table_for([method], X, y, groups, sample_weight), method, comparison)
         warn_of_doubts(found.table)
-    found.doubts = [text for category, text in doubts if category is TamizWarning]
+    found.doubts = as_notes(doubts)
     if method is None:
         return found
     with listening() as heard:
@@ -125,11 +126,7 @@ def _described(method: Any, comparison: Comparison | None) -> Any:
 
 
 def _in_order(table: Table, names: Any, owner: str) -> Table:
-    if len(names) != table.n_columns:
-        raise InputError(
-            f"The {owner} is of a table of {len(names):,} columns, and X has "
-            f"{table.n_columns:,}. Pass the same table."
-        )
+    check_width(table, len(names), owner)
     return table.select(locate(names, table))
 
 
@@ -174,4 +171,4 @@ def _or_gap(found: Findings, part: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        found.gaps[part] = f"{summary(error)}."
+        found.gaps[part] = f"{one_line(error)}."

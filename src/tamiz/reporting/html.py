@@ -6,7 +6,6 @@ from typing import Any
 
 import jinja2
 
-from tamiz.assessment.hearing import repeat
 from tamiz.data.table import Table
 from tamiz.reporting.answer import make_answer
 from tamiz.reporting.findings import Findings, gather
@@ -14,6 +13,7 @@ from tamiz.reporting.sections import make_sections
 from tamiz.reporting.wording import quoted
 from tamiz.support.atomic import replacing
 from tamiz.support.errors import InputError, counted, warn
+from tamiz.support.listening import repeat
 
 
 def report(

@@ -8,10 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from scipy import linalg
 
+from tamiz.assessment.same_table import locate
 from tamiz.data.table import Table
 from tamiz.engine.result import Result
 from tamiz.reporting import style
-from tamiz.reporting.arguments import locate, result_of
+from tamiz.reporting.arguments import result_of
 from tamiz.reporting.points import commonest, sampled_rows
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.errors import check_count

@@ -9,13 +9,14 @@ from typing import Any
 from tamiz.assessment.comparing.contest import limit_for, was_unready
 from tamiz.assessment.comparing.entries import BASELINE
 from tamiz.assessment.comparing.standings import Standings
-from tamiz.assessment.hearing import listening, repeat
-from tamiz.assessment.judging import CONSTANT, summary
+from tamiz.assessment.judging import CONSTANT
+from tamiz.assessment.messages import one_line
 from tamiz.assessment.trials import fit_method
 from tamiz.data.table import Table
 from tamiz.engine.budget import Stop
 from tamiz.selection.selector import FeatureSelector
 from tamiz.support.errors import InputError, warn
+from tamiz.support.listening import listening, repeat
 
 # The last fit may take as long as this many of its trials, even past the time limit.
 _LEAST_TRIALS = 1.5
@@ -47,7 +48,7 @@ def advise(
                 warn("The time limit let the recommended method be fitted only on the rows drawn.")
                 fitted = fit(judge.table, least)
         except Exception as error:  # a method may fail with any kind of error
-            warn(f"{name} was passed over, since it failed on all rows: {summary(error)}.")
+            warn(f"{name} was passed over, since it failed on all rows: {one_line(error)}.")
             continue
         if fitted is None:
             return Advice(f"The time ran out while {name}, the choice, was fitted. {_MORE_TIME}")

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 
+from tamiz.assessment.groups import group_codes
 from tamiz.assessment.trials import Plan, Trial
-from tamiz.assessment.uncertainty import group_codes
 from tamiz.data.table import Table
 from tamiz.support.arrays import Array, Floats, Ints
 

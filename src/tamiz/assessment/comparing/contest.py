@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from tamiz.assessment.judging import summary
+from tamiz.assessment.messages import one_line
 from tamiz.assessment.trials import Plan, Trial, try_method
 from tamiz.assessment.workers import n_at_once, spread
 from tamiz.engine.budget import Stop
@@ -108,7 +108,7 @@ def _attempt(
     except Stop:
         own.error = OUT_OF_TIME
     except Exception as error:  # a method may fail with any kind of error
-        own.error = f"{summary(error)}."
+        own.error = f"{one_line(error)}."
     else:
         if (result := trial.result) is None:
             return Attempt(trial, trial.seconds)

@@ -15,7 +15,7 @@ from tamiz.selection.selector import FeatureSelector
 from tamiz.support.errors import InputError
 
 BASELINE = "all columns"
-_CHOOSE_A_SIZE = ("cfs", "consistency", "bic", "wrapper", "embedded")
+_CHOOSE_A_SIZE = ("cfs", "consistency", "bic")
 
 Entry = tuple[str, Any]
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tamiz import criteria, searches
-from tamiz.assessment.uncertainty import group_codes
+from tamiz.assessment.groups import group_codes
 from tamiz.criteria.models.folds import Fold
 from tamiz.criteria.models.named import named_model
 from tamiz.criteria.models.training import Trainer, is_fragile

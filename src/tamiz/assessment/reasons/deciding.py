@@ -57,7 +57,7 @@ def _decide_kept(cases: Cases, kept: Bools, found: Findings, space: SearchSpace)
     A search fits the kept columns to each other's luck, so `beside` alone proves nothing here.
     """
     alone, beside, paired = found.alone, found.beside, found.paired
-    kin = found.relate(kept & beside.holds, among=kept)
+    kin = found.nearest(kept & beside.holds, among=kept)
     # A column that cancels another's noise must vary with it.
     may_cancel = kin.holds & (beside.shares > alone.shares)
     as_a_pair = found.beside_partners(may_cancel, kin.partners)
@@ -104,7 +104,7 @@ def _decide_dropped(cases: Cases, found: Findings, helpers: Bools) -> None:
     undiminished = alone.holds & (beside.shares > _MOST * alone.shares)
     cases.give("covered", (least < ALPHA) & covered & ~undiminished, least, akin.partners)
     cases.give("would tell", alone.holds, alone.p_values)
-    kin = found.relate(cases.open, among=helpers)
+    kin = found.nearest(cases.open, among=helpers)
     cases.give("repeats", kin.holds & (kin.shares > _SAME), kin.p_values, kin.partners)
     cases.give("echoes", kin.holds & (kin.shares > _MOST), kin.p_values, kin.partners)
     joint = found.pair_plainly(kin.holds & cases.open)

@@ -11,10 +11,12 @@ from tamiz.assessment.reasons.deciding import decide, obstacles
 from tamiz.assessment.reasons.findings import Findings
 from tamiz.assessment.reasons.questions import NOBODY
 from tamiz.assessment.reasons.wording import CASES, sentence
+from tamiz.assessment.same_table import check_width, locate
 from tamiz.data.table import Table
 from tamiz.selection.limits import make_space
 from tamiz.selection.selector import FeatureSelector
-from tamiz.support.errors import InputError, listing
+from tamiz.support.arrays import Ints
+from tamiz.support.errors import InputError
 
 
 def explain(
@@ -84,16 +86,8 @@ def explain_table(selector: FeatureSelector, table: Table, *, change: bool = Tru
     return pd.DataFrame(reasons, index).iloc[np.argsort(order)]
 
 
-def _fitted_order(selector: FeatureSelector, table: Table) -> Any:
+def _fitted_order(selector: FeatureSelector, table: Table) -> Ints:
     """Where each of the selector's columns stands in the table."""
-    if table.n_columns != selector.n_features_in_:
-        raise InputError(
-            f"X has {table.n_columns:,} columns, and the selector was fitted on "
-            f"{selector.n_features_in_:,}. Give explain the table that fit got."
-        )
-    if not (table.has_names and selector._has_names):
-        return np.arange(table.n_columns)
-    places = {name: place for place, name in enumerate(table.names)}
-    if missing := listing(name for name in selector._names if name not in places):
-        raise InputError(f"X lacks the column {missing}. Give explain the table that fit got.")
-    return np.array([places[name] for name in selector._names])
+    check_width(table, selector.n_features_in_, "selector")
+    by_name = table.has_names and selector._has_names
+    return locate(selector._names, table) if by_name else np.arange(table.n_columns)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tamiz.assessment.groups import group_codes
 from tamiz.assessment.reasons.baseline import ROUNDING, Baseline
 from tamiz.assessment.reasons.questions import NOBODY, Alone, Evidence, Question, ask
 from tamiz.assessment.reasons.tails import Groups
@@ -18,7 +19,6 @@ from tamiz.assessment.reasons.terms import (
     standard_terms,
     terms_of,
 )
-from tamiz.assessment.uncertainty import group_codes
 from tamiz.data.table import Table
 from tamiz.engine.significance import adjusted
 from tamiz.support.arrays import Bools, Floats, Ints
@@ -68,18 +68,13 @@ class Findings:
         if len(self._terms):
             self._test_beside()
 
-    def relate(self, columns: Bools, among: Bools | None = None) -> Evidence:
-        """Each column's nearest kept one. With `among`, the test allows for all columns."""
-        kin = self._leaders if among is None else self._best_first(among)
-        evidence = self.akin if among is None else Evidence.none(len(columns))
-        if len(kin) and columns.any():
-            terms = self._standard(kin, _STRAIGHT, self._affordable(columns, _MOST_TERMS))
-            question = Question(
-                self._nothing, terms.values, terms.owners,
-                1 if among is None else self.n_asked, self._groups,
-            )  # fmt: skip
-            ask(self._blocks(columns), [(question, evidence)])
-        return evidence
+    def relate(self, columns: Bools) -> None:
+        """Find `akin` for some columns."""
+        self.akin = self._nearest(columns, self._kept, n_asked=1)
+
+    def nearest(self, columns: Bools, among: Bools) -> Evidence:
+        """Each column's nearest of some others, by a test that allows for all columns."""
+        return self._nearest(columns, among, self.n_asked)
 
     def beside_only(self, columns: Bools, others: Bools) -> Evidence:
         """`beside`, with some other columns as the baseline."""
@@ -147,6 +142,14 @@ class Findings:
             quarters = quarter_terms(self._table, self._leaders)
             question = self._about_the_rest(self._baseline, quarters, self._n_if_chosen(quarters))
             ask([quarters.take(columns[quarters.owners])], [(question, evidence)])
+        return evidence
+
+    def _nearest(self, columns: Bools, among: Bools, n_asked: int) -> Evidence:
+        evidence, kin = Evidence.none(len(columns)), self._best_first(among)
+        if len(kin) and columns.any():
+            terms = self._standard(kin, _STRAIGHT, self._affordable(columns, _MOST_TERMS))
+            question = Question(self._nothing, terms.values, terms.owners, n_asked, self._groups)
+            ask(self._blocks(columns), [(question, evidence)])
         return evidence
 
     def _test_beside(self) -> None:

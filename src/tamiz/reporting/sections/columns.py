@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tamiz.assessment.reasons import summarise
+from tamiz.assessment.same_table import locate
 from tamiz.engine.result import Result
 from tamiz.reporting import overlap, scatter, tables
-from tamiz.reporting.arguments import locate
 from tamiz.reporting.figures import Picture, picture
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.points import MOST_POINTS
