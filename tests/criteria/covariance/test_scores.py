@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tamiz
+from tamiz.criteria.covariance import objective as module
 from tamiz.data.building import make_table
 from tamiz.engine.objective import minus, plus
 from tamiz.selection.methods import as_criterion
@@ -62,6 +63,22 @@ def test_a_forward_search_on_wide_data_forms_no_square_matrix():
     tracemalloc.stop()
     assert peak < 8 * 6000**2 / 10
     assert selector.score_ == pytest.approx(naive.mahalanobis(selector.transform(X), y), rel=1e-6)
+
+
+def test_losing_an_early_column_takes_no_second_copy_of_the_factor(monkeypatch):
+    monkeypatch.setattr(module, "_CELLS_AT_ONCE", 30_000)
+    X, y = np.random.default_rng(0).normal(size=(200, 1000)), np.arange(200) % 5
+    objective = as_criterion("mahalanobis").bind(make_table(X, y))
+    subset, candidates = tuple(range(1, 41)), np.array([50, 999])
+    objective.additions(tuple(range(40)), candidates)
+    tracemalloc.start()
+    scores = objective.additions(subset, candidates)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    factor_bytes = 8 * 10 * 40 * 1000  # pairs of classes, by the subset, by all columns
+    assert peak < factor_bytes / 2
+    expected = [naive.mahalanobis(X[:, [*subset, column]], y) for column in candidates]
+    assert scores == pytest.approx(expected, rel=1e-6)
 
 
 @pytest.mark.parametrize("name", ["mahalanobis", "bhattacharyya", "r2"])

@@ -135,9 +135,8 @@ class BIC(CovarianceCriterion):
         if weights.sum() <= 2:
             raise InputError(f"BIC needs more than two rows. {_FREQUENCIES}")
         span = float(np.ptp(y))  # taken out first, so that no square overflows or vanishes
-        log_variance = np.log(np.cov((y - y[0]) / span, aweights=weights, ddof=0)) + 2 * np.log(
-            span
-        )
+        scaled_variance = np.cov((y - y[0]) / span, aweights=weights, ddof=0)
+        log_variance = np.log(scaled_variance) + 2 * np.log(span)
         design, terms = _least_squares(self.name, table, context)
         return Penalised(design, terms, float(weights.sum()), float(log_variance), context)
 

@@ -12,11 +12,12 @@ from tamiz.criteria.covariance.terms import RIDGE, Terms
 from tamiz.engine.objective import Objective, Sizing, Subset
 from tamiz.engine.quadratic import QuadraticForm
 from tamiz.support.arrays import Array, Floats, Ints
-from tamiz.support.context import Context
+from tamiz.support.context import Context, slices
 from tamiz.support.memory import require_memory
 
 _MOST_WALKED_CELLS = 60_000_000
 _LARGEST_BY_KERNEL = 128
+_CELLS_AT_ONCE = 1 << 22
 # An exact fit leaves only rounding noise, whose logarithm must not choose among subsets.
 _LEAST_UNEXPLAINED = 1e-12
 
@@ -123,8 +124,10 @@ class Quadratic(Objective):
             old, self._factor = self._factor, np.empty(shape)
             self._factor[:, : old.shape[1]] = old
         new = np.array(sorted(wanted.difference(self._pivots)), np.int64)
-        self._factor[:, len(self._pivots) : len(chosen), :-1] = self.terms.rows(new)
-        self._factor[:, len(self._pivots) : len(chosen), -1] = self.terms.vectors[:, new]
+        fresh = self._factor[:, len(self._pivots) : len(chosen)]
+        for some in slices(len(new), _CELLS_AT_ONCE // self.terms.vectors.size):
+            fresh[:, some, :-1] = self.terms.rows(new[some])
+        fresh[:, :, -1] = self.terms.vectors[:, new]
         for pivot in new.tolist():
             self.context.poll()
             for factor in self._factor:

@@ -36,8 +36,8 @@ class Terms:
         # A coefficient that does not vary gets a variance of 1, so that it adds exactly nothing.
         self._extra = blank.astype(np.float64)
         self._formed: Floats | None = None
-        self.most_rank = int(((mixing > 0) @ [part.shape[1] - 1 for part in parts]).min())
-        self.is_regularised = self.most_rank < int(np.count_nonzero(~blank))
+        most_rank = int(((mixing > 0) @ [part.shape[1] - 1 for part in parts]).min())
+        self.is_regularised = most_rank < int(np.count_nonzero(~blank))
         if not self.is_regularised or self.width <= _ALWAYS_FORMED:
             self._form(context)
             self.is_regularised = self.is_regularised or not self._exceeds(
