@@ -21,10 +21,13 @@ from tamiz.data.target import Task
 from tamiz.engine.budget import Budget
 from tamiz.extraction.inputs import Inputs
 from tamiz.extraction.methods import as_method, lone_classes
-from tamiz.extraction.sample import KernelProjection, Projection, Sample, row_blocks
-from tamiz.extraction.saved import as_extraction
+from tamiz.extraction.outcome import Extraction
+from tamiz.extraction.sample import Projection, Sample, row_blocks
+from tamiz.extraction.saved import as_extraction, read_extraction
+from tamiz.storage.format.columns import Columns
 from tamiz.storage.format.document import write_document
-from tamiz.storage.format.settings import check_complete
+from tamiz.storage.format.fields import Fields
+from tamiz.storage.format.settings import as_settings, check_complete
 from tamiz.support.arrays import Array, Floats
 from tamiz.support.context import seed_from
 from tamiz.support.errors import InputError, listing
@@ -74,7 +77,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
     ((178, 2), 'flavanoids')
     """
 
-    _projection: Projection | KernelProjection
+    _extraction: Extraction
 
     def __init__(
         self,
@@ -95,12 +98,12 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the components. Weights are frequencies."""
-        table = self._make_table(X, y, sample_weight=sample_weight)
+        table = self._make_table(X, y, sample_weight)
         if as_method(self.method).supervised:
             warn_of_doubts(table)
         return self._fit_table(table)
 
-    def _make_table(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Table:
+    def _make_table(self, X: Any, y: Any, sample_weight: Any = None) -> Table:
         check_complete(self)
         task = self.task
         if not as_method(self.method).supervised and (y is None or _is_several(y)):
@@ -109,16 +112,14 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
             if X.shape[0] == 1:
                 raise InputError("X has 1 sample, and components need at least two rows.")
             y, task = np.arange(X.shape[0]), "regression"
-        return make_table(
-            X, y, sample_weight=sample_weight, groups=groups, nominal=self.nominal, task=task
-        )
+        return make_table(X, y, sample_weight=sample_weight, nominal=self.nominal, task=task)
 
     def _fit_table(self, table: Table, budget: Budget | None = None) -> Self:
         """Fit on a table whose task and column types are settled, such as a training fold.
 
         There is no best so far, so a budget that runs out raises its `Stop`.
         """
-        self.__dict__.pop("_projection", None)
+        self.__dict__.pop("_extraction", None)
         method, target = as_method(self.method), table.target
         method.check(table, self.n_components, self.gamma)
         seed = seed_from(self.random_state)
@@ -127,27 +128,36 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         names, poll = inputs.names(table.names), (budget or Budget()).poll
         sample = Sample(values, table.row_weights, classes, names, seed, poll, _notes(table))
         projection, components = method.learn(sample, self.n_components, self.gamma)
-        self.score_, self.notes_ = _score(table, sample, components), sample.notes
-        self._remember_columns(table.names, table.has_names)
-        self._nominal, self._identifier = table.nominal, table.identifier
-        self._method, self._target = method.name, target.name
-        self._inputs, self._projection = inputs, projection
+        columns = Columns(table.names, table.has_names, table.nominal, table.identifier)
+        score = _score(table, sample, components)
+        self._remember(
+            Extraction(method.name, target.name, columns, inputs, projection, score, sample.notes)
+        )
         return self
+
+    def _remember(self, extraction: Extraction) -> None:
+        self._remember_columns(extraction.columns.names, extraction.columns.has_names)
+        self._extraction, self._target = extraction, extraction.target
+        self.score_, self.notes_ = extraction.score, extraction.notes
 
     @property
     def n_components_(self) -> int:
-        return int(self._projection.directions.shape[1])
+        return int(self._extraction.projection.directions.shape[1])
 
     @property
     def loadings_(self) -> pd.DataFrame:
-        if not isinstance(getattr(self, "_projection", None), Projection):
+        if not (self.__sklearn_is_fitted__() and self._is_linear):
             raise AttributeError("Only an extractor fitted with a linear method has loadings_.")
-        inputs = self._inputs
+        inputs, directions = self._extraction.inputs, self._extraction.projection.directions
         unused = np.setdiff1d(np.arange(self.n_features_in_), inputs.columns)
-        weights = np.pad(self._projection.directions, ((0, len(unused)), (0, 0)))
+        weights = np.pad(directions, ((0, len(unused)), (0, 0)))
         names = pd.Index([*inputs.names(self._names), *self._names[unused]], tupleize_cols=False)
         order = np.argsort(np.concatenate([inputs.owners, unused]), kind="stable")
         return pd.DataFrame(weights, names, self.get_feature_names_out()).iloc[order]
+
+    @property
+    def _is_linear(self) -> bool:
+        return isinstance(self._extraction.projection, Projection)
 
     def transform(self, X: Any) -> Floats:
         """The components, as an array unless `set_output` says otherwise.
@@ -155,51 +165,54 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         A frame's columns are found by name, and those that did not vary in `fit` may be absent.
         """
         check_is_fitted(self)
-        raw = self._take(X, self._inputs.columns)
+        inputs, projection = self._extraction.inputs, self._extraction.projection
+        raw = self._take(X, inputs.columns)
         if sparse.issparse(raw):
             raw = raw.tocsr()
         elif not is_frame(raw) and raw.dtype.kind == "c":
             raise InputError("Complex data not supported: X must be real.")
-        self._inputs.warn_of_new_labels(raw, self._names)
+        inputs.warn_of_new_labels(raw, self._names)
         components = np.empty((raw.shape[0], self.n_components_))
-        for rows in row_blocks(raw.shape[0], len(self._inputs.scales)):
+        for rows in row_blocks(raw.shape[0], len(inputs.scales)):
             block = take_rows(raw, np.arange(rows.start, rows.stop))
-            components[rows] = self._projection(self._inputs.values(block))
+            components[rows] = projection(inputs.values(block))
         return components
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The method's name and a number: ``pca1``, ``pca2``."""
         check_is_fitted(self)
         self._names_in(input_features)
-        stem = self._method.replace("-", "_")
+        stem = self._extraction.method.replace("-", "_")
         return np.array([f"{stem}{at + 1}" for at in range(self.n_components_)], object)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a linear extraction as JSON, with its settings and score, for `tamiz.load`."""
         check_is_fitted(self)
-        if not isinstance(self._projection, Projection):
+        if not self._is_linear:
             raise InputError(
-                f"An extraction by {self._method!r} cannot be saved (--save), because it holds "
-                "rows of the table. Use a linear method: 'pca', 'fisher' or 'bhattacharyya'."
+                f"An extraction by {self._extraction.method!r} cannot be saved (--save), because "
+                "it holds rows of the table. Use a linear method: 'pca', 'fisher' or "
+                "'bhattacharyya'."
             )
-        write_document(path, "extraction", as_extraction(self))
+        write_document(path, "extraction", as_extraction(self._extraction, as_settings(self)))
 
     def _needed_names(self) -> list[Any] | None:
         """The columns that `transform` needs. None after a fit on an array: all, by position."""
-        return list(self._names[self._inputs.columns]) if self._has_names else None
+        return list(self._names[self._extraction.inputs.columns]) if self._has_names else None
 
     def _nominal_names(self) -> list[Any]:
         """The needed columns that hold labels, which a file's reader must leave as text."""
-        columns = self._inputs.columns
-        return list(self._names[columns[self._nominal[columns]]])
+        columns, nominal = self._extraction.inputs.columns, self._extraction.columns.nominal
+        return list(self._names[columns[nominal[columns]]])
 
     def _labels(self) -> dict[Any, Any]:
         """By name, the labels that `fit` saw in each of those columns."""
-        pairs = zip(self._names[self._inputs.columns], self._inputs.preparer.levels, strict=True)
+        inputs = self._extraction.inputs
+        pairs = zip(self._names[inputs.columns], inputs.preparer.levels, strict=True)
         return {name: labels for name, labels in pairs if labels}
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_projection")
+        return hasattr(self, "_extraction")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -207,6 +220,11 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         with suppress(InputError):
             tags.target_tags.required = as_method(self.method).supervised
         return tags
+
+
+def restore_extraction(extractor: FeatureExtractor, document: Fields) -> None:
+    """Give a new extractor what `fit` gave the saved one."""
+    extractor._remember(read_extraction(document))
 
 
 def _is_several(y: Any) -> bool:

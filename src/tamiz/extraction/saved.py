@@ -1,4 +1,4 @@
-"""A fitted linear extractor as the body of a saved file, and back."""
+"""A linear extraction as the body of a saved file, and back."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from tamiz.criteria.models.encoding import AS_IS, Encoding
 from tamiz.criteria.models.preparer import Preparer
 from tamiz.extraction.inputs import Inputs
 from tamiz.extraction.methods import METHODS
+from tamiz.extraction.outcome import Extraction
 from tamiz.extraction.sample import Projection
 from tamiz.storage.format.columns import Columns
 from tamiz.storage.format.fields import (
@@ -22,23 +23,19 @@ from tamiz.storage.format.fields import (
     optional,
     text,
 )
-from tamiz.storage.format.settings import as_settings
 
 
-def as_extraction(extractor: Any) -> dict[str, Any]:
-    columns = Columns(
-        extractor._names, extractor._has_names, extractor._nominal, extractor._identifier
-    )
-    inputs: Inputs = extractor._inputs
+def as_extraction(extraction: Extraction, settings: dict[str, Any]) -> dict[str, Any]:
+    inputs = extraction.inputs
     per_column = zip(inputs.columns.tolist(), inputs.preparer.levels, strict=True)
     categories = [(column, list(labels)) for column, labels in per_column if labels]
     return {
-        "method": extractor._method,
-        "target": extractor._target,
-        "score": as_number(extractor.score_),
-        "notes": list(extractor.notes_),
-        "settings": as_settings(extractor),
-        "columns": columns.as_json(),
+        "method": extraction.method,
+        "target": extraction.target,
+        "score": as_number(extraction.score),
+        "notes": list(extraction.notes),
+        "settings": settings,
+        "columns": extraction.columns.as_json(),
         "categories": as_table(categories, "column", "labels"),
         "inputs": {
             "column": inputs.owners.tolist(),
@@ -47,25 +44,26 @@ def as_extraction(extractor: Any) -> dict[str, Any]:
             "centre": inputs.centres.tolist(),
             "scale": inputs.scales.tolist(),
         },
-        "components": extractor._projection.directions.T.tolist(),
+        "components": extraction.projection.directions.T.tolist(),
     }
 
 
-def restore_extraction(extractor: Any, document: Fields) -> None:
-    """Give a new extractor what `fit` gave the saved one."""
+def read_extraction(document: Fields) -> Extraction:
     columns = Columns.read(document.part("columns"))
     inputs = _read_inputs(document, columns)
     components = document.get("components", list_of(list_of(finite, len(inputs.scales))))
     if not components:
         raise DamageError("it has no component")
     linear = [name for name, method in METHODS.items() if method.linear]
-    extractor._remember_columns(columns.names, columns.has_names)
-    extractor._nominal, extractor._identifier = columns.nominal, columns.identifier
-    extractor._method = document.get("method", one_of(*linear))
-    extractor._target = document.get("target", optional(text))
-    extractor.score_ = document.get("score", number)
-    extractor.notes_ = document.get("notes", list_of(text))
-    extractor._inputs, extractor._projection = inputs, Projection(np.array(components).T)
+    return Extraction(
+        method=document.get("method", one_of(*linear)),
+        target=document.get("target", optional(text)),
+        columns=columns,
+        inputs=inputs,
+        projection=Projection(np.array(components).T),
+        score=document.get("score", number),
+        notes=document.get("notes", list_of(text)),
+    )
 
 
 def _read_inputs(document: Fields, columns: Columns) -> Inputs:

@@ -2,8 +2,7 @@
 
 import os
 
-from tamiz.extraction.extractor import FeatureExtractor
-from tamiz.extraction.saved import restore_extraction
+from tamiz.extraction.extractor import FeatureExtractor, restore_extraction
 from tamiz.selection.saved import restore_selection
 from tamiz.selection.selector import FeatureSelector
 from tamiz.storage.format.document import read_document, reporting_damage

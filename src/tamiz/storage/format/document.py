@@ -27,7 +27,7 @@ def write_document(path: str | os.PathLike[str], kind: str, body: dict[str, Any]
 
 
 def read_document(path: str | os.PathLike[str]) -> Fields:
-    """The content of a file that is ours, of a version that we know, and intact."""
+    """The content of a file that is ours, of a known version and intact, less its checksum."""
     content = _parsed(path)
     if not isinstance(content, dict) or content.get("format") != _MARK:
         raise InputError(
