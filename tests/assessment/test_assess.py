@@ -27,7 +27,7 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
-from tamiz import FeatureExtractor, FeatureSelector, assess, criteria, datasets
+from tamiz import FeatureExtractor, FeatureSelector, assess, criteria, datasets, load
 from tamiz.assessment import uncertainty
 from tamiz.assessment.permuting import shuffled_target
 from tamiz.data.building import make_table
@@ -357,6 +357,13 @@ def test_a_model_that_cannot_take_all_columns_still_judges_the_selection():
     assert "the model cannot take them" in str(found)
     with pytest.raises(InputError, match=r"Narrow failed on 3 column.*model="):
         assess(best(3), *shifted(), model=Narrow())
+
+
+def test_a_loaded_selector_without_its_function_is_told_how_to_get_it_back(tmp_path):
+    X, y = shifted(30, 3)
+    FeatureSelector(lambda X, y: 1.0, n_features=1).fit(X, y).save(tmp_path / "saved.json")
+    with pytest.raises(InputError, match=r"set_params\(criterion=\.\.\.\)"):
+        assess(load(tmp_path / "saved.json"), X, y)
 
 
 def test_ctrl_c_in_a_fold_stops_the_assessment():

@@ -18,11 +18,9 @@ from tamiz.assessment.comparing.standings import Standings
 from tamiz.assessment.judging import Judge, candidate_models
 from tamiz.assessment.messages import as_notes, once_each
 from tamiz.assessment.outer_folds import outer_folds
-from tamiz.assessment.trials import Plan, table_for
+from tamiz.assessment.trials import OwnMethod, Plan, table_for
 from tamiz.data.doubts import warn_of_doubts
 from tamiz.data.target import Task
-from tamiz.extraction.extractor import FeatureExtractor
-from tamiz.selection.selector import FeatureSelector
 from tamiz.support.cluster import cluster_for, using_cluster
 from tamiz.support.context import seed_from
 from tamiz.support.errors import check_jobs, check_number, listing, warn
@@ -152,7 +150,7 @@ def compare(
 
 def _reading(method: Any, reading: dict[str, Any]) -> Any:
     """The method, such that on its own it would read the table as the comparison did."""
-    if not isinstance(method, FeatureSelector | FeatureExtractor):
+    if not isinstance(method, OwnMethod):
         return method
     return clone(method).set_params(**{key: own for key, own in reading.items() if own is not None})
 

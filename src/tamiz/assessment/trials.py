@@ -18,11 +18,15 @@ from tamiz.data.building import make_table
 from tamiz.data.table import Table
 from tamiz.engine.budget import Budget
 from tamiz.engine.result import Result
+from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.selection.methods import model_task
 from tamiz.selection.selector import FeatureSelector
+from tamiz.storage.format.settings import check_complete
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.errors import InputError
 from tamiz.support.listening import Heard, listening
+
+OwnMethod = FeatureSelector | FeatureExtractor
 
 _EVERY_SIZE_UP_TO, _EVERY_PASSED_SIZE_UP_TO = 10, 30
 _ROUND_SIZES = {step * 10**power for step in (15, 20, 30, 50, 70, 100) for power in range(6)}
@@ -65,6 +69,8 @@ def check_method(method: Any, name: str) -> None:
             f"{name} must be a FeatureSelector(...), a FeatureExtractor(...) or a scikit-learn "
             f"transformer, not {method!r}."
         )
+    if isinstance(method, OwnMethod):
+        check_complete(method)
 
 
 def table_for(
@@ -85,7 +91,7 @@ def table_for(
 
 def fit_method(method: Any, table: Table, rows: Ints | None, seed: int, **settings: Any) -> Any:
     """A copy fitted on some rows, or on all. It takes those `settings` that are not None."""
-    if not hasattr(method, "_fit_table"):
+    if not isinstance(method, OwnMethod):
         part = table if rows is None else table.take_rows(rows)
         copy = seeded(method, seed)
         return fit_weighted(copy, part.original(), part.target.labels.copy(), part.weights)
