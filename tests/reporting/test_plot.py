@@ -153,6 +153,11 @@ def test_components_and_loadings(ax):
     assert [bar.get_width() for bar in bars.patches] == heaviest.tolist()
 
 
+def test_loadings_of_columns_named_by_wavelength(ax):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 4)), columns=np.arange(400.0, 404))
+    assert len(plot.loadings(tamiz.FeatureExtractor().fit(X), top=3, ax=ax).patches) == 3
+
+
 def test_comparison_leaves_out_a_failure_and_rings_the_choice(comparison, ax):
     table = comparison[0].table.drop("unfit")
     *points, ring = [

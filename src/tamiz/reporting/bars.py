@@ -118,7 +118,8 @@ def loadings(
         raise InputError("A kernel method has no loadings. Use 'pca', 'fisher' or 'bhattacharyya'.")
     if component >= table.shape[1]:
         raise InputError(f"component must be from 0 to {table.shape[1] - 1}, not {component}.")
-    weights = table.iloc[:, component].sort_values(key=abs, ascending=False, kind="stable")[:top]
+    weights = table.iloc[:, component].sort_values(key=abs, ascending=False, kind="stable")
+    weights = weights.head(top)
     ax = style.plain_axes(ax, "x")
     colours = np.where(weights < 0, style.CAUTION, style.MAIN)
     ax.barh(range(len(weights)), weights, 0.66, color=colours)
