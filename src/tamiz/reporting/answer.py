@@ -31,7 +31,7 @@ def make_answer(found: Findings) -> Answer:
     if found.method is None and found.comparison is not None:
         return replace(_comparison_alone(found.comparison), alerts=found.doubts)
     estimate = _estimate(found)
-    answer = _what_to_keep(found, is_loss=estimate is not None and estimate.difference_high < 0)
+    answer = _what_to_keep(found, is_loss=estimate is not None and estimate.is_loss)
     answer.alerts = _alerts(found)
     if estimate is not None:
         answer.cards = estimate.cards()
@@ -50,8 +50,7 @@ def make_answer(found: Findings) -> Answer:
         if estimate.scoring == "accuracy":
             answer.lead += " If the classes are unequal, balanced accuracy is a fairer measure."
     else:
-        what = "extraction" if found.result is None else "selection"
-        answer.headline = f"This {what} does not clearly beat a guess"
+        answer.headline = f"This {found.kind} does not clearly beat a guess"
         answer.lead = "Its score could be chance, so do not rely on it."
     if found.is_recommended:
         answer.lead += " The method won a comparison, so its score is a little optimistic."
@@ -98,9 +97,9 @@ def _are_linked(found: Findings) -> bool:
 def _against_all(estimate: Estimate) -> str:
     if math.isnan(estimate.difference_low):
         return "On new rows, this predicts better than a guess."
-    if estimate.difference_low > 0:
+    if estimate.is_gain:
         return "On new rows, this predicts better than all the columns do."
-    if estimate.difference_high < 0:
+    if estimate.is_loss:
         return "On new rows, this predicts worse than all the columns do."
     return "On new rows, this shows no clear loss or gain against using all the columns."
 

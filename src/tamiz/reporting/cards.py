@@ -6,8 +6,7 @@ from typing import Self
 
 from tamiz.assessment.assessed import STABLE, UNSTABLE, Assessment
 from tamiz.assessment.comparison import BASELINE, Comparison
-from tamiz.assessment.uncertainty import CONFIDENCE
-from tamiz.reporting.wording import NO_VALUE, is_share, say_change, say_score, score_name
+from tamiz.reporting.wording import INTERVAL, NO_VALUE, is_share, say_change, say_score, score_name
 
 
 @dataclass(frozen=True)
@@ -49,6 +48,14 @@ class Estimate:
     def is_guess(self) -> bool:
         return (self.score if math.isnan(self.low) else self.low) <= self.chance
 
+    @property
+    def is_gain(self) -> bool:
+        return self.difference_low > 0
+
+    @property
+    def is_loss(self) -> bool:
+        return self.difference_high < 0
+
     def cards(self) -> list[Card]:
         cards = [self.score_card(), self._change_card()]
         return cards if math.isnan(self.stability) else [*cards, self._stability_card()]
@@ -56,7 +63,7 @@ class Estimate:
     def score_card(self, condition: str = "") -> Card:
         scores = (self.score, self.low, self.high, self.chance)
         score, low, high, chance = (say_score(own, self.scoring) for own in scores)
-        span = [] if low == NO_VALUE else [f"{CONFIDENCE:.0%} interval: {low} to {high}."]
+        span = [] if low == NO_VALUE else [f"{INTERVAL}: {low} to {high}."]
         label = f"Expected {score_name(self.scoring)}{condition}"
         tone = "bad" if self.is_guess else ""
         return Card(label, score, [*span, f"A guess gets {chance}."], tone)
@@ -68,9 +75,9 @@ class Estimate:
         changes = (self.difference, self.difference_low, self.difference_high)
         change, low, high = (say_change(own, self.scoring) for own in changes)
         verdict, tone = "No clear change", ""
-        if self.difference_low > 0:
+        if self.is_gain:
             verdict, tone = "A gain", "good"
-        elif self.difference_high < 0:
+        elif self.is_loss:
             verdict, tone = "A loss", "bad"
         lines = [] if low == NO_VALUE else [f"{verdict}: {low} to {high}."]
         lines.append(f"All columns get {say_score(self.score - self.difference, self.scoring)}.")

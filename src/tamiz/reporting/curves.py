@@ -9,6 +9,7 @@ from tamiz.assessment.assessed import Assessment
 from tamiz.engine.result import Result
 from tamiz.reporting import style
 from tamiz.reporting.arguments import result_of
+from tamiz.reporting.wording import INTERVAL
 
 _MOST_MARKERS = 60
 _MOVES = {
@@ -86,10 +87,7 @@ def search_path(selector: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def scores_by_size(result: Result) -> dict[int, float]:
-    by_size: Any = result.best_by_size
-    # Asking for each `Choice` of a long elimination would list millions of names.
-    scores = getattr(by_size, "scores", None) or {size: own.score for size, own in by_size.items()}
-    return {size: score for size, score in scores.items() if np.isfinite(score)}
+    return {size: own for size, own in result.best_by_size.scores.items() if np.isfinite(own)}
 
 
 def _held_out_by_size(assessment: Assessment, ax: Axes) -> Axes:
@@ -103,7 +101,7 @@ def _held_out_by_size(assessment: Assessment, ax: Axes) -> Axes:
     else:
         band = ax.vlines(curve.index, curve["low"], curve["high"], lw=8)
     band.set(color=style.MAIN, alpha=0.14)
-    entries: list[tuple[Any, str]] = [((band, line), "95% interval")]
+    entries: list[tuple[Any, str]] = [((band, line), INTERVAL)]
     if np.isfinite(everything := assessment.all_features_score):
         entries.append((ax.axhline(everything, color=style.MUTED, ls="--", lw=1), "All columns"))
     if (size := len(assessment.selected)) in curve.index:

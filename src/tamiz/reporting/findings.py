@@ -15,7 +15,7 @@ from tamiz.assessment.nested import assess
 from tamiz.assessment.pairs import TooManyPairs, scan_pairs
 from tamiz.assessment.reasons import explain_table
 from tamiz.assessment.same_table import check_width, locate
-from tamiz.assessment.trials import fit_method, table_for
+from tamiz.assessment.trials import OwnMethod, fit_method, table_for
 from tamiz.data.doubts import warn_of_doubts
 from tamiz.data.table import Table
 from tamiz.engine.result import Result
@@ -42,6 +42,10 @@ class Findings:
     gaps: dict[str, str] = field(default_factory=dict)
     heard: Heard = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        return "extraction" if isinstance(self.method, FeatureExtractor) else "selection"
 
     @property
     def result(self) -> Result | None:
@@ -115,7 +119,7 @@ def _check_results(assessment: Any, comparison: Any) -> None:
 
 def _described(method: Any, comparison: Comparison | None) -> Any:
     """The method that the page describes. Of another library's, only a comparison can speak."""
-    if isinstance(method, FeatureSelector | FeatureExtractor):
+    if isinstance(method, OwnMethod):
         return method
     if comparison is not None and (method is None or method is comparison.selector):
         return None

@@ -73,8 +73,9 @@ def report(
         found = gather(selector, X, y, assessment, comparison, groups, sample_weight)
         draft.write_text(_page(found, title, command), encoding="utf-8", errors="replace")
     repeat(found.heard)
-    for part in found.gaps.keys() - {"pairs"}:
-        warn(f"The report has no {part}. {found.gaps[part]}")
+    for part, why in found.gaps.items():
+        if part != "pairs":
+            warn(f"The report has no {part}. {why}")
     return Path(path).expanduser()
 
 
@@ -95,9 +96,7 @@ def _page(found: Findings, title: str | None, command: str | None) -> str:
 
 
 def _default_title(found: Findings) -> str:
-    extracts = found.method is not None and found.result is None
-    what = "Feature extraction" if extracts else "Feature selection"
-    name = found.table.target.name
+    what, name = f"Feature {found.kind}", found.table.target.name
     return what if name is None else f"{what} for {quoted([name])}"
 
 

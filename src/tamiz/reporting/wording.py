@@ -3,8 +3,11 @@
 import math
 from collections.abc import Sequence
 
+from tamiz.assessment.uncertainty import CONFIDENCE
+
 _SHARES = ("accuracy", "balanced_accuracy")
 _NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "f1": "F1"}
+INTERVAL = f"{CONFIDENCE:.0%} interval"
 NO_VALUE = "\N{EN DASH}"
 
 

@@ -10,7 +10,7 @@ from tamiz.reporting import bars, curves, methods, tables
 from tamiz.reporting.figures import height_for, picture
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.sections.section import Section
-from tamiz.reporting.wording import NO_VALUE, say_change, say_score, score_name
+from tamiz.reporting.wording import INTERVAL, NO_VALUE, say_change, say_score, score_name
 from tamiz.support.errors import counted
 
 _MOST_BARS = 24
@@ -23,7 +23,7 @@ def assessed(found: Findings) -> Section | None:
             return None
         section.gap = f"The assessment could not run. {found.gaps['assessment']}"
         return section
-    what = "extraction" if found.result is None else "selection"
+    what = found.kind
     section.paragraphs.append(
         f"The whole {what} was repeated in each of {counted(len(own.folds), 'fold')}, and scored "
         f"on rows that had no part in it. The model was {own.model}. Higher scores are better."
@@ -34,7 +34,7 @@ def assessed(found: Findings) -> Section | None:
     luck = " It can be the lower by chance, as here." if own.optimistic_score < own.score else ""
     section.pictures.append(picture(
         "The score to quote",
-        f"The honest score, with its 95% interval. The optimistic one makes the {what} on all "
+        f"The honest score, with its {INTERVAL}. The optimistic one makes the {what} on all "
         f"rows first: do not quote it.{luck}",
         partial(bars.scores, own),
     ))  # fmt: skip
@@ -72,7 +72,7 @@ def compared(found: Findings) -> Section | None:
     height = 2.9 + 0.07 * len(own.table)
     section.pictures.append(picture(
         "Score against size",
-        "Up and to the left is better. The upright lines are 95% intervals.",
+        f"Up and to the left is better. The upright lines are {INTERVAL}s.",
         partial(methods.comparison, own),
         height,
     ))  # fmt: skip
@@ -102,7 +102,7 @@ def _standings(comparison: Comparison) -> tables.Listing:
         tables.names("Method", table.index),
         *([tables.texts("Outcome", marks, "tag")] if (marks != NO_VALUE).any() else []),
         tables.texts(title[0].upper() + title[1:], scores["score"], "number"),
-        tables.texts("95% interval", _spans(scores["low"], scores["high"]), "number"),
+        tables.texts(INTERVAL, _spans(scores["low"], scores["high"]), "number"),
         tables.texts("Change", changes["difference"], "number"),
         tables.texts(
             "Its interval", _spans(changes["difference_low"], changes["difference_high"]), "number"
