@@ -47,7 +47,7 @@ def scaled_rows(table: Table, context: Context) -> Rows:
     if table.is_sparse:
         matrix = table.sparse_block().tocsr()
         matrix.data = (matrix.data - low[matrix.indices]) / spans[matrix.indices]
-        return _as_rows(matrix, zeros, nominal_gaps, not table.has_gaps.any())
+        return _sparse_rows(matrix, zeros, nominal_gaps)
 
     require_memory(10 * table.n_rows * table.n_columns, "ReliefF's copy of the table")
     matrix = np.empty((table.n_rows, table.n_columns))
@@ -59,7 +59,7 @@ def scaled_rows(table: Table, context: Context) -> Rows:
         matrix[:, piece] = block.T
 
     context.map(fill, table.block_slices())
-    return _as_rows(matrix, zeros, nominal_gaps, not table.has_gaps.any())
+    return _dense_rows(matrix, zeros, nominal_gaps, not table.has_gaps.any())
 
 
 def as_matrix(rows: Rows) -> Any:
@@ -72,15 +72,19 @@ def as_matrix(rows: Rows) -> Any:
 
 def keep_columns(rows: Rows, columns: Ints) -> Rows:
     matrix = as_matrix(rows)[:, columns]
-    return _as_rows(matrix, rows.zeros[columns], rows.nominal_gaps[columns], rows.is_complete)
+    zeros, nominal_gaps = rows.zeros[columns], rows.nominal_gaps[columns]
+    if rows.is_sparse:
+        return _sparse_rows(matrix, zeros, nominal_gaps)
+    return _dense_rows(matrix, zeros, nominal_gaps, rows.is_complete)
 
 
 def append_column(rows: Rows, numbers: Floats) -> Rows:
     """`numbers` are from 0 to 1."""
     parts = [as_matrix(rows), numbers[:, None]]
-    matrix = sparse.hstack(parts, format="csr") if rows.is_sparse else np.hstack(parts)
     zeros, nominal_gaps = np.append(rows.zeros, 0), np.append(rows.nominal_gaps, NUMERIC)
-    return _as_rows(matrix, zeros, nominal_gaps, rows.is_complete)
+    if rows.is_sparse:
+        return _sparse_rows(sparse.hstack(parts, format="csr"), zeros, nominal_gaps)
+    return _dense_rows(np.hstack(parts), zeros, nominal_gaps, rows.is_complete)
 
 
 def mean_width(rows: Rows) -> int:
@@ -88,11 +92,13 @@ def mean_width(rows: Rows) -> int:
     return max(len(rows.values) // (len(rows.starts) - 1), 1)
 
 
-def _as_rows(matrix: Any, zeros: Floats, nominal_gaps: Floats, is_complete: bool) -> Rows:
-    if sparse.issparse(matrix):
-        matrix.sort_indices()
-        starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
-        return Rows(True, False, matrix.data, starts, columns, zeros, nominal_gaps)
+def _sparse_rows(matrix: Any, zeros: Floats, nominal_gaps: Floats) -> Rows:
+    matrix.sort_indices()
+    starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+    return Rows(True, False, matrix.data, starts, columns, zeros, nominal_gaps)
+
+
+def _dense_rows(matrix: Floats, zeros: Floats, nominal_gaps: Floats, is_complete: bool) -> Rows:
     starts = np.arange(len(matrix) + 1) * matrix.shape[1]
     return Rows(
         False, is_complete, matrix.ravel(), starts, np.empty(0, np.int64), zeros, nominal_gaps
