@@ -16,6 +16,14 @@ def has_related_rows(table: Table) -> bool:
     return table.groups is not None and len(pd.unique(table.groups)) < table.n_rows
 
 
+def has_one_label_per_group(table: Table) -> bool:
+    """Whether the rows have groups, and the target is constant within each."""
+    if table.groups is None:
+        return False
+    groups, values = pd.factorize(table.groups)[0], table.target.values
+    return bool((values == values[np.unique(groups, return_index=True)[1]][groups]).all())
+
+
 def as_repeated_rows(table: Table) -> Table:
     """The table with whole weights written out as rows, so that each copy is shuffled alone.
 
@@ -40,7 +48,7 @@ def shuffles(table: Table, random: np.random.Generator) -> Iterator[Table]:
     target, weights = table.target, table.weights
     groups = np.zeros(table.n_rows, int) if table.groups is None else pd.factorize(table.groups)[0]
     first_rows = np.unique(groups, return_index=True)[1]
-    one_label_each = (target.values == target.values[first_rows][groups]).all()
+    one_label_each = has_one_label_per_group(table)
     by_group = np.argsort(groups, kind="stable")
     while True:
         if one_label_each:

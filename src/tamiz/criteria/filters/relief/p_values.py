@@ -12,6 +12,7 @@ import pandas as pd
 from tamiz.criteria.filters.permutation import permutation_p_values
 from tamiz.criteria.filters.relief.rows import Rows, append_column, keep_columns, scaled_rows
 from tamiz.criteria.filters.relief.weights import Pairs, column_weights, find_pairs
+from tamiz.criteria.filters.shuffling import has_one_label_per_group
 from tamiz.data.table import Table
 from tamiz.data.target import Target
 from tamiz.engine.significance import Decision
@@ -74,10 +75,8 @@ def relief_p_values(
 def _independent_sample(table: Table, random: np.random.Generator) -> Table:
     """A bounded number of rows; and where each group has one label, one row of each group."""
     rows = random.permutation(table.n_rows)
-    if table.groups is not None:
-        pairs = pd.DataFrame({"group": table.groups[rows], "label": table.target.values[rows]})
-        if pairs.duplicated().equals(repeats := pairs.duplicated("group")):
-            rows = rows[~repeats.to_numpy()]
+    if table.groups is not None and has_one_label_per_group(table):
+        rows = rows[~pd.Index(table.groups[rows]).duplicated()]
     rows = np.sort(rows[:_MOST_ROWS])
     return table if len(rows) == table.n_rows else table.take_rows(rows)
 
