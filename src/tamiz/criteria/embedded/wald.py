@@ -13,7 +13,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 from tamiz.criteria.embedded.trained import Trained, dense, variances
-from tamiz.support.arrays import Floats
+from tamiz.support.arrays import Floats, Ints
 from tamiz.support.context import Context
 
 # Added to the unit diagonal of H, so that a column that others can replace scores next to nothing.
@@ -128,6 +128,6 @@ class _Inverse:
         squares: Floats = np.einsum("ij,ij->j", self.factor, self.factor)
         return 1 - squares if self.is_wide else squares
 
-    def block(self, places: Any) -> Floats:
+    def block(self, places: Ints) -> Floats:
         product: Floats = self.factor[:, places].T @ self.factor[:, places]
         return np.eye(len(places)) - product if self.is_wide else product

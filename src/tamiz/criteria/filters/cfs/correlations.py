@@ -5,6 +5,7 @@ with the levels' shares as weights; between two nominal columns, with the pairs 
 With two levels that is the correlation of the codes, so such a column counts as a number.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,13 @@ class Correlations:
 
         return self._each(columns, of_numbers, of_levels, self._cells_per_column + len(shares))
 
-    def _each(self, columns: Ints, of_numbers: Any, of_levels: Any, cells: int) -> Floats:
+    def _each(
+        self,
+        columns: Ints,
+        of_numbers: Callable[[Any], Floats],
+        of_levels: Callable[[Ints], float],
+        cells: int,
+    ) -> Floats:
         """Apply one function to blocks of numeric columns, and the other to each nominal one."""
         answers = np.empty(len(columns))
         split, places = self._split[columns], self._place[columns]

@@ -1,5 +1,7 @@
 """Correlation-based feature selection (Hall 1999, 2000)."""
 
+from typing import get_args
+
 from tamiz.criteria.base import Criterion
 from tamiz.criteria.filters.cfs.correlations import Correlations
 from tamiz.criteria.filters.cfs.merit import Associations, Merit
@@ -58,7 +60,7 @@ class CFS(Criterion):
         self.locally_predictive = locally_predictive
 
     def _bind(self, table: Table, context: Context) -> Merit:
-        check_choice("cut_cost", self.cut_cost, ("rows", "candidates"))
+        check_choice("cut_cost", self.cut_cost, get_args(CutCost))
         check_choice("weka_zero_rule", self.weka_zero_rule, (False, True))
         check_choice("locally_predictive", self.locally_predictive, (False, True))
         associations: Associations
