@@ -15,9 +15,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 from tamiz.criteria.models import preparer as module
 from tamiz.criteria.models.encoding import MOST_LEVELS, Encoding
-from tamiz.criteria.models.preparation import Preparer, prepared
+from tamiz.criteria.models.preparation import Preparation
+from tamiz.criteria.models.preparer import Preparer
 from tamiz.data.building import make_table
 from tamiz.data.frames import take_rows
+from tamiz.data.table import ALL
 from tamiz.support.errors import InputError
 
 Y = np.arange(12) % 2
@@ -33,6 +35,10 @@ RAW = pd.DataFrame(
     }
 )
 TABLE = make_table(RAW, Y, nominal="code")
+
+
+def prepared(estimator, table, columns=ALL):
+    return Preparation(estimator, table.select(columns)).model(ALL)
 
 
 def test_the_definition_on_a_small_table():

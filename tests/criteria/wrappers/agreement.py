@@ -9,7 +9,7 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import cross_validate
 
 from tamiz.criteria import Wrapper
-from tamiz.criteria.models.preparation import prepared
+from tamiz.criteria.models.preparation import Preparation
 from tamiz.criteria.models.scoring import make_scoring
 from tamiz.data.building import make_table
 from tamiz.engine.objective import minus, plus
@@ -102,7 +102,7 @@ def _reference(estimator, objectives, columns, cv, X, y, data):
     }
     grouped_count = isinstance(cv, int) and table.groups is not None
     scores = cross_validate(
-        prepared(estimator, table, columns),
+        Preparation(estimator, table).model(columns),
         table.original(columns),
         y,
         groups=None if grouped_count else table.groups,

@@ -10,10 +10,8 @@ from sklearn.pipeline import Pipeline
 from tamiz.criteria.models.abilities import does_own_encoding, takes_gaps, takes_sparse
 from tamiz.criteria.models.preparer import Preparer
 from tamiz.data.frames import is_frame
-from tamiz.data.table import ALL, Columns, Table
+from tamiz.data.table import Columns, Table
 from tamiz.support.arrays import Array, Bools
-
-__all__ = ["Preparation", "Preparer", "has_single_precision", "prepared"]
 
 
 class Preparation:
@@ -22,9 +20,7 @@ class Preparation:
     Attributes
     ----------
     needed : ndarray
-        The columns that the estimator cannot take as they are.
-    own_encoding : bool
-        Whether it gets raw columns untouched, because it encodes them itself.
+        The columns that the estimator cannot take as they are: none, if it encodes them itself.
     keep_gaps, keep_sparse : bool
         Whether it takes gaps, and whether the table is sparse and it takes that.
     """
@@ -39,31 +35,20 @@ class Preparation:
         needed |= table.is_sparse and not self.keep_sparse
         # Any model runs on categories that are coded as numbers, so a trial would prove nothing.
         only_codes = set(kinds[table.nominal]) - {"b"} == {"f"}
-        self.own_encoding = bool(needed.any()) and does_own_encoding(
+        own_encoding = bool(needed.any()) and does_own_encoding(
             estimator, table, may_try=not only_codes
         )
-        self.needed: Bools = needed & (not self.own_encoding)
+        self.needed: Bools = needed & (not own_encoding)
 
-    def preparer(self, columns: Columns = ALL) -> Preparer | None:
-        """An unfitted preparer for these columns, if they need one."""
+    def model(self, columns: Columns) -> Any:
+        """The estimator (not a copy), behind a preparer if these columns need one."""
         index = columns if isinstance(columns, slice) else np.asarray(columns)
         if not self.needed[index].any():
-            return None
-        return Preparer.of(
+            return self.estimator
+        preparer = Preparer.of(
             self.table, columns, keep_gaps=self.keep_gaps, keep_sparse=self.keep_sparse
         )
-
-    def model(self, columns: Columns = ALL) -> Any:
-        """The estimator (not a copy), behind a preparer if these columns need one."""
-        preparer = self.preparer(columns)
-        if preparer is None:
-            return self.estimator
         return Pipeline([("prepare", preparer), ("model", self.estimator)])
-
-
-def prepared(estimator: Any, table: Table, columns: Columns = ALL) -> Any:
-    """The estimator for ``table.original(columns)``. For many subsets, keep a `Preparation`."""
-    return Preparation(estimator, table.select(columns)).model()
 
 
 def has_single_precision(source: Any) -> bool:
