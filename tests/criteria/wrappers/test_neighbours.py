@@ -6,7 +6,7 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from tamiz.criteria.wrappers.fast import Fold
+from tamiz.criteria.wrappers.fast import EncodedFold
 from tamiz.criteria.wrappers.nearest import find_nearest, find_nearest_alone, make_step
 from tamiz.support.errors import InputError
 from tests.criteria.wrappers.agreement import (
@@ -86,7 +86,7 @@ def whole_number_fold(rng, widths):
     starts, n_train = np.concatenate([[0], np.cumsum(widths)]), rng.integers(8, 300)
     highest = rng.choice([2, 4, 4, 100], (starts[-1], 1))
     train, test = (1.0 * rng.integers(0, highest, (starts[-1], n)) for n in (n_train, 6))
-    return Fold(train, test, starts, np.zeros(n_train), np.ones(n_train), 1)
+    return EncodedFold(train, test, starts, np.zeros(n_train), np.ones(n_train), 1)
 
 
 def assert_nearest(fold, subsets, squared, rows, distances):

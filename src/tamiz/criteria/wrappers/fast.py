@@ -1,8 +1,8 @@
 """What a fast model implements: it predicts for all the candidates of a step without refitting.
 
-A `FastModel` stands for one scikit-learn estimator. It trains on a `Fold` once, for all columns,
-and the `Trained` model then writes predictions for subsets of them. Folds, encoding, scaling,
-scoring, threads and the bounds on memory are the caller's work.
+A `FastModel` stands for one scikit-learn estimator. It trains on an `EncodedFold` once, for all
+columns, and the `Trained` model then writes predictions for subsets of them. Folds, encoding,
+scaling, scoring, threads and the bounds on memory are the caller's work.
 """
 
 from abc import ABC, abstractmethod
@@ -35,7 +35,7 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Fold:
+class EncodedFold:
     """One fold as the estimator would see it: encoded, filled and scaled from its training rows.
 
     All arrays are contiguous and writeable, so that a kernel has one signature. None is changed.
@@ -79,33 +79,39 @@ class Fold:
 class Trained(ABC):
     """A model's statistics on one fold. Several threads may call it at once.
 
-    `subset` (ascending) and `candidates` number the fold's columns, as int64 arrays. `out` is
-    contiguous, uninitialised and of shape (candidates, outputs, test rows). To decline a candidate
-    (a singular one, say) set ``out[candidate, 0, 0]`` to NaN: scikit-learn then fits that one.
-
-    It may be dropped and trained again at any time, on a `Fold` of fewer columns.
+    It may be dropped and trained again at any time, on an `EncodedFold` of fewer columns.
     """
 
     @abstractmethod
-    def additions(self, subset: Ints, candidates: Ints, out: Floats) -> None:
-        """Predict from `subset`, which may be empty, plus each candidate.
+    def jobs(self, subset: Ints, candidates: Ints, adding: bool, out: Floats) -> list[Job]:
+        """Short, independent calls that predict from `subset` plus, or less, each candidate.
 
-        A single subset is scored as its last column added to the others.
+        `subset` (ascending) and `candidates` number the fold's columns, as int64 arrays. The subset
+        may be empty when adding, and has two or more columns otherwise. A single subset is scored
+        as its last column added to the others.
+
+        The calls fill `out`, which is contiguous, uninitialised and of shape (candidates, outputs,
+        test rows). To decline a candidate (a singular one, say) set ``out[candidate, 0, 0]`` to
+        NaN: scikit-learn then fits that one.
         """
-
-    @abstractmethod
-    def removals(self, subset: Ints, candidates: Ints, out: Floats) -> None:
-        """Predict from `subset`, of two or more columns, less each candidate."""
 
     @abstractmethod
     def seconds(self, subset: Ints) -> float:
         """Roughly the time that one candidate takes, by which long work is cut into jobs."""
 
+    def pieces(self, subset: Ints, candidates: Ints) -> list[slice]:
+        """The candidates, in runs that are short enough for one job."""
+        return slices(len(candidates), int(SECONDS_PER_JOB / self.seconds(subset)))
+
+
+class Declining(Trained):
+    """Leaves every fit to scikit-learn: in a fold that it refuses, the user gets its error."""
+
     def jobs(self, subset: Ints, candidates: Ints, adding: bool, out: Floats) -> list[Job]:
-        """Short, independent calls that together fill `out`."""
-        predict = self.additions if adding else self.removals
-        pieces = slices(len(candidates), int(SECONDS_PER_JOB / self.seconds(subset)))
-        return [partial(predict, subset, candidates[piece], out[piece]) for piece in pieces]
+        return [partial(out.fill, np.nan)]
+
+    def seconds(self, subset: Ints) -> float:
+        return 1e-9
 
 
 class FastModel(ABC):
@@ -122,7 +128,7 @@ class FastModel(ABC):
         """Read the bare estimator's parameters. Raise `Unsupported` for any not reproduced."""
 
     @abstractmethod
-    def train(self, fold: Fold) -> Trained:
+    def train(self, fold: EncodedFold) -> Trained:
         """The statistics of one fold. This runs on a thread."""
 
     def n_bytes(self, n_encoded: int, n_train: int, n_test: int, n_outputs: int) -> int:
@@ -135,5 +141,10 @@ def require(estimator: Any, **allowed: tuple[Any, ...]) -> None:
     for name, options in allowed.items():
         value = getattr(estimator, name, options[0])
         if not ((value is None or np.isscalar(value)) and value in options):
-            shown = repr(value) if value is None or np.isscalar(value) else "..."
-            raise Unsupported(f"no kernel reproduces {type(estimator).__name__}({name}={shown})")
+            raise unsupported_parameter(estimator, name)
+
+
+def unsupported_parameter(estimator: Any, name: str) -> Unsupported:
+    value = getattr(estimator, name)
+    shown = repr(value) if value is None or np.isscalar(value) else "..."
+    return Unsupported(f"no kernel reproduces {type(estimator).__name__}({name}={shown})")

@@ -4,12 +4,20 @@ The columns are tied only by the smoothing, a share of the subset's largest vari
 to every variance. So a candidate that changes the largest variance is summed afresh.
 """
 
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from tamiz.criteria.wrappers.fast import FastModel, Fold, Trained, Unsupported
+from tamiz.criteria.wrappers.fast import (
+    Declining,
+    EncodedFold,
+    FastModel,
+    Job,
+    Trained,
+    Unsupported,
+)
 from tamiz.data.table import Table
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.kernels import kernel
@@ -41,11 +49,11 @@ class NaiveBayes(FastModel):
         ):
             raise Unsupported("GaussianNB's priors are not one positive share for each class")
 
-    def train(self, fold: Fold) -> Trained:
+    def train(self, fold: EncodedFold) -> Trained:
         totals = np.bincount(fold.y, fold.weights)
         priors = totals / totals.sum() if self.priors is None else self.priors
-        if len(priors) != len(totals):  # scikit-learn refuses this fold, so decline everything
-            priors = np.full(len(totals), np.nan)
+        if len(priors) != len(totals):
+            return Declining()
         rows, bounds = fold.by_class()
         means, variances, spreads = _moments(fold.train, rows, bounds, fold.weights[rows])
         largest = np.maximum.reduceat(spreads, fold.starts[:-1])
@@ -62,11 +70,12 @@ class TrainedBayes(Trained):
     def __init__(self, gaussians: Gaussians) -> None:
         self.gaussians = gaussians
 
-    def additions(self, subset: Ints, candidates: Ints, out: Floats) -> None:
-        _additions(self.gaussians, subset, candidates, out)
-
-    def removals(self, subset: Ints, candidates: Ints, out: Floats) -> None:
-        _removals(self.gaussians, subset, candidates, out)
+    def jobs(self, subset: Ints, candidates: Ints, adding: bool, out: Floats) -> list[Job]:
+        predict = _additions if adding else _removals
+        return [
+            partial(predict, self.gaussians, subset, candidates[piece], out[piece])
+            for piece in self.pieces(subset, candidates)
+        ]
 
     def seconds(self, subset: Ints) -> float:
         n_outputs, n_test = len(self.gaussians.means), int(self.gaussians.test.shape[1])

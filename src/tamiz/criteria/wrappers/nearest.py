@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamiz.criteria.wrappers.fast import Fold
+from tamiz.criteria.wrappers.fast import EncodedFold
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.kernels import kernel
 
@@ -48,7 +48,9 @@ class Step(NamedTuple):
     lanes: Floats
 
 
-def make_step(fold: Fold, subset: Ints, candidates: Ints, adding: bool, squared: bool) -> Step:
+def make_step(
+    fold: EncodedFold, subset: Ints, candidates: Ints, adding: bool, squared: bool
+) -> Step:
     firsts = fold.starts[candidates]
     owners = np.repeat(np.arange(len(candidates)), fold.starts[candidates + 1] - firsts - 1)
     further = firsts[owners] + 1 + np.arange(len(owners)) - np.searchsorted(owners, owners)
@@ -60,7 +62,7 @@ def make_step(fold: Fold, subset: Ints, candidates: Ints, adding: bool, squared:
 
 
 def find_nearest_alone(
-    fold: Fold, candidates: Ints, squared: bool, rows: Ints, distances: Floats
+    fold: EncodedFold, candidates: Ints, squared: bool, rows: Ints, distances: Floats
 ) -> None:
     """For candidates of one encoded column, each by itself: there is no floor, but an order."""
     train, test = fold.train[fold.starts[candidates]], fold.test[fold.starts[candidates]]
@@ -71,7 +73,7 @@ def find_nearest_alone(
         np.abs(nearest - test[:, :, None], out=distances)
 
 
-def _row_mask(fold: Fold) -> int:
+def _row_mask(fold: EncodedFold) -> int:
     return (1 << max(len(fold.y).bit_length(), 20)) - 1
 
 

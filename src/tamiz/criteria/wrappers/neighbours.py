@@ -8,8 +8,9 @@ import numpy as np
 
 from tamiz.criteria.wrappers.fast import (
     SECONDS_PER_JOB,
+    Declining,
+    EncodedFold,
     FastModel,
-    Fold,
     Job,
     Trained,
     Unsupported,
@@ -48,8 +49,8 @@ class Neighbours(FastModel):
         self.by_distance = bool(estimator.weights == "distance")
         self.k = int(estimator.n_neighbors)
 
-    def train(self, fold: Fold) -> Trained:
-        return TrainedNeighbours(self, fold)
+    def train(self, fold: EncodedFold) -> Trained:
+        return Declining() if self.k > len(fold.y) else TrainedNeighbours(self, fold)
 
 
 class NeighboursClassifier(Neighbours):
@@ -61,7 +62,7 @@ class NeighboursRegressor(Neighbours):
 
 
 class TrainedNeighbours(Trained):
-    def __init__(self, model: Neighbours, fold: Fold) -> None:
+    def __init__(self, model: Neighbours, fold: EncodedFold) -> None:
         self.model = model
         self.fold = fold
         # A class is a vote of one for its output; a number is a vote of its size for the only one.
@@ -69,22 +70,12 @@ class TrainedNeighbours(Trained):
         self.outputs = np.zeros(len(fold.y), np.int64) if is_number else fold.y
         self.values = fold.y if is_number else np.ones(len(fold.y))
 
-    def additions(self, subset: Ints, candidates: Ints, out: Floats) -> None:
-        for job in self.jobs(subset, candidates, True, out):
-            job()
-
-    def removals(self, subset: Ints, candidates: Ints, out: Floats) -> None:
-        for job in self.jobs(subset, candidates, False, out):
-            job()
-
     def seconds(self, subset: Ints) -> float:
         return 5e-11 * (self.model.k + 4) * len(self.fold.y) * int(self.fold.test.shape[1])
 
     def jobs(self, subset: Ints, candidates: Ints, adding: bool, out: Floats) -> list[Job]:
         """The candidates share the subset's distances, so that work is cut by test rows."""
         fold, k, n_test = self.fold, self.model.k, out.shape[2]
-        if k > len(fold.y):  # scikit-learn refuses this fold
-            return [partial(out.fill, np.nan)]
         is_alone = (len(subset) == 0) & (fold.starts[candidates + 1] - fold.starts[candidates] == 1)
         alone, others = np.flatnonzero(is_alone), np.flatnonzero(~is_alone)
         pieces = slices(len(alone), int(SECONDS_PER_JOB / (2e-8 * (len(fold.y) + k * n_test))))

@@ -33,9 +33,8 @@ def recognise(trainer: Trainer) -> tuple[FastModel, Any]:
         require(scaler, with_mean=(True, False), with_std=(True, False))
     if scoring.standard not in SCORINGS:
         raise Unsupported(f"no kernel reproduces the scoring {scoring.name!r}")
-    if scoring.standard in BY_PROBABILITY.keys() - {"roc_auc"} and not hasattr(
-        last, "predict_proba"
-    ):
+    needs_probabilities = scoring.standard in BY_PROBABILITY and scoring.standard != "roc_auc"
+    if needs_probabilities and not hasattr(last, "predict_proba"):
         raise Unsupported(f"{kind.__name__} gives no probabilities")
     if table.is_sparse:
         raise Unsupported("the kernels take dense tables only")

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from pandas.util import hash_array
 
-from tamiz.criteria.models import folds as splitting
 from tamiz.criteria.models.encoding import MOST_LEVELS, Encoding
+from tamiz.criteria.models.folds import Fold
 from tamiz.criteria.models.scoring import positive_class
-from tamiz.criteria.wrappers.fast import FastModel, Fold, Trained
+from tamiz.criteria.wrappers.fast import EncodedFold, FastModel, Trained
 from tamiz.criteria.wrappers.scorings import Truth
 from tamiz.data.table import ALL, Table
 from tamiz.support.arrays import Array, Floats, Ints
@@ -26,9 +26,7 @@ class TrainedFolds:
     Any other fold, such as most of leave-one-out's, is trained each time, on the columns in use.
     """
 
-    def __init__(
-        self, model: FastModel, scaler: Any, table: Table, folds: list[splitting.Fold]
-    ) -> None:
+    def __init__(self, model: FastModel, scaler: Any, table: Table, folds: list[Fold]) -> None:
         self.model = model
         self.scaler = scaler
         self.table = table
@@ -58,7 +56,7 @@ class TrainedFolds:
         y, classes = table.target.values[rows], self.truths[fold].classes
         if len(classes) < table.target.n_classes:
             y = np.searchsorted(classes, y)
-        return self.model.train(Fold(train, test, starts, y, weights, len(classes)))
+        return self.model.train(EncodedFold(train, test, starts, y, weights, len(classes)))
 
     def patterns(self, subset: Ints, candidates: Ints, adding: bool, fold: int) -> Array:
         """By candidate and test row, a hash of the row's values in the subset after that move."""

@@ -6,7 +6,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
-from tamiz.criteria.wrappers.fast import Fold
+from tamiz.criteria.wrappers.fast import EncodedFold
 from tamiz.criteria.wrappers.linear import MODELS
 from tamiz.data.building import make_table
 
@@ -29,7 +29,7 @@ def fold_of(columns, y, n_train):
     starts = np.cumsum([0, *(len(np.atleast_2d(column)) for column in columns)])
     n_outputs = y.max() + 1 if y.dtype.kind == "i" else 1
     train, test = values[:, :n_train].copy(), values[:, n_train:].copy()
-    return Fold(train, test, starts, y[:n_train].copy(), np.ones(n_train), int(n_outputs))
+    return EncodedFold(train, test, starts, y[:n_train].copy(), np.ones(n_train), int(n_outputs))
 
 
 def target(rng, signal, n_classes):
@@ -64,7 +64,8 @@ def predictions(estimator, fold, subset, candidates, adding):
     table = make_table(fold.train.T, fold.y, task=task)
     trained = MODELS[type(estimator).__name__](estimator, table).train(fold)
     out = np.empty((len(candidates), fold.n_outputs, fold.test.shape[1]))
-    (trained.additions if adding else trained.removals)(subset, candidates, out)
+    for job in trained.jobs(subset, candidates, adding, out):
+        job()
     return out
 
 

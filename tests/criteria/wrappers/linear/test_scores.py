@@ -159,7 +159,7 @@ def test_every_route_to_a_subset_ties(model, n_classes):
 def test_threads_and_short_jobs_change_nothing(model, n_classes, monkeypatch):
     X, y = raw_problem(10, n_classes)
     expected = step_scores(bind(model, X, y, scoring=smooth(n_classes)), (0, 2, 3), 6)
-    monkeypatch.setattr("tamiz.criteria.wrappers.linear.stepping.SECONDS_PER_JOB", 0)
+    monkeypatch.setattr("tamiz.criteria.wrappers.fast.SECONDS_PER_JOB", 0)
     objective = bind(model, X, y, scoring=smooth(n_classes), n_jobs=2)
     with objective.context:
         np.testing.assert_allclose(step_scores(objective, (0, 2, 3), 6), expected, rtol=1e-13)

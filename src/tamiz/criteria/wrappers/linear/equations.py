@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tamiz.criteria.wrappers.fast import Job
+from tamiz.criteria.wrappers.fast import Declining, Job
 from tamiz.criteria.wrappers.linear.factoring import OF_COLUMN, OF_TERMS, Factor, factor
 from tamiz.criteria.wrappers.linear.scatter import Scatter
-from tamiz.criteria.wrappers.linear.stepping import Declining, Step, Stepping
+from tamiz.criteria.wrappers.linear.stepping import Step, Stepping
 from tamiz.criteria.wrappers.linear.updating import Solutions, solve_additions, solve_removals
 from tamiz.support.arrays import Floats, Ints
 

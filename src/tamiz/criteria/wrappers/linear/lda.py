@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from tamiz.criteria.wrappers.fast import Fold, Trained, require
+from tamiz.criteria.wrappers.fast import Declining, EncodedFold, Trained, require
 from tamiz.criteria.wrappers.linear.equations import Equations
 from tamiz.criteria.wrappers.linear.factoring import Factor
 from tamiz.criteria.wrappers.linear.parameters import fold_priors, given_priors
 from tamiz.criteria.wrappers.linear.predicting import level_ties, predict_linear
 from tamiz.criteria.wrappers.linear.scatter import Scatter, centre, from_mean
-from tamiz.criteria.wrappers.linear.stepping import Declining, Step, SteppingModel
+from tamiz.criteria.wrappers.linear.stepping import Step, SteppingModel
 from tamiz.data.table import Table
 from tamiz.support.arrays import Bools, Floats, Ints
 from tamiz.support.kernels import kernel
@@ -35,7 +35,7 @@ class LinearDiscriminant(SteppingModel):
         self.priors = given_priors(estimator, table)
         self.lost_per_class = _lost_per_class()
 
-    def train(self, fold: Fold) -> Trained:
+    def train(self, fold: EncodedFold) -> Trained:
         priors = fold_priors(self.priors, fold)
         if priors is None or len(fold.y) == fold.n_outputs:
             return Declining()
@@ -61,7 +61,7 @@ class _Discriminant(Equations):
     # Far below the square of `tol`, but enough for a derived column printed with six digits.
     of_terms = 1e-9
 
-    def __init__(self, fold: Fold, priors: Floats, divisor: int) -> None:
+    def __init__(self, fold: EncodedFold, priors: Floats, divisor: int) -> None:
         super().__init__(fold)
         deviations, means = centre(fold.train, *fold.by_class(), np.ones(len(fold.y)))
         lengths = np.sqrt(np.vecdot(deviations, deviations))

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tamiz.criteria.wrappers.fast import Fold, Output, Trained, require
+from tamiz.criteria.wrappers.fast import EncodedFold, Output, Trained, require
 from tamiz.criteria.wrappers.linear.equations import Equations
 from tamiz.criteria.wrappers.linear.factoring import Factor
 from tamiz.criteria.wrappers.linear.parameters import number
@@ -28,7 +28,7 @@ class LeastSquares(SteppingModel):
         self.has_intercept = bool(estimator.fit_intercept)
         self.applies_tol = _applies_tol()
 
-    def train(self, fold: Fold) -> Trained:
+    def train(self, fold: EncodedFold) -> Trained:
         return _LeastNorm(fold, self)
 
 
@@ -50,7 +50,7 @@ class Ridge(SteppingModel):
         self.has_intercept = bool(estimator.fit_intercept)
         self.alpha = number(estimator, "alpha")
 
-    def train(self, fold: Fold) -> Trained:
+    def train(self, fold: EncodedFold) -> Trained:
         return _Regression(fold, fold.y[None], self.has_intercept, self.alpha)
 
 
@@ -59,7 +59,7 @@ class RidgeClassifier(Ridge):
 
     output = "decision"
 
-    def train(self, fold: Fold) -> Trained:
+    def train(self, fold: EncodedFold) -> Trained:
         indicators = np.eye(fold.n_outputs).take(fold.y, axis=1)
         return _Regression(fold, indicators[1:] - indicators[0], self.has_intercept, self.alpha)
 
@@ -67,7 +67,9 @@ class RidgeClassifier(Ridge):
 class _Regression(Equations):
     """Of each row of `responses` on the columns."""
 
-    def __init__(self, fold: Fold, responses: Floats, has_intercept: bool, alpha: float) -> None:
+    def __init__(
+        self, fold: EncodedFold, responses: Floats, has_intercept: bool, alpha: float
+    ) -> None:
         super().__init__(fold)
         train, self.test, self._intercepts = fold.train, fold.test, np.zeros((len(responses), 1))
         if has_intercept:
@@ -105,7 +107,7 @@ class _Regression(Equations):
 class _LeastNorm(_Regression):
     """Least squares, with the shortest solution where columns are collinear."""
 
-    def __init__(self, fold: Fold, model: LeastSquares) -> None:
+    def __init__(self, fold: EncodedFold, model: LeastSquares) -> None:
         super().__init__(fold, fold.y[None], model.has_intercept, 0.0)
         self._applies_tol = model.applies_tol
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from tamiz.criteria.wrappers.fast import Fold, Trained, Unsupported, require
+from tamiz.criteria.wrappers.fast import EncodedFold, Trained, Unsupported, require
 from tamiz.criteria.wrappers.linear.newton import Loss, fit_additions, fit_removals, minimise
 from tamiz.criteria.wrappers.linear.parameters import number
 from tamiz.criteria.wrappers.linear.predicting import level_ties, predict_linear
@@ -45,7 +45,7 @@ class Logistic(SteppingModel):
         if self.is_balanced and table.weights is not None:
             raise Unsupported("no kernel joins class_weight='balanced' with sample_weight")
 
-    def train(self, fold: Fold) -> Trained:
+    def train(self, fold: EncodedFold) -> Trained:
         weights = fold.weights
         if self.is_balanced:
             weights = len(fold.y) / fold.n_outputs / np.bincount(fold.y)[fold.y]
@@ -64,7 +64,7 @@ class _Optimum(NamedTuple):
 class _LogOdds(Stepping[_Optimum]):
     """The coefficients give the log odds of each later class against the first."""
 
-    def __init__(self, fold: Fold, weights: Floats, strength: float) -> None:
+    def __init__(self, fold: EncodedFold, weights: Floats, strength: float) -> None:
         super().__init__(fold)
         self._train, means = centre_all(fold.train, weights)
         self._test = from_mean(fold, means)

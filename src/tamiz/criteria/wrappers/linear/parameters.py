@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tamiz.criteria.wrappers.fast import Fold, Unsupported, require
+from tamiz.criteria.wrappers.fast import EncodedFold, Unsupported, unsupported_parameter
 from tamiz.data.table import Table
 from tamiz.support.arrays import Floats
 
@@ -13,7 +13,7 @@ from tamiz.support.arrays import Floats
 def number(estimator: Any, name: str, low: float = 0.0, high: float = 1e300) -> float:
     value = getattr(estimator, name)
     if not (isinstance(value, Real) and low <= float(value) <= high):
-        require(estimator, **{name: (object(),)})
+        raise unsupported_parameter(estimator, name)
     return float(value)
 
 
@@ -28,7 +28,7 @@ def given_priors(estimator: Any, table: Table) -> Floats | None:
     return shares
 
 
-def fold_priors(given: Floats | None, fold: Fold) -> Floats | None:
+def fold_priors(given: Floats | None, fold: EncodedFold) -> Floats | None:
     """The priors of a fold's classes; None where some were given for a class that it lacks."""
     if given is None:
         return np.bincount(fold.y) / len(fold.y)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tamiz.criteria.wrappers.fast import Fold, Trained, require
+from tamiz.criteria.wrappers.fast import Declining, EncodedFold, Trained, require
 from tamiz.criteria.wrappers.linear.factoring import factor
 from tamiz.criteria.wrappers.linear.gaussian import Gaussian
 from tamiz.criteria.wrappers.linear.parameters import fold_priors, given_priors, number
 from tamiz.criteria.wrappers.linear.predicting import level_ties
 from tamiz.criteria.wrappers.linear.scatter import Scatter, centre, from_mean
-from tamiz.criteria.wrappers.linear.stepping import Declining, Step, Stepping, SteppingModel
+from tamiz.criteria.wrappers.linear.stepping import Step, Stepping, SteppingModel
 from tamiz.data.table import Table
 from tamiz.support.arrays import Bools, Floats, Ints
 
@@ -28,7 +28,7 @@ class QuadraticDiscriminant(SteppingModel):
         self.tol = number(estimator, "tol")
         self.lost_rows = _lost_rows()
 
-    def train(self, fold: Fold) -> Trained:
+    def train(self, fold: EncodedFold) -> Trained:
         priors = fold_priors(self.priors, fold)
         if priors is None or np.bincount(fold.y).min() < 2:
             return Declining()
@@ -47,7 +47,7 @@ def _lost_rows() -> int:
 
 
 class _Gaussians(Stepping[list[Gaussian]]):
-    def __init__(self, fold: Fold, priors: Floats, model: QuadraticDiscriminant) -> None:
+    def __init__(self, fold: EncodedFold, priors: Floats, model: QuadraticDiscriminant) -> None:
         super().__init__(fold)
         rows, bounds = fold.by_class()
         self._fewest_rows = int(np.diff(bounds).min())

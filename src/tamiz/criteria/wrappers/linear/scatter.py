@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tamiz.criteria.wrappers.fast import Fold
+from tamiz.criteria.wrappers.fast import EncodedFold
 from tamiz.data.table import ALL
 from tamiz.support.arrays import Floats, Ints
 from tamiz.support.kernels import kernel
@@ -55,7 +55,7 @@ def centre_all(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return deviations, means[0]
 
 
-def from_mean(fold: Fold, means: Floats, columns: Ints | slice = ALL) -> Floats:
+def from_mean(fold: EncodedFold, means: Floats, columns: Ints | slice = ALL) -> Floats:
     """Some columns of the test rows, measured from means that `centre` gave."""
     test = fold.test[columns] - fold.train[columns, :1]
     test -= means[columns, None]
@@ -71,7 +71,7 @@ class Scatter:
         The square block of each column's own encoded columns, flat, from ``block_starts[column]``.
     """
 
-    def __init__(self, deviations: Floats, fold: Fold, ridge: float = 0.0) -> None:
+    def __init__(self, deviations: Floats, fold: EncodedFold, ridge: float = 0.0) -> None:
         self.deviations = deviations
         self._ridge = ridge
         n_encoded, n_rows = deviations.shape

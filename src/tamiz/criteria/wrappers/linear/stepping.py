@@ -6,9 +6,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from tamiz.criteria.wrappers.fast import SECONDS_PER_JOB, FastModel, Fold, Job, Trained
+from tamiz.criteria.wrappers.fast import EncodedFold, FastModel, Job, Trained
 from tamiz.support.arrays import Array, Bools, Floats, Ints
-from tamiz.support.context import slices
 
 Base = TypeVar("Base")
 
@@ -55,7 +54,7 @@ class Step(NamedTuple):
 class Stepping(Trained, Generic[Base]):
     """A model that keeps nothing between steps, so that no score depends on an earlier one."""
 
-    def __init__(self, fold: Fold) -> None:
+    def __init__(self, fold: EncodedFold) -> None:
         self.fold = fold
         self.widths = np.diff(fold.starts)
         self.mean_width = len(fold.train) / len(self.widths)
@@ -67,14 +66,6 @@ class Stepping(Trained, Generic[Base]):
     @abstractmethod
     def predict(self, base: Base, step: Step, out: Floats) -> Bools:
         """Fill `out`, and return the candidates to decline."""
-
-    def additions(self, subset: Ints, candidates: Ints, out: Floats) -> None:
-        for job in self.jobs(subset, candidates, True, out):
-            job()
-
-    def removals(self, subset: Ints, candidates: Ints, out: Floats) -> None:
-        for job in self.jobs(subset, candidates, False, out):
-            job()
 
     def jobs(self, subset: Ints, candidates: Ints, adding: bool, out: Floats) -> list[Job]:
         encoded = self.fold.encoded(subset)
@@ -90,8 +81,7 @@ class Stepping(Trained, Generic[Base]):
                 step = self._step(encoded, candidates[piece], adding)
                 out[piece][self.predict(base, step, out[piece])] = np.nan
 
-        pieces = slices(len(candidates), int(SECONDS_PER_JOB / self.seconds(subset)))
-        return [partial(run, piece) for piece in pieces]
+        return [partial(run, piece) for piece in self.pieces(subset, candidates)]
 
     def size(self, subset: Ints) -> float:
         """The encoded columns of a subset and an average candidate."""
@@ -106,18 +96,6 @@ class Stepping(Trained, Generic[Base]):
         bounds = np.zeros(len(candidates) + 1, np.int64)
         self.widths[candidates].cumsum(out=bounds[1:])
         return Step(subset, candidates, self.fold.encoded(candidates), bounds, adding)
-
-
-class Declining(Trained):
-    """Leaves every fit to scikit-learn: in a fold that it refuses, the user gets its error."""
-
-    def additions(self, subset: Ints, candidates: Ints, out: Floats) -> None:
-        out[:] = np.nan
-
-    removals = additions
-
-    def seconds(self, subset: Ints) -> float:
-        return 1e-9
 
 
 class SteppingModel(FastModel):
