@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import linear_model as lm
@@ -14,6 +15,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
+from sklearn.utils.fixes import parse_version
 
 from tamiz.criteria import Embedded
 from tamiz.criteria.embedded import wald
@@ -69,6 +71,19 @@ def test_logistic_estimates_are_wald_statistics(n_classes, shape):
     model, y = lm.LogisticRegression(C=0.5), classes_of(quantity, n_classes)
     expected = naive.wald_statistics(clone(model).fit(Z, y), Z, owners, penalty=2)
     assert_allclose(scores(model, X, y), expected, rtol=1e-6)
+
+
+@pytest.mark.skipif(
+    parse_version(sklearn.__version__) < parse_version("1.7"), reason="it balanced the rows"
+)
+def test_a_weight_is_a_repeated_row_to_balanced_logistic_regression():
+    _, Z, _, quantity = mixed()
+    y = classes_of(quantity, 2)
+    weights = np.where(y == "x", 5, 1)
+    rows = np.repeat(np.arange(len(y)), weights)
+    model = lm.LogisticRegression(class_weight="balanced", tol=1e-10)
+    expected = scores(model, Z[rows], y[rows])
+    assert_allclose(scores(model, Z, y, sample_weight=weights), expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("model", [lm.Lasso(0.2), lm.ElasticNet(0.4), lm.LassoLarsIC("bic")])

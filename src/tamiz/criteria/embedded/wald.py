@@ -5,12 +5,14 @@ zero while the others adapt raises the cost by ``w_g' [inv(H)_gg]^-1 w_g``. That
 squares and ridge regression. Weights that are zero stay zero, and so a lasso's score exactly 0.
 """
 
+from inspect import signature
 from typing import Any
 
 import numpy as np
 from scipy import linalg, sparse
 from sklearn.base import is_classifier
-from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.class_weight import compute_class_weight, compute_sample_weight
 
 from tamiz.criteria.embedded.trained import Trained, dense, variances
 from tamiz.support.arrays import Floats, Ints
@@ -21,6 +23,8 @@ from tamiz.support.context import Context
 _RIDGE, _WIDE_RIDGE = 1e-8, 1e-4
 # Beyond these sizes H is taken to be diagonal.
 _LARGEST_INVERSE, _MOST_DENSE_CELLS = 2_000, 50_000_000
+# From scikit-learn 1.7 on, logistic regression balances the classes' weights and not their rows.
+_BALANCES_WEIGHTS = "sample_weight" in signature(compute_class_weight).parameters
 
 
 def least_squares_rises(trained: Trained, _: Context) -> Floats:
@@ -48,10 +52,16 @@ def logistic_rises(trained: Trained, _: Context) -> Floats:
 
 
 def _row_weights(trained: Trained) -> Floats:
-    by_class = getattr(trained.predictor, "class_weight", None)
+    """What each row counted for in training, with its class's weight."""
+    model, weights = trained.predictor, trained.weights
+    by_class = getattr(model, "class_weight", None)
     if by_class is None:
-        return trained.weights
-    return np.asarray(trained.weights * compute_sample_weight(by_class, trained.y))
+        return weights
+    if by_class == "balanced" and isinstance(model, LogisticRegression) and _BALANCES_WEIGHTS:
+        codes = np.unique(trained.y, return_inverse=True)[1]
+        totals = np.bincount(codes, weights)
+        return np.asarray(weights * (totals.mean() / totals)[codes])
+    return np.asarray(weights * compute_sample_weight(by_class, trained.y))
 
 
 def _fitted(model: Any, name: str) -> float:
