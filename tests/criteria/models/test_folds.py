@@ -36,6 +36,12 @@ def test_a_splitter_a_generator_and_a_list_agree(form):
     assert as_lists(make_folds(form(cv), make_table(X, CLASSES))) == as_lists(cv.split(X))
 
 
+def test_a_fold_may_be_a_pair_of_masks():
+    held = np.arange(24) >= 20
+    folds = make_folds([(~held, held)], make_table(X, CLASSES))
+    assert as_lists(folds) == [(list(range(20)), [20, 21, 22, 23])]
+
+
 def test_an_unseeded_splitter_follows_the_seed_and_is_not_changed():
     cv, table = ms.KFold(3, shuffle=True), make_table(X, NUMBERS)
     first, again, other = (as_lists(make_folds(cv, table, seed=seed)) for seed in (1, 1, 2))
@@ -71,6 +77,7 @@ def test_a_rare_class_is_named_in_one_warning():
         (ms.StratifiedKFold(2), NUMBERS, "cannot split"),
         ([([0, 1, 2], [24])], CLASSES, "row 24, and X has 24 rows"),
         ([([0, 1, 2], [-1])], CLASSES, "row -1"),
+        ([(np.arange(12) < 9, np.arange(12) >= 9)], CLASSES, "mask of 12 rows, and X has 24"),
         ([([0, 1, 2], [])], CLASSES, "a row to hold out"),
         ([0, 1, 0, 1], CLASSES, "must be a pair"),
         ([], CLASSES, "no fold"),

@@ -137,12 +137,15 @@ def _listed(pairs: Iterable[Any], table: Table) -> list[Fold]:
 
 def _rows(given: Any, table: Table) -> Ints:
     """The table's rows for positions (or a mask) among the rows that the user gave."""
-    rows = np.asarray(given)
+    rows, kept = np.asarray(given), table.given_rows
     if rows.dtype.kind == "b" and rows.ndim == 1:
+        if kept is None and len(rows) != table.n_rows:
+            raise InputError(
+                f"A fold of cv is a mask of {len(rows):,} rows, and X has {table.n_rows:,}."
+            )
         rows = np.flatnonzero(rows)
     if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
         raise InputError("The folds of cv must be lists of row positions, which are whole numbers.")
-    kept = table.given_rows
     outside = (rows < 0) | ((rows >= table.n_rows) & (kept is None))
     if outside.any():
         raise InputError(
