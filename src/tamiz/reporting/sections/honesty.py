@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tamiz.assessment.comparison import BASELINE, Comparison
-from tamiz.reporting import bars, curves, methods, tables
+from tamiz.reporting import bars, comparing, curves, tables
 from tamiz.reporting.figures import height_for, picture
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.sections.section import Section
@@ -73,13 +73,13 @@ def compared(found: Findings) -> Section | None:
     section.pictures.append(picture(
         "Score against size",
         f"Up and to the left is better. The upright lines are {INTERVAL}s.",
-        partial(methods.comparison, own),
+        partial(comparing.comparison, own),
         height,
     ))  # fmt: skip
     section.pictures.append(picture(
         "From best to worst",
         "Where two intervals overlap widely, the order could be chance.",
-        partial(methods.draw_standings, own),
+        partial(comparing.draw_standings, own),
         height,
     ))  # fmt: skip
     section.footnote = (
