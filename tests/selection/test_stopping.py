@@ -234,6 +234,15 @@ def test_a_completed_subset_says_how_it_was_made(most, note):
     assert note in ScoreTable.random(6, 0).fit("sfs", 3, max_evaluations=most).notes[-1]
 
 
+@pytest.mark.parametrize("search", ["sfs", "sffs", "best-first"])
+def test_a_search_stopped_in_its_first_step_keeps_the_best_columns_that_it_scored(search):
+    X, y = load_breast_cancer(return_X_y=True)
+    result = FeatureSelector("r2", search, 3, max_evaluations=25).fit(X, y).result_
+    alone = np.abs(np.corrcoef(X[:, :24].T, y)[-1, :-1])  # the last evaluation scores the result
+    assert set(result.best.features) == set(np.argsort(alone)[-3:])
+    assert "scores of its last step" in result.notes[-1]
+
+
 def test_the_progress_line_counts_each_score_of_a_slow_step():
     lines = []
 

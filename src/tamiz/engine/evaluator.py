@@ -21,11 +21,12 @@ from tamiz.support.errors import InputError
 
 class Evaluator:
     """Scores subsets, never one twice, and remembers the best. It ends the search by an exception
-    when the budget is spent. `score`, `additions` and `removals` are public.
-
-    A search may also report its moves (`moved`), the share of its work that is done (`progress`),
-    a score that no subset beats (`upper_bound`), and sentences for the user (`notes`).
+    when the budget is spent.
     """
+
+    # Only `score`, `additions` and `removals` are public. tamiz's own searches also report their
+    # moves (`moved`), the share of their work that is done (`progress`), a score that no subset
+    # beats (`upper_bound`), and sentences for the user (`notes`).
 
     def __init__(
         self,
@@ -63,12 +64,12 @@ class Evaluator:
         return float(self.score_each([self._checked(subset)])[0])
 
     def additions(self, subset: Iterable[int], candidates: Iterable[int]) -> Floats:
-        """`J` of the subset with each candidate column added. A group comes whole."""
+        """For each candidate column, `J` of the subset with it added. A group comes whole."""
         subset = self._checked(subset)
         return self.neighbours(subset, self._checked_moves(subset, candidates, True), True)
 
     def removals(self, subset: Iterable[int], candidates: Iterable[int]) -> Floats:
-        """`J` of the subset with each candidate column removed. A group goes whole."""
+        """For each candidate column, `J` of the subset without it. A group goes whole."""
         subset = self._checked(subset)
         return self.neighbours(subset, self._checked_moves(subset, candidates, False), False)
 
@@ -120,8 +121,14 @@ class Evaluator:
                 self.offer(neighbour(at), float(scores[at]))
 
         key, steps = self._key(subset), self._unit_keys.take(units, axis=0)
-        self.ledger.settle(key + steps if forward else key - steps, scores, compute, seen)
-        self.promise[units] = scores if forward else -scores
+        is_whole = False
+        try:
+            self.ledger.settle(key + steps if forward else key - steps, scores, compute, seen)
+            is_whole = True
+        finally:
+            # Part of a step says less than the whole step before it, and more than nothing.
+            if is_whole or np.isnan(self.promise).all():
+                self.promise[units] = scores if forward else -scores
         return scores
 
     def offer(self, subset: Subset, score: float) -> None:

@@ -24,7 +24,7 @@ from tamiz.support.arrays import Floats
 from tamiz.support.context import Context, seed_from
 from tamiz.support.errors import InputError, check_choice, check_jobs
 
-_ARBITRARY = "The search stopped before it compared any columns, so those kept are arbitrary."
+_ARBITRARY = "The search stopped too early to rank the columns, so those kept are arbitrary."
 _COMPLETED = (
     "The search stopped before it met the limits, so its last subset was brought within them by "
     "the scores of its last step."
