@@ -285,6 +285,12 @@ def test_the_command_finds_the_same_with_a_scheduler(client, command):
     assert there == command("--jobs", "1")
 
 
+def test_the_command_says_if_it_had_no_work_for_the_cluster(client, command):
+    status, _, err = command("--scheduler", client.scheduler.address, "--model", "knn")
+    assert status == 0
+    assert err.startswith("Warning: The cluster got no work.")
+
+
 def test_the_table_of_a_client_that_vanishes_is_freed(client):
     from tamiz.support.dask_parcels import Parcel
 

@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING
 
 import joblib
 
-from tamiz.support.errors import ClusterError, InputError
+from tamiz.support.errors import ClusterError, InputError, warn
 
 if TYPE_CHECKING:
     from tamiz.support.dask_tasks import Cluster
 
 _SECONDS_TO_ANSWER = 5
+_UNUSED = (
+    "The cluster got no work. Filters, wrappers on the fast path and anything with --jobs 1 run on "
+    "this machine."
+)
 _current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 
 
@@ -22,7 +26,7 @@ _current: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
 def on_cluster(address: str) -> Iterator[None]:
     """Make the scheduler at `address` joblib's backend, for ``--scheduler``."""
     try:
-        from tamiz.support.dask_tasks import connect
+        from tamiz.support.dask_tasks import connect, got_tasks
     except ImportError as error:
         raise InputError(
             f"--scheduler needs Dask ({error}). Install it with: pip install 'dask[distributed]' "
@@ -35,6 +39,8 @@ def on_cluster(address: str) -> Iterator[None]:
             joblib.parallel_config(backend="dask", client=client),
         ):
             yield
+            if not got_tasks(client):
+                warn(_UNUSED)
     except ClusterError as error:
         raise InputError(str(error)) from error
     finally:

@@ -16,6 +16,7 @@ from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, TypeVar
 from uuid import uuid4
+from weakref import WeakSet
 
 import cloudpickle
 import joblib
@@ -32,6 +33,7 @@ _TASKS_PER_WORKER = 2
 _SECONDS_BETWEEN_POLLS = 0.05
 _SECONDS_BETWEEN_COUNTS = 1.0
 _SECONDS_FOR_A_RESTART = 60.0
+_clients_with_tasks: WeakSet[Any] = WeakSet()
 
 
 def connect(address: str, seconds: float) -> Any:
@@ -52,6 +54,10 @@ def connect(address: str, seconds: float) -> Any:
             f"Cannot reach a Dask scheduler at {address!r} ({cause}). Give --scheduler the "
             "address that 'dask scheduler' prints, such as tcp://HOST:8786."
         ) from error
+
+
+def got_tasks(client: Any) -> bool:
+    return client in _clients_with_tasks
 
 
 def is_in_worker() -> bool:
@@ -133,6 +139,7 @@ class Cluster:
         with self._explaining():
             if is_new:
                 parcel.send()
+                _clients_with_tasks.add(self._client)
             options = self.backend.submit_kwargs | {"key": f"tamiz-{uuid4().hex}"}
             return self._client.submit(_run, parcel.name, call, **options)
 
