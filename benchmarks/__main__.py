@@ -2,30 +2,13 @@
 
 import argparse
 import importlib
-import os
-import platform
-import re
-from importlib.metadata import version
 from pathlib import Path
 
-import psutil
+from benchmarks.machine import describe
 
 HERE = Path(__file__).parent
 PAGE = HERE.parent / "docs" / "performance.md"
 TOPICS = sorted(path.stem.removeprefix("bench_") for path in HERE.glob("bench_*.py"))
-
-
-def machine():
-    info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    packages = ", ".join(
-        f"{name} {version(name)}" for name in ("tamiz", "numpy", "numba", "scikit-learn", "pandas")
-    )
-    return (
-        f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores, "
-        f"{psutil.virtual_memory().total / 2**30:.0f} GB, {platform.system()}. "
-        f"Python {platform.python_version()}, {packages}.\n"
-    )
 
 
 def write_section(name, text):
@@ -36,14 +19,23 @@ def write_section(name, text):
     PAGE.write_text(f"{before}{start}\n{text}\n{end}{after}", encoding="utf-8")
 
 
+def write_topic(topic, tables, machine, is_alone):
+    """A topic that is run alone names its own machine, if that is not the page's."""
+    if not is_alone:
+        write_section("machine", machine)
+    elif f"<!-- machine -->\n\n{machine}" not in PAGE.read_text(encoding="utf-8"):
+        tables = [*tables, f"Measured on another set-up than the rest: {machine}"]
+    write_section(topic, "\n".join(tables))
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("topics", nargs="*", help=f"all, unless some of: {', '.join(TOPICS)}")
-    parser.add_argument("--dry", action="store_true", help="print the tables, and write nothing")
+    parser.add_argument("--dry", action="store_true", help="run them, but leave the page as it is")
     options = parser.parse_args()
     if unknown := set(options.topics) - set(TOPICS):
         parser.error(f"unknown topic: {', '.join(unknown)}")
-    disagreements = []
+    machine, disagreements = describe(), []
     for topic in options.topics or TOPICS:
         tables = []
         for report in importlib.import_module(f"benchmarks.bench_{topic}").run():
@@ -51,8 +43,7 @@ def main():
             tables.append(report.markdown())
             disagreements += report.disagreements
         if not options.dry:
-            write_section(topic, "\n".join(tables))
-            write_section("machine", machine())
+            write_topic(topic, tables, machine, is_alone=bool(options.topics))
     if disagreements:
         raise SystemExit(f"tamiz and its peer disagree on: {'; '.join(disagreements)}")
 

@@ -76,6 +76,7 @@ def run():
     cost = min(costs)
     speed.race("One worker", "tamiz without a cluster", here, one, same=by_one == expected)
     speed.race("Two workers", "tamiz on one worker", one, two, same=by_two == expected, target=1.6)
+    speed.race("Two workers", "tamiz without a cluster", here, two, same=by_two == expected)
     yield speed
 
     limits = Report(

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVC, LinearSVC
 
-from benchmarks.harness import Report, literature, timed
+from benchmarks.harness import IF_GENERATED, Report, literature, timed
 from tamiz import FeatureSelector, criteria
 
 
@@ -25,7 +25,6 @@ def race(report, job, peer, X, y, size, target=None):
     selector = FeatureSelector(criteria.Embedded(peer.estimator), n_features=size)
     seconds, ours = timed(lambda: selector.fit(X, y).get_support(), repeats=2, warm=False)
     peer_seconds, theirs = timed(lambda: peer.fit(X, y).get_support(), repeats=2, warm=False)
-    # In a fold the columns are not quite standardised, and only tamiz allows for that.
     same = np.array_equal(ours, theirs) if size else f"{ours.sum()} and {theirs.sum()} columns"
     report.race(job, type(peer).__name__, peer_seconds, seconds, same=same, target=target)
 
@@ -33,7 +32,9 @@ def race(report, job, peer, X, y, size, target=None):
 def run():
     report = Report(
         "Embedded elimination",
-        "One column per step, on one core. Genes: 62 rows by 1,991 columns, down to 8.",
+        "One column per step, on one core. Genes: 62 rows by 1,991 columns, down to 8. In a fold "
+        "the columns are not quite standardised, and only tamiz allows for that, so `RFECV` can "
+        "choose another size." + IF_GENERATED,
     )
     X, y = genes()
     svm, liblinear = SVC(kernel="linear"), LinearSVC(dual=False)

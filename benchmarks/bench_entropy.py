@@ -3,8 +3,6 @@
 Weka needs a JDK, and the jars that come with ``python-weka-wrapper3``.
 """
 
-import importlib.util
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -12,16 +10,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.filter_tables import shifted
-from benchmarks.harness import Report, literature, timed
+from benchmarks.harness import IF_GENERATED, Report, literature, timed
+from benchmarks.machine import weka_jars
 from tamiz import FeatureSelector, criteria
 
 
 def weka(job, X, y, runs):
     """Weka's least time and its answer, or None if it is not installed."""
-    package = importlib.util.find_spec("weka")
-    if package is None or not shutil.which("javac"):
+    if weka_jars() is None:
         return None
-    jars = Path(package.origin).parent / "lib" / "*"
+    jars = weka_jars() / "*"
     with tempfile.TemporaryDirectory() as folder:
         header = [f"@attribute x{column} numeric" for column in range(X.shape[1])]
         header = "\n".join(["@relation table", *header, "@attribute class {0,1}", "@data"])
@@ -39,7 +37,7 @@ def run():
         "Information gain and CFS",
         "A whole warm `fit` on two threads, against Weka's evaluator and search alone, without "
         "start-up or reading: the best of 8 runs in one JVM for information gain, and one run for "
-        "CFS. Both use Weka's zero rule, and neither the locally predictive pass.",
+        "CFS. Both use Weka's zero rule, and neither the locally predictive pass." + IF_GENERATED,
     )
     X, y = literature("arcene") or shifted(200, 10_000, 2000)
     job = "Information gain with MDL, Arcene (200 x 10,000)"

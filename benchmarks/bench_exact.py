@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import load_breast_cancer
 
-from benchmarks.harness import REFERENCE, Report, duration, in_fresh_process, timed
+from benchmarks.harness import IF_GENERATED, REFERENCE, Report, duration, in_fresh_process, timed
 from benchmarks.top_down import best_subset
 from tamiz import FeatureSelector, read_table
 
@@ -74,10 +74,10 @@ def enumerate_cancer(n_columns):
 
 def races():
     report = Report(
-        "Exact search",
+        "The time to a proof",
         "The whole `fit`, warm, on two threads, best of five; each peer once, on one thread. The "
         "plain tree (`benchmarks/top_down.py`) is compiled, orders each node's children, updates "
-        "its inverse by rank one and starts from the same floating search.",
+        "its inverse by rank one and starts from the same floating search." + IF_GENERATED,
     )
     X, y = sonar()
     job = "Best R2 of every size, sonar's first 40 columns"
@@ -96,7 +96,7 @@ def races():
 
     best_subset(*moments(X[:, :5], y), 2, 0.0)
     for size, target in (10, 5), (20, None), (30, None):
-        seconds, result = timed(partial(fit, "mahalanobis", "branch-and-bound", size, X, y), 2)
+        seconds, result = timed(partial(fit, "mahalanobis", "branch-and-bound", size, X, y), 5)
         start = fit("mahalanobis", "sffs", size, X, y).best.score * (1 - 1e-9)
         peer_seconds, best = timed(partial(best_subset, *moments(X, y), size, start), 1, warm=False)
         job, same = f"Mahalanobis, {size} of sonar's 60", math.isclose(best, result.best.score)

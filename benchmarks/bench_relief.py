@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.feature_selection import f_classif, f_regression
 
 from benchmarks.filter_tables import madelon_like, words
-from benchmarks.harness import Report, literature, timed
+from benchmarks.harness import IF_GENERATED, Report, literature, timed
 from tamiz import FeatureSelector
 from tamiz.criteria import AnovaF, ReliefF
 
@@ -59,7 +59,7 @@ def run():
         "ReliefF and F",
         "A whole warm `fit` that keeps 20 columns, on two threads. fast-select works in single "
         "precision, so its weights count as the same within 1e-4. scikit-learn's functions only "
-        "score the columns.",
+        "score the columns." + IF_GENERATED,
     )
     race_relief(report)
     race_statistics(report)

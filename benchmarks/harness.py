@@ -15,6 +15,8 @@ from pathlib import Path
 import numpy as np
 
 REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
+# For the method of a table whose rows name published data sets.
+IF_GENERATED = "" if REFERENCE.is_dir() else " Generated data stands in for the published sets."
 SPEED_COLUMNS = ("Job", "Peer", "Peer's time", "tamiz", "Times faster", "Target", "Answers")
 
 
