@@ -49,8 +49,8 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         For the kernel ``exp(-gamma * distance ** 2)``. By default, 1 over the number of inputs.
     nominal : list of columns, optional
         Columns to treat as categories, whatever they hold.
-    task : {"classification", "regression"}, optional
-        By default it follows from the target.
+    task : str, optional
+        ``"classification"`` or ``"regression"``. By default it follows from the target.
     random_state : int, optional
         The seed that draws the rows from which a large table's kernel is approximated.
 

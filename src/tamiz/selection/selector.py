@@ -58,8 +58,8 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         ``"correlation"`` for regression.
     nominal : list of columns, optional
         Columns to treat as categories, whatever they hold.
-    task : {"classification", "regression"}, optional
-        By default it follows from the target.
+    task : str, optional
+        ``"classification"`` or ``"regression"``. By default it follows from the target.
     time_limit : float, optional
         Stop after this many seconds, with the best subset so far.
     max_evaluations : int, optional
