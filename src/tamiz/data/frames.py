@@ -42,6 +42,14 @@ def column_names(X: Any) -> list[Any] | None:
     return list(nw.from_native(X, eager_only=True).columns) if is_frame(X) else None
 
 
+def has_single_precision(source: Any) -> bool:
+    if isinstance(source, pd.DataFrame):
+        return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in set(source.dtypes))
+    if is_frame(source):
+        return nw.Float32 in nw.from_native(source, eager_only=True).schema.dtypes()
+    return bool(source.dtype.kind == "f" and source.dtype.itemsize < 8)
+
+
 def to_pandas(X: Any) -> pd.DataFrame:
     """A frame or a dense array as a pandas frame."""
     if isinstance(X, pd.DataFrame):

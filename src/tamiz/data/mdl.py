@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Bins:
 
 def mdl_bins(table: Table, cut_cost: CutCost, context: Context) -> Bins:
     """Discretise every column of a table whose target holds classes."""
-    check_choice("cut_cost", cut_cost, ("rows", "candidates"))
+    check_choice("cut_cost", cut_cost, get_args(CutCost))
     if not table.nominal.all():
         check_frequencies(table, "any cut")
     n_classes = table.target.n_classes

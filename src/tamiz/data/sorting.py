@@ -6,7 +6,7 @@ import numpy as np
 
 from tamiz.data.table import Table
 from tamiz.support.arrays import Floats, Ints
-from tamiz.support.context import slices
+from tamiz.support.context import slices, slices_by_cost
 from tamiz.support.kernels import kernel
 
 _ENTRIES_PER_PIECE = 1 << 17
@@ -31,9 +31,7 @@ def pieces(table: Table) -> list[slice]:
     if not table.is_sparse:
         return slices(table.n_columns, _ENTRIES_PER_PIECE // table.n_rows)
     entries = np.diff(table.matrix.indptr)[table.positions] + max(table.target.n_classes, 2)
-    piece = np.cumsum(entries) // _ENTRIES_PER_PIECE
-    starts = np.flatnonzero(np.diff(piece, prepend=-1)).tolist()
-    return [slice(*ends) for ends in zip(starts, [*starts[1:], table.n_columns], strict=False)]
+    return slices_by_cost(entries, _ENTRIES_PER_PIECE)
 
 
 def sorted_columns(table: Table, piece: slice) -> SortedColumns:

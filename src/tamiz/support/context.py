@@ -3,11 +3,13 @@
 import copy
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any, Self, TypeVar
 
 import joblib
 import numpy as np
 
+from tamiz.support.arrays import Ints
 from tamiz.support.errors import check_count
 
 Item = TypeVar("Item")
@@ -73,6 +75,12 @@ def slices(count: int, step: int) -> list[slice]:
     """Cut ``range(count)`` into pieces of `step` items, for `Context.map`."""
     step = max(step, 1)
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def slices_by_cost(costs: Ints, step: int) -> list[slice]:
+    """Like `slices`, for items of uneven cost: each piece costs about `step`."""
+    starts = np.flatnonzero(np.diff(np.cumsum(costs) // step, prepend=-1)).tolist()
+    return [slice(*ends) for ends in pairwise([*starts, len(costs)])]
 
 
 def seed_from(random_state: Any) -> int:

@@ -11,7 +11,7 @@ from tamiz.criteria.covariance.pivoting import extend, gains, value_of
 from tamiz.criteria.covariance.terms import RIDGE, Terms
 from tamiz.engine.objective import Objective, Sizing, Subset
 from tamiz.engine.quadratic import QuadraticForm
-from tamiz.support.arrays import Array, Floats, Ints
+from tamiz.support.arrays import Array, Floats, Ints, spans_of
 from tamiz.support.context import Context, slices
 from tamiz.support.memory import require_memory
 
@@ -106,12 +106,7 @@ class Quadratic(Objective):
 
     def _coefficients(self, subset: Subset) -> Ints:
         columns = np.array(subset, np.int64)
-        if self.terms.width == len(self.widths):
-            return columns
-        widths = self.widths[columns]
-        before = np.cumsum(widths) - widths
-        rows: Ints = np.arange(widths.sum()) + np.repeat(self.starts[columns] - before, widths)
-        return rows
+        return columns if self.terms.width == len(self.widths) else spans_of(self.starts, columns)
 
     def _factor_for(self, chosen: list[int]) -> Floats:
         """Keep the leading pivots that are still wanted, and add the others."""

@@ -51,14 +51,6 @@ class Preparation:
         return Pipeline([("prepare", preparer), ("model", self.estimator)])
 
 
-def has_single_precision(source: Any) -> bool:
-    if isinstance(source, pd.DataFrame):
-        return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in set(source.dtypes))
-    if is_frame(source):
-        return nw.Float32 in nw.from_native(source, eager_only=True).schema.dtypes()
-    return bool(source.dtype.kind == "f" and source.dtype.itemsize < 8)
-
-
 def _not_numbers(table: Table, kinds: Array) -> Bools:
     """The columns that scikit-learn would refuse, or would misread as quantities."""
     as_they_are = np.where(table.nominal, (kinds == "b") & ~table.has_gaps, kinds == "f")

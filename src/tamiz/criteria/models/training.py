@@ -12,9 +12,9 @@ from sklearn.base import clone
 
 from tamiz.criteria.models.abilities import reads_only_numbers, steps_of, task_of, weight_parameters
 from tamiz.criteria.models.folds import Fold
-from tamiz.criteria.models.preparation import Preparation, has_single_precision
+from tamiz.criteria.models.preparation import Preparation
 from tamiz.criteria.models.scoring import make_scoring
-from tamiz.data.frames import is_frame, take_rows
+from tamiz.data.frames import has_single_precision, is_frame, take_rows
 from tamiz.data.table import Columns, Table
 from tamiz.support.arrays import Array, Floats, Ints
 from tamiz.support.errors import InputError, listing

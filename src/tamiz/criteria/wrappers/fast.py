@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from tamiz.data.table import Table
-from tamiz.support.arrays import Array, Floats, Ints
+from tamiz.support.arrays import Array, Floats, Ints, spans_of
 from tamiz.support.context import slices
 
 Output = Literal["value", "probability", "likelihood", "decision"]
@@ -70,10 +70,7 @@ class EncodedFold:
         """The encoded columns of some columns, in their order."""
         if len(self.train) == len(self.starts) - 1:
             return columns
-        widths = self.starts[columns + 1] - self.starts[columns]
-        shifts = self.starts[columns] - (np.cumsum(widths) - widths)
-        encoded: Ints = np.repeat(shifts, widths) + np.arange(widths.sum())
-        return encoded
+        return spans_of(self.starts, columns)
 
 
 class Trained(ABC):

@@ -5,13 +5,13 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
-from tamiz.criteria.models.preparation import has_single_precision
 from tamiz.criteria.models.training import Trainer
 from tamiz.criteria.wrappers import linear
 from tamiz.criteria.wrappers.fast import FastModel, Unsupported, require
 from tamiz.criteria.wrappers.naive_bayes import NaiveBayes
 from tamiz.criteria.wrappers.neighbours import NeighboursClassifier, NeighboursRegressor
 from tamiz.criteria.wrappers.scorings import BY_CLASS, BY_PROBABILITY, SCORINGS
+from tamiz.data.frames import has_single_precision
 
 MODELS: dict[str, type[FastModel]] = {
     "GaussianNB": NaiveBayes,

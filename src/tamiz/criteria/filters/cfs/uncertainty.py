@@ -14,7 +14,7 @@ from tamiz.criteria.filters.gaps import Missing
 from tamiz.data.mdl import CutCost
 from tamiz.data.table import Table
 from tamiz.support.arrays import Array, Bools, Floats, Ints
-from tamiz.support.context import Context
+from tamiz.support.context import Context, slices_by_cost
 from tamiz.support.kernels import kernel
 
 _STEPS_PER_SLICE = 1 << 21
@@ -62,8 +62,8 @@ class Uncertainties:
             return found
 
         columns = columns[varies]
-        slice_of = (self._steps[columns] + end - first).cumsum() // _STEPS_PER_SLICE
-        parts = np.split(columns, np.flatnonzero(np.diff(slice_of)) + 1)
+        costs = self._steps[columns] + end - first
+        parts = [columns[some] for some in slices_by_cost(costs, _STEPS_PER_SLICE)]
         answers[varies] = np.concatenate(self._context.map(against, parts))
         return answers
 

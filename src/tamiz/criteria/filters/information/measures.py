@@ -1,7 +1,6 @@
 """Mutual information between binned columns, and between pairs of them and the target."""
 
 from collections.abc import Callable
-from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from tamiz.data.binning import bin_columns, bin_target
 from tamiz.data.cuts import BinRule
 from tamiz.data.table import Table
 from tamiz.support.arrays import Floats, Ints
-from tamiz.support.context import Context
+from tamiz.support.context import Context, slices_by_cost
 from tamiz.support.memory import require_memory
 
 Measure = Callable[[Floats, Ints], Floats]
@@ -153,8 +152,7 @@ class JointInformation:
 def _by_cost(columns: Ints, steps: Ints) -> list[Ints]:
     if steps.sum() <= _STEPS_PER_SLICE:
         return [columns]
-    ends = np.flatnonzero(np.diff(np.cumsum(steps) // _STEPS_PER_SLICE)) + 1
-    return [columns[start:stop] for start, stop in pairwise([0, *ends, len(columns)])]
+    return [columns[some] for some in slices_by_cost(steps, _STEPS_PER_SLICE)]
 
 
 def _require_table(cells: int) -> None:
