@@ -17,6 +17,7 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -78,10 +79,11 @@ def found(selector):
     return by_size, result.n_evaluations, result.stop_reason
 
 
-def local_cluster(n_workers):
+def local_cluster(n_workers, threads=1, processes=True):
     return distributed.LocalCluster(
-        n_workers=n_workers, threads_per_worker=1, processes=True, memory_limit=0,
-        host="127.0.0.1", scheduler_port=0, dashboard_address="127.0.0.1:0", silence_logs=50,
+        n_workers=n_workers, threads_per_worker=threads, processes=processes, memory_limit=0,
+        protocol="tcp", host="127.0.0.1", scheduler_port=0, dashboard_address="127.0.0.1:0",
+        silence_logs=50,
     )  # fmt: skip
 
 
@@ -253,6 +255,27 @@ def test_a_model_gets_one_thread_whatever_it_and_the_worker_ask_for(client, dask
         selector.fit(X, y)
     assert {tuple(words) for _, *words in noted(log)} == {("1", "1")}
     assert list(client.run(blas_threads).values()) == [{2}, {2}]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_workers_threads_do_not_draw_from_liblinears_one_generator_at_once():
+    rng = np.random.default_rng(0)
+    noise, labels = 100 * rng.normal(size=(600, 4)), rng.integers(2, size=600)
+
+    def slope(model, *_):
+        return model.coef_.sum()
+
+    def fit():
+        unsettled = criteria.Wrapper(LinearSVC(dual=True, max_iter=500), slope, cv=3)
+        return found(FeatureSelector(unsettled, n_features=2, random_state=0).fit(noise, labels))
+
+    with (
+        local_cluster(1, threads=4, processes=False) as own,
+        distributed.Client(own, set_as_default=False) as client,
+        joblib.parallel_config(backend="dask", client=client),
+    ):
+        there = fit()
+    assert there == fit()
 
 
 def test_under_an_outer_level_on_the_cluster_a_fit_stays_on_its_worker(dask):

@@ -58,7 +58,7 @@ def using_cluster() -> Iterator[None]:
     if backend is None:
         yield
         return
-    from tamiz.support.dask_tasks import Cluster, is_in_worker
+    from tamiz.support.dask_tasks import Cluster
 
     with ExitStack() as stack:
         if is_in_worker():  # of an outer level, such as a grid search, which has the cluster
@@ -79,6 +79,17 @@ def count_workers(n_jobs: int | None) -> int:
     """How many tasks can run at once, on the cluster or else on joblib's backend."""
     cluster = cluster_for(n_jobs)
     return int(joblib.effective_n_jobs(n_jobs)) if cluster is None else cluster.n_workers()
+
+
+def is_in_worker() -> bool:
+    """Whether this code runs in a task of a Dask worker."""
+    if (distributed := sys.modules.get("distributed")) is None:
+        return False
+    try:
+        distributed.get_worker()
+    except ValueError:
+        return False
+    return True
 
 
 def _dask_backend() -> object:

@@ -20,7 +20,7 @@ from weakref import WeakSet
 
 import cloudpickle
 import joblib
-from distributed import Client, KilledWorker, get_worker, rpc
+from distributed import Client, KilledWorker, rpc
 from distributed.security import Security
 
 from tamiz.support.dask_parcels import Parcel, opened
@@ -58,14 +58,6 @@ def connect(address: str, seconds: float) -> Any:
 
 def got_tasks(client: Any) -> bool:
     return client in _clients_with_tasks
-
-
-def is_in_worker() -> bool:
-    try:
-        get_worker()
-    except ValueError:
-        return False
-    return True
 
 
 class Cluster:

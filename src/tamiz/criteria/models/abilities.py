@@ -17,6 +17,7 @@ _ENCODERS = {"ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEnco
 _MAY_ENCODE = {"FeatureUnion", "FunctionTransformer"}
 _BOOSTERS = {"HistGradientBoostingClassifier", "HistGradientBoostingRegressor"}
 _READ_NAMES = _ENCODERS | _MAY_ENCODE | _BOOSTERS
+_LIBLINEAR = {"LinearSVC", "LinearSVR"}
 _TRIAL_ROWS = 200
 
 
@@ -65,6 +66,17 @@ def reads_only_numbers(part: Any) -> bool:
     if not type(part).__module__.startswith("sklearn.") or type(part).__name__ in _READ_NAMES:
         return False
     return not hasattr(part, "get_params") or reads_only_numbers(part.get_params(deep=False))
+
+
+def shares_a_generator(estimator: Any) -> bool:
+    """Whether a part draws on the one random generator that liblinear, or libsvm, has."""
+    inner = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    return any(
+        any(kind.__name__ in _LIBLINEAR for kind in type(part).__mro__)
+        or getattr(part, "solver", None) == "liblinear"
+        or getattr(part, "probability", None) is True
+        for part in (estimator, *inner)
+    )
 
 
 def weight_parameters(estimator: Any) -> list[str]:

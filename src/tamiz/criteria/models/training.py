@@ -1,7 +1,8 @@
 """Train a user's model on some rows and columns, and score it on other rows."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,14 +11,24 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 
-from tamiz.criteria.models.abilities import reads_only_numbers, steps_of, task_of, weight_parameters
+from tamiz.criteria.models.abilities import (
+    reads_only_numbers,
+    shares_a_generator,
+    steps_of,
+    task_of,
+    weight_parameters,
+)
 from tamiz.criteria.models.folds import Fold
 from tamiz.criteria.models.preparation import Preparation
 from tamiz.criteria.models.scoring import make_scoring
 from tamiz.data.frames import has_single_precision, is_frame, take_rows
 from tamiz.data.table import Columns, Table
 from tamiz.support.arrays import Array, Floats, Ints
+from tamiz.support.cluster import is_in_worker
 from tamiz.support.errors import InputError, listing
+
+# A Dask worker may have several threads, and two fits at once would draw each other's numbers.
+_one_generator = threading.RLock()
 
 
 class Trainer:
@@ -93,12 +104,13 @@ class Trainer:
 
 def fit_weighted(model: Any, X: Any, y: Array, weights: Floats | None) -> Any:
     """Fit `model` itself. Weights are frequencies, so every step that takes them gets them."""
-    if weights is None:
-        model.fit(X, y)
+    with _one_generator if is_in_worker() and shares_a_generator(model) else nullcontext():
+        if weights is None:
+            model.fit(X, y)
+            return model
+        with config_context(enable_metadata_routing=False):
+            model.fit(X, y, **dict.fromkeys(weight_parameters(model), weights))
         return model
-    with config_context(enable_metadata_routing=False):
-        model.fit(X, y, **dict.fromkeys(weight_parameters(model), weights))
-    return model
 
 
 def check_model(estimator: Any, table: Table) -> None:
