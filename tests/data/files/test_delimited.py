@@ -188,3 +188,11 @@ def test_the_quick_count_finds_each_ragged_row_that_the_csv_module_does(read, mo
     csv.writer(buffer).writerows([rows[0][:3], [*rows[1], "a"]][:: rng.choice([1, -1])])
     with pytest.raises(InputError, match=r"has [35] cell"):
         read(buffer.getvalue())
+
+
+@pytest.mark.parametrize(("width", "found"), [(3, 259), (255, 511), (256, 512), (300, 44)])
+def test_a_row_that_is_off_by_a_multiple_of_256_cells_is_found(read, width, found):
+    header = ",".join(f"c{column}" for column in range(width))
+    rows = [",".join("1" * count) for count in [width] * 60 + [found]]
+    with pytest.raises(InputError, match=f"Line 62 has {found} cell"):
+        read("\n".join([header, *rows]))

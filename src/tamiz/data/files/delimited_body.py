@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from tamiz.data.files.contents import Place
 from tamiz.data.files.limits import check_cells
@@ -16,7 +15,7 @@ from tamiz.data.files.records import check_quotes, records
 from tamiz.support.context import Context, slices
 from tamiz.support.errors import InputError
 
-_BLOCK_BYTES = 1 << 19
+_BLOCK_BYTES = 1 << 18
 _CHUNK_CELLS = 1 << 20
 _FEWEST_CHUNK_ROWS = 1000
 _MOST_THREADS = 4
@@ -33,12 +32,13 @@ class Body:
 
     def read(self, decimal: str, gap_markers: frozenset[str]) -> pd.DataFrame:
         settings = {"decimal": decimal, "na_values": list(gap_markers)}
-        if self._is_evidently_regular():
+        self._chunks = self._regular_chunks()
+        if self._chunks:
             frame = self._parse(**settings)
             may_be_empty = frame[0].isna()
             if not (may_be_empty.any() and frame[may_be_empty].isna().all(axis=1).any()):
                 return frame
-        self._keep_full_rows()
+        self._chunks = self._chunks_of_full_rows()
         # With `usecols`, pandas drops the empty cells that trail some rows.
         return self._parse(usecols=range(self._width), **settings)
 
@@ -49,25 +49,24 @@ class Body:
         filled = (r for r in records(self._text, self._sep, self._start) if not r.is_empty)
         return Place("line", next(islice(filled, row, None)).line)
 
-    def _is_evidently_regular(self) -> bool:
-        """Whether each line is a full row, by its marks alone. Walking the rows is much slower."""
-        text, bounds = self._text, [self._start]
-        while bounds[-1] < len(text):
-            bounds.append(text.find(b"\n", bounds[-1] + _BLOCK_BYTES) + 1 or len(text))
+    def _regular_chunks(self) -> list[bytes | memoryview]:
+        """The text in chunks if each line is a full row by its marks alone; else none.
 
-        def survey(block: tuple[int, int]) -> tuple[int, bool]:
-            counts = _count_separators(text[block[0] : block[1]], self._sep)
-            return len(counts), bool((counts == self._width - 1).all())
+        Walking the rows is much slower. Either way, too many lines are refused.
+        """
+        text, cuts, start = self._text, [self._start], self._start
+        n_lines, is_regular = 0, self._width > 1
+        while start < len(text):
+            end = text.find(b"\n", start + _BLOCK_BYTES) + 1 or len(text)
+            count, are_full = _survey(text[start:end], self._sep, self._width)
+            n_lines, is_regular, start = n_lines + count, is_regular and are_full, end
+            check_cells(n_lines, self._width)
+            if n_lines >= len(cuts) * self._chunk_rows or end == len(text):
+                cuts.append(end)
+        view = memoryview(text)
+        return [view[first:last] for first, last in pairwise(cuts)] if is_regular else []
 
-        with Context(_MOST_THREADS) as context:
-            n_lines, are_regular = np.transpose(context.map(survey, list(pairwise(bounds))))
-        check_cells(int(n_lines.sum()), self._width)
-        step = max(len(n_lines) * self._chunk_rows // int(n_lines.sum()), 1)
-        cuts = [*bounds[:-1:step], len(text)]
-        self._chunks = [memoryview(text)[first:last] for first, last in pairwise(cuts)]
-        return self._width > 1 and bool(are_regular.all())
-
-    def _keep_full_rows(self) -> None:
+    def _chunks_of_full_rows(self) -> list[bytes | memoryview]:
         """Drop the empty rows, and refuse a ragged one, which pandas would pad or shift."""
         full = []
         for record in records(self._text, self._sep, self._start):
@@ -83,7 +82,7 @@ class Body:
                 )
             else:
                 full.append(self._text[record.start : record.end])
-        self._chunks = [b"".join(full[some]) for some in slices(len(full), self._chunk_rows)]
+        return [b"".join(full[some]) for some in slices(len(full), self._chunk_rows)]
 
     def _parse(self, **settings: Any) -> pd.DataFrame:
         """Parse in chunks of rows, which keeps the parser's memory small and the cores busy."""
@@ -125,8 +124,8 @@ class Body:
         return pd.concat([agreed, as_text], axis=1).sort_index(axis=1)
 
 
-def _count_separators(block: bytes, sep: str) -> NDArray[Any]:
-    """The separators outside quotes on each line, or -1 for all if a quote spans lines."""
+def _survey(block: bytes, sep: str, width: int) -> tuple[int, bool]:
+    """The number of lines, and whether each has `width` cells and leaves no quote open."""
     chars = np.frombuffer(block, np.uint8)
     starts = np.append(0, np.flatnonzero(chars[:-1] == ord("\n")) + 1)
     is_separator = chars == ord(sep)
@@ -134,6 +133,9 @@ def _count_separators(block: bytes, sep: str) -> NDArray[Any]:
         stretches = np.diff(np.flatnonzero(chars == ord('"')), prepend=0, append=len(chars))
         is_quoted = np.repeat(np.arange(len(stretches)) % 2 == 1, stretches)
         if is_quoted[starts - 1].any():
-            return np.full(len(starts), -1)
+            return len(starts), False
         is_separator &= ~is_quoted
-    return np.add.reduceat(is_separator, starts, dtype=np.int32)
+    # Narrow sums are quicker. One that wraps around to the right count shows in the total.
+    counts = np.add.reduceat(is_separator.view(np.uint8), starts, dtype=np.min_scalar_type(width))
+    is_all_counted = np.count_nonzero(is_separator) == len(starts) * (width - 1)
+    return len(starts), bool(is_all_counted and (counts == width - 1).all())
