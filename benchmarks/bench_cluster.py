@@ -2,7 +2,9 @@
 
 import importlib.util
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from statistics import fmean
 
 import joblib
 from sklearn.datasets import make_classification
@@ -12,68 +14,69 @@ from benchmarks.harness import Report, duration, timed
 from tamiz import FeatureSelector, criteria
 from tamiz.support.cluster import cluster_for, using_cluster
 
-N_TURNS = 4
+N_TURNS = 6
 N_TASKS = 500
 TASK_SECONDS = (0.25, 1, 10)
 
 
 @contextmanager
-def on_workers(count):
+def client_of(n_workers):
     from distributed import Client, LocalCluster
 
     settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=count, **settings) as cluster,
-        Client(cluster),
-        joblib.parallel_config(backend="dask"),
-    ):
-        yield
+    with LocalCluster(n_workers=n_workers, **settings) as cluster, Client(cluster) as client:
+        yield client
 
 
-def select(n_columns=10, n_features=2, n_jobs=None):
+def on(client):
+    return nullcontext() if client is None else joblib.parallel_config("dask", client=client)
+
+
+def select(client, n_columns=10, n_features=2):
     X, y = make_classification(1000, n_columns, random_state=0)
     forest = criteria.Wrapper(RandomForestClassifier(50), cv=4)
-    selector = FeatureSelector(forest, n_features=n_features, n_jobs=n_jobs, random_state=0)
-    selector.fit(X, y)
+    selector = FeatureSelector(forest, n_features=n_features, random_state=0)
+    with on(client):
+        selector.fit(X, y)
     return selector.result_.best.features, selector.score_
 
 
-def time_select(n_jobs=None):
-    select(4, 1, n_jobs)  # The workers import scikit-learn.
-    return timed(lambda: select(n_jobs=n_jobs), repeats=1, warm=False)
+def mean_times(*clients):
+    """For each client, or None, the mean time and the answer.
+
+    The least time would go to whichever side met the machine in a rare fast spell.
+    """
+    for client in clients:
+        select(client, 4, 1)  # The workers import scikit-learn.
+    turns = [
+        [timed(partial(select, own), 1, warm=False) for own in clients] for _ in range(N_TURNS)
+    ]
+    return [(fmean(run[0] for run in runs), runs[-1][1]) for runs in zip(*turns, strict=True)]
 
 
-def seconds_per_task():
+def seconds_per_task(client):
     """The processor time of this process, which holds both the client and the scheduler."""
-    with using_cluster():
+    with on(client), using_cluster():
         start = time.process_time()
         list(cluster_for(None).map(len, [("nothing",)] * N_TASKS))
         return (time.process_time() - start) / N_TASKS
-
-
-def one_turn():
-    """All sides close together in time, so that a slow spell of the machine hits them alike."""
-    here = time_select(n_jobs=1)
-    with on_workers(1):
-        one = time_select()
-    with on_workers(2):
-        return here, one, time_select(), seconds_per_task()
 
 
 def run():
     speed = Report(
         "A wrapper on a Dask cluster",
         "SFS for 2 of 10 columns around a forest of 50 trees, on 1,000 rows in 4 folds. The "
-        "workers are processes of one thread on the same machine as the scheduler. Best of "
-        f"{N_TURNS}, in turns, each on a new cluster.",
+        "workers are processes of one thread on the same machine as the scheduler. The mean "
+        f"of {N_TURNS} runs, in turns, with both clusters up throughout.",
     )
     if importlib.util.find_spec("distributed") is None:
-        speed.skip("No cluster", "Dask", time_select(n_jobs=1)[0])
+        speed.skip("No cluster", "Dask", mean_times(None)[0][0])
         yield speed
         return
-    *sides, costs = zip(*(one_turn() for _ in range(N_TURNS)), strict=True)
-    (here, expected), (one, by_one), (two, by_two) = map(min, sides)
-    cost = min(costs)
+    with client_of(2) as pair:
+        with client_of(1) as single:
+            (here, expected), (one, by_one), (two, by_two) = mean_times(None, single, pair)
+        cost = seconds_per_task(pair)
     speed.race("One worker", "tamiz without a cluster", here, one, same=by_one == expected)
     speed.race("Two workers", "tamiz on one worker", one, two, same=by_two == expected, target=1.6)
     speed.race("Two workers", "tamiz without a cluster", here, two, same=by_two == expected)
