@@ -10,7 +10,7 @@ import joblib
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 
-from benchmarks.harness import Report, duration, timed
+from benchmarks.harness import Report, duration, runs_in_turns
 from tamiz import FeatureSelector, criteria
 from tamiz.support.cluster import cluster_for, using_cluster
 
@@ -48,10 +48,8 @@ def mean_times(*clients):
     """
     for client in clients:
         select(client, 4, 1)  # The workers import scikit-learn.
-    turns = [
-        [timed(partial(select, own), 1, warm=False) for own in clients] for _ in range(N_TURNS)
-    ]
-    return [(fmean(run[0] for run in runs), runs[-1][1]) for runs in zip(*turns, strict=True)]
+    sides = runs_in_turns(*(partial(select, own) for own in clients), repeats=N_TURNS)
+    return [(fmean(run[0] for run in runs), runs[-1][1]) for runs in sides]
 
 
 def seconds_per_task(client):

@@ -69,10 +69,15 @@ def timed(work, repeats=3, warm=True):
     return min(times), answer
 
 
-def timed_in_turns(*works, repeats=5):
-    """`timed` for each of the sides of a close race, in turns, so that a slow spell hits all."""
+def runs_in_turns(*works, repeats):
+    """For each work, the time and answer of every run. In turns, so that a slow spell hits all."""
     rounds = [[timed(work, 1, warm=False) for work in works] for _ in range(repeats)]
-    return [min(runs, key=lambda run: run[0]) for runs in zip(*rounds, strict=True)]
+    return list(zip(*rounds, strict=True))
+
+
+def timed_in_turns(*works, repeats=5):
+    """`timed` for each of the sides of a close race."""
+    return [min(runs, key=lambda run: run[0]) for runs in runs_in_turns(*works, repeats=repeats)]
 
 
 def in_fresh_process(work, *args):

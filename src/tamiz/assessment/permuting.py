@@ -9,6 +9,7 @@ from tamiz.assessment.groups import group_codes
 from tamiz.assessment.outer_folds import outer_folds
 from tamiz.assessment.trials import Plan, try_method
 from tamiz.assessment.workers import can_split, spread
+from tamiz.criteria.filters.shuffling import has_one_label_per_group
 from tamiz.data.table import Table
 from tamiz.data.target import Target
 from tamiz.engine.ties import beats
@@ -54,8 +55,8 @@ def shuffled_target(table: Table, rng: np.random.Generator) -> Target:
     if table.groups is None:
         return target.take(rng.permutation(table.n_rows))
     codes = group_codes(table)
-    firsts = np.unique(codes, return_index=True)[1]
-    if (target.values == target.values[firsts][codes]).all():
+    if has_one_label_per_group(table):
+        firsts = np.unique(codes, return_index=True)[1]
         return target.take(rng.permutation(firsts)[codes])
     rows = np.empty(table.n_rows, np.int64)
     rows[np.argsort(codes, kind="stable")] = np.lexsort((rng.random(table.n_rows), codes))
