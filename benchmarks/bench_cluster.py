@@ -12,7 +12,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.harness import Report, duration, runs_in_turns
 from tamiz import FeatureSelector, criteria
-from tamiz.support.cluster import cluster_for, using_cluster
+from tamiz.utils.cluster import cluster_for, using_cluster
 
 N_TURNS = 6
 N_TASKS = 500

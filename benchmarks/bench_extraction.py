@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import Report, duration, in_fresh_process, timed
 from tamiz import FeatureExtractor
-from tamiz.extraction.methods import METHODS
+from tamiz.extraction.registry import METHODS
 
 N_ROWS, MOST_MEGABYTES = 100_000, 2000
 

@@ -18,10 +18,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import tamiz
 from benchmarks.harness import REFERENCE, Report, literature
-from tamiz.assessment.judging import Judge, candidate_models
-from tamiz.assessment.trials import reduced
-from tamiz.criteria.models.folds import make_folds
-from tamiz.data.building import make_table
+from tamiz.assessment.holdout import Judge, candidate_models, reduced
+from tamiz.data.folds import make_folds
+from tamiz.data.validation import make_table
 
 RIVALS = ("All columns", "SelectKBest", "RFECV")
 K_BEST = (2, 5, 10, 20, 50, 100, 200, 500)

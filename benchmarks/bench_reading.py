@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.harness import Report, timed_in_turns
 from tamiz import read_table
-from tamiz.data.building import make_table
+from tamiz.data.validation import make_table
 
 SHAPES = [(100, 20_000), (500_000, 30)]
 

@@ -5,6 +5,7 @@ runs them all.
 """
 
 import multiprocessing
+import os
 import resource
 import sys
 import time
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "reference"
+REFERENCE = Path(os.environ.get("TAMIZ_REFERENCE", "reference"))
 # For the method of a table whose rows name published data sets.
 IF_GENERATED = "" if REFERENCE.is_dir() else " Generated data stands in for the published sets."
 SPEED_COLUMNS = ("Job", "Peer", "Peer's time", "tamiz", "Times faster", "Target", "Answers")

@@ -12,15 +12,15 @@ from sklearn.datasets import load_iris
 from sklearn.tree import DecisionTreeClassifier
 
 import tamiz
-from tamiz.assessment.assessed import Assessment
-from tamiz.assessment.comparing.compared import Comparison
+from tamiz.assessment.compare import Comparison
+from tamiz.assessment.nested_cv import Assessment
 from tamiz.cli.app import app
-from tamiz.criteria.models.named import MODEL_NAMES
 from tamiz.engine.evaluator import Evaluator
 from tamiz.engine.result import Choice, Result
 from tamiz.engine.space import SearchSpace
-from tamiz.extraction.methods import METHODS
-from tamiz.selection.methods import CRITERIA, SEARCHES
+from tamiz.extraction.registry import METHODS
+from tamiz.models.registry import MODEL_NAMES
+from tamiz.selection.registry import CRITERIA, SEARCHES
 
 COMPUTED = property | cached_property
 ESTIMATORS = [tamiz.FeatureSelector, tamiz.FeatureExtractor, tamiz.MDLDiscretizer]

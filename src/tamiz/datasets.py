@@ -9,8 +9,8 @@ usefulness differ. Each returns a data frame `X` and a series `y` of two equally
 import numpy as np
 import pandas as pd
 
-from tamiz.support.arrays import Floats, Ints
-from tamiz.support.errors import check_count
+from tamiz.utils.arrays import Floats, Ints
+from tamiz.utils.errors import check_count
 
 __all__ = [
     "make_complementary",

@@ -36,8 +36,8 @@ class Centroids(ClassifierMixin, BaseEstimator):
         return special.ndtr(margins / np.linalg.norm(self.normal_)).mean()
 
 
-def literature(shared, name):
-    folder = shared / "reference" / "literature"
+def literature(reference, name):
+    folder = reference / "literature"
     with np.load(folder / f"{name}.npz") as data:
         return data["X"].astype(float), data["y"], json.loads((folder / "facts.json").read_text())
 
@@ -99,9 +99,9 @@ def test_xor_comes_first_in_the_scan_and_is_named_as_missed():
     }
 
 
-def test_the_selection_bias_on_colon(shared):
+def test_the_selection_bias_on_colon(reference):
     """With ten genes a step, for speed, the errors lie among those of the known schedules."""
-    X, y, facts = literature(shared, "colon")
+    X, y, facts = literature(reference, "colon")
     svm = make_pipeline(StandardScaler(), SVC(kernel="linear"))
     selector = FeatureSelector(criteria.Embedded(svm), searches.Eliminate(step=10), 8)
     cv = StratifiedKFold(10, shuffle=True, random_state=0)
@@ -115,8 +115,8 @@ def test_the_selection_bias_on_colon(shared):
     assert honest > 2 * optimistic
 
 
-def test_madelon_by_a_relief_shortlist_and_backward_search(shared):
-    X, y, facts = literature(shared, "madelon")
+def test_madelon_by_a_relief_shortlist_and_backward_search(reference):
+    X, y, facts = literature(reference, "madelon")
     model = make_pipeline(StandardScaler(), KNeighborsClassifier())
     selector = FeatureSelector(model, "sbs", shortlist=20, shortlist_by="relieff", random_state=0)
     selector.fit(X[:2000], y[:2000])

@@ -7,7 +7,7 @@ from joblib.parallel import LokyBackend
 
 import tamiz as package
 from tamiz.cli import screen
-from tamiz.selection.methods import CRITERIA, SEARCHES
+from tamiz.selection.registry import CRITERIA, SEARCHES
 
 
 def test_methods_lists_every_name(tamiz):

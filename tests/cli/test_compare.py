@@ -8,7 +8,7 @@ from tamiz import compare, read_table
 from tamiz.cli import screen
 
 QUICK = ("--model", "lda", "--cv", 3, "-j", 1, "-q")
-pytestmark = pytest.mark.filterwarnings("ignore::tamiz.support.errors.TamizWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::tamiz.utils.errors.TamizWarning")
 
 
 def repeated(tamiz, answer):

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 from tamiz import FeatureExtractor, read_table
-from tamiz.extraction.methods import METHODS
+from tamiz.extraction.registry import METHODS
 
 
 @pytest.mark.parametrize("method", METHODS)

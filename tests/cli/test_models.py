@@ -2,7 +2,7 @@
 
 import pytest
 
-from tamiz.criteria.models.named import MODEL_NAMES
+from tamiz.models.registry import MODEL_NAMES
 
 FAST = {"knn", "naive-bayes", "lda", "qda", "logistic", "linear", "ridge"}
 

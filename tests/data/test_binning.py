@@ -4,9 +4,9 @@ import pytest
 from scipy import sparse
 
 from tamiz.data.binning import bin_columns, bin_rule, bin_target
-from tamiz.data.building import make_table
-from tamiz.support.context import Context
-from tamiz.support.errors import InputError
+from tamiz.data.validation import make_table
+from tamiz.utils.errors import InputError
+from tamiz.utils.parallel import Context
 from tests.naive import information as naive
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from tamiz.data import sorting
-from tamiz.data.building import make_table
+from tamiz.data import mdl
 from tamiz.data.mdl import mdl_bins
-from tamiz.support.context import Context
+from tamiz.data.validation import make_table
+from tamiz.utils.parallel import Context
 from tests.naive import entropy
 
 
@@ -40,7 +40,7 @@ def test_weights_are_repeated_rows(cut_cost):
 def test_pieces_and_threads_change_nothing(kind, monkeypatch):
     X, y, _ = entropy.awkward_table(6)
     whole = cuts(kind(X), y)
-    monkeypatch.setattr(sorting, "_ENTRIES_PER_PIECE", 50)
+    monkeypatch.setattr(mdl, "_ENTRIES_PER_PIECE", 50)
     assert cuts(kind(X), y, n_jobs=2) == whole
 
 

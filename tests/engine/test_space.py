@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from tamiz.data.building import make_table
-from tamiz.engine.counting import log10_subsets, say_count
-from tamiz.selection.limits import make_space
+from tamiz.data.validation import make_table
+from tamiz.engine.space import log10_subsets, say_count
+from tamiz.selection.constraints import make_space
 from tests.problems import ScoreTable, random_limits
 
 

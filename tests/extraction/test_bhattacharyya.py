@@ -6,9 +6,9 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 
 from tamiz import FeatureExtractor, FeatureSelector
-from tamiz.criteria.covariance.terms import RIDGE
+from tamiz.criteria.covariance_matrices import RIDGE
 from tamiz.engine.budget import Budget, Stop
-from tamiz.extraction.ascent import Distance
+from tamiz.extraction.bhattacharyya import Distance
 
 
 def moments(X, y):

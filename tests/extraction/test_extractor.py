@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tamiz import FeatureExtractor
-from tamiz.extraction import sample
-from tamiz.extraction.methods import METHODS
-from tamiz.support.errors import InputError, TamizWarning
+from tamiz.extraction import base
+from tamiz.extraction.registry import METHODS
+from tamiz.utils.errors import InputError, TamizWarning
 
 WINE, KINDS = load_wine(return_X_y=True, as_frame=True)
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -49,7 +49,7 @@ def assert_close(ours, theirs):
     assert_allclose(ours, theirs, rtol=0, atol=1e-5)
 
 
-@pytest.mark.filterwarnings("ignore::tamiz.support.errors.TamizWarning")
+@pytest.mark.filterwarnings("ignore::tamiz.utils.errors.TamizWarning")
 @parametrize_with_checks([FeatureExtractor(method) for method in METHODS])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
@@ -124,7 +124,7 @@ def test_weights_are_frequencies(method):
 @every_method
 def test_small_blocks_give_the_same(method, monkeypatch):
     expected = FeatureExtractor(method).fit_transform(RAW, LABELS)
-    monkeypatch.setattr(sample, "_CELLS_PER_BLOCK", 300)
+    monkeypatch.setattr(base, "_CELLS_PER_BLOCK", 300)
     assert_close(FeatureExtractor(method).fit_transform(RAW, LABELS), expected)
 
 
@@ -173,7 +173,7 @@ def test_j_needs_classes_with_a_spread():
         (FeatureExtractor("bhattacharyya", 2), WINE.values[:, [0, 0]], KINDS, "only 1 dimension"),
     ],
 )
-@pytest.mark.filterwarnings("ignore::tamiz.support.errors.TamizWarning")
+@pytest.mark.filterwarnings("ignore::tamiz.utils.errors.TamizWarning")
 def test_bad_input_is_refused(extractor, X, y, message):
     with pytest.raises(InputError, match=message):
         extractor.fit(X, y)

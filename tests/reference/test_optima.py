@@ -11,8 +11,8 @@ from tamiz import FeatureSelector
 
 
 @pytest.fixture(scope="module")
-def facts(shared):
-    return json.loads((shared / "reference" / "literature" / "facts.json").read_text())
+def facts(reference):
+    return json.loads((reference / "literature" / "facts.json").read_text())
 
 
 @pytest.mark.parametrize(
@@ -27,8 +27,8 @@ def test_mahalanobis_on_breast_cancer(size, best):
 
 
 @pytest.mark.parametrize("search", ["exhaustive", "branch-and-bound"])
-def test_r2_of_every_size_on_hitters(shared, facts, search):
-    X, y = tamiz.read_table(shared / "reference" / "literature" / "hitters.csv", "Salary")
+def test_r2_of_every_size_on_hitters(reference, facts, search):
+    X, y = tamiz.read_table(reference / "literature" / "hitters.csv", "Salary")
     found = FeatureSelector("r2", search, (1, 19)).fit(X, y).result_.best_by_size
     for best in facts["hitters"]["best_subsets"]:
         assert list(found[best["size"]].names) == best["features"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tamiz import FeatureSelector, MDLDiscretizer, criteria, read_table, searches
-from tamiz.data.building import make_table
+from tamiz.data.validation import make_table
 
 SETS = [
     "breast-cancer", "credit-g", "diabetes", "glass", "ionosphere", "iris", "labor",
@@ -29,8 +29,8 @@ SEARCHES = {
 
 
 @pytest.fixture(scope="module", params=SETS)
-def case(request, shared):
-    folder = shared / "reference" / "weka"
+def case(request, reference):
+    folder = reference / "weka"
     X, y = read_table(folder / f"{request.param}.arff")
     return X, y, json.loads((folder / f"{request.param}.json").read_text())
 

@@ -8,8 +8,8 @@ import pytest
 from sklearn.feature_selection import SelectKBest
 
 import tamiz
-from tamiz.reporting.answer import make_answer
 from tamiz.reporting.findings import gather
+from tamiz.reporting.summary import make_answer
 from tamiz.reporting.wording import say_change, say_score
 
 

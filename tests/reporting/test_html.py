@@ -9,7 +9,7 @@ from sklearn.datasets import load_wine
 import tamiz
 from tamiz import FeatureExtractor, FeatureSelector
 from tamiz.reporting import findings
-from tamiz.support.errors import InputError, TamizWarning
+from tamiz.utils.errors import InputError, TamizWarning
 from tests.reporting.pages import AWKWARD, CLASSES, Page
 
 

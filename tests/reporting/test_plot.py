@@ -12,9 +12,9 @@ from sklearn.datasets import load_wine
 
 import tamiz
 from tamiz import plot
-from tamiz.data.building import make_table
-from tamiz.reporting.overlap import correlations
-from tamiz.support.errors import InputError
+from tamiz.data.validation import make_table
+from tamiz.reporting.redundancy import correlations
+from tamiz.utils.errors import InputError
 from tests.reporting.pages import AWKWARD, CLASSES
 
 

@@ -115,7 +115,7 @@ def test_best_first_takes_the_same_path_however_few_children_it_holds(direction,
         tied = {subset: round(score, 1) for subset, score in scores.items()}
         search, results = searches.BestFirst(direction, None), []
         for held in (7, 1):
-            monkeypatch.setattr("tamiz.searches.open_list._HELD", held)
+            monkeypatch.setattr("tamiz.searches.best_first._HELD", held)
             results.append(ScoreTable(7, tied).fit(search))
         assert results[0].trace.equals(results[1].trace)
 

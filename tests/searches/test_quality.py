@@ -9,8 +9,8 @@ OPTIMA = {10: 3.484354880, 20: 4.990826025, 30: 5.959570605, 40: 6.378126649}
 
 
 @pytest.fixture(scope="module")
-def sonar(shared):
-    return read_table(shared / "reference" / "weka" / "sonar.arff")
+def sonar(reference):
+    return read_table(reference / "weka" / "sonar.arff")
 
 
 def test_floating_search_is_within_two_percent_at_every_size(sonar):

@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tamiz import criteria
-from tamiz.selection.methods import CRITERIA, as_criterion
+from tamiz.selection.registry import CRITERIA, as_criterion
 
 
 def criterion(name):

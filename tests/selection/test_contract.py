@@ -8,9 +8,9 @@ from sklearn.base import clone
 
 import tamiz
 from tamiz import FeatureSelector, criteria, searches
-from tamiz.data.building import make_table
+from tamiz.data.validation import make_table
 from tamiz.engine.objective import minus, plus
-from tamiz.selection.methods import CRITERIA, SEARCHES, as_search
+from tamiz.selection.registry import CRITERIA, SEARCHES, as_search
 from tests.selection.methods import NAMES, SUBSET_NAMES, criterion, mixed
 
 SHORTER = {"annealing": {"n_steps": 200}, "genetic": {"population_size": 20}}

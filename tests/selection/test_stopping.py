@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from tamiz import FeatureSelector, criteria, searches
 from tamiz.engine import budget
 from tamiz.engine.space import SearchSpace
-from tamiz.selection.progress import search_status
+from tamiz.utils.progress import search_status
 from tests.problems import ScoreTable, correlated
 
 SEARCHES = [

@@ -5,10 +5,10 @@ from typing import Any, TypeVar
 
 from sklearn.utils.parallel import Parallel, delayed
 
-from tamiz.selection.methods import as_criterion
-from tamiz.selection.progress import showing
+from tamiz.selection.registry import as_criterion
 from tamiz.selection.selector import FeatureSelector
-from tamiz.support.cluster import cluster_for, count_workers
+from tamiz.utils.cluster import cluster_for, count_workers
+from tamiz.utils.progress import showing
 
 Answer = TypeVar("Answer")
 

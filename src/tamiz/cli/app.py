@@ -8,7 +8,6 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import tamiz
-from tamiz.cli.grouping import with_groups
 from tamiz.cli.options import (
     File,
     Files,
@@ -26,9 +25,10 @@ from tamiz.cli.options import (
     limit,
     method,
     out,
+    with_groups,
 )
 from tamiz.cli.screen import say
-from tamiz.support.errors import InputError
+from tamiz.utils.errors import InputError
 
 BAD_INPUT, INTERRUPTED = 2, 130
 # Typer names no UsageError, and takes it from Click or from its own copy, by version.

@@ -11,8 +11,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from tamiz.cli.flags import with_flags
+
 # A file or a pipe has no edge at which to wrap.
 _UNWRAPPED = 100_000
+_MESSAGES = ("Note", "Warning", "Why")
 
 
 class Screen:
@@ -30,8 +33,8 @@ class Screen:
 
     def facts(self, facts: Iterable[tuple[str, str]], title: str = "") -> None:
         table = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
-        for row in facts:
-            table.add_row(*map(_text, row))
+        for label, text in facts:
+            table.add_row(_text(label), _text(with_flags(text) if label in _MESSAGES else text))
         self._print(title, table)
 
     def table(
@@ -60,6 +63,8 @@ class Screen:
 
     def finish(self) -> None:
         if self.as_json and self.data:
+            if "notes" in self.data:
+                self.data["notes"] = list(map(with_flags, self.data["notes"]))
             _write(json.dumps(_as_json(self.data), indent=2, allow_nan=False), sys.stdout)
 
     def _print(self, title: str, body: Table | Text, footer: str = "") -> None:
@@ -80,7 +85,7 @@ class Screen:
 
 
 def say(line: str) -> None:
-    _write(_printable(" ".join(line.splitlines())), sys.stderr)
+    _write(_printable(with_flags(" ".join(line.splitlines()))), sys.stderr)
 
 
 def number(value: float, style: str = ".4g") -> str:

@@ -8,8 +8,8 @@ import numpy as np
 from tamiz.criteria.base import Criterion
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective, Subset
-from tamiz.support.context import Context
-from tamiz.support.errors import InputError, check_choice
+from tamiz.utils.errors import InputError, check_choice
+from tamiz.utils.parallel import Context
 
 
 class Function(Criterion):

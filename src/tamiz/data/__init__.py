@@ -1,1 +1,1 @@
-"""Files and frames, and the `Table` that criteria read."""
+"""The `Table` that every method reads: its columns, its `Target` and its `Rows`."""

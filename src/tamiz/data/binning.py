@@ -1,25 +1,227 @@
 """Equal-frequency bins. Unlike MDL's they never see the target, so they do not hide XOR."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from tamiz.data.binned import Binned
-from tamiz.data.cuts import BinRule
-from tamiz.data.small_integers import code_small_integers
-from tamiz.data.sorting import pieces
+from tamiz.data.mdl import pieces
 from tamiz.data.table import Table
-from tamiz.support.arrays import Array, Floats, Ints
-from tamiz.support.context import Context, slices
-from tamiz.support.errors import check_count
-from tamiz.support.memory import require_memory
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.errors import check_count
+from tamiz.utils.jit import kernel
+from tamiz.utils.memory import require_memory
+from tamiz.utils.parallel import Context, slices
+
+# A share of the total weight below which two cuts are equally near to a quantile.
+_TIE = 1e-11
+
+# A column's codes are noted as the bits of a 32-bit word, whose last bit means "not whole".
+_STRAY = 31
+_LARGEST = 127 - _STRAY
+_INTEGER_CELLS_PER_SLICE = 1 << 21
+_ROWS_PER_TILE = 64
 
 _FEW_VALUES = 10
 _ROWS_PER_CELL = 5
 _CELLS_PER_SLICE = 1 << 18
 _COLUMNS_PER_SLICE = 8
 _UNWEIGHTED = np.empty(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """A level for each row of each column. Levels are labels: their order means nothing.
+
+    Attributes
+    ----------
+    codes : ndarray or sparse CSR array
+        One **row** per column, uint8 where that is enough. Level 0 holds a sparse column's zeros.
+    n_levels : ndarray
+        Per column. A level may have no row.
+    has_gaps : ndarray
+        The columns whose last level holds the gaps, beside at least one known value.
+    """
+
+    codes: Any
+    n_levels: Ints
+    has_gaps: Bools
+
+    @property
+    def is_sparse(self) -> bool:
+        return bool(sparse.issparse(self.codes))
+
+    def column(self, column: int) -> Ints:
+        """The level of each row."""
+        if not self.is_sparse:
+            return np.asarray(self.codes[column], np.int64)
+        stored = slice(*self.codes.indptr[column : column + 2])
+        levels = np.zeros(self.codes.shape[1], np.int64)
+        levels[self.codes.indices[stored]] = self.codes.data[stored]
+        return levels
+
+    def dense(self, columns: Ints) -> tuple[Array, Ints]:
+        """A dense array that holds these columns, and which of its rows they are."""
+        if self.is_sparse:
+            return self.codes[columns].toarray(), np.arange(len(columns))
+        return self.codes, columns
+
+
+@dataclass(frozen=True)
+class BinRule:
+    """A column with at most `few` distinct values keeps them; any other gets up to `bins` bins.
+
+    Each quantile ``k / bins`` is moved to the nearest place between two distinct values (the
+    lower on a tie), so equal values share a bin, and a column that varies has at least two.
+    """
+
+    bins: int
+    few: int
+
+    def apply(
+        self, values: Floats, ordered: Floats, weights: Floats, starts: Ints
+    ) -> tuple[Array, Ints]:
+        """The level of each value, and each column's number of levels apart from that of its gaps.
+
+        Column `j` is ``values[starts[j]:starts[j + 1]]``. `ordered` holds the same values sorted
+        within each column, gaps last; `weights` go with `ordered`, and are empty if all are 1.
+        """
+        codes, n_known = np.empty(len(values), np.int32), np.empty(len(starts) - 1, np.int64)
+        room = np.empty((2, int(np.diff(starts).max())))
+        _bin(values, ordered, weights, starts, self.bins, self.few, room, codes, n_known)
+        return codes, n_known
+
+
+@kernel
+def _bin(
+    values: Floats,
+    ordered: Floats,
+    weights: Floats,
+    starts: Ints,
+    bins: int,
+    few: int,
+    room: Floats,
+    codes: Array,
+    n_known: Ints,
+) -> None:
+    tops, below = room[0], room[1]
+    for column in range(len(n_known)):
+        start, stop = starts[column], starts[column + 1]
+        count = _distinct(ordered[start:stop], weights[start:stop], tops, below)
+        if count > few:
+            count = _keep_quantiles(tops, below[:count], bins)
+        n_known[column] = count
+        own_values, own_codes = values[start:stop], codes[start:stop]
+        for row in range(stop - start):
+            own_codes[row] = count if np.isnan(own_values[row]) else 0
+        for level in range(count - 1):
+            top = tops[level]
+            for row in range(stop - start):
+                own_codes[row] += own_values[row] > top
+
+
+@kernel
+def _distinct(ordered: Floats, weights: Floats, tops: Floats, below: Floats) -> int:
+    """Count the distinct values; list them in `tops`, and the weight up to each in `below`."""
+    count, total, previous = 0, 0.0, np.nan
+    for row in range(len(ordered)):
+        value = ordered[row]
+        weight = weights[row] if len(weights) else 1.0
+        if weight > 0 and not np.isnan(value):
+            count += value != previous
+            total += weight
+            tops[count - 1], below[count - 1], previous = value, total, value
+    return count
+
+
+@kernel
+def _keep_quantiles(tops: Floats, below: Floats, bins: int) -> int:
+    """Move the values that end a bin to the front of `tops`, and count the bins."""
+    total = below[-1]
+    n_cuts, place, last_cut = 0, 0, -1
+    for k in range(1, bins):
+        quantile = total * k / bins
+        while place < len(below) - 2 and (below[place] + below[place + 1]) / 2 < (
+            quantile - _TIE * total
+        ):
+            place += 1
+        if place > last_cut:
+            tops[n_cuts], last_cut = tops[place], place
+            n_cuts += 1
+    return n_cuts + 1
+
+
+def code_small_integers(
+    table: Table, few: int, codes: Array, n_known: Ints, context: Context
+) -> Bools:
+    """Fill in `codes` and `n_known` for the columns of at most `few` such values, and mark them."""
+    done = np.zeros(table.n_columns, bool)
+    if not table.matrix.dtype.isnative:
+        return done
+    low, high = table.low, table.high
+    small = (low > -_LARGEST) & (low < _LARGEST) & (high < low + _STRAY) & ~table.has_gaps
+    columns = np.flatnonzero(small & (low % 1 == 0) & (high % 1 == 0))
+    down, across = np.abs(table.matrix.strides)
+    subtract_low = _code_by_rows if down > across else _code_by_columns
+
+    def code(part: slice) -> None:
+        own = columns[part]
+        seen = np.zeros(len(own), np.uint32)
+        subtract_low(table.matrix, table.positions[own], low[own].astype(np.int32), own, codes)
+        _close_ranks(codes, own, seen)
+        counts = np.bitwise_count(seen)
+        done[own] = (seen >> _STRAY == 0) & (counts <= few)
+        n_known[own] = np.where(done[own], counts, n_known[own])
+
+    context.map(code, slices(len(columns), max(_INTEGER_CELLS_PER_SLICE // table.n_rows, 8)))
+    return done
+
+
+@kernel
+def _code_by_columns(
+    matrix: Array, positions: Ints, low: Array, columns: Ints, codes: Array
+) -> None:
+    for k in range(len(columns)):
+        values, own, lowest = matrix[:, positions[k]], codes[columns[k]], low[k]
+        for row in range(len(values)):
+            whole = np.int32(values[row])
+            own[row] = whole - lowest if whole == values[row] else _STRAY
+
+
+@kernel
+def _code_by_rows(matrix: Array, positions: Ints, low: Array, columns: Ints, codes: Array) -> None:
+    """A few rows at a time become bytes, in the order of memory, and only those are transposed."""
+    start = stop = positions[0]
+    for position in positions:
+        start, stop = min(start, position), max(stop, position)
+    tile = np.empty((_ROWS_PER_TILE, stop + 1 - start), np.int8)
+    for first in range(0, len(matrix), _ROWS_PER_TILE):
+        for row in range(min(_ROWS_PER_TILE, len(matrix) - first)):
+            values, small = matrix[first + row][start : stop + 1], tile[row]
+            for at in range(len(values)):
+                whole = np.int32(values[at])
+                small[at] = whole if whole == values[at] else _LARGEST + _STRAY
+        for k in range(len(columns)):
+            own, lowest = codes[columns[k]][first : first + _ROWS_PER_TILE], low[k]
+            place = np.uint64(positions[k] - start)
+            for row in range(len(own)):
+                own[row] = min(tile[row, place] - lowest, _STRAY)
+
+
+@kernel
+def _close_ranks(codes: Array, columns: Ints, seen: Array) -> None:
+    """Note the codes that occur, and renumber them 0, 1, ... where some are skipped."""
+    for k in range(len(columns)):
+        own, bits = codes[columns[k]], np.uint32(0)
+        for row in range(len(own)):
+            bits = np.uint32(bits | np.uint32(1 << (own[row] & _STRAY)))
+        seen[k] = bits
+        if bits >> _STRAY == 0:
+            for code in range(_STRAY - 1, 0, -1):
+                if bits >> code and not (bits >> code) & 1:
+                    for row in range(len(own)):
+                        own[row] -= own[row] > code
 
 
 def bin_rule(bins: int | None, table: Table) -> BinRule:

@@ -6,8 +6,8 @@ number of rows, or is empty where the rows have weights.
 
 import numpy as np
 
-from tamiz.support.arrays import Bools, Floats, Ints
-from tamiz.support.kernels import kernel
+from tamiz.utils.arrays import Bools, Floats, Ints
+from tamiz.utils.jit import kernel
 
 # In bits per row. It covers the rounding in a running sum over millions of rows.
 _TIE = 1e-11

@@ -12,10 +12,10 @@ from scipy import sparse
 
 from tamiz.data.frames import take_columns, take_rows
 from tamiz.data.target import Target
-from tamiz.support.arrays import Array, Bools, Floats, Ints
-from tamiz.support.context import slices
-from tamiz.support.errors import InputError, unknown
-from tamiz.support.memory import require_memory
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.errors import InputError, unknown
+from tamiz.utils.memory import require_memory
+from tamiz.utils.parallel import slices
 
 Columns = Sequence[int] | Array | slice
 ALL = slice(None)
@@ -28,7 +28,7 @@ _ROWS_PER_TRANSPOSE = 2048
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A read-only view of the user's data. `tamiz.data.building.make_table` makes one.
+    """A read-only view of the user's data. `tamiz.data.validation.make_table` makes one.
 
     The columns are numbered from 0 within the view. Numbers and dates are finite or NaN (a gap).
     A nominal column holds the codes 0, 1, ... of its `levels`, or NaN. An identifier holds zeros,

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from tamiz.support.arrays import Array
-from tamiz.support.errors import InputError, check_choice
+from tamiz.utils.arrays import Array
+from tamiz.utils.errors import InputError, check_choice
 
 Task = Literal["classification", "regression"]
 
@@ -122,7 +122,7 @@ def _as_numbers(labels: pd.Series) -> Array:
     if numbers.isna().any():
         raise InputError(
             f"Regression needs a numeric target, and this one holds "
-            f"{labels[numbers.isna()].iloc[0]!r}. Leave out task= (--task)."
+            f"{labels[numbers.isna()].iloc[0]!r}. Leave out `task`."
         )
     return np.array(numbers, dtype=np.float64)
 

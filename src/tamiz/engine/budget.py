@@ -3,8 +3,8 @@
 import math
 import time
 
-from tamiz.support.compiling import compile_seconds
-from tamiz.support.errors import check_count, check_number
+from tamiz.utils.errors import check_count, check_number
+from tamiz.utils.jit import compile_seconds
 
 # A criterion that is nearly ready may finish, or there would be nothing to return.
 _GRACE_SECONDS = 0.6
@@ -23,9 +23,9 @@ class Budget:
 
     def __init__(self, time_limit: float | None = None, max_evaluations: int | None = None) -> None:
         if time_limit is not None:
-            check_number("time_limit (--time-limit)", time_limit)
+            check_number("time_limit", time_limit)
         if max_evaluations is not None:
-            check_count("max_evaluations (--max-evaluations)", max_evaluations)
+            check_count("max_evaluations", max_evaluations)
         self.started = time.monotonic()
         self.evaluations_left = math.inf if max_evaluations is None else int(max_evaluations)
         self._deadline = self.started + (math.inf if time_limit is None else float(time_limit))

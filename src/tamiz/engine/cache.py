@@ -1,4 +1,4 @@
-"""A bounded cache of scores, which takes a whole step's subsets at once.
+"""The evaluation cache: bounded, and asked for a whole step's subsets at once.
 
 A subset's key is the sum of its columns' keys, 128 bits wide, so the keys of all its neighbours
 cost one addition each. Checkpoints store these keys: their formula is part of that format.
@@ -6,8 +6,8 @@ cost one addition each. Checkpoints store these keys: their formula is part of t
 
 import numpy as np
 
-from tamiz.support.arrays import Array, Bools, Floats
-from tamiz.support.kernels import kernel
+from tamiz.utils.arrays import Array, Bools, Floats
+from tamiz.utils.jit import kernel
 
 MOST_SLOTS = 1 << 21
 

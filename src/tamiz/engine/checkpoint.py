@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from tamiz.engine.cache import ScoreCache
-from tamiz.support.arrays import Array, Floats
-from tamiz.support.atomic import replacing
-from tamiz.support.errors import InputError
+from tamiz.utils.arrays import Array, Floats
+from tamiz.utils.errors import InputError
+from tamiz.utils.files import replacing
 
 FORMAT = "tamiz-checkpoint"
 VERSION = 1

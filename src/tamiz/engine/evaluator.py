@@ -5,18 +5,17 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from tamiz.engine.archive import Archive, Scored
+from tamiz.engine.archive import Archive, Scored, Trace
 from tamiz.engine.budget import Budget
 from tamiz.engine.cache import column_keys
 from tamiz.engine.checkpoint import Checkpoint
-from tamiz.engine.ledger import Ledger
+from tamiz.engine.evaluations import Evaluations
 from tamiz.engine.objective import Objective, Subset, minus, plus
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.ties import descending, first_best
-from tamiz.engine.trace import Trace
-from tamiz.support.arrays import Array, Floats, Ints
-from tamiz.support.context import Context
-from tamiz.support.errors import InputError
+from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.errors import InputError
+from tamiz.utils.parallel import Context
 
 
 class Evaluator:
@@ -42,7 +41,7 @@ class Evaluator:
         self.space = space
         self.context = context or Context()
         self.archive = Archive(space, min_gain)
-        self.ledger = Ledger(budget or Budget(), checkpoint, self._needs_completion)
+        self.ledger = Evaluations(budget or Budget(), checkpoint, self._needs_completion)
         self.moves, self.improvements = Trace(space.keep), Trace(space.keep)
         self.notes: list[str] = []
         self.progress: float | None = None

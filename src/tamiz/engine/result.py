@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tamiz.engine.counting import say_count
-from tamiz.support.arrays import Array, Ints
-from tamiz.support.display import ShowsFacts
-from tamiz.support.errors import counted, listing
+from tamiz.engine.space import say_count
+from tamiz.utils.arrays import Array, Ints
+from tamiz.utils.display import ShowsFacts
+from tamiz.utils.errors import counted, listing
 
 _STOPPED_BY = {
     "time_limit": "stopped by the time limit",

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tamiz.support.arrays import Floats, Ints
+from tamiz.utils.arrays import Floats, Ints
 
 TOLERANCE = 1e-12
 

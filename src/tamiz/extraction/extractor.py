@@ -12,25 +12,26 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from tamiz.data.building import make_table
-from tamiz.data.doubts import warn_of_doubts
-from tamiz.data.frames import as_source, is_frame, take_rows
-from tamiz.data.matching import ColumnsInMixin
+from tamiz.data.diagnostics import diagnose
+from tamiz.data.frames import ColumnsInMixin, as_source, is_frame, take_rows
 from tamiz.data.table import Table
 from tamiz.data.target import Task
+from tamiz.data.validation import make_table
 from tamiz.engine.budget import Budget
-from tamiz.extraction.inputs import Inputs
-from tamiz.extraction.methods import as_method, lone_classes
-from tamiz.extraction.outcome import Extraction
-from tamiz.extraction.sample import Projection, Sample, row_blocks
-from tamiz.extraction.saved import as_extraction, read_extraction
-from tamiz.storage.format.columns import Columns
-from tamiz.storage.format.document import write_document
-from tamiz.storage.format.fields import Fields
-from tamiz.storage.format.settings import as_settings, check_complete
-from tamiz.support.arrays import Array, Floats
-from tamiz.support.context import seed_from
-from tamiz.support.errors import InputError, listing
+from tamiz.extraction.base import (
+    Extraction,
+    Inputs,
+    Projection,
+    Sample,
+    row_blocks,
+)
+from tamiz.extraction.registry import as_method, lone_classes
+from tamiz.persistence.extraction import as_extraction, read_extraction
+from tamiz.persistence.format import Columns, Fields, write_document
+from tamiz.persistence.settings import as_settings, check_complete
+from tamiz.utils.arrays import Array, Floats
+from tamiz.utils.errors import InputError, listing
+from tamiz.utils.parallel import seed_from
 
 
 class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -100,7 +101,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         """Learn the components. Weights are frequencies."""
         table = self._make_table(X, y, sample_weight)
         if as_method(self.method).supervised:
-            warn_of_doubts(table)
+            diagnose(table)
         return self._fit_table(table)
 
     def _make_table(self, X: Any, y: Any, sample_weight: Any = None) -> Table:
@@ -190,7 +191,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         check_is_fitted(self)
         if not self._is_linear:
             raise InputError(
-                f"An extraction by {self._extraction.method!r} cannot be saved (--save), because "
+                f"An extraction by {self._extraction.method!r} cannot be saved, because "
                 "it holds rows of the table. Use a linear method: 'pca', 'fisher' or "
                 "'bhattacharyya'."
             )

@@ -10,9 +10,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
-from tamiz.extraction.moments import NOISE, between, leading
-from tamiz.extraction.sample import KernelProjection, Sample, row_blocks
-from tamiz.support.arrays import Floats
+from tamiz.extraction.base import KernelProjection, Sample, row_blocks
+from tamiz.extraction.linear import NOISE, between, leading
+from tamiz.utils.arrays import Floats
 
 MOST_LANDMARKS = 1000
 # Added to the sums of squares within the classes, like `alpha` in kernel ridge regression.

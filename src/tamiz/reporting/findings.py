@@ -8,23 +8,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tamiz.assessment.assessed import Assessment
-from tamiz.assessment.comparison import Comparison
-from tamiz.assessment.messages import as_notes, once_each, one_line
-from tamiz.assessment.nested import assess
-from tamiz.assessment.pairs import TooManyPairs, scan_pairs
-from tamiz.assessment.reasons import explain_table
-from tamiz.assessment.same_table import check_width, locate
-from tamiz.assessment.trials import OwnMethod, fit_method, table_for
-from tamiz.data.doubts import warn_of_doubts
+from tamiz.assessment.compare import Comparison
+from tamiz.assessment.explain import explain_table
+from tamiz.assessment.holdout import OwnMethod, check_width, fit_method, locate, table_for
+from tamiz.assessment.interactions import TooManyPairs, scan_pairs
+from tamiz.assessment.nested_cv import Assessment, assess
+from tamiz.data.diagnostics import diagnose
 from tamiz.data.table import Table
 from tamiz.engine.result import Result
 from tamiz.extraction.extractor import FeatureExtractor
-from tamiz.reporting.arguments import expect, is_fitted
+from tamiz.reporting.style import expect, is_fitted
 from tamiz.selection.selector import FeatureSelector
-from tamiz.support.context import Context, seed_from
-from tamiz.support.errors import InputError
-from tamiz.support.listening import Heard, listening
+from tamiz.utils.capture import Captured, as_notes, capture_warnings, once_each, one_line
+from tamiz.utils.errors import InputError
+from tamiz.utils.parallel import Context, seed_from
 
 MOST_SCAN_STEPS = 1e10
 
@@ -40,7 +37,7 @@ class Findings:
     reasons: pd.DataFrame | None = None
     pairs: pd.DataFrame | None = None
     gaps: dict[str, str] = field(default_factory=dict)
-    heard: Heard = field(default_factory=list)
+    captured: Captured = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
 
     @property
@@ -74,8 +71,8 @@ class Findings:
         assessed = [
             note for part in (self.comparison, self.assessment) if part for note in part.notes
         ]
-        heard = as_notes(self.heard)
-        notes = dict.fromkeys([*own, *assessed, *heard])
+        captured = as_notes(self.captured)
+        notes = dict.fromkeys([*own, *assessed, *captured])
         return [note for note in notes if note not in self.doubts]
 
 
@@ -84,13 +81,13 @@ def gather(
 ) -> Findings:
     _check_results(assessment, comparison)
     method = _described(method, comparison)
-    with listening() as doubts:
+    with capture_warnings() as doubts:
         found = Findings(table_for([method], X, y, groups, sample_weight), method, comparison)
-        warn_of_doubts(found.table)
+        diagnose(found.table)
     found.doubts = as_notes(doubts)
     if method is None:
         return found
-    with listening() as heard:
+    with capture_warnings() as captured:
         if is_fitted(method):
             found.table = _in_order(found.table, method._names, "selector")
         if assessment is None and not found.is_recommended:
@@ -106,7 +103,7 @@ def gather(
             found.method = _fitted_copy(found, own_assessment=assessment is None)
         if found.result is not None:
             _explain(found)
-    found.heard = once_each(heard)
+    found.captured = once_each(captured)
     return found
 
 

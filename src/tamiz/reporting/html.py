@@ -7,13 +7,13 @@ from typing import Any
 import jinja2
 
 from tamiz.data.table import Table
-from tamiz.reporting.answer import make_answer
 from tamiz.reporting.findings import Findings, gather
 from tamiz.reporting.sections import make_sections
+from tamiz.reporting.summary import make_answer
 from tamiz.reporting.wording import quoted
-from tamiz.support.atomic import replacing
-from tamiz.support.errors import InputError, counted, warn
-from tamiz.support.listening import repeat
+from tamiz.utils.capture import warn_again
+from tamiz.utils.errors import InputError, counted, warn
+from tamiz.utils.files import replacing
 
 
 def report(
@@ -67,12 +67,12 @@ def report(
     True
     """
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path (--report) must name a file, not {type(path).__name__}.")
+        raise InputError(f"The report's path must name a file, not {type(path).__name__}.")
     # The draft comes first, so that a path that cannot be written fails before the long work.
     with replacing(path) as draft:
         found = gather(selector, X, y, assessment, comparison, groups, sample_weight)
         draft.write_text(_page(found, title, command), encoding="utf-8", errors="replace")
-    repeat(found.heard)
+    warn_again(found.captured)
     for part, why in found.gaps.items():
         if part != "pairs":
             warn(f"The report has no {part}. {why}")

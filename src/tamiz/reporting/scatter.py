@@ -1,22 +1,139 @@
-"""Plots of the classes in two columns, or in two extracted components."""
+"""Plots of the rows in two columns or two components, marked by their target."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import narwhals as nw
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
-from tamiz.data.building import make_table
 from tamiz.data.frames import is_frame, take_rows
 from tamiz.data.table import Table
-from tamiz.data.target import Task
+from tamiz.data.target import Target, Task
+from tamiz.data.validation import make_table
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.reporting import style
-from tamiz.reporting.arguments import fitted
-from tamiz.reporting.points import MOST_POINTS, Scale, draw_points, sampled_rows
-from tamiz.support.arrays import Ints
-from tamiz.support.errors import InputError
+from tamiz.reporting.style import fitted
+from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.errors import InputError
+
+MOST_POINTS = 1500
+_FEW_VALUES, _MOST_LEVELS, _LEAST_PER_CLASS, _JITTER = 12, 12, 30, 0.3
+_CROWD = 300
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What one axis shows: numbers, dates, or the codes of `levels`. A gap is NaN."""
+
+    name: object
+    values: Array
+    levels: Any = None
+
+
+def sampled_rows(table: Table, most: int, *, by_weight: bool = True) -> Ints:
+    """All rows, or the same random `most` each time, with a few more of any rare class."""
+    if table.n_rows <= most:
+        return np.arange(table.n_rows)
+    waits = np.random.default_rng(0).exponential(size=table.n_rows)
+    order = np.argsort(waits / table.row_weights if by_weight else waits)
+    rows, target = [order[:most]], table.target
+    if by_weight and target.is_classification:
+        for code in commonest(target.values, len(style.CLASS_COLOURS)):
+            rows.append(order[target.values[order] == code][:_LEAST_PER_CLASS])
+    return np.unique(np.concatenate(rows))
+
+
+def commonest(codes: Array, most: int) -> Array:
+    """The `most` commonest values, ascending."""
+    values, counts = np.unique(codes, return_counts=True)
+    return np.sort(values[np.argsort(-counts, kind="stable")[:most]])
+
+
+def draw_points(ax: Axes, scales: list[Scale], target: Target) -> Axes:
+    """With one scale, the target itself is the other."""
+    name = target.name or "Target"
+    alone = len(scales) == 1
+    if alone:
+        scales = [*scales, Scale(name, target.values, target.classes if target.n_classes else None)]
+    rng = np.random.default_rng(0)
+    x, y = (_place(own, axis, rng) for own, axis in zip(scales, (ax.xaxis, ax.yaxis), strict=True))
+    crowded = len(x) > _CROWD
+    look: dict[str, Any] = {"s": 11 if crowded else 22, "alpha": 0.6 if crowded else 0.8, "lw": 0}
+    if target.is_classification:
+        entries = _draw_classes(ax, x, y, target, look)
+        if not alone:
+            box = style.legend(ax, entries)
+            box.set_frame_on(True)  # or its markers would pass for rows
+            box.get_frame().set(edgecolor=style.FAINT, linewidth=0.5)
+    elif alone:
+        ax.scatter(x, y, color=style.MAIN, **look)
+    else:
+        look["alpha"] = 0.9
+        dots = ax.scatter(x, y, c=target.values, cmap="viridis", **look)
+        bar = ax.figure.colorbar(dots, ax=ax, aspect=30)
+        bar.set_label(style.label(name, 36), **style.AS_TYPED)
+        bar.outline.set_visible(False)
+    return ax
+
+
+def _draw_classes(
+    ax: Axes, x: Array, y: Array, target: Target, look: dict[str, Any]
+) -> list[tuple[Any, object]]:
+    shown = commonest(target.values, len(style.CLASS_COLOURS))
+    series = [
+        (target.values == code, target.classes[code], colour, marker)
+        for code, colour, marker in zip(
+            shown, style.CLASS_COLOURS, style.CLASS_MARKERS, strict=False
+        )
+    ]
+    if (others := ~np.isin(target.values, shown)).any():
+        series.append((others, "Other classes", style.FAINT, "."))
+    entries: list[tuple[Any, object]] = []
+    for rows, name, colour, marker in series:
+        # The rarer a class, the nearer the front.
+        depth = 1 if rows is others else 2 - rows.mean()
+        ax.scatter(x[rows], y[rows], color=colour, marker=marker, zorder=depth, **look)
+        entries.append((Line2D([], [], ls="", marker=marker, color=colour, ms=5), name))
+    return entries
+
+
+def _place(scale: Scale, axis: Any, rng: np.random.Generator) -> Array:
+    """Where the points go on an axis. Those of few values are spread, or they would coincide."""
+    axis.set_label_text(style.label(scale.name, 40), **style.AS_TYPED)
+    values = scale.values
+    if values.dtype.kind == "M":
+        axis.set_tick_params(labelrotation=30 if axis.axis_name == "x" else 0)
+        return values
+    if scale.levels is not None:
+        values, step = _place_levels(scale, axis), 1.0
+    elif 1 < len(distinct := np.unique(values[~np.isnan(values)])) <= _FEW_VALUES:
+        step = np.diff(distinct).min()
+        if np.ptp(distinct) <= _FEW_VALUES * step:
+            axis.set_ticks(distinct)
+    else:
+        axis.get_major_locator().set_params(nbins=5)
+        return values
+    return np.asarray(values + step * rng.uniform(-_JITTER, _JITTER, len(values)))
+
+
+def _place_levels(scale: Scale, axis: Any) -> Floats:
+    known = ~np.isnan(scale.values)
+    shown = commonest(scale.values[known], _MOST_LEVELS)
+    names = [style.label(scale.levels[int(code)], 22) for code in shown]
+    places = np.searchsorted(shown, scale.values).astype(float)
+    for rows, name in ((known & ~np.isin(scale.values, shown), "(others)"), (~known, "(gap)")):
+        if rows.any():
+            places[rows] = len(names)
+            names.append(name)
+    look = {"fontsize": "small", **style.AS_TYPED}
+    if axis.axis_name == "x" and len(names) * max(map(len, names)) > 34:
+        look |= {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    axis.set_ticks(range(len(names)), names, **look)
+    return places
 
 
 def pair(

@@ -1,17 +1,21 @@
-"""What all the plots share: colours, plain axes, and users' text shown as typed."""
+"""What the plots and the report share: colours, plain axes, and checks of their arguments."""
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from matplotlib.axes import Axes
 from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from tamiz.engine.result import Result
 from tamiz.reporting.wording import is_share, score_name
-from tamiz.support.errors import InputError
+from tamiz.selection.selector import FeatureSelector
+from tamiz.utils.errors import InputError
 
-INK, MUTED, FAINT = "#1c2530", "#5d6975", "#aab3bc"
+INK = "#1c2530"
+MUTED = "#5d6975"
+FAINT = "#aab3bc"
 MAIN, CAUTION = "#0b6aa8", "#c8590a"
 # After Okabe and Ito, for colour-blind readers; the markers tell the classes apart in grey too.
 CLASS_COLOURS = (
@@ -23,6 +27,8 @@ AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 _WIDE_SPAN, _ROUND = 30, (1, 2, 5, 10)
 _LEGEND_LETTERS, _HANDLE_LETTERS = 66, 6
+
+Kind = TypeVar("Kind")
 
 
 def plain_axes(ax: Axes | None, grid: Any = "y") -> Axes:
@@ -100,3 +106,24 @@ def say_empty(ax: Axes, text: str) -> Axes:
     ax.text(0.5, 0.5, text, ha="center", va="center", color=MUTED, transform=ax.transAxes)
     ax.set(xticks=[], yticks=[])
     return ax
+
+
+def expect(name: str, value: object, kind: type[Kind], source: str) -> Kind:
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be {source}, not {type(value).__name__}.")
+    return value
+
+
+def fitted(name: str, value: object, kind: type[Kind]) -> Kind:
+    method = expect(name, value, kind, f"a fitted {kind.__name__}")
+    if not is_fitted(method):
+        raise InputError(f"The {kind.__name__} is not fitted. Call its fit first.")
+    return method
+
+
+def is_fitted(method: Any) -> bool:
+    return bool(method.__sklearn_is_fitted__())
+
+
+def result_of(selector: object) -> Result:
+    return fitted("selector", selector, FeatureSelector).result_

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from tamiz.assessment.uncertainty import CONFIDENCE
+from tamiz.stats.intervals import CONFIDENCE
 
 _SHARES = ("accuracy", "balanced_accuracy")
 _NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "f1": "F1"}

@@ -1,10 +1,10 @@
-from .annealing import Annealing as Annealing
 from .base import Search as Search
 from .best_first import BestFirst as BestFirst
 from .eliminate import Eliminate as Eliminate
-from .exact.searches import BranchAndBound as BranchAndBound
-from .exact.searches import Exhaustive as Exhaustive
-from .genetic import Genetic as Genetic
-from .plus_minus import PlusMinus as PlusMinus
+from .exact import BranchAndBound as BranchAndBound
+from .exact import Exhaustive as Exhaustive
 from .rank import Rank as Rank
+from .sequential import PlusMinus as PlusMinus
 from .sequential import Sequential as Sequential
+from .stochastic import Annealing as Annealing
+from .stochastic import Genetic as Genetic

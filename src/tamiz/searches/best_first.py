@@ -1,17 +1,91 @@
 """Best-first search."""
 
+import heapq
+from collections.abc import Container, Iterator
 from dataclasses import replace
+from itertools import count
+
+import numpy as np
 
 from tamiz.engine.archive import Scored
 from tamiz.engine.evaluator import Evaluator
+from tamiz.engine.objective import Subset
 from tamiz.engine.space import SearchSpace
-from tamiz.searches import steps
-from tamiz.searches.base import Search
-from tamiz.searches.limits import check_backward, check_countable
-from tamiz.searches.open_list import OpenList
-from tamiz.support.errors import check_choice, check_count
+from tamiz.engine.ties import slack
+from tamiz.searches.base import Search, check_backward, check_countable
+from tamiz.searches.sequential import best_of, check_min_gain, moves, sizes_passed, start
+from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.errors import check_choice, check_count
+
+_HELD = 1000
 
 MOST_SUBSETS_WITHOUT_PATIENCE = 10**7
+
+
+class OpenList:
+    """Best first; then smaller first; then older first.
+
+    Few of an expansion's thousands of children are ever wanted, so only its best one is queued,
+    and makes room for the next when it goes.
+    """
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator = evaluator
+        self._heap: list[tuple[float, int, int, Scored, Iterator[Scored]]] = []
+        self._ages = count()
+
+    def add(self, parent: Subset, units: Ints, forward: bool) -> Scored | None:
+        """Score the children of a subset, and return the best."""
+        if not len(units):
+            return None
+        scores = self._evaluator.neighbours(parent, units, forward)
+        return self._queue(self._children(parent, units, scores, forward), next(self._ages))
+
+    def pop(self, closed: Container[Subset]) -> Scored | None:
+        while self._heap:
+            *_, age, best, siblings = heapq.heappop(self._heap)
+            self._queue(siblings, age)
+            if best.subset not in closed:
+                return best
+        return None
+
+    def _queue(self, children: Iterator[Scored], age: int) -> Scored | None:
+        if child := next(children, None):
+            worth = self._evaluator.archive.worth(child.score, len(child.subset))
+            # Rounded, so that tied scores compare equal.
+            key = np.inf if np.isnan(worth) else -float(f"{round(worth, 12):.11e}")
+            heapq.heappush(self._heap, (key, len(child.subset), age, child, children))
+        return child
+
+    def _children(
+        self, parent: Subset, units: Ints, scores: Floats, forward: bool
+    ) -> Iterator[Scored]:
+        evaluator = self._evaluator
+        while True:
+            # The children that are not held take one bit each, and are scored again if wanted.
+            units, scores, rest = _split(evaluator.space, units, scores)
+            while len(units):
+                at, child = best_of(evaluator, parent, units, scores, forward)
+                yield child
+                units, scores = np.delete(units, at), np.delete(scores, at)
+            if rest is None:
+                return
+            units = np.flatnonzero(np.unpackbits(rest))
+            scores = evaluator.neighbours(parent, units, forward)
+
+
+def _split(space: SearchSpace, units: Ints, scores: Floats) -> tuple[Ints, Floats, Array | None]:
+    """The leading units with their scores, and the others, if any, as bits."""
+    if len(units) <= 2 * _HELD or space.groups:  # with groups, sizes break ties
+        return units, scores, None
+    last = -float(np.partition(-scores, _HELD)[_HELD])
+    if np.isnan(last):
+        return units, scores, None
+    held = scores > last + slack(last)
+    held[np.flatnonzero(~held & (scores >= last - slack(last)))[:_HELD]] = True
+    rest = np.zeros(space.n_columns, bool)
+    rest[units[~held]] = True
+    return units[held], scores[held], np.packbits(rest)
 
 
 class BestFirst(Search):
@@ -46,14 +120,14 @@ class BestFirst(Search):
 
     def run(self, evaluator: Evaluator, space: SearchSpace) -> None:
         forward = self.direction != "backward"
-        current: Scored | None = steps.start(evaluator, space, forward)
+        current: Scored | None = start(evaluator, space, forward)
         open_list, closed = OpenList(evaluator), set()
         frontier = current  # where a greedy search would go next
         n_stale = 0
         while current is not None:
             closed.add(subset := current.subset)
             n_improvements = evaluator.improvements.n_steps
-            onward = steps.moves(space, subset, forward)
+            onward = moves(space, subset, forward)
             back = space.inside(subset) if self.direction == "both" else onward[:0]
             best_child = open_list.add(subset, onward, forward)
             open_list.add(subset, back, not forward)
@@ -75,7 +149,7 @@ class BestFirst(Search):
 
     def _check(self, space: SearchSpace, has_budget: bool) -> None:
         check_choice("direction", self.direction, ("forward", "backward", "both"))
-        steps.check_min_gain(self.min_gain)
+        check_min_gain(self.min_gain)
         if self.direction == "backward":
             check_backward(space, has_budget)
         if self.patience is not None:
@@ -86,4 +160,4 @@ class BestFirst(Search):
             check_countable(whole, MOST_SUBSETS_WITHOUT_PATIENCE, "Best first with patience=None")
 
     def _sizes_shown(self, space: SearchSpace) -> range:
-        return steps.sizes_passed(space, self.direction != "backward")
+        return sizes_passed(space, self.direction != "backward")

@@ -13,8 +13,8 @@ from tamiz.engine.space import SearchSpace
 from tamiz.engine.ties import descending
 from tamiz.searches.base import Search
 from tamiz.searches.rank import unit_means
-from tamiz.support.arrays import Floats
-from tamiz.support.errors import InputError, check_count
+from tamiz.utils.arrays import Floats
+from tamiz.utils.errors import InputError, check_count
 
 
 class Eliminate(Search):

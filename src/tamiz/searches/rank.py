@@ -4,12 +4,12 @@ import numpy as np
 
 from tamiz.engine.evaluator import Evaluator
 from tamiz.engine.objective import Ranking, Subset
-from tamiz.engine.significance import CORRECTIONS, adjusted
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.ties import descending
 from tamiz.searches.base import Search
-from tamiz.support.arrays import Bools, Floats, Ints
-from tamiz.support.errors import InputError, check_choice, check_number
+from tamiz.stats.corrections import CORRECTIONS, adjusted
+from tamiz.utils.arrays import Bools, Floats, Ints
+from tamiz.utils.errors import InputError, check_choice, check_number
 
 DEFAULT_ALPHA = 0.05
 _SIZES_ALWAYS_SHOWN = 100
@@ -86,7 +86,7 @@ class Rank(Search):
 
         p_values = objective.p_values(significant)
         if p_values is None:
-            raise InputError("This criterion has no p-values. Use threshold= instead of alpha=.")
+            raise InputError("This criterion has no p-values. Use `threshold` instead of `alpha`.")
         return passes & significant(p_values)
 
     def _check(self, space: SearchSpace, has_budget: bool) -> None:

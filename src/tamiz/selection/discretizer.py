@@ -9,15 +9,13 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from tamiz.data.building import make_table
-from tamiz.data.coding import code_columns
-from tamiz.data.frames import is_frame, take_columns
-from tamiz.data.matching import ColumnsInMixin
+from tamiz.data.frames import ColumnsInMixin, is_frame, take_columns
 from tamiz.data.mdl import CutCost, mdl_bins
 from tamiz.data.table import survey
-from tamiz.support.arrays import Array, Floats
-from tamiz.support.context import Context
-from tamiz.support.errors import InputError, listing
+from tamiz.data.validation import code_columns, make_table
+from tamiz.utils.arrays import Array, Floats
+from tamiz.utils.errors import InputError, listing
+from tamiz.utils.parallel import Context
 
 
 class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]

@@ -1,4 +1,4 @@
-"""The scikit-learn selector."""
+"""The scikit-learn selector, and the score of one subset."""
 
 import os
 from typing import Any, Self
@@ -9,22 +9,24 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from tamiz.data.building import make_table
-from tamiz.data.doubts import warn_of_doubts
-from tamiz.data.matching import ColumnsInMixin
+from tamiz.data.diagnostics import diagnose
+from tamiz.data.frames import ColumnsInMixin
 from tamiz.data.table import Table
 from tamiz.data.target import Task
+from tamiz.data.validation import make_table
 from tamiz.engine.budget import Budget
 from tamiz.engine.objective import Ranking
 from tamiz.engine.result import Result
-from tamiz.selection.methods import model_task
-from tamiz.selection.outcome import PValues, for_all_columns, make_result
-from tamiz.selection.run import Run
-from tamiz.selection.saved import as_selection
-from tamiz.storage.format.document import write_document
-from tamiz.storage.format.settings import check_complete
-from tamiz.support.arrays import Array, Bools
-from tamiz.support.cluster import using_cluster
+from tamiz.engine.space import SearchSpace
+from tamiz.persistence.format import write_document
+from tamiz.persistence.selection import as_selection
+from tamiz.persistence.settings import check_complete
+from tamiz.selection.registry import as_criterion, model_task
+from tamiz.selection.run import PValues, Run, for_all_columns, make_result
+from tamiz.selection.shortlist import set_aside
+from tamiz.utils.arrays import Array, Bools
+from tamiz.utils.cluster import using_cluster
+from tamiz.utils.parallel import Context, seed_from
 
 
 class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -149,7 +151,7 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         """
         budget = Budget(self.time_limit, self.max_evaluations)
         table = self._make_table(X, y, groups, sample_weight)
-        warn_of_doubts(table)
+        diagnose(table)
         return self._fit_table(table, budget)
 
     def _make_table(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Table:
@@ -231,3 +233,49 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def score(
+    criterion: Any,
+    X: Any,
+    y: Any,
+    features: Any,
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+    nominal: Any = None,
+    task: Task | None = None,
+    random_state: Any = None,
+) -> float:
+    """The criterion's score `J` for one subset, as a search over this table would see it.
+
+    Parameters
+    ----------
+    criterion : str, criterion, estimator or callable
+    X, y
+    features : list of columns, or boolean mask
+        Names for a frame, and positions for an array.
+    groups, sample_weight, nominal, task, random_state
+        As for `FeatureSelector` and its `fit`.
+
+    Examples
+    --------
+    >>> import tamiz
+    >>> from sklearn.datasets import load_iris
+    >>> round(tamiz.score("cfs", *load_iris(return_X_y=True), [2, 3]), 3)
+    0.887
+    """
+    chosen = as_criterion(criterion)
+    table = make_table(
+        X, y, sample_weight=sample_weight, groups=groups, nominal=nominal, task=task,
+        leaning=model_task(chosen),
+    )  # fmt: skip
+    wanted = tuple(sorted(set(table.find(features, "features"))))
+    space = SearchSpace(table.n_columns, len(wanted), table.n_columns, keep=wanted)
+    columns = set_aside(table, space, chosen.kind == "subset").columns
+    objective = chosen.bind(
+        table.select(columns) if len(columns) else table, Context(seed=seed_from(random_state))
+    )
+    subset = tuple(np.searchsorted(columns, wanted).tolist())
+    with using_cluster():
+        return float(objective.score(subset) if subset else objective.empty_score)

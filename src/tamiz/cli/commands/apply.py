@@ -7,12 +7,12 @@ from typing import Any
 import tamiz
 from tamiz.cli.dataset import read_options
 from tamiz.cli.options import Reading, Running
+from tamiz.cli.output import write_reduced
+from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import say
-from tamiz.cli.surroundings import command_screen
-from tamiz.cli.writing import write_reduced
-from tamiz.data.files import check_output, read_file
-from tamiz.storage.format.reading import recalled_reading
-from tamiz.support.errors import InputError
+from tamiz.io import check_output, read_file
+from tamiz.persistence.format import recalled_reading
+from tamiz.utils.errors import InputError
 
 
 def run(saved: str, file: str, reading: Reading, output: str, as_json: bool) -> None:

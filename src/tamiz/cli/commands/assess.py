@@ -1,12 +1,12 @@
 """`tamiz assess`."""
 
 import tamiz
-from tamiz.cli.choosing import judging, make_selector
 from tamiz.cli.dataset import read_dataset
 from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
+from tamiz.cli.output import check_files, write_files, write_report
+from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import number
-from tamiz.cli.surroundings import command_screen
-from tamiz.cli.writing import check_files, write_files, write_report
+from tamiz.cli.selector import judging, make_selector
 
 _MOST_ROWS = 30
 _IN_JSON = (

@@ -8,14 +8,13 @@ from dataclasses import asdict, replace
 import pandas as pd
 
 import tamiz
-from tamiz.assessment.comparison import BASELINE, Comparison
-from tamiz.cli.choosing import judging
+from tamiz.assessment.compare import BASELINE, Comparison
 from tamiz.cli.dataset import Dataset, read_dataset, read_options
-from tamiz.cli.grouping import as_flags
-from tamiz.cli.options import Files, Model, Reading, Roles, Running
+from tamiz.cli.options import Files, Model, Reading, Roles, Running, as_flags
+from tamiz.cli.output import check_files, write_report
+from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import Screen, number
-from tamiz.cli.surroundings import command_screen
-from tamiz.cli.writing import check_files, write_report
+from tamiz.cli.selector import judging
 
 _HEADS = (
     "Method", ">Score", ">95% interval", ">Change", ">Size", ">Stability", ">Subsets", ">Seconds",

@@ -4,12 +4,12 @@ import math
 
 from tamiz.cli.dataset import read_dataset
 from tamiz.cli.options import Files, Model, Reading, Roles, Running
+from tamiz.cli.output import assess_and_report, check_files, write_files
+from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import number
-from tamiz.cli.surroundings import command_screen
-from tamiz.cli.writing import assess_and_report, check_files, write_files
 from tamiz.extraction.extractor import FeatureExtractor
-from tamiz.extraction.methods import as_method
-from tamiz.support.errors import InputError
+from tamiz.extraction.registry import as_method
+from tamiz.utils.errors import InputError
 
 _MOST_ROWS, _MOST_COMPONENTS = 40, 8
 

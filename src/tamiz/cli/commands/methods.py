@@ -5,9 +5,9 @@ from typing import Any
 
 from tamiz import criteria
 from tamiz.cli.screen import Screen
-from tamiz.criteria.models.named import MODEL_NAMES, model_classes
-from tamiz.extraction.methods import METHODS
-from tamiz.selection.methods import CRITERIA, SEARCHES, as_search
+from tamiz.extraction.registry import METHODS
+from tamiz.models.registry import MODEL_NAMES, model_classes
+from tamiz.selection.registry import CRITERIA, SEARCHES, as_search
 
 # One class serves these four names.
 _SEQUENTIAL = {

@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
-from tamiz.cli.choosing import make_selector
 from tamiz.cli.dataset import read_dataset
 from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
+from tamiz.cli.output import assess_and_report, check_files, write_files
+from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import number
-from tamiz.cli.surroundings import command_screen
-from tamiz.cli.writing import assess_and_report, check_files, write_files
-from tamiz.engine.significance import adjusted
+from tamiz.cli.selector import make_selector
 from tamiz.engine.ties import descending
-from tamiz.selection.progress import showing
 from tamiz.selection.selector import FeatureSelector
-from tamiz.support.errors import InputError, check_count
+from tamiz.stats.corrections import adjusted
+from tamiz.utils.errors import InputError, check_count
+from tamiz.utils.progress import showing
 
 _HEADS = {"scores": ">Score", "p_values": ">p-value", "corrected_p_values": ">Corrected"}
 _CORRECTED_BY = {

@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from tamiz.assessment.reasons import explain_table, summarise
-from tamiz.cli.choosing import make_selector
+from tamiz.assessment.explain import explain_table, summarise
 from tamiz.cli.dataset import Dataset, read_dataset
 from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
+from tamiz.cli.output import assess_and_report, check_files, write_files
+from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import Screen, number
-from tamiz.cli.surroundings import command_screen
-from tamiz.cli.writing import assess_and_report, check_files, write_files
+from tamiz.cli.selector import make_selector
 from tamiz.engine.result import Result
 
 _MOST_ROWS, _MOST_SIZES = 60, 30

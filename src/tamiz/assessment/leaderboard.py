@@ -1,0 +1,304 @@
+"""Run every method of a comparison in every fold, and rank them by their held-out scores."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+
+from tamiz.assessment.holdout import Plan, Trial, try_method
+from tamiz.assessment.presets import BASELINE
+from tamiz.assessment.workers import n_at_once, spread
+from tamiz.data.table import Table
+from tamiz.engine.budget import Stop
+from tamiz.engine.result import Result
+from tamiz.engine.ties import beats, first_best, slack
+from tamiz.extraction.extractor import FeatureExtractor
+from tamiz.selection.registry import as_criterion
+from tamiz.selection.selector import FeatureSelector
+from tamiz.stats.intervals import stability
+from tamiz.stats.permutation import group_codes
+from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.capture import one_line
+from tamiz.utils.errors import InputError
+
+# Rows a and b meet twice, once with each of them held out. For a model that is linear in the
+# target this doubles the variance that independent rows would have.
+_INFLATION = 2
+# Fewer groups can prove next to nothing, so their rows are compared within each group instead.
+_ENOUGH_GROUPS = 10
+
+OUT_OF_TIME = "The time limit left no room for it."
+# The rest of a trial's time is for judging what it found.
+_FOR_THE_SEARCH = 0.8
+# Most methods end long before their share does, so only this many of those that wait get one.
+_MOST_WAITING = 3
+
+# The risk that any method at all seems to beat chance on noise.
+_RISK = 0.01
+_NUMBERS = (
+    "score", "low", "high", "difference", "difference_low", "difference_high", "size", "stability",
+    "n_evaluations", "seconds",
+)  # fmt: skip
+
+
+def p_of_chance(plan: Plan, trials: Sequence[Trial]) -> float:
+    """The one-sided p-value of the rank covariance between the predictions and the target.
+
+    A few folds' scores say too little for this, so it counts rows, or groups where there are any.
+    """
+    pairs = [
+        (test, trial.verdict.predictions)
+        for (_, test), trial in zip(plan.folds, trials, strict=True)
+        if trial.verdict.predictions is not None
+    ]
+    if not pairs:
+        return 1.0
+    rows, predictions = map(np.concatenate, zip(*pairs, strict=True))
+    table = plan.judge.table
+    truth, weights = table.target.values[rows, None], table.row_weights[rows]
+    if table.target.is_classification:
+        truth = truth == np.arange(table.target.n_classes)
+    units, strata = _units_and_strata(table)
+    guessed, real = (_centred(values, weights, strata[rows]) for values in (predictions, truth))
+    means = pd.Series(weights * (guessed * real).sum(axis=1)).groupby(units[rows]).mean()
+    if len(means) < 2 or not means.mean() > 0:
+        return 1.0
+    error = math.sqrt(_INFLATION * means.var() / len(means))
+    return float(special.stdtr(len(means) - 1, -means.mean() / error)) if error else 0.0
+
+
+def _units_and_strata(table: Table) -> tuple[Ints, Ints]:
+    """By row, the independent unit that it is part of, and the rows that it is compared with."""
+    groups = group_codes(table)
+    varies_within = pd.Series(table.target.values).groupby(groups).nunique().max() > 1
+    if varies_within and groups.max() + 1 < _ENOUGH_GROUPS:
+        return np.arange(table.n_rows), groups
+    return groups, np.zeros(table.n_rows, np.int64)
+
+
+def _centred(values: Array, weights: Floats, strata: Ints) -> Floats:
+    """Each column's ranks, less their mean in the row's stratum."""
+    ranks: Floats = stats.rankdata(values, axis=0)
+    for own in (strata == stratum for stratum in np.unique(strata)):
+        ranks[own] -= np.average(ranks[own], axis=0, weights=weights[own])
+    return ranks
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """A trial without its search's result, which is large; or the error that came instead."""
+
+    trial: Trial | None
+    seconds: float
+    error: str | None = None
+    n_evaluations: float = math.nan
+    was_stopped: bool = False
+
+
+@dataclass(eq=False)
+class _Contender:
+    """A method that failed is spared its other folds, unless workers hold copies of it."""
+
+    method: Any
+    error: str | None = None
+
+
+def run_all(
+    plan: Plan, methods: dict[str, Any], deadline: float, n_jobs: int | None, verbose: bool
+) -> dict[str, list[Attempt]]:
+    """By name, a method's attempt in each fold. The method None keeps all columns.
+
+    The deadline is a `time.time`, which is the only clock that workers share. A method that had
+    nothing to show within its share tries again with all the time that the others have left.
+    """
+    attempts = _run_once(plan, methods, deadline, n_jobs, verbose)
+    for name, method in methods.items():
+        errors = {attempt.error for attempt in attempts[name]} - {None}
+        if errors == {OUT_OF_TIME} and time.time() < deadline:
+            attempts |= _run_once(plan, {name: method}, deadline, n_jobs, verbose)
+    return attempts
+
+
+def _run_once(
+    plan: Plan, methods: dict[str, Any], deadline: float, n_jobs: int | None, verbose: bool
+) -> dict[str, list[Attempt]]:
+    n_folds = len(plan.folds)
+    n_workers = n_at_once(len(methods) * n_folds, n_jobs)
+    order = sorted(methods, key=lambda name: _may_be_slow(methods[name]))
+    tasks = []
+    for at, name in enumerate(order):
+        contender = _Contender(methods[name])
+        n_waiting = n_folds * min(len(order) - 1 - at, _MOST_WAITING)
+        for number in range(n_folds):
+            n_turns = math.ceil((n_folds - number + n_waiting) / n_workers)
+            tasks.append((contender, number, deadline, _FOR_THE_SEARCH / n_turns))
+    attempts = spread(_attempt, plan, tasks, n_jobs, "trials", verbose)
+    return {name: attempts[order.index(name) * n_folds :][:n_folds] for name in methods}
+
+
+def limit_for(method: Any, seconds: float) -> float | None:
+    """The time limit that takes the place of a method's own, if it is the stricter one."""
+    own = getattr(method, "time_limit", None)
+    return seconds if seconds < (math.inf if own is None else own) else None
+
+
+def was_unready(result: Result) -> bool:
+    """Whether the time ran out before the criterion could score anything."""
+    return result.stop_reason == "time_limit" and math.isnan(result.best.score)
+
+
+def _may_be_slow(method: Any) -> bool:
+    """A model's fit cannot be stopped, so it must not take the time of the quick methods."""
+    if isinstance(method, FeatureSelector):
+        with suppress(InputError):  # its trial will report that
+            return as_criterion(method.criterion).name in ("wrapper", "embedded", "function")
+    return not (method is None or isinstance(method, FeatureExtractor))
+
+
+def _attempt(
+    plan: Plan, own: _Contender, number: int, deadline: float, share: float, n_jobs: int | None
+) -> Attempt:
+    started, left = time.monotonic(), deadline - time.time()
+    if own.error or left <= 0:
+        return Attempt(None, 0.0, own.error or OUT_OF_TIME)
+    try:
+        trial = try_method(
+            own.method, plan.judge, plan.folds[number], predict=True, n_jobs=n_jobs,
+            time_limit=limit_for(own.method, share * left),
+        )  # fmt: skip
+    except Stop:
+        own.error = OUT_OF_TIME
+    except Exception as error:  # a method may fail with any kind of error
+        own.error = f"{one_line(error)}."
+    else:
+        if (result := trial.result) is None:
+            return Attempt(trial, trial.seconds)
+        if not was_unready(result):
+            was_stopped = result.stop_reason == "time_limit"
+            trial = replace(trial, result=None)
+            return Attempt(trial, trial.seconds, None, result.n_evaluations, was_stopped)
+        own.error = OUT_OF_TIME
+    return Attempt(None, time.monotonic() - started, own.error)
+
+
+@dataclass(frozen=True, eq=False)
+class Standings:
+    """A method counts only if it has a score in every fold."""
+
+    plan: Plan
+    attempts: dict[str, list[Attempt]]
+
+    @cached_property
+    def trials(self) -> dict[str, list[Trial]]:
+        return {
+            name: [attempt.trial for attempt in attempts if attempt.trial]
+            for name, attempts in self.attempts.items()
+            if all(attempt.trial for attempt in attempts)
+        }
+
+    @cached_property
+    def chance_score(self) -> float:
+        return float(np.mean(self.plan.chance_scores()))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        index = pd.Index(list(self.attempts), name="method")
+        table = pd.DataFrame(map(self._row, index), index, _NUMBERS, np.float64)
+        errors = [
+            next((attempt.error for attempt in attempts if attempt.error), None)
+            for attempts in self.attempts.values()
+        ]
+        return table.assign(error=pd.Series(errors, index, object))
+
+    @cached_property
+    def late(self) -> list[str]:
+        """Those that have no score for lack of time."""
+        return list(self.table.index[self.table["error"] == OUT_OF_TIME])
+
+    @cached_property
+    def cut_short(self) -> list[str]:
+        """Those whose score is that of a search that the time limit stopped."""
+        return [
+            name
+            for name in self.trials
+            if any(attempt.was_stopped for attempt in self.attempts[name])
+        ]
+
+    @cached_property
+    def above_chance(self) -> list[str]:
+        """Those that outscore a constant, if the test clears at least one of them of luck."""
+        names = [name for name in self.trials if beats(self._mean(name), self.chance_score)]
+        return names if set(names) & set(self.informed) else []
+
+    @cached_property
+    def informed(self) -> list[str]:
+        """The methods whose predictions follow the target, allowing for how many were tried."""
+        return [
+            name
+            for name, trials in self.trials.items()
+            if p_of_chance(self.plan, trials) * len(self.trials) <= _RISK
+        ]
+
+    @cached_property
+    def best(self) -> str:
+        """There must be one `above_chance`."""
+        names = self.above_chance
+        return names[first_best(np.array([self._mean(name) for name in names]))]
+
+    def choices(self) -> list[str]:
+        """Those within a standard error of the best, in the order in which to recommend them.
+
+        Selections come first, from the smallest. An extraction still reads all columns, so it
+        comes after keeping them as they are.
+        """
+        if not self.above_chance:
+            return []
+        scores = self._scores(self.best)
+        error = scores.std(ddof=1) / math.sqrt(len(scores)) if len(scores) > 1 else 0.0
+        close = [
+            name
+            for name in self.above_chance
+            if not beats(float(scores.mean() - error), self._mean(name))
+        ]
+        sizes = self.table["size"]
+        close.sort(key=lambda name: (sizes[name], -float(f"{self._mean(name):.12g}")))
+        n_varying = (~self.plan.judge.table.constant).sum()
+        extractions = [name for name in close if self.trials[name][0].columns is None]
+        rest = [name for name in close if name not in extractions]
+        selections = [name for name in rest if sizes[name] < n_varying]
+        return selections + ([BASELINE] if len(selections) < len(rest) else extractions)
+
+    def _scores(self, name: str) -> Floats:
+        if name not in self.trials:
+            return np.full(len(self.plan.folds), math.nan)
+        return np.array([trial.verdict.score for trial in self.trials[name]])
+
+    def _mean(self, name: str) -> float:
+        return float(self._scores(name).mean())
+
+    def _row(self, name: str) -> list[float]:
+        plan, attempts = self.plan, self.attempts[name]
+        seconds = sum(attempt.seconds for attempt in attempts)
+        if name not in self.trials:
+            return [*[math.nan] * (len(_NUMBERS) - 1), seconds]
+        scores, trials = self._scores(name), self.trials[name]
+        differences = scores - self._scores(BASELINE)
+        chosen = [trial.columns for trial in trials if trial.columns is not None]
+        selects = chosen and name != BASELINE
+        return [
+            scores.mean(),
+            *plan.interval(scores),
+            0.0 if abs(differences.mean()) <= slack(scores.mean()) else differences.mean(),
+            *((0.0, 0.0) if name == BASELINE else plan.difference_interval(differences)),
+            float(np.mean([trial.size for trial in trials])),
+            stability(chosen, plan.judge.table.n_columns) if selects else math.nan,
+            sum(attempt.n_evaluations for attempt in attempts),
+            seconds,
+        ]

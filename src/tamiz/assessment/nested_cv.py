@@ -1,0 +1,400 @@
+"""Nested cross-validation: the whole selection is repeated in each outer fold."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib.parallel import LokyBackend, get_active_backend
+
+from tamiz.assessment.holdout import (
+    Judge,
+    Plan,
+    Trial,
+    candidate_models,
+    check_method,
+    fit_method,
+    outer_folds,
+    reduced,
+    table_for,
+    try_method,
+    with_sizes,
+)
+from tamiz.assessment.workers import can_split, spread
+from tamiz.criteria.base import Criterion
+from tamiz.data.diagnostics import diagnose
+from tamiz.data.table import Table
+from tamiz.data.target import Target
+from tamiz.engine.ties import beats
+from tamiz.stats.intervals import CONFIDENCE, frequencies, stability
+from tamiz.stats.permutation import group_codes, has_one_label_per_group
+from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
+from tamiz.utils.cluster import using_cluster
+from tamiz.utils.display import ShowsFacts
+from tamiz.utils.errors import InputError, TamizWarning, check_count, check_jobs, listing, warn
+from tamiz.utils.parallel import seed_from
+
+# The bands that Nogueira (2018) proposes.
+STABLE, UNSTABLE = 0.75, 0.4
+
+_BRIEF_SECONDS, _FEW_CELLS = 8.0, 10**6
+_FEW_ROWS_PER_COLUMN = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Assessment(ShowsFacts):
+    """The outcome of `tamiz.assess`. Every score is a mean over the same outer folds.
+
+    Attributes
+    ----------
+    score : float
+        The honest score: each fold chose its own columns, without its held-out rows.
+    interval : (float, float)
+        A 95% interval for it.
+    all_features_score : float
+        The model's score with all columns; NaN if it cannot take them.
+    difference : float
+        `score` less `all_features_score`.
+    difference_interval : (float, float)
+        A 95% interval for that, from the paired folds.
+    optimistic_score : float
+        The score of the columns chosen on all rows, held-out ones too.
+    chance_score : float
+        The score of a constant prediction.
+    stability : float
+        1 if all folds chose alike, about 0 if as by chance; NaN if they kept none or all.
+    frequencies : Series
+        By column, in the table's order, the share of the folds that chose it.
+    p_value : float or None
+        How often a shuffled target scores as well, if permutations were asked for.
+    permutation_scores : tuple of float
+    by_size : DataFrame
+        Indexed by the sizes that the search passed in every fold: the held-out `score`, and its
+        interval's `low` and `high`.
+    folds : DataFrame
+        One row per fold: `score`, `all_features_score`, `optimistic_score`, `chance_score`,
+        `size`, `model` and the names `selected`.
+    selector : estimator
+        A copy of the selector, fitted on all rows.
+    selected : tuple
+        The names of the columns that it keeps. An extraction reads all columns.
+    scoring, model : str
+    seed : int
+        The `random_state` that repeats the assessment.
+    seconds : float
+    notes : list of str
+    """
+
+    score: float
+    interval: tuple[float, float]
+    all_features_score: float
+    difference: float
+    difference_interval: tuple[float, float]
+    optimistic_score: float
+    chance_score: float
+    stability: float
+    frequencies: pd.Series
+    p_value: float | None
+    permutation_scores: tuple[float, ...]
+    by_size: pd.DataFrame
+    folds: pd.DataFrame
+    selector: Any
+    selected: tuple[Any, ...]
+    scoring: str
+    model: str
+    seed: int
+    seconds: float
+    notes: list[str]
+
+    def facts(self) -> list[tuple[str, str]]:
+        """The assessment in a few labelled lines of plain text."""
+        selects = hasattr(self.selector, "get_support")
+        doing, made = ("selecting", "a selection") if selects else ("extracting", "an extraction")
+        style = self._style
+        honest = f"{self.score:{style}}{say_interval(self.interval, style)}"
+        optimistic = f"{self.optimistic_score:{style}}, by {doing} before the rows are split"
+        facts = [
+            ("Honest score", f"{self.scoring} {honest}"),
+            ("All columns", self._against_all(doing)),
+            ("No column", f"{self.chance_score:{style}}, by a constant prediction"),
+            ("Optimistic", f"{optimistic}; do not quote it"),
+        ]
+        if selects:
+            kept = f"{len(self.selected):,} of {len(self.frequencies):,} columns"
+            named = f": {listing(self.selected, most=12)}" if self.selected else ""
+            facts += [("Kept", kept + named), ("Stability", self._stability())]
+        if self.p_value is not None:
+            count = len(self.permutation_scores)
+            facts.append(("p-value", f"{self.p_value:.3g}, against {count:,} shuffled targets"))
+        if len(self.by_size) > 1:
+            scores = self.by_size["score"]
+            span = f"among sizes {scores.index[0]:,} to {scores.index[-1]:,}"
+            facts.append(("Best size", f"{scores.idxmax():,} ({scores.max():{style}}), {span}"))
+        facts.append(("Model", self.model))
+        facts.append(("Folds", f"{len(self.folds):,}, each with {made} of its own"))
+        return facts + [("Note", note) for note in self.notes]
+
+    @property
+    def _style(self) -> str:
+        """The same decimals for all scores, unless they are very large or small."""
+        return ".3f" if 0.01 <= max(abs(self.score), abs(self.chance_score)) < 10 else ".4g"
+
+    def _against_all(self, doing: str) -> str:
+        if math.isnan(self.all_features_score):
+            return "no score: the model cannot take them"
+        (low, high), style = self.difference_interval, self._style
+        verdict = "a gain" if low > 0 else "a loss" if high < 0 else "no clear change"
+        return (
+            f"{self.all_features_score:{style}}; {doing} makes {verdict}: "
+            f"{self.difference:+{style}}{say_interval(self.difference_interval, '+' + style)}"
+        )
+
+    def _stability(self) -> str:
+        if math.isnan(self.stability):
+            return "undefined: it needs two folds that keep some columns, but not all"
+        if self.stability > STABLE:
+            return f"{self.stability:.2f}: the folds chose much the same columns"
+        if self.stability < UNSTABLE:
+            return f"{self.stability:.2f}: other rows would give other columns"
+        return f"{self.stability:.2f}: the folds agree on some of the columns"
+
+
+def say_interval(interval: tuple[float, float], style: str = ".4g") -> str:
+    low, high = interval
+    return (
+        "" if math.isnan(low) else f" ({CONFIDENCE:.0%} interval {low:{style}} to {high:{style}})"
+    )
+
+
+def permutation_test(
+    plan: Plan, selector: Any, cv: Any, score: float, count: int, n_jobs: int | None, verbose: bool
+) -> tuple[tuple[float, ...], float]:
+    """The shuffled targets' scores, and the share that reach `score`, counting the real one."""
+    tasks = [(selector, cv, number) for number in range(count)]
+    splittable = can_split(selector, n_jobs)
+    answers = spread(_shuffled_score, plan, tasks, n_jobs, "permutations", verbose, splittable)
+    scores = tuple(own for own in answers if not math.isnan(own))
+    if len(scores) < count:
+        warn(
+            f"{count - len(scores):,} of {count:,} shuffled targets left a fold that could not be "
+            "scored, and do not count. Use fewer folds with `cv`."
+        )
+    return scores, (1 + sum(not beats(score, own) for own in scores)) / (1 + len(scores))
+
+
+def _shuffled_score(plan: Plan, selector: Any, cv: Any, number: int, n_jobs: int | None) -> float:
+    real, rng = plan.judge.table, np.random.default_rng([plan.judge.seed, number])
+    judge = plan.judge.on(real.with_target(shuffled_target(real, rng)))
+    # That a shuffled target gives no column is no news, so its warnings are dropped.
+    with capture_warnings():
+        try:
+            # Folds that were stratified for the real target would make chance look worse.
+            folds = outer_folds(cv, judge.table, judge.scoring, judge.seed)
+            scores = [
+                try_method(selector, judge, own, n_jobs=n_jobs).verdict.score for own in folds
+            ]
+        except InputError:
+            return math.nan
+    return float(np.mean(scores))
+
+
+def shuffled_target(table: Table, rng: np.random.Generator) -> Target:
+    """Shuffled between the groups if each has one label, or else within them."""
+    target = table.target
+    if table.groups is None:
+        return target.take(rng.permutation(table.n_rows))
+    codes = group_codes(table)
+    if has_one_label_per_group(table):
+        firsts = np.unique(codes, return_index=True)[1]
+        return target.take(rng.permutation(firsts)[codes])
+    rows = np.empty(table.n_rows, np.int64)
+    rows[np.argsort(codes, kind="stable")] = np.lexsort((rng.random(table.n_rows), codes))
+    return target.take(rows)
+
+
+def assess(
+    selector: Any,
+    X: Any,
+    y: Any,
+    *,
+    model: Any = None,
+    cv: Any = 5,
+    scoring: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    permutations: int = 0,
+    n_jobs: int | None = None,
+    random_state: Any = None,
+    verbose: bool = False,
+) -> Assessment:
+    """Say how well a selection will do on new rows, by repeating all of it in each fold.
+
+    Parameters
+    ----------
+    selector : FeatureSelector, FeatureExtractor or scikit-learn transformer
+        It is copied, never fitted or changed.
+    X, y
+    model : estimator or str, optional
+        What predicts from the columns; a name is one of ``tamiz methods``. By default, the
+        wrapper's or embedded criterion's own; else a linear model or nearest neighbours,
+        whichever does better within each fold's training rows.
+    cv : int, splitter, or iterable of (train, test) rows
+        The outer folds. A count gives scikit-learn's usual ones, and grouped ones with `groups`.
+    scoring : str or scorer, optional
+        By default the criterion's own; else accuracy, or R2 for a numeric target.
+    groups, sample_weight : array-like, optional
+        As for `FeatureSelector.fit`. They hold in the outer folds and in the inner ones.
+    permutations : int
+        Repeat it all on this many shuffled targets, for a p-value.
+    n_jobs : int, optional
+        joblib workers for the folds and the permutations. -1 means all cores, if the work is
+        long enough to pay for starting them.
+    random_state : int, optional
+        The seed for the permutations, and for whatever has none. By default, the selector's.
+    verbose : bool
+        Show progress on standard error.
+
+    Returns
+    -------
+    Assessment
+
+    Examples
+    --------
+    >>> import tamiz
+    >>> from sklearn.datasets import load_wine
+    >>> selector = tamiz.FeatureSelector("anova-f", n_features=4)
+    >>> found = tamiz.assess(selector, *load_wine(return_X_y=True), model="lda")
+    >>> found.interval[0] < found.score < found.all_features_score
+    True
+    """
+    started = time.monotonic()
+    check_method(selector, "selector")
+    check_jobs(n_jobs)
+    check_count("permutations", permutations or 0, least=0)
+    own_seed = getattr(selector, "random_state", None)
+    seed = seed_from(own_seed if random_state is None else random_state)
+    cv = list(cv) if isinstance(cv, Iterator) else cv
+    with capture_warnings() as captured, using_cluster():
+        table = table_for([selector], X, y, groups, sample_weight)
+        diagnose(table)
+        model, scoring = _or_the_criterions(selector, model, scoring)
+        judge = Judge(candidate_models(model, table, seed), table, scoring, seed)
+        plan = Plan(judge, outer_folds(cv, table, judge.scoring, seed))
+        fitted = fit_method(selector, table, None, seed, n_jobs=n_jobs, verbose=verbose)
+        first, columns = reduced(fitted, judge)
+        _check_rows_per_column(table.row_weights.sum(), len(columns))
+        name = first.choose(columns, np.arange(table.n_rows)) if len(columns) else None
+        tasks = [(selector, number) for number in range(len(plan.folds))]
+        optimistic = [first.verdict(columns, fold, name).score for fold in plan.folds]
+        jobs = None if n_jobs == -1 and _is_brief(plan, time.monotonic() - started) else n_jobs
+        splittable = can_split(selector, jobs)
+        answers = spread(_assess_fold, plan, tasks, jobs, "folds", verbose, splittable)
+        found = _gather(plan, answers, optimistic, fitted)
+        if permutations:
+            scores, p_value = permutation_test(
+                plan, selector, cv, found.score, permutations, n_jobs, verbose
+            )
+            found = replace(found, permutation_scores=scores, p_value=p_value)
+    doubts = once_each(captured, [trial.captured for trial, _ in answers])
+    warn_again(doubts)
+    notes = as_notes(doubts)
+    return replace(found, notes=notes, seconds=time.monotonic() - started)
+
+
+def _or_the_criterions(selector: Any, model: Any, scoring: Any) -> tuple[Any, Any]:
+    criterion = getattr(selector, "criterion", None)
+    if isinstance(criterion, Criterion):
+        own_model = getattr(criterion, "estimator", None)
+        scoring = getattr(criterion, "scoring", None) if scoring is None else scoring
+    else:
+        own_model = criterion if hasattr(criterion, "fit") else None
+    return own_model if model is None else model, scoring
+
+
+def _check_rows_per_column(n_rows: float, size: int) -> None:
+    if n_rows <= _FEW_ROWS_PER_COLUMN * size:
+        warn(
+            f"There are only {n_rows / size:.3g} rows per chosen column. With "
+            f"{_FEW_ROWS_PER_COLUMN} or fewer, a model often does better with fewer columns."
+        )
+
+
+def _is_brief(plan: Plan, seconds: float) -> bool:
+    """Whether the folds, each about this long, would not repay the start of worker processes."""
+    table = plan.judge.table
+    return (
+        isinstance(get_active_backend()[0], LokyBackend)
+        and seconds * len(plan.folds) < _BRIEF_SECONDS
+        and table.n_rows * table.n_columns <= _FEW_CELLS  # all columns were not yet timed
+    )
+
+
+def _assess_fold(plan: Plan, selector: Any, number: int, n_jobs: int | None) -> tuple[Trial, float]:
+    """The selector's trial, and the score of all columns."""
+    judge, fold = plan.judge, plan.folds[number]
+    trial = with_sizes(try_method(selector, judge, fold, n_jobs=n_jobs), judge, fold)
+    captured = list(trial.captured)
+    if trial.result is not None and trial.result.stop_reason != "completed":
+        captured.append((TamizWarning, "The search was stopped by its limit."))
+    try:
+        everything = try_method(None, judge, fold)
+    except InputError as error:
+        score = math.nan
+        captured.append((TamizWarning, f"All columns have no score. {error}"))
+    else:
+        score = everything.verdict.score
+        captured += everything.captured
+    return replace(trial, result=None, captured=captured), score
+
+
+def _gather(
+    plan: Plan, answers: list[tuple[Trial, float]], optimistic: list[float], fitted: Any
+) -> Assessment:
+    judge, table, trials = plan.judge, plan.judge.table, [trial for trial, _ in answers]
+    everything = np.arange(table.n_columns)
+    chosen = [everything if trial.columns is None else trial.columns for trial in trials]
+    folds = pd.DataFrame(
+        {
+            "score": [trial.verdict.score for trial in trials],
+            "all_features_score": [score for _, score in answers],
+            "optimistic_score": optimistic,
+            "chance_score": plan.chance_scores(),
+            "size": [trial.size for trial in trials],
+            "model": [trial.verdict.model for trial in trials],
+            "selected": [tuple(table.names[columns]) for columns in chosen],
+        }
+    ).rename_axis("fold")
+    means = {name: float(folds[name].to_numpy().mean()) for name in folds.filter(like="score")}
+    differences = (folds["score"] - folds["all_features_score"]).to_numpy()
+    names = pd.Index(table.names, name="column", tupleize_cols=False)
+    kept = fitted.get_support(indices=True) if hasattr(fitted, "get_support") else everything
+    return Assessment(
+        **means,
+        interval=plan.interval(folds["score"].to_numpy()),
+        difference=float(differences.mean()),
+        difference_interval=plan.difference_interval(differences),
+        stability=stability(chosen, table.n_columns),
+        frequencies=pd.Series(frequencies(chosen, len(names)), names, name="frequency"),
+        p_value=None,
+        permutation_scores=(),
+        by_size=_by_size(plan, trials),
+        folds=folds,
+        selector=fitted,
+        selected=tuple(table.names[kept]),
+        scoring=judge.scoring.name,
+        model=judge.description,
+        seed=judge.seed,
+        seconds=math.nan,
+        notes=[],
+    )
+
+
+def _by_size(plan: Plan, trials: list[Trial]) -> pd.DataFrame:
+    sizes = sorted(set.intersection(*(set(trial.by_size) for trial in trials)))
+    scores = (np.array([trial.by_size[size] for trial in trials]) for size in sizes)
+    rows = [(own.mean(), *plan.interval(own)) for own in scores]
+    index = pd.Index(sizes, np.int64, name="size")
+    return pd.DataFrame(rows, index, ["score", "low", "high"], np.float64)

@@ -1,0 +1,238 @@
+"""Put the questions to a table's columns, within a bounded amount of work."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tamiz.assessment.partial_correlation import (
+    BEND,
+    CORE,
+    LEVEL,
+    NOBODY,
+    PRESENCE,
+    ROUNDING,
+    VALUE,
+    Alone,
+    Baseline,
+    Evidence,
+    Groups,
+    Question,
+    Terms,
+    ask,
+    quarter_terms,
+    standard_terms,
+    terms_of,
+)
+from tamiz.data.table import Table
+from tamiz.stats.corrections import adjusted
+from tamiz.stats.permutation import group_codes
+from tamiz.utils.arrays import Bools, Floats, Ints
+
+_STRAIGHT = (VALUE, PRESENCE, LEVEL)
+_EVERY_KIND = (*_STRAIGHT, CORE, BEND)
+_ROWS_PER_TERM = 4
+# These bound the time and the memory.
+_MOST_ROWS, _MOST_TERMS, _MOST_LEVELS, _MOST_PROBES = 20_000, 150, 32, 128
+_MOST_CELLS, _MOST_PRODUCTS, _PRODUCTS_PER_TEST = 10**7, 3 * 10**9, 200
+
+
+class Findings:
+    """The `Evidence` on each column.
+
+    Attributes
+    ----------
+    alone
+        That the target depends on it. `worth` is the share of the target that it explains.
+    beside
+        That it tells something that the (other) kept columns do not.
+    paired
+        That its effect turns on a kept column, as in XOR; or, once `pair_up` has run, on any.
+    akin
+        That it goes with a kept column, once `relate` has run.
+    """
+
+    def __init__(self, table: Table, kept: Bools) -> None:
+        self.n_asked, self._kept = int((~table.constant).sum()), kept
+        self.alone, self.beside, self.paired, self.akin = (
+            Evidence.none(table.n_columns) for _ in range(4)
+        )
+        varying = np.flatnonzero(~table.constant)
+        alone = Alone(table.row_weights, _target(table), table.n_columns, _groups(table))
+        ask(terms_of(table, varying), [(alone, self.alone)])
+        self.alone.p_values[varying] = adjusted(self.alone.p_values[varying], "bh")
+        self.worth = alone.explained.clip(0, 1)
+        self._table = table = _sample(table)
+        self._groups, self._target = _groups(table), _target(table)
+        self._leaders = self._best_first(kept)
+        self._room = min(int(self._independent_rows()) // _ROWS_PER_TERM, _MOST_TERMS)
+        self._terms = self._standard(self._leaders, _EVERY_KIND, self._room)
+        self._baseline = Baseline(table.row_weights, self._terms)
+        self._nothing = Baseline(table.row_weights)
+        straight = self._terms.take(np.isin(self._terms.kinds, _STRAIGHT))
+        self._factors = straight.take(slice(max(_MOST_PROBES // len(self._target), 1)))
+        if len(self._terms):
+            self._test_beside()
+
+    def relate(self, columns: Bools) -> None:
+        """Find `akin` for some columns."""
+        self.akin = self._nearest(columns, self._kept, n_asked=1)
+
+    def nearest(self, columns: Bools, among: Bools) -> Evidence:
+        """Each column's nearest of some others, by a test that allows for all columns."""
+        return self._nearest(columns, among, self.n_asked)
+
+    def beside_only(self, columns: Bools, others: Bools) -> Evidence:
+        """`beside`, with some other columns as the baseline."""
+        evidence = Evidence.none(len(columns))
+        if columns.any():
+            terms = self._standard(self._best_first(others), _EVERY_KIND, self._room)
+            question = self._about_the_rest(Baseline(self._table.row_weights, terms))
+            ask(self._blocks(columns), [(question, evidence)])
+        return evidence
+
+    def beside_partners(self, columns: Bools, partners: Ints) -> Evidence:
+        """`beside`, with each column's own partner as the baseline."""
+        evidence = Evidence.none(len(columns))
+        for partner in np.unique(partners[columns]):
+            own = columns & (partners == partner)
+            found = self.beside_only(own, np.arange(len(columns)) == partner)
+            evidence.p_values[own], evidence.shares[own] = found.p_values[own], found.shares[own]
+        return evidence
+
+    def retest_beside_kin(self, columns: Bools) -> None:
+        """Where the baseline had no room for a column's nearest kept one, test beside that too."""
+        own = columns & self.akin.holds & ~np.isin(self.akin.partners, self._terms.owners)
+        again = self.beside_partners(own, self.akin.partners)
+        for known in (self.beside, self.paired):
+            known.p_values[own] = np.maximum(known.p_values, again.p_values)[own]
+            known.shares[own] = np.minimum(known.shares, again.shares)[own]
+
+    def pair_up(self, columns: Bools) -> None:
+        """Try some dropped columns with every other dropped one, if that is quick."""
+        others = self._best_first(~self._kept)
+        most = self._affordable(columns, 0) // len(self._target)
+        n_terms = self._table.n_levels[others].clip(1, _MOST_LEVELS).sum()
+        if columns.any() and n_terms <= most:
+            terms = self._standard(others, _STRAIGHT, most)
+            ask(self._blocks(columns), [(self._about_the_rest(self._baseline, terms), self.paired)])
+
+    def pair_plainly(self, columns: Bools) -> Evidence:
+        """`paired` with no baseline, in which a near twin would hide the column."""
+        evidence = Evidence.none(len(columns))
+        if columns.any():
+            most = max(self._affordable(columns, _MOST_PROBES) // len(self._target), 1)
+            factors = self._standard(self._leaders, _STRAIGHT, most)
+            question = self._about_the_rest(self._nothing, factors, self._n_if_chosen(factors))
+            ask(self._blocks(columns), [(question, evidence)])
+        return evidence
+
+    def pair_with_two(self, columns: Bools) -> Evidence:
+        """That a kept column's effect turns on two others at once, as in a parity."""
+        evidence, factors = Evidence.none(len(columns)), self._factors
+        first, second = np.nonzero(factors.owners[:, None] < factors.owners)
+        if 0 < len(first) * len(self._target) <= _MOST_PROBES:
+            n_asked = max(self.n_asked**3 // (2 * len(first)), self.n_asked)
+            for column in np.flatnonzero(columns).tolist():
+                own = (factors.owners[first] != column) & (factors.owners[second] != column)
+                one, two = factors.take(first[own]), factors.take(second[own])
+                both = Terms(one.values * two.values, one.owners, one.kinds)
+                question = self._about_the_rest(self._baseline.without(column), both, n_asked)
+                ask(self._blocks(np.arange(len(columns)) == column), [(question, evidence)])
+        return evidence
+
+    def pair_by_quarters(self, columns: Bools) -> Evidence:
+        """`paired` for kept columns whose joint effect turns more than once, as on a chessboard."""
+        evidence, most = Evidence.none(len(columns)), _MOST_PROBES // (4 * len(self._target))
+        if columns.any() and len(self._leaders) <= most:
+            quarters = quarter_terms(self._table, self._leaders)
+            question = self._about_the_rest(self._baseline, quarters, self._n_if_chosen(quarters))
+            ask([quarters.take(columns[quarters.owners])], [(question, evidence)])
+        return evidence
+
+    def _nearest(self, columns: Bools, among: Bools, n_asked: int) -> Evidence:
+        evidence, kin = Evidence.none(len(columns)), self._best_first(among)
+        if len(kin) and columns.any():
+            terms = self._standard(kin, _STRAIGHT, self._affordable(columns, _MOST_TERMS))
+            question = Question(self._nothing, terms.values, terms.owners, n_asked, self._groups)
+            ask(self._blocks(columns), [(question, evidence)])
+        return evidence
+
+    def _test_beside(self) -> None:
+        def test(columns: Bools, baseline: Baseline, factors: Terms, n_asked: int) -> None:
+            pairs = self._about_the_rest(baseline, factors, n_asked)
+            questions = [(self._about_the_rest(baseline), self.beside), (pairs, self.paired)]
+            ask(self._blocks(columns), questions)
+
+        numbers = np.arange(len(self._kept))
+        inside = np.isin(numbers, self._terms.owners)
+        test(~inside, self._baseline, self._factors, self.n_asked)
+        most = _MOST_CELLS // (self._target.size * int(inside.sum()))
+        few = self._factors.take(slice(max(most, 1)))
+        for column in np.flatnonzero(inside).tolist():
+            test(numbers == column, self._baseline.without(column), few, self._n_if_chosen(few))
+
+    def _n_if_chosen(self, factors: Terms) -> int:
+        """The search may have chosen both columns of a pair for their luck together."""
+        return self.n_asked * max(self.n_asked // max(len(factors), 1), 1)
+
+    def _about_the_rest(
+        self, baseline: Baseline, times: Terms | None = None, n_asked: int | None = None
+    ) -> Question:
+        """Against what the baseline leaves of the target, or its product with each term."""
+        weights, probes = baseline.weights, baseline.residuals(self._target)
+        is_left = np.square(probes) @ weights > ROUNDING * (np.square(self._target) @ weights)
+        probes = probes[is_left]
+        owners = np.full(len(probes), NOBODY)
+        if times is not None:
+            owners = np.repeat(times.owners, len(probes))
+            probes = (times.values[:, None] * probes).reshape(-1, len(weights))
+            probes -= (probes @ weights / weights.sum())[:, None]
+            varies = np.square(probes) @ weights > ROUNDING * (self._target[0] ** 2 @ weights)
+            probes, owners = probes[varies], owners[varies]
+        return Question(baseline, probes, owners, n_asked or self.n_asked, self._groups)
+
+    def _independent_rows(self) -> float:
+        if self._groups is None:
+            return float(self._table.row_weights.sum())
+        return float(self._groups.independent_rows(self._target, self._target).min())
+
+    def _affordable(self, columns: Bools, least: int) -> int:
+        """How many probes these columns can meet."""
+        table = self._table
+        cells = table.n_rows * columns.sum()
+        if table.is_sparse:
+            cells = 10 * (np.diff(table.matrix.indptr)[table.positions[columns]] + 1).sum()
+        cells += _PRODUCTS_PER_TEST * columns.sum()
+        return max(min(_MOST_PRODUCTS // max(int(cells), 1), _MOST_CELLS // table.n_rows), least)
+
+    def _best_first(self, columns: Bools) -> Ints:
+        own = np.flatnonzero(columns & ~self._table.constant)
+        return own[np.argsort(-self.worth[own].round(12), kind="stable")]
+
+    def _standard(self, columns: Ints, kinds: tuple[int, ...], most: int) -> Terms:
+        return standard_terms(self._table, columns, kinds, most, _MOST_LEVELS)
+
+    def _blocks(self, columns: Bools) -> Iterator[Terms]:
+        return terms_of(self._table, np.flatnonzero(columns & ~self._table.constant), _MOST_LEVELS)
+
+
+def _target(table: Table) -> Floats:
+    """Centred rows: the number, or an indicator for each class. Two classes need only one."""
+    target, weights = table.target, table.row_weights
+    if target.is_classification:
+        classes = np.arange(target.n_classes if target.n_classes > 2 else 1)
+        rows = (target.values == classes[:, None]).astype(np.float64)
+    else:
+        rows = (target.values[None] - target.values.min()) / (np.ptp(target.values) or 1)
+    return np.asarray(rows - (rows @ weights / weights.sum())[:, None])
+
+
+def _groups(table: Table) -> Groups | None:
+    return None if table.groups is None else Groups(group_codes(table), table.row_weights)
+
+
+def _sample(table: Table) -> Table:
+    if table.n_rows <= _MOST_ROWS:
+        return table
+    rows = np.random.default_rng(0).choice(table.n_rows, _MOST_ROWS, replace=False)
+    return table.take_rows(np.sort(rows))

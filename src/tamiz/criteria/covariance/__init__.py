@@ -1,1 +1,0 @@
-"""Criteria that follow from means and covariances."""

@@ -1,0 +1,165 @@
+"""The design matrix of a covariance criterion, and its matrices, regularised once if singular."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from tamiz.data.table import Table
+from tamiz.utils.arrays import Bools, Floats, Ints
+from tamiz.utils.errors import listing
+from tamiz.utils.memory import require_memory
+from tamiz.utils.parallel import Context, slices
+
+RIDGE = 1e-8
+LEAST_EIGENVALUE = 1e-10
+_ALWAYS_FORMED = 256
+_LARGEST_DECOMPOSED = 500
+_PRODUCTS_PER_SLICE = 1 << 29
+
+
+@dataclass(frozen=True)
+class Design:
+    """`values` has one row per coefficient; column ``j`` has those from ``starts[j]`` on.
+
+    A `blank` coefficient does not vary, and is all zeros.
+    """
+
+    values: Floats
+    starts: Ints
+    blank: Bools
+    notes: list[str]
+
+
+def make_design(table: Table, context: Context) -> Design:
+    nominal = np.flatnonzero(table.nominal).tolist()
+    indicated = {column: _levels_after_first(table, column) for column in nominal}
+    widths = np.ones(table.n_columns, np.int64)
+    widths[table.nominal] = [len(levels) for levels in indicated.values()]
+    starts = np.concatenate([[0], np.cumsum(widths)])
+    require_memory(16 * starts[-1] * table.n_rows, "A dense copy of the table, for covariances,")
+    values, blank = np.empty((starts[-1], table.n_rows)), np.empty(starts[-1], bool)
+
+    def prepare(columns: slice) -> None:
+        own = slice(starts[columns.start], starts[columns.stop])
+        values[own] = np.repeat(table.block(columns), widths[columns], axis=0)
+        for column in columns.start + np.flatnonzero(table.nominal[columns]):
+            codes = values[starts[column] : starts[column + 1]]
+            codes[:] = np.where(np.isnan(codes), np.nan, codes == indicated[column][:, None])
+        blank[own] = standardise(values[own], table.row_weights)
+
+    context.map(prepare, table.block_slices())
+    gappy = table.names[table.has_gaps]
+    notes = [f"Gaps were filled with the column's mean in {listing(gappy)}."] if len(gappy) else []
+    return Design(values, starts, blank, notes)
+
+
+def _levels_after_first(table: Table, column: int) -> Floats:
+    levels = np.unique(table.block([column]))
+    levels = levels[~np.isnan(levels)]
+    return levels[1:] if len(levels) > 1 else np.zeros(1)
+
+
+def standardise(rows: Floats, weights: Floats) -> Bools:
+    """Give each row mean 0 and variance 1 in place, with 0 for gaps. Tell which do not vary."""
+    # Subtracting a value of the row is exact, even near 1e9, and leaves a constant all zeros.
+    rows -= np.nan_to_num(np.fmax.reduce(rows, axis=1))[:, None]
+    known = ~np.isnan(rows)
+    rows[~known] = 0
+    spans = -rows.min(axis=1)
+    blank: Bools = spans == 0
+    rows /= np.where(blank, 1, spans)[:, None]
+    rows -= (rows @ weights / np.where(blank, 1, known @ weights))[:, None]
+    rows *= known
+    rows /= np.sqrt(np.where(blank, 1, rows**2 @ weights / weights.sum()))[:, None]
+    return blank
+
+
+class Terms:
+    """Matrix ``m`` is ``sum_g mixing[m, g] * parts[g] @ parts[g].T``, and goes with ``vectors[m]``.
+
+    A wide table's matrices are singular for certain, so they need not be formed to be tested:
+    their rows are computed from the parts when they are asked for.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[Floats],
+        mixing: Floats,
+        vectors: Floats,
+        blank: Bools,
+        context: Context,
+    ) -> None:
+        self.vectors, self._mixing, self._parts = vectors, mixing, list(parts)
+        self.n_terms, self.width = vectors.shape
+        # A coefficient that does not vary gets a variance of 1, so that it adds exactly nothing.
+        self._extra = blank.astype(np.float64)
+        self._formed: Floats | None = None
+        most_rank = int(((mixing > 0) @ [part.shape[1] - 1 for part in parts]).min())
+        self.is_regularised = most_rank < int(np.count_nonzero(~blank))
+        if not self.is_regularised or self.width <= _ALWAYS_FORMED:
+            self._form(context)
+            self.is_regularised = self.is_regularised or not self._exceeds(
+                LEAST_EIGENVALUE, context
+            )
+        if self.is_regularised:
+            self._extra += RIDGE * ~blank
+        variances = [np.einsum("ij,ij->i", part, part) for part in parts]
+        self.diagonals: Floats = mixing @ np.array(variances) + self._extra
+
+    def rows(self, coefficients: Ints) -> Floats:
+        """Some whole rows of every matrix."""
+        if self._formed is not None:
+            rows = self._formed.take(coefficients, axis=1)
+        else:
+            rows = self._mix([part[coefficients] @ part.T for part in self._parts])
+        rows[:, np.arange(len(coefficients)), coefficients] += self._extra[coefficients]
+        return rows
+
+    def square(self, coefficients: Ints | None = None) -> Floats:
+        """Every matrix, or its part for some coefficients, as a fresh array."""
+        chosen = np.arange(self.width) if coefficients is None else coefficients
+        count = len(chosen)
+        if count > _ALWAYS_FORMED:
+            self._require(count)
+        if self._formed is not None:
+            square = self._formed[:, chosen[:, None], chosen].copy()
+        else:
+            square = self._mix([own @ own.T for own in (part[chosen] for part in self._parts)])
+        square.reshape(self.n_terms, -1)[:, :: count + 1] += self._extra[chosen]
+        return square
+
+    def least_eigenvalue(self, context: Context) -> float:
+        """For a large matrix, a lower bound: its eigenvalues would outlast a time limit."""
+        if self.is_regularised:
+            return RIDGE
+        if self.width <= _LARGEST_DECOMPOSED:
+            return float(np.linalg.eigvalsh(self.square()).min())
+        bounds = (bound for bound in (1e-2, 1e-6) if self._exceeds(bound, context))
+        return next(bounds, LEAST_EIGENVALUE)
+
+    def _exceeds(self, bound: float, context: Context) -> bool:
+        """Whether all eigenvalues lie above a bound: each shifted matrix has a Cholesky factor."""
+        for matrix in self.square():
+            context.poll()
+            matrix.flat[:: self.width + 1] -= bound
+            if lapack.dpotrf(matrix.T, overwrite_a=True)[1]:
+                return False
+        return True
+
+    def _form(self, context: Context) -> None:
+        self._require(self.width)
+        scatters = np.zeros((len(self._parts), self.width, self.width))
+        for scatter, part in zip(scatters, self._parts, strict=True):
+            for rows in slices(part.shape[1], max(_PRODUCTS_PER_SLICE // self.width**2, 256)):
+                context.poll()
+                scatter += part[:, rows] @ part[:, rows].T
+        self._formed, self._parts = self._mix(scatters), []
+
+    def _mix(self, scatters: Sequence[Floats] | Floats) -> Floats:
+        return np.tensordot(self._mixing, np.asarray(scatters), 1)
+
+    def _require(self, count: int) -> None:
+        n_matrices = 2 * self.n_terms + self._mixing.shape[1]
+        require_memory(8 * n_matrices * count**2, f"The covariances of {count:,} columns")

@@ -1,1 +1,0 @@
-"""F and correlation: how closely one column goes with the target."""

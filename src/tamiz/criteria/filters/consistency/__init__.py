@@ -1,1 +1,0 @@
-"""The consistency criterion."""

@@ -1,1 +1,0 @@
-"""The rankings that score a column's table of MDL bins against the classes."""

@@ -1,1 +1,0 @@
-"""mRMR and JMI, and the mutual information that they rest on."""

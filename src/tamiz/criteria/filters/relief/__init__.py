@@ -1,1 +1,0 @@
-"""ReliefF and RReliefF."""

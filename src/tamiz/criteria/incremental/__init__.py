@@ -1,0 +1,1 @@
+"""The wrapper's fast path: kernels that reproduce a model's scores without refitting it."""

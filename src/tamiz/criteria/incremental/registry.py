@@ -1,0 +1,62 @@
+"""Recognise the estimators and the tables that a kernel reproduces."""
+
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+
+from tamiz.criteria.incremental.base import FastModel, Unsupported, require
+from tamiz.criteria.incremental.discriminant import LinearDiscriminant, QuadraticDiscriminant
+from tamiz.criteria.incremental.knn import NeighboursClassifier, NeighboursRegressor
+from tamiz.criteria.incremental.least_squares import LeastSquares, Ridge, RidgeClassifier
+from tamiz.criteria.incremental.logistic import Logistic
+from tamiz.criteria.incremental.metrics import BY_CLASS, BY_PROBABILITY, SCORINGS
+from tamiz.criteria.incremental.naive_bayes import NaiveBayes
+from tamiz.data.frames import has_single_precision
+from tamiz.models.fit import Trainer
+
+MODELS: dict[str, type[FastModel]] = {
+    "GaussianNB": NaiveBayes,
+    "KNeighborsClassifier": NeighboursClassifier,
+    "KNeighborsRegressor": NeighboursRegressor,
+    "LinearDiscriminantAnalysis": LinearDiscriminant,
+    "QuadraticDiscriminantAnalysis": QuadraticDiscriminant,
+    "LinearRegression": LeastSquares,
+    "Ridge": Ridge,
+    "RidgeClassifier": RidgeClassifier,
+    "LogisticRegression": Logistic,
+}
+
+
+def recognise(trainer: Trainer) -> tuple[FastModel, Any]:
+    """The estimator's kernel, and the `StandardScaler` before it or None. Raises `Unsupported`."""
+    *before, last = _steps(trainer.estimator)
+    kind, table, scoring = type(last), trainer.table, trainer.scoring
+    if not kind.__module__.startswith("sklearn.") or kind.__name__ not in MODELS:
+        raise Unsupported(f"no kernel reproduces {kind.__name__}")
+    if [type(step) for step in before] not in ([], [StandardScaler]):
+        raise Unsupported("a kernel allows one StandardScaler before the model, and nothing else")
+    for scaler in before:
+        require(scaler, with_mean=(True, False), with_std=(True, False))
+    if scoring.standard not in SCORINGS:
+        raise Unsupported(f"no kernel reproduces the scoring {scoring.name!r}")
+    needs_probabilities = scoring.standard in BY_PROBABILITY and scoring.standard != "roc_auc"
+    if needs_probabilities and not hasattr(last, "predict_proba"):
+        raise Unsupported(f"{kind.__name__} gives no probabilities")
+    if table.is_sparse:
+        raise Unsupported("the kernels take dense tables only")
+    if scoring.standard not in BY_CLASS and has_single_precision(table.source):
+        raise Unsupported(
+            f"no kernel reproduces the rounding of {scoring.name!r} on float32 columns (convert "
+            "them to float64)"
+        )
+    return MODELS[kind.__name__](last, table), before[0] if before else None
+
+
+def _steps(estimator: Any) -> list[Any]:
+    """A subclass of `Pipeline` is one unknown step, since it may do anything."""
+    if type(estimator) is not Pipeline:
+        return [estimator]
+    *before, last = (step for _, step in estimator.steps)
+    steps = [step for step in before if step not in (None, "passthrough")]
+    return [inner for step in (*steps, last) for inner in _steps(step)]

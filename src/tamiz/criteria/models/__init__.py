@@ -1,1 +1,0 @@
-"""What all code that trains a model shares: folds, scorings, preparation and training."""

@@ -1,0 +1,89 @@
+"""The `Wrapper` criterion, which chooses between the fast path and the plain one."""
+
+import math
+from numbers import Real
+from typing import Any
+
+from tamiz.criteria.base import Criterion
+from tamiz.criteria.incremental.base import Unsupported
+from tamiz.criteria.incremental.objective import FastObjective
+from tamiz.data.folds import HoldsFolds, make_folds
+from tamiz.data.table import Table
+from tamiz.engine.objective import Objective
+from tamiz.models.cross_validation import PlainObjective
+from tamiz.models.fit import Trainer
+from tamiz.models.scoring import require_defined
+from tamiz.utils.errors import InputError, check_choice
+from tamiz.utils.parallel import Context
+
+
+class Wrapper(HoldsFolds, Criterion):
+    """The cross-validated score of a model on the subset.
+
+    The score is the mean of `sklearn.model_selection.cross_val_score`, on folds that are fixed
+    once. Categories are encoded and gaps filled inside each fold, unless the model does that.
+    The highest score that a search finds is optimistic; `tamiz.assess` gives an honest one.
+
+    Parameters
+    ----------
+    estimator : scikit-learn estimator or pipeline
+        It is never fitted itself. A ``random_state`` of None takes the selector's seed.
+    scoring : str, callable or None, default=None
+        A scikit-learn scoring. None is accuracy for classes, and R2 for numbers.
+    cv : int, splitter, or iterable of (train, test) rows, default=5
+        A count gives scikit-learn's usual folds, and grouped ones when `fit` gets `groups`.
+    fast : bool, default=True
+        Whether to use a compiled kernel in place of refitting, where one gives the same scores:
+        for k-NN, Gaussian naive Bayes, LDA, QDA, and linear, ridge and logistic regression,
+        alone or behind a `StandardScaler`. The result's notes say which path ran, and why.
+    error_score : "raise" or numpy.nan, default="raise"
+        Whether a model that fails on a subset is an error, or a warning and a score of NaN.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> import tamiz
+    >>> X, y = load_wine(return_X_y=True)
+    >>> round(tamiz.score(tamiz.criteria.Wrapper(GaussianNB()), X, y, [0, 6, 12]), 3)
+    0.939
+    """
+
+    name = "wrapper"
+
+    def __init__(
+        self,
+        estimator: Any,
+        scoring: Any = None,
+        cv: Any = 5,
+        fast: bool = True,
+        error_score: str | float = "raise",
+    ) -> None:
+        self.estimator = estimator
+        self.scoring = scoring
+        self.cv = cv
+        self.fast = fast
+        self.error_score = error_score
+
+    def _bind(self, table: Table, context: Context) -> Objective:
+        check_choice("fast", self.fast, (True, False))
+        strict = _is_strict(self.error_score)
+        trainer = Trainer(self.estimator, table, self.scoring, context.seed)
+        folds = make_folds(self.cv, table, self.estimator, seed=context.seed)
+        require_defined(trainer.scoring, table.target, folds)
+        reason = "fast=False asks for it"
+        if self.fast:
+            try:
+                return FastObjective(trainer, folds, context, strict)
+            except Unsupported as refusal:
+                reason = str(refusal)
+        path = f"The plain path ran (a refit for every subset), because {reason}."
+        return PlainObjective(trainer, folds, context, strict, path)
+
+
+def _is_strict(error_score: object) -> bool:
+    if isinstance(error_score, Real) and math.isnan(error_score):
+        return False
+    if isinstance(error_score, str) and error_score == "raise":
+        return True
+    raise InputError(f"error_score must be 'raise' or numpy.nan, not {error_score!r}.")

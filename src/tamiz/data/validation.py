@@ -1,0 +1,263 @@
+"""Check what a user gave to `fit`, settle each column's type, and make the `Table` of it."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from tamiz.data.frames import as_source, column_names, is_frame, to_pandas
+from tamiz.data.table import Table, find_columns, survey
+from tamiz.data.target import Task, as_seconds, make_target
+from tamiz.utils.arrays import Array, Bools, Floats
+from tamiz.utils.errors import InputError, listing, warn
+from tamiz.utils.memory import require_memory
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+_DATES = {"date", "datetime", "datetime64"}
+# Names and references repeat now and then, and are identifiers all the same.
+_NEARLY_ALL, _ENOUGH_ROWS = 0.9, 20
+_WORDS_IN_FREE_TEXT = 4
+
+
+@dataclass
+class Coded:
+    """The fields of `Table` that have the same names."""
+
+    matrix: Any
+    nominal: Bools
+    levels: Array
+    identifier: Bools
+
+
+def code_columns(source: Any, names: Array, declared: Collection[int]) -> Coded:
+    """`declared` are the positions that the user calls nominal, whatever they hold."""
+    count = len(names)
+    coded = Coded(source, np.zeros(count, bool), np.full(count, None), np.zeros(count, bool))
+    if not is_frame(source) and source.dtype.kind == "c":
+        raise InputError("Complex data not supported: X must be real.")
+    if sparse.issparse(source):
+        _code_sparse(coded, declared)
+        return coded
+    if not is_frame(source) and source.dtype.kind in "iuf" and not declared:
+        if source.dtype not in (np.float32, np.float64) and source.dtype.kind == "f":
+            coded.matrix = source.astype(np.float64)
+        return coded
+    frame = to_pandas(source)
+    plain = np.array([isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in frame.dtypes])
+    plain[list(declared)] = False
+    require_memory(8 * frame.size, "The table", "Use a sample of its rows, or a sparse matrix.")
+    if plain.all():
+        coded.matrix = frame.to_numpy(np.float64)
+        return coded
+    coded.matrix = np.empty(frame.shape, order="F")
+    coded.matrix[:, plain] = frame.iloc[:, plain].to_numpy(np.float64)
+    for position in np.flatnonzero(~plain):
+        column = frame.iloc[:, position].rename(names[position])
+        numbers = None if position in declared else as_numbers(column)
+        if numbers is None:
+            _code_labels(coded, int(position), column, position in declared)
+        else:
+            coded.matrix[:, position] = numbers
+    return coded
+
+
+def as_numbers(column: pd.Series) -> Array | None:
+    """A column of numbers or dates as float64 with NaN for gaps; None if it holds labels."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
+    if column.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: column {column.name!r} must be real.")
+    if column.dtype.kind in "OMm" or isinstance(column.dtype, pd.ArrowDtype):
+        kind = pd.api.types.infer_dtype(column, skipna=True)
+        if kind in _DATES:
+            column = as_seconds(pd.to_datetime(column, utc=True))
+        elif kind in ("timedelta", "timedelta64"):
+            column = as_seconds(pd.to_timedelta(column))
+        elif kind == "time":
+            column = as_seconds(pd.to_timedelta(column.map(str, na_action="ignore")))
+        elif kind not in _NUMBERS and column.notna().any():
+            return None
+    elif column.dtype.kind not in "iuf":
+        return None
+    return np.asarray(column.to_numpy(np.float64, na_value=np.nan))
+
+
+def _code_labels(coded: Coded, position: int, column: pd.Series, declared: bool) -> None:
+    is_text = column.dtype.kind in "OSU" and not isinstance(column.dtype, pd.CategoricalDtype)
+    if is_text and pd.api.types.infer_dtype(column, skipna=True).startswith(("mixed", "unknown")):
+        column = column.map(str, na_action="ignore")
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, levels = column.cat.codes.to_numpy(), column.cat.categories
+    else:
+        codes, levels = pd.factorize(column, sort=True)
+    if not declared:
+        if is_text:
+            _doubt_numbers_as_text(column.name, levels)
+        if _is_identifier(codes[codes >= 0], levels):
+            coded.matrix[:, position] = 0
+            coded.identifier[position] = True
+            return
+    coded.matrix[:, position] = np.where(codes < 0, np.nan, codes)
+    coded.nominal[position] = True
+    coded.levels[position] = tuple(levels.tolist())
+
+
+def _is_identifier(codes: Array, levels: pd.Index) -> bool:
+    n_distinct = np.count_nonzero(np.bincount(codes))
+    if n_distinct <= 2:
+        return False
+    share = n_distinct / len(codes)
+    if share == 1 or (share >= _NEARLY_ALL and len(codes) >= _ENOUGH_ROWS):
+        return True
+    words = [len(str(level).split()) for level in levels[:1000]]
+    return bool(share > 0.5 and np.mean(words) >= _WORDS_IN_FREE_TEXT)
+
+
+def _doubt_numbers_as_text(name: object, levels: pd.Index) -> None:
+    sample = levels[:: len(levels) // 1000 + 1].append(levels[-3:]).unique().astype(str)
+    is_number = pd.to_numeric(sample, errors="coerce").notna()
+    if is_number.sum() > max(len(sample) / 2, 10):
+        other = "" if is_number.all() else f", beside values such as {sample[~is_number][0]!r}"
+        warn(
+            f"Column {name!r} holds numbers as text{other}, so it is not read as numeric. "
+            "Convert it to numbers, or name it in `nominal` if these are labels."
+        )
+
+
+def _code_sparse(coded: Coded, declared: Collection[int]) -> None:
+    is_boolean = coded.matrix.dtype.kind == "b"
+    matrix = coded.matrix = sparse.csc_array(coded.matrix, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    if is_boolean:
+        coded.nominal[:] = True
+        coded.levels.fill((False, True))
+        return
+    for position in declared:
+        values = matrix.data[matrix.indptr[position] : matrix.indptr[position + 1]]
+        known = ~np.isnan(values)
+        levels, codes = np.unique(values[known], return_inverse=True)
+        # The zeros that are not stored keep the code 0, as a level of their own if there are any.
+        zero = [0.0] if len(values) < matrix.shape[0] else []
+        values[known] = codes + len(zero)
+        coded.nominal[position] = True
+        coded.levels[position] = (*zero, *levels.tolist())
+    matrix.eliminate_zeros()
+
+
+def make_table(
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    nominal: Any = None,
+    task: Task | None = None,
+    leaning: Task | None = None,
+) -> Table:
+    """The arguments are those of `FeatureSelector` and its `fit`. Nothing given is changed."""
+    source = as_source(X)
+    n_rows, n_columns = source.shape
+    for count, what in ((n_rows, "sample"), (n_columns, "feature")):
+        if count == 0:
+            raise InputError(
+                f"X has 0 {what}(s) (shape={source.shape}) while a minimum of 1 is required."
+            )
+    if y is None:
+        raise InputError("This method requires y to be passed, but the target y is None.")
+    target = make_target(y, task, leaning)
+    weights = None if sample_weight is None else _as_weights(sample_weight)
+    labels = None if groups is None else _as_groups(groups)
+    _check_rows(source, "y", y, target.values)
+    _check_rows(source, "sample_weight", sample_weight, weights)
+    _check_rows(source, "groups", groups, labels)
+
+    names, has_names = _names(source)
+    coded = code_columns(source, names, set(find_columns(nominal, names, has_names, "nominal")))
+    low, high, has_gaps = survey(coded.matrix)
+    if (infinite := np.isinf(low) | np.isinf(high)).any():
+        raise InputError(
+            f"Infinity in column {listing(names[infinite])}. Replace it with a number or a gap."
+        )
+    if (vast := high / 2 - low / 2 > np.finfo(float).max / 2).any():
+        raise InputError(
+            f"The values in column {listing(names[vast])} lie too far apart to subtract. If the "
+            "extreme ones mark gaps, replace them with gaps."
+        )
+    table = Table(
+        coded.matrix, np.arange(n_columns), names, has_names, coded.nominal, coded.levels,
+        coded.identifier, low, high, has_gaps, source, target, weights, labels,
+    )  # fmt: skip
+    if weights is not None and not weights.all():
+        rows = np.flatnonzero(weights)
+        table = replace(table.take_rows(rows), given_rows=rows)
+    table.target.check_varies()
+    return table
+
+
+def _names(source: Any) -> tuple[Array, bool]:
+    given = column_names(source)
+    count = source.shape[1]
+    if given is None:
+        return np.array([f"x{position}" for position in range(count)], object), False
+    if len(set(given)) < count:
+        repeated = [name for name, times in Counter(given).items() if times > 1]
+        raise InputError(f"X repeats the column name {listing(repeated)}. Rename one of each.")
+    return np.fromiter(given, object, count), True
+
+
+def _check_rows(source: Any, name: str, given: Any, values: Array | None) -> None:
+    if values is None:
+        return
+    if len(values) != source.shape[0]:
+        raise InputError(
+            f"X and {name} have inconsistent numbers of samples: X has {source.shape[0]:,} rows "
+            f"and {name} has {len(values):,}."
+        )
+    indexed = isinstance(source, pd.DataFrame) and isinstance(given, pd.Series | pd.DataFrame)
+    if indexed and not source.index.equals(given.index):
+        raise InputError(
+            f"X and {name} have different indexes, so their rows may not match. Align them with "
+            f"{name}.loc[X.index], or pass {name}.to_numpy() if they are in the same order."
+        )
+
+
+def _as_weights(sample_weight: Any) -> Floats:
+    try:
+        weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight needs one number per row: {error}.") from error
+    if weights.ndim != 1:
+        raise InputError(f"sample_weight needs one number per row; its shape is {weights.shape}.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("sample_weight holds frequencies: none can be negative, missing or inf.")
+    if not weights.any():
+        raise InputError("Every sample_weight is zero. At least one weight must be non-zero.")
+    return weights
+
+
+def _as_groups(groups: Any) -> Array:
+    labels = np.asarray(groups)
+    if labels.ndim != 1:
+        raise InputError(f"groups needs one label per row; its shape is {labels.shape}.")
+    # In a list of text, NumPy turns a NaN into the label "nan".
+    given = np.array(groups, object) if labels.dtype.kind == "U" else labels
+    if n_gaps := int(pd.isna(given).sum()):
+        raise InputError(f"groups has {n_gaps:,} missing value(s). Give every row a group.")
+    is_mixed = labels.dtype == object and pd.api.types.infer_dtype(labels).startswith("mixed")
+    return pd.factorize(labels)[0] if is_mixed else labels  # splitters sort the labels
+
+
+def check_frequencies(table: Table, purpose: str) -> None:
+    total = table.row_weights.sum()
+    if total <= max(table.target.n_classes, 2) < table.n_rows:
+        raise InputError(
+            f"`sample_weight` holds frequencies, and these add up to only {total:.3g} "
+            f"rows, too few for {purpose}. Scale them to add up to the number of rows."
+        )

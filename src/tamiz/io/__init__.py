@@ -1,0 +1,8 @@
+"""Read and write tables as CSV, TSV, ARFF, Parquet and Excel files."""
+
+from tamiz.io.base import ReadOptions
+from tamiz.io.read import read_file, read_table
+from tamiz.io.source import Source
+from tamiz.io.write import check_output, write_frame
+
+__all__ = ["ReadOptions", "Source", "check_output", "read_file", "read_table", "write_frame"]

@@ -1,0 +1,78 @@
+"""A column of text, held as its distinct cells so that each is looked at once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tamiz.io.base import Place, tidy
+from tamiz.utils.errors import InputError, warn
+
+_PROBE = 200
+
+
+@dataclass
+class Cells:
+    name: str
+    distinct: list[str]
+    codes: NDArray[np.intp]
+    """For each row, the position of its cell in `distinct`, or -1 for a gap."""
+    place: Callable[[int], Place]
+    is_intact: bool = False
+    """The column that the cells came from is already this text, and need not be built again."""
+
+    @classmethod
+    def of(
+        cls, name: str, values: Any, gap_markers: frozenset[str], place: Callable[[int], Place]
+    ) -> "Cells":
+        codes, uniques = values.array.factorize()
+        found = list(map(str, np.asarray(uniques, dtype=object)))
+        is_tidy = all(map(str.isascii, found)) and list(map(str.strip, found)) == found
+        if is_tidy and values.dtype == "str" and gap_markers.isdisjoint(found):
+            return cls(name, found, codes, place, is_intact=True)
+        positions: dict[str, int] = {}
+        recoded = [
+            -1 if cell in gap_markers else positions.setdefault(cell, len(positions))
+            for cell in map(tidy, found)
+        ]
+        return cls(name, list(positions), np.array([*recoded, -1])[codes], place)
+
+    @property
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.codes + 1, minlength=len(self.distinct) + 1)[1:]
+
+    def probe(self) -> list[str]:
+        """A spread of the distinct cells, enough to rule out numbers or dates cheaply."""
+        return self.distinct[:: max(len(self.distinct) // _PROBE, 1)]
+
+    def spread(self, values: NDArray[Any], gap: object) -> NDArray[Any]:
+        """The whole column, from one value for each distinct cell."""
+        return np.append(values, np.array([gap], dtype=values.dtype))[self.codes]
+
+    def first_place(self, position: int) -> Place:
+        return self.place(int(np.argmax(self.codes == position)))
+
+    def cite(self, position: int) -> str:
+        return f"{self.first_place(position)} has {self.distinct[position][:60]!r}"
+
+    def report_strays(self, fits: NDArray[np.bool_], kind: str, way_out: str) -> None:
+        """Stop if a few cells keep a column from being numbers or dates; warn if many do."""
+        counts = self.counts
+        n_fitting, n_strays = counts[fits].sum(), counts[~fits].sum()
+        few = n_fitting >= 4 * n_strays or (n_strays == 1 and n_fitting > 1)
+        repeated_marker = fits.sum() >= 10 and (~fits).sum() <= 3
+        if not (few or repeated_marker or 2 * n_fitting >= n_strays):
+            return
+        stray = int(np.argmin(fits))
+        problem = f"Column {self.name!r} holds {kind}, but {self.cite(stray)}"
+        if n_strays > 1:
+            problem += f" ({n_strays:,} such cells)"
+        if few or repeated_marker:
+            raise InputError(
+                f"{problem}. Use --na if that marks a gap, {way_out}, "
+                f"{self.first_place(stray).skip} if that row is not data, --nominal if the column "
+                "holds labels, or --ignore."
+            )
+        warn(f"{problem}, so it is read as labels. Use --nominal to agree, or --na for gaps.")

@@ -1,0 +1,1 @@
+"""Named models, preparing columns for a model, fitting and scoring."""

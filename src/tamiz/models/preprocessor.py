@@ -1,0 +1,258 @@
+"""Turn raw columns into a model's numbers, where the model cannot take them as they are."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.pipeline import Pipeline
+
+from tamiz.data.frames import as_source, column_names, is_frame, take_columns, to_pandas
+from tamiz.data.preprocessing import AS_IS, NO_LEVEL, Encoding
+from tamiz.data.table import ALL, Columns, Table
+from tamiz.data.validation import as_numbers
+from tamiz.models.tags import does_own_encoding, takes_gaps, takes_sparse
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.errors import InputError, listing
+from tamiz.utils.memory import require_memory
+from tamiz.utils.parallel import slices
+
+_CELLS_PER_PIECE = 1 << 21
+
+
+class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Code raw columns as their `Table` did, then apply an `Encoding` learnt from the rows of fit.
+
+    Parameters
+    ----------
+    names : tuple or None
+        The columns' names, by which a frame's columns are found.
+    levels : tuple
+        Per column: None for a number or a date; its labels as text for a category; no label for an
+        identifier, which gives zeros. A label that is not listed reads as a gap.
+    keep_gaps, keep_sparse : bool
+        Whether gaps stay NaN, and whether sparse input gives sparse output.
+
+    Attributes
+    ----------
+    encoding_ : Encoding
+        Its `owners` give each output's column.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[Any] | None,
+        levels: Sequence[Sequence[str] | None],
+        keep_gaps: bool = False,
+        keep_sparse: bool = False,
+    ) -> None:
+        self.names = names
+        self.levels = levels
+        self.keep_gaps = keep_gaps
+        self.keep_sparse = keep_sparse
+
+    @classmethod
+    def of(cls, table: Table, columns: Columns = ALL, **options: bool) -> Self:
+        """An unfitted preparer for ``table.original(columns)``."""
+        view = table.select(columns)
+        levels = tuple(
+            () if identifier else None if labels is None else tuple(map(str, labels))
+            for labels, identifier in zip(view.levels, view.identifier, strict=True)
+        )
+        return cls(tuple(view.names) if view.has_names else None, levels, **options)
+
+    def __sklearn_clone__(self) -> Self:
+        # The parameters are never changed, and copying thousands of labels for each fit is slow.
+        return type(self)(self.names, self.levels, self.keep_gaps, self.keep_sparse)
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Floats | None = None) -> Self:
+        self._learn(self._matched(X), sample_weight)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        X, encoding = self._matched(X), self.encoding_
+        stays_sparse = self.keep_sparse and sparse.issparse(X)
+        if not stays_sparse:
+            require_memory(8 * X.shape[0] * len(encoding.owners), "The model's dense input")
+        pieces = []
+        for columns in self._pieces(X):
+            outputs = slice(encoding.starts[columns.start], encoding.starts[columns.stop])
+            owners = encoding.owners[outputs] - columns.start
+            part = Encoding(owners, encoding.codes[outputs], encoding.fills[outputs])
+            values = part.apply(self._block(X, columns)).T
+            pieces.append(sparse.csc_array(values) if stays_sparse else values)
+        if stays_sparse:
+            return sparse.hstack(pieces, format="csr")
+        return pieces[0] if len(pieces) == 1 else np.hstack(pieces)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """A column's name, with ``=level`` after it for an indicator."""
+        names = self.names or [f"x{column}" for column in range(len(self.levels))]
+        outputs = []
+        for column, code in zip(self.encoding_.owners, self.encoding_.codes, strict=True):
+            labels = self.levels[column]
+            level = (
+                f"={labels[-1 if code == AS_IS else code]}" if labels and code != NO_LEVEL else ""
+            )
+            outputs.append(f"{names[column]}{level}")
+        return np.array(outputs, object)
+
+    def new_labels(self, X: Any) -> dict[int, list[Any]]:
+        """By position, the values of `X` that read as gaps because `levels` does not list them."""
+        X, found = self._matched(X), {}
+        for position, labels in enumerate(self.levels):
+            if labels:
+                column = _frame(X, slice(position, position + 1)).iloc[:, 0]
+                new = column[np.isnan(_codes(column, labels))].dropna()
+                if len(new):
+                    found[position] = new.map(str).unique().tolist()
+        return found
+
+    def _learn(self, X: Any, weights: Floats | None) -> None:
+        n_levels: Ints = np.array([len(labels or ()) for labels in self.levels])
+        weights = None if weights is None else np.asarray(weights, np.float64)
+        parts = []
+        for columns in self._pieces(X):
+            block = self._block(X, columns)
+            part = Encoding.learn(block, n_levels[columns], weights, keep_gaps=self.keep_gaps)
+            parts.append((part.owners + columns.start, part.codes, part.fills))
+        self.encoding_ = Encoding(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _matched(self, X: Any) -> Any:
+        X = as_source(X)
+        given = column_names(X)
+        if given is not None and self.names is not None and given != list(self.names):
+            place = {name: position for position, name in enumerate(given)}
+            if missing := [name for name in self.names if name not in place]:
+                raise InputError(f"X lacks the column {listing(missing)}, which the model needs.")
+            X = take_columns(X, np.array([place[name] for name in self.names]))
+        if X.shape[1] != len(self.levels):
+            raise InputError(f"X has {X.shape[1]} columns, and the model takes {len(self.levels)}.")
+        if sparse.issparse(X):
+            return X.tocsc()
+        return X if given is None else to_pandas(X)
+
+    def _pieces(self, X: Any) -> list[slice]:
+        """The columns in pieces, so that a sparse table is never dense as a whole."""
+        return slices(X.shape[1], _CELLS_PER_PIECE // max(X.shape[0], 1))
+
+    def _block(self, X: Any, columns: slice) -> Floats:
+        """What `Table.block` gives for these rows."""
+        frame, levels = _frame(X, columns), self.levels[columns]
+        plain = np.array(
+            [
+                labels is None and isinstance(kind, np.dtype) and kind.kind in "iuf"
+                for labels, kind in zip(levels, frame.dtypes, strict=True)
+            ]
+        )
+        block = np.empty(frame.shape[::-1])
+        block[plain] = (frame if plain.all() else frame.iloc[:, plain]).to_numpy(np.float64).T
+        for position in np.flatnonzero(~plain).tolist():
+            column, labels = frame.iloc[:, position], levels[position]
+            block[position] = _numbers(column) if labels is None else _codes(column, labels)
+        if (infinite := np.isinf(block).any(axis=1)).any():
+            raise InputError(
+                f"Infinity in column {listing(frame.columns[infinite])}. Replace it with a number "
+                "or a gap."
+            )
+        return block
+
+
+def _frame(X: Any, columns: slice) -> pd.DataFrame:
+    raw = X.iloc[:, columns] if isinstance(X, pd.DataFrame) else X[:, columns]
+    return to_pandas(raw.toarray() if sparse.issparse(raw) else raw)
+
+
+def _numbers(column: pd.Series) -> Array:
+    numbers = as_numbers(column)
+    if numbers is None:
+        raise InputError(
+            f"Column {column.name!r} held numbers or dates in training, and now holds labels. "
+            "Convert it to the type that it had."
+        )
+    return numbers
+
+
+def _codes(column: pd.Series, labels: Sequence[str]) -> Array:
+    if not labels:
+        return np.zeros(len(column))
+    code_of = {label: code for code, label in enumerate(labels)}
+    if column.dtype == object and pd.api.types.infer_dtype(column).startswith(("mixed", "unknown")):
+        column = column.map(str, na_action="ignore")
+    places, values = pd.factorize(column)
+    codes = [
+        next((code_of[text] for text in _spellings(value) if text in code_of), np.nan)
+        for value in values.tolist()
+    ]
+    return np.asarray(np.take([*codes, np.nan], places), np.float64)
+
+
+def _spellings(value: object) -> tuple[str, ...]:
+    # A gap turns a column of whole codes into floats, so 3 and 3.0 are one label.
+    if isinstance(value, int | float) and value % 1 == 0:
+        return str(value), str(int(value)), str(float(value))
+    return (str(value),)
+
+
+class Preparation:
+    """What one estimator needs on one table, settled once for all subsets.
+
+    Attributes
+    ----------
+    needed : ndarray
+        The columns that the estimator cannot take as they are: none, if it encodes them itself.
+    keep_gaps, keep_sparse : bool
+        Whether it takes gaps, and whether the table is sparse and it takes that.
+    """
+
+    def __init__(self, estimator: Any, table: Table) -> None:
+        self.estimator = estimator
+        self.table = table
+        self.keep_gaps = takes_gaps(estimator)
+        self.keep_sparse = table.is_sparse and takes_sparse(estimator)
+        kinds = _dtype_kinds(table)
+        needed = _not_numbers(table, kinds) | (table.has_gaps & (not self.keep_gaps))
+        needed |= table.is_sparse and not self.keep_sparse
+        # Any model runs on categories that are coded as numbers, so a trial would prove nothing.
+        only_codes = set(kinds[table.nominal]) - {"b"} == {"f"}
+        own_encoding = bool(needed.any()) and does_own_encoding(
+            estimator, table, may_try=not only_codes
+        )
+        self.needed: Bools = needed & (not own_encoding)
+
+    def model(self, columns: Columns) -> Any:
+        """The estimator (not a copy), behind a preparer if these columns need one."""
+        index = columns if isinstance(columns, slice) else np.asarray(columns)
+        if not self.needed[index].any():
+            return self.estimator
+        preparer = Preparer.of(
+            self.table, columns, keep_gaps=self.keep_gaps, keep_sparse=self.keep_sparse
+        )
+        return Pipeline([("prepare", preparer), ("model", self.estimator)])
+
+
+def _not_numbers(table: Table, kinds: Array) -> Bools:
+    """The columns that scikit-learn would refuse, or would misread as quantities."""
+    as_they_are = np.where(table.nominal, (kinds == "b") & ~table.has_gaps, kinds == "f")
+    # scikit-learn refuses a frame with some names that are text and some that are not.
+    mixed_names = table.has_names and len({type(name) is str for name in table.names}) > 1
+    return np.asarray(~as_they_are | mixed_names)
+
+
+def _dtype_kinds(table: Table) -> Array:
+    """Per column: ``"f"`` for real numbers, ``"b"`` for booleans, or another letter."""
+    source = table.source
+    if isinstance(source, pd.DataFrame):
+        kinds = [dtype.kind for dtype in source.dtypes]
+    elif is_frame(source):
+        kinds = [
+            "f" if dtype.is_integer() or dtype.is_float() else "b" if dtype == nw.Boolean else "O"
+            for dtype in nw.from_native(source, eager_only=True).schema.values()
+        ]
+    else:
+        kinds = [source.dtype.kind] * source.shape[1]
+    letters = np.array(kinds)[table.positions]
+    return np.where((letters == "i") | (letters == "u"), "f", letters)

@@ -1,0 +1,198 @@
+"""How a model's predictions are scored, and what a constant prediction scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import metrics
+from sklearn.dummy import DummyClassifier, DummyRegressor
+
+from tamiz.data.folds import Fold
+from tamiz.data.table import Table
+from tamiz.data.target import Target
+from tamiz.utils.arrays import Array, Floats
+from tamiz.utils.errors import InputError, unknown
+
+# The scorings that single out a positive class: their metric, and how a scorer calls it.
+_BINARY: dict[str, tuple[Any, dict[str, Any]]] = {
+    "f1": (metrics.f1_score, {}),
+    "precision": (metrics.precision_score, {}),
+    "recall": (metrics.recall_score, {}),
+    "jaccard": (metrics.jaccard_score, {}),
+    "average_precision": (
+        metrics.average_precision_score,
+        {"response_method": ("decision_function", "predict_proba")},
+    ),
+    "neg_brier_score": (
+        metrics.brier_score_loss,
+        {"response_method": "predict_proba", "greater_is_better": False},
+    ),
+}
+_FOR_MORE_CLASSES = {
+    "roc_auc": "roc_auc_ovr",
+    **{name: f"{name}_macro" for name in ("f1", "precision", "recall", "jaccard")},
+}
+_REGRESSION_ENDINGS = ("r2", "variance", "error", "deviance", "absolute_error_score")
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A checked scoring, called like a scorer. Higher is better.
+
+    Attributes
+    ----------
+    name : str
+        For display.
+    standard : str or None
+        scikit-learn's name for it; None for a scorer of the user's own.
+    """
+
+    name: str
+    standard: str | None
+    scorer: Callable[..., float]
+
+    def __call__(self, model: Any, X: Any, y: Array, weights: Floats | None = None) -> float:
+        if weights is None:
+            return float(self.scorer(model, X, y))
+        try:
+            return float(self.scorer(model, X, y, sample_weight=weights))
+        except TypeError as error:
+            if "sample_weight" not in str(error):
+                raise
+            raise InputError(
+                f"The scoring {self.name!r} takes no sample_weight. Choose one that does with "
+                "`scoring`, or leave the weights out."
+            ) from error
+
+
+def make_scoring(scoring: Any, target: Target) -> Scoring:
+    """Check a scikit-learn scoring name, a scorer, or None (accuracy for classes, else R2)."""
+    if scoring is None:
+        scoring = "accuracy" if target.is_classification else "r2"
+    if isinstance(scoring, str):
+        return Scoring(scoring, scoring, _named_scorer(scoring, target))
+    if not callable(scoring):
+        raise InputError(f"scoring must be one name or one scorer, not {scoring!r}.")
+    name = getattr(scoring, "__name__", None)
+    if name and str(getattr(scoring, "__module__", "")).startswith("sklearn.metrics"):
+        raise InputError(f"{name} is a metric, not a scorer. Pass scoring=make_scorer({name}).")
+    shown = repr(scoring)
+    if name is None and shown.startswith("make_scorer("):
+        name = shown.removeprefix("make_scorer(").split(",")[0].rstrip(")")
+    return Scoring(name or type(scoring).__name__, None, scoring)
+
+
+def positive_class(target: Target) -> int:
+    """The code of the class that F1 and its like call positive: the label 1, or else the last."""
+    labels = target.classes.tolist()
+    return int(labels.index(1)) if 1 in labels else len(labels) - 1
+
+
+def _named_scorer(name: str, target: Target) -> Any:
+    if name not in (names := metrics.get_scorer_names()):
+        raise unknown("scoring", name, names)
+    if name.endswith(_REGRESSION_ENDINGS) == target.is_classification:
+        other = "regression" if target.is_classification else "classification"
+        raise InputError(
+            f"The scoring {name!r} is for {other}, and the task is {target.task}. Change "
+            f"`scoring`; or, if the target is misread, set `task={other!r}`."
+        )
+    if target.n_classes > 2 and name in _FOR_MORE_CLASSES:
+        instead = _FOR_MORE_CLASSES[name]
+        raise InputError(
+            f"The scoring {name!r} is for two classes, and the target has {target.n_classes}. "
+            f"Use `scoring={instead!r}`."
+        )
+    if target.n_classes == 2 and name in _BINARY:
+        metric, options = _BINARY[name]
+        positive = target.classes.tolist()[positive_class(target)]
+        return metrics.make_scorer(metric, pos_label=positive, **options)
+    return metrics.get_scorer(name)
+
+
+def why_undefined(name: str | None, target: Target, folds: Sequence[Fold]) -> str | None:
+    """Why scikit-learn has no score in some fold, whatever the subset; None if it has."""
+    if name == "r2" and any(len(test) < 2 for _, test in folds):
+        return "'r2' needs two test rows in every fold, unlike 'neg_mean_squared_error'"
+    if name and name.startswith(("roc_auc", "neg_log_loss")):
+        for rows in (rows for fold in folds for rows in fold):
+            counts = np.bincount(target.values[rows], minlength=target.n_classes)
+            if not counts.all():
+                return (
+                    f"{name!r} needs every class on both sides of every fold, and one lacks "
+                    f"{str(target.classes[counts.argmin()])!r}"
+                )
+    return None
+
+
+def require_defined(scoring: Scoring, target: Target, folds: Sequence[Fold]) -> None:
+    if cause := why_undefined(scoring.standard, target, folds):
+        raise InputError(
+            f"No subset can be scored: {cause}. Choose another `scoring`, or larger "
+            "folds with `cv`."
+        )
+
+
+def constant_model(target: Target) -> Any:
+    """The model that reads no column: it predicts the classes' shares, or the mean."""
+    return DummyClassifier(strategy="prior") if target.is_classification else DummyRegressor()
+
+
+def constant_score(scoring: Scoring, table: Table, folds: Sequence[Fold]) -> float:
+    """The mean held-out score of `constant_model`; minus infinity where it has none."""
+    by_formula = _class_formula if table.target.is_classification else _number_formula
+    scores = []
+    for fold in folds:
+        score = by_formula(scoring.standard, table, fold)
+        scores.append(_by_scorer(scoring, table, fold) if score is None else score)
+    mean = float(np.mean(scores))
+    return -np.inf if np.isnan(mean) else mean
+
+
+def _class_formula(name: str | None, table: Table, fold: Fold) -> float | None:
+    target, weights = table.target, table.row_weights
+    totals = [np.bincount(target.values[rows], weights[rows], target.n_classes) for rows in fold]
+    prior, tested = (total / total.sum() for total in totals)
+    guess = int(prior.argmax())
+    if name == "accuracy":
+        return float(tested[guess])
+    if name == "balanced_accuracy":
+        return float((tested[guess] > 0) / np.count_nonzero(tested))
+    f1_of_guess = float(2 * tested[guess] / (1 + tested[guess]))
+    if name == "f1":
+        return f1_of_guess if guess == positive_class(target) else 0.0
+    if not (prior.all() and tested.all()):
+        return None
+    if name == "f1_macro":
+        return f1_of_guess / target.n_classes
+    if name == "neg_log_loss":
+        return float(tested @ np.log(prior))
+    return 0.5 if name and name.startswith("roc_auc") else None
+
+
+def _number_formula(name: str | None, table: Table, fold: Fold) -> float | None:
+    (train, test), y, weights = fold, table.target.values, table.row_weights
+    errors = y[test] - np.average(y[train], weights=weights[train])
+    shares = weights[test] / weights[test].sum()
+    squared = float(shares @ errors**2)
+    if name == "neg_mean_absolute_error":
+        return -float(shares @ np.abs(errors))
+    if name == "neg_mean_squared_error":
+        return -squared
+    if name == "neg_root_mean_squared_error":
+        return -float(np.sqrt(squared))
+    if name == "r2" and np.ptp(errors) > 0:
+        return 1 - squared / float(shares @ (errors - shares @ errors) ** 2)
+    return None
+
+
+def _by_scorer(scoring: Scoring, table: Table, fold: Fold) -> float:
+    (train, test), y, weights = fold, table.target.labels, table.weights
+    blank = np.zeros((table.n_rows, 1))
+    model = constant_model(table.target).fit(blank[train], y[train], table.row_weights[train])
+    try:
+        return scoring(model, blank[test], y[test], None if weights is None else weights[test])
+    except (AttributeError, LookupError, TypeError, ValueError):
+        # A user's scorer may read the real model's attributes, or the columns.
+        return np.nan

@@ -1,0 +1,303 @@
+"""The saved file: a JSON object with a version and a checksum, and readers that check it."""
+
+import datetime
+import hashlib
+import json
+import math
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NoReturn, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from tamiz import __version__
+from tamiz.io.base import ReadOptions
+from tamiz.utils.arrays import Array, Bools
+from tamiz.utils.errors import InputError
+from tamiz.utils.files import replacing
+
+Value = TypeVar("Value")
+Reader = Callable[[Any], Value]
+
+VERSION = 1
+_MARK = "tamiz"
+_OPENING = 4096
+
+
+class DamageError(Exception):
+    """What is wrong with a file, as a clause. `reporting_damage` makes the user's error."""
+
+
+class Fields:
+    """A JSON object, which names the field at fault. A field that nobody asks for is ignored."""
+
+    def __init__(self, content: Any, place: str = "") -> None:
+        self.content: dict[str, Any] = exactly(dict, content)
+        self._place = place
+
+    def get(self, key: str, read: Reader[Value]) -> Value:
+        if key not in self.content:
+            raise DamageError(f"the field {self._place}{key} is missing")
+        try:
+            return read(self.content[key])
+        except (ValueError, OverflowError) as error:
+            raise DamageError(f"in the field {self._place}{key}, {error}") from error
+
+    def part(self, key: str) -> "Fields":
+        return self.get(key, lambda content: Fields(content, f"{self._place}{key}."))
+
+    def rows(self, key: str, **readers: Reader[Any]) -> list[tuple[Any, ...]]:
+        """A table that is stored as one list per attribute, as `as_table` makes it."""
+        table, lists = self.part(key), list[list[Any]]()
+        for name, read in readers.items():
+            lists.append(table.get(name, list_of(read, len(lists[0]) if lists else None)))
+        return list(zip(*lists, strict=True))
+
+
+def as_table(rows: Collection[tuple[Any, ...]], *attributes: str) -> dict[str, list[Any]]:
+    return {name: [row[at] for row in rows] for at, name in enumerate(attributes)}
+
+
+def require(holds: bool, value: Any, what: str) -> None:
+    if not holds:
+        raise ValueError(f"{value!r:.40} is not {what}")
+
+
+_KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
+
+
+def exactly(kind: type[Value], value: Any) -> Value:
+    require(type(value) is kind, value, _KINDS[kind])
+    checked: Value = value
+    return checked
+
+
+def text(value: Any) -> str:
+    return exactly(str, value)
+
+
+def flag(value: Any) -> bool:
+    return exactly(bool, value)
+
+
+def count(value: Any) -> int:
+    require(type(value) is int and 0 <= value < 2**63, value, "a count")
+    return int(value)
+
+
+def finite(value: Any) -> float:
+    require(type(value) in (int, float) and math.isfinite(value), value, "a finite number")
+    return float(value)
+
+
+def number(value: Any) -> float:
+    return float(value) if value in ("NaN", "Infinity", "-Infinity") else finite(value)
+
+
+def as_number(value: float) -> float | str:
+    """JSON has only finite numbers, so the others are text."""
+    if math.isfinite(value):
+        return float(value)
+    return "NaN" if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+
+
+def one_of(*choices: str) -> Reader[str]:
+    def read(value: Any) -> str:
+        require(value in choices, value, f"one of {', '.join(choices)}")
+        return str(value)
+
+    return read
+
+
+def optional(read: Reader[Value]) -> Reader[Value | None]:
+    return lambda value: None if value is None else read(value)
+
+
+def list_of(read: Reader[Value], length: int | None = None) -> Reader[list[Value]]:
+    def read_all(value: Any) -> list[Value]:
+        items = exactly(list, value)
+        if length not in (None, len(items)):
+            raise ValueError(f"a list has {len(items):,} entries instead of {length:,}")
+        return [read(item) for item in items]
+
+    return read_all
+
+
+def as_name(name: Any) -> Any:
+    if isinstance(name, np.number | np.bool_ | np.str_):
+        name = name.item()
+    if name is None or isinstance(name, str | int):
+        return name
+    if isinstance(name, float) and math.isfinite(name):
+        return name
+    if isinstance(name, tuple):
+        return {"tuple": [as_name(part) for part in name]}
+    if isinstance(name, datetime.date) and name is not pd.NaT:
+        return {"timestamp" if isinstance(name, datetime.datetime) else "date": name.isoformat()}
+    raise InputError(
+        f"The column name {name!r} cannot be saved: a name must be text, a number, a date or a "
+        "tuple of those. Fit on X.rename(columns=str)."
+    )
+
+
+def read_name(value: Any) -> Any:
+    match value:
+        case {"tuple": parts}:
+            return tuple(list_of(read_name)(parts))
+        case {"timestamp": moment}:
+            return pd.Timestamp(text(moment))
+        case {"date": day}:
+            return datetime.date.fromisoformat(text(day))
+    require(not isinstance(value, dict | list), value, "a name")
+    return value
+
+
+def write_document(path: str | os.PathLike[str], kind: str, body: dict[str, Any]) -> None:
+    content = {"format": _MARK, "version": VERSION, "kind": kind, "written_by": __version__, **body}
+    text = _laid_out({**content, "sha256": _checksum(content)})
+    with replacing(path) as draft:
+        # A lone surrogate has no UTF-8, and Python's escape for it is also JSON's.
+        draft.write_bytes(f"{text}\n".encode(errors="backslashreplace"))
+
+
+def read_document(path: str | os.PathLike[str]) -> Fields:
+    """The content of a file that is ours, of a known version and intact, less its checksum."""
+    content = _parsed(path)
+    if not isinstance(content, dict) or content.get("format") != _MARK:
+        raise InputError(
+            f"{path} is not a saved selection or extraction. Name a file that `save` wrote."
+        )
+    document = Fields(content)
+    version = document.get("version", count)
+    if version > VERSION:
+        raise InputError(
+            f"{path} has format version {version}, which is newer than the {VERSION} that tamiz "
+            f"{__version__} reads. Install the tamiz that wrote it, or a later one."
+        )
+    if version == 0:
+        raise DamageError("there is no version 0")
+    if "sha256" in content and content.pop("sha256") != _checksum(content):
+        raise DamageError("its content does not match its sha256")
+    return document
+
+
+@contextmanager
+def reporting_damage(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except (DamageError, RecursionError) as error:
+        cause = error if isinstance(error, DamageError) else "its values are nested too deeply"
+        raise InputError(
+            f"{path} is damaged: {cause}. Restore it from a copy, or fit and save again."
+        ) from error
+
+
+def _parsed(path: str | os.PathLike[str]) -> Any:
+    """The JSON value; None for a file that shows no sign of being ours."""
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            opening = file.read(_OPENING)
+            # A table given by mistake may be huge.
+            if not opening.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{"):
+                return None
+            data = opening + file.read()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    try:
+        return json.loads(data.decode("utf-8-sig"), parse_constant=_refuse)
+    except ValueError as error:
+        if f'"{_MARK}"'.encode() not in opening:
+            return None
+        raise DamageError(f"it is not valid JSON ({error})") from error
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a JSON number")
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    """Of the values, not the bytes: line ends, indentation and the order of keys may change."""
+    return hashlib.sha256(
+        json.dumps(content, sort_keys=True, separators=(",", ":")).encode()
+    ).hexdigest()
+
+
+def _laid_out(value: Any, indent: str = "") -> str:
+    """A line for each field, so that people can read it; a list on one line, so it stays small."""
+    if not isinstance(value, dict) or not value:
+        return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    inner = f"{indent}  "
+    lines = [f"{inner}{json.dumps(key)}: {_laid_out(item, inner)}" for key, item in value.items()]
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The fields of `Table` that have the same names."""
+
+    names: Array
+    has_names: bool
+    nominal: Bools
+    identifier: Bools
+
+    def as_json(self) -> dict[str, Any]:
+        types = np.select([self.identifier, self.nominal], ["identifier", "nominal"], "numeric")
+        return {
+            "named": bool(self.has_names),
+            "names": [as_name(name) for name in self.names],
+            "types": types.tolist(),
+        }
+
+    @classmethod
+    def read(cls, fields: Fields) -> Self:
+        names = fields.get("names", list_of(read_name))
+        if not names or len(set(names)) < len(names):
+            raise DamageError("the columns have no names, or repeat one")
+        a_type = one_of("numeric", "nominal", "identifier")
+        types = np.array(fields.get("types", list_of(a_type, len(names))))
+        array, has_names = np.fromiter(names, object, len(names)), fields.get("named", flag)
+        return cls(array, has_names, types == "nominal", types == "identifier")
+
+    @cached_property
+    def position_of(self) -> dict[Any, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    def read_position(self, value: Any) -> int:
+        require(type(value) is int and 0 <= value < len(self.names), value, "a column's position")
+        return int(value)
+
+    def read_named(self, value: Any) -> int:
+        """The position of a column that is given by its name."""
+        name = read_name(value)
+        require(name in self.position_of, value, "a column's name")
+        return self.position_of[name]
+
+
+_READERS: dict[str, Reader[Any]] = {
+    "na": list_of(text),
+    "decimal": text,
+    "thousands": text,
+    "date_format": text,
+    "ignore_case": flag,
+}
+
+
+def remember_reading(path: str | os.PathLike[str], options: ReadOptions) -> None:
+    """Add those that were given to a file that has just been saved."""
+    if given := {name: value for name in _READERS if (value := getattr(options, name))}:
+        content = read_document(path).content
+        write_document(path, content["kind"], content | {"reading": given})
+
+
+def recalled_reading(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with reporting_damage(path):
+        document = read_document(path)
+        if "reading" not in document.content:
+            return {}
+        given = document.part("reading")
+        return {name: given.get(name, _READERS[name]) for name in _READERS if name in given.content}

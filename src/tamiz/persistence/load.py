@@ -1,0 +1,51 @@
+"""Read a saved selection or extraction."""
+
+import os
+
+from tamiz.extraction.extractor import FeatureExtractor, restore_extraction
+from tamiz.persistence.format import one_of, read_document, reporting_damage
+from tamiz.persistence.selection import restore_selection
+from tamiz.persistence.settings import read_settings
+from tamiz.selection.selector import FeatureSelector
+
+_KINDS = {
+    "selection": (FeatureSelector, restore_selection),
+    "extraction": (FeatureExtractor, restore_extraction),
+}
+
+
+def load(path: str | os.PathLike[str]) -> FeatureSelector | FeatureExtractor:
+    """Read a file that `FeatureSelector.save` or `FeatureExtractor.save` wrote.
+
+    The file is JSON, and loading it runs no code that it names. So a function or a model among
+    the settings comes back as its description, and there is no `estimator_`.
+
+    Parameters
+    ----------
+    path : path
+
+    Returns
+    -------
+    FeatureSelector or FeatureExtractor
+        Fitted, with the saved settings and scores.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from sklearn.datasets import load_wine
+    >>> import tamiz
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     tamiz.FeatureSelector("anova-f", n_features=2).fit(X, y).save(f"{folder}/wine.json")
+    ...     selector = tamiz.load(f"{folder}/wine.json")
+    >>> list(selector.transform(X))
+    ['flavanoids', 'proline']
+    """
+    with reporting_damage(path):
+        document = read_document(path)
+        kind, restore = _KINDS[document.get("kind", one_of(*_KINDS))]
+        estimator: FeatureSelector | FeatureExtractor = kind(
+            **read_settings(document.part("settings"), kind)
+        )
+        restore(estimator, document)
+    return estimator

@@ -1,0 +1,209 @@
+"""The report's first screen: what to keep, what that costs or gains, and how sure it is."""
+
+import math
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import Any, Self
+
+from tamiz.assessment.compare import BASELINE, Comparison
+from tamiz.assessment.nested_cv import STABLE, UNSTABLE, Assessment
+from tamiz.assessment.partial_correlation import ALPHA
+from tamiz.reporting.findings import Findings
+from tamiz.reporting.wording import (
+    INTERVAL,
+    NO_VALUE,
+    is_share,
+    number,
+    quoted,
+    say_change,
+    say_score,
+    score_name,
+)
+from tamiz.utils.errors import counted
+
+# The names that fit a phone's first screen.
+_MOST_LETTERS, _LETTERS_AROUND_A_NAME = 280, 4
+
+
+@dataclass(frozen=True)
+class Card:
+    label: str
+    value: str
+    lines: list[str]
+    tone: str = ""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A held-out score and its difference from all columns, each with its interval."""
+
+    scoring: str
+    chance: float
+    score: float
+    low: float
+    high: float
+    difference: float
+    difference_low: float
+    difference_high: float
+    stability: float
+
+    @classmethod
+    def of_assessment(cls, found: Assessment) -> Self:
+        return cls(
+            found.scoring, found.chance_score, found.score, *found.interval, found.difference,
+            *found.difference_interval, found.stability,
+        )  # fmt: skip
+
+    @classmethod
+    def of_comparison(cls, found: Comparison) -> Self:
+        """Of the recommended method, or else of all columns."""
+        row = found.table.loc[found.recommended or BASELINE]
+        return cls(found.scoring, found.chance_score, **row.filter(cls.__dataclass_fields__))
+
+    @property
+    def is_guess(self) -> bool:
+        return (self.score if math.isnan(self.low) else self.low) <= self.chance
+
+    @property
+    def is_gain(self) -> bool:
+        return self.difference_low > 0
+
+    @property
+    def is_loss(self) -> bool:
+        return self.difference_high < 0
+
+    def cards(self) -> list[Card]:
+        cards = [self.score_card(), self._change_card()]
+        return cards if math.isnan(self.stability) else [*cards, self._stability_card()]
+
+    def score_card(self, condition: str = "") -> Card:
+        scores = (self.score, self.low, self.high, self.chance)
+        score, low, high, chance = (say_score(own, self.scoring) for own in scores)
+        span = [] if low == NO_VALUE else [f"{INTERVAL}: {low} to {high}."]
+        label = f"Expected {score_name(self.scoring)}{condition}"
+        tone = "bad" if self.is_guess else ""
+        return Card(label, score, [*span, f"A guess gets {chance}."], tone)
+
+    def _change_card(self) -> Card:
+        label = "Against all columns"
+        if math.isnan(self.difference):
+            return Card(label, NO_VALUE, ["The model cannot take all the columns."])
+        changes = (self.difference, self.difference_low, self.difference_high)
+        change, low, high = (say_change(own, self.scoring) for own in changes)
+        verdict, tone = "No clear change", ""
+        if self.is_gain:
+            verdict, tone = "A gain", "good"
+        elif self.is_loss:
+            verdict, tone = "A loss", "bad"
+        lines = [] if low == NO_VALUE else [f"{verdict}: {low} to {high}."]
+        lines.append(f"All columns get {say_score(self.score - self.difference, self.scoring)}.")
+        return Card(label, change + " points" * is_share(self.scoring), lines, tone)
+
+    def _stability_card(self) -> Card:
+        value, text, tone = "Moderate", "Other rows would change some columns.", ""
+        if self.stability > STABLE:
+            value, text = "High", "Other rows would give much the same."
+        elif self.stability < UNSTABLE:
+            value, text, tone = "Low", "Other rows would give other columns.", "bad"
+        lines = [text, f"The index is {self.stability:z.2f}, of at most 1."]
+        return Card("Stability of the choice", value, lines, tone)
+
+
+@dataclass
+class Answer:
+    headline: str
+    lead: str = ""
+    cards: list[Card] = field(default_factory=list)
+    names: list[Any] = field(default_factory=list)
+    n_more_names: int = 0
+    cost: str = ""
+    alerts: list[str] = field(default_factory=list)
+
+
+def make_answer(found: Findings) -> Answer:
+    if found.method is None and found.comparison is not None:
+        return replace(_comparison_alone(found.comparison), alerts=found.doubts)
+    estimate = _estimate(found)
+    answer = _what_to_keep(found, is_loss=estimate is not None and estimate.is_loss)
+    answer.alerts = _alerts(found)
+    if estimate is not None:
+        answer.cards = estimate.cards()
+    if found.result is not None and not answer.names:
+        answer.lead = "By this method, no column tells anything about the target."
+    elif estimate is None:
+        why = found.gaps.get("assessment", "The assessment was left out.")
+        answer.lead = f"How well this predicts on new rows is not known. {why}"
+    elif not estimate.is_guess:
+        answer.lead = _against_all(estimate)
+    elif _are_linked(found):
+        name = score_name(estimate.scoring)
+        answer.lead = (
+            f"There is a link to the target, but the {name} does not clearly beat a guess."
+        )
+        if estimate.scoring == "accuracy":
+            answer.lead += " If the classes are unequal, balanced accuracy is a fairer measure."
+    else:
+        answer.headline = f"This {found.kind} does not clearly beat a guess"
+        answer.lead = "Its score could be chance, so do not rely on it."
+    if found.is_recommended:
+        answer.lead += " The method won a comparison, so its score is a little optimistic."
+    return answer
+
+
+def _what_to_keep(found: Findings, is_loss: bool) -> Answer:
+    total = counted(found.table.n_columns, "column")
+    if found.result is None:
+        change = f"{total} to {counted(found.method.n_components_, 'component')}"
+        return Answer(f"Reducing {change} has a cost" if is_loss else f"Reduce {change}")
+    reasons = found.reasons
+    names = list(found.result.best.names if reasons is None else reasons.index[reasons["kept"]])
+    used = accumulate(len(str(name)) + _LETTERS_AROUND_A_NAME for name in names)
+    shown = max(sum(letters <= _MOST_LETTERS for letters in used), 1)
+    part = f"{len(names):,} of {total}" if names else f"none of the {total}"
+    headline = f"Keeping {part} has a cost" if is_loss else f"Keep {part}"
+    cost = "" if found.result.cost is None else number(found.result.cost, 6)
+    return Answer(headline, names=names[:shown], n_more_names=len(names[shown:]), cost=cost)
+
+
+def _estimate(found: Findings) -> Estimate | None:
+    if found.assessment is not None:
+        return Estimate.of_assessment(found.assessment)
+    if found.comparison is not None and found.is_recommended:
+        return Estimate.of_comparison(found.comparison)
+    return None
+
+
+def _comparison_alone(comparison: Comparison) -> Answer:
+    estimate = Estimate.of_comparison(comparison)
+    if comparison.recommended is not None:
+        return Answer(f"Use {comparison.recommended}", comparison.reason, estimate.cards())
+    cards = [] if math.isnan(estimate.score) else [estimate.score_card(" with all columns")]
+    return Answer("No selection is recommended", comparison.reason, cards)
+
+
+def _are_linked(found: Findings) -> bool:
+    """Whether a test that allows for the number of columns confirms a kept one."""
+    reasons = found.reasons
+    return reasons is not None and bool((reasons["p_value"][reasons["kept"]] < ALPHA).any())
+
+
+def _against_all(estimate: Estimate) -> str:
+    if math.isnan(estimate.difference_low):
+        return "On new rows, this predicts better than a guess."
+    if estimate.is_gain:
+        return "On new rows, this predicts better than all the columns do."
+    if estimate.is_loss:
+        return "On new rows, this predicts worse than all the columns do."
+    return "On new rows, this shows no clear loss or gain against using all the columns."
+
+
+def _alerts(found: Findings) -> list[str]:
+    alerts = list(found.doubts)
+    if found.result is not None and found.result.stop_reason != "completed":
+        alerts.append("The search was stopped early, so these are the best columns so far.")
+    if missed := found.missed_pairs:
+        which = "a pair" if len(missed) == 1 else "several pairs. The strongest"
+        alerts.append(
+            f"The selection missed {which}: {quoted(missed[0])} tell more together than apart."
+        )
+    return alerts

@@ -1,1 +1,0 @@
-"""Exhaustive search and branch and bound."""

@@ -1,1 +1,0 @@
-"""What every layer needs: errors, array types, compilation, threads and safe writes."""

@@ -1,0 +1,356 @@
+"""`explain`: every reason, on every kind of table."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse, stats
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
+from sklearn.neighbors import KNeighborsClassifier
+
+import tamiz
+from tamiz import FeatureSelector, datasets, explain
+from tamiz.assessment.explain import summarise
+from tamiz.assessment.partial_correlation import ALPHA
+from tamiz.utils.errors import InputError
+
+SEEDS = range(4)
+KNN = KNeighborsClassifier()
+LINEAR = [("mahalanobis", None), ("bhattacharyya", None), (LDA(), "exhaustive"), ("jmi", "sbs")]
+CURVED = [("bhattacharyya", None), (KNN, "sbs"), ("jmi", "exhaustive"), ("relieff", None)]
+
+
+def told(reasons):
+    """The reason and the partner of each column that is not irrelevant."""
+    own = reasons[reasons["reason"] != "irrelevant"]
+    return dict(zip(own.index, zip(own["reason"], own["partner"], strict=True), strict=True))
+
+
+def cases(make, method, size):
+    for seed in SEEDS:
+        X, y = make(n_noise=4, random_state=seed)
+        yield explain(FeatureSelector(*method, size, random_state=0), X, y)
+
+
+def graded(n_rows=400, seed=0):
+    """Three independent columns of falling worth, two of noise, and a numeric target."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n_rows, 5)), columns=["a", "b", "c", "noise", "more noise"])
+    return X, 3 * X["a"] + 2 * X["b"] + X["c"] + rng.normal(size=n_rows)
+
+
+@pytest.mark.parametrize("method", [*LINEAR, ("cfs", None), ("anova-f", None)], ids=str)
+def test_a_copy_adds_nothing(method):
+    for reasons in cases(datasets.make_copy, method, 1):
+        assert told(reasons) == {"signal": ("relevant", None), "copy": ("redundant", "signal")}
+        assert reasons.loc["copy", "why"] == "It repeats 'signal', which is kept."
+
+
+@pytest.mark.parametrize("method", [*LINEAR, ("cfs", None), ("anova-f", None)], ids=str)
+def test_covariance_along_the_line_adds_little(method):
+    for reasons in cases(datasets.make_redundant, method, 1):
+        dropped, kept = reasons.iloc[:2].sort_values("kept").index
+        assert told(reasons) == {kept: ("relevant", None), dropped: ("redundant", kept)}
+
+
+@pytest.mark.parametrize("method", LINEAR, ids=str)
+def test_covariance_across_the_line_is_not_redundancy(method):
+    for reasons in cases(datasets.make_complementary, method, 2):
+        assert told(reasons) == {"first": ("relevant", "second"), "second": ("relevant", "first")}
+        assert "far more beside 'second'" in reasons.loc["first", "why"]
+    for reasons in cases(datasets.make_complementary, ("anova-f", None), 1):
+        dropped, kept = reasons.iloc[:2].sort_values("kept").index
+        assert told(reasons) == {kept: ("relevant", None), dropped: ("left-out", kept)}
+
+
+@pytest.mark.parametrize("method", LINEAR, ids=str)
+def test_a_column_useless_alone_improves_another(method):
+    for reasons in cases(datasets.make_useless_alone, method, 2):
+        assert told(reasons) == {
+            "signal": ("relevant", "background"),
+            "background": ("complementary", "signal"),
+        }
+        assert reasons.loc["background", "alone"] < 0.02 < reasons.loc["signal", "alone"]
+        assert reasons.loc["background", "change"] < 0
+
+
+@pytest.mark.parametrize("method", CURVED, ids=str)
+def test_xor_columns_name_each_other(method):
+    for reasons in cases(datasets.make_xor, method, 2):
+        assert told(reasons) == {
+            "first": ("complementary", "second"),
+            "second": ("complementary", "first"),
+        }
+
+
+@pytest.mark.parametrize(("squares", "n_columns"), [(2, 2), (4, 2), (2, 3)])
+def test_chessboards_and_parity(squares, n_columns):
+    for seed in SEEDS:
+        X = np.random.default_rng(seed).random((600, 5))
+        y = np.floor(squares * X[:, :n_columns]).sum(axis=1) % 2
+        reasons = explain(FeatureSelector(KNN, "exhaustive", n_columns), X, y)
+        assert list(told(reasons)) == [f"x{column}" for column in range(n_columns)]
+        assert set(reasons["reason"][:n_columns]) == {"complementary"}
+        assert set(reasons["partner"][:n_columns]) <= set(told(reasons))
+
+
+@pytest.mark.filterwarnings("ignore:No column tells")
+def test_what_a_filter_cannot_see_is_left_out_and_not_irrelevant():
+    xor = explain(FeatureSelector("anova-f"), *datasets.make_xor(n_noise=3))
+    assert told(xor) == {"first": ("left-out", "second"), "second": ("left-out", "first")}
+    noisy = explain(FeatureSelector(), *datasets.make_useless_alone(n_noise=3))
+    assert told(noisy)["background"] == ("left-out", "signal")
+    assert noisy.loc["background", "why"].endswith("but this method passed it over.")
+
+
+def test_two_copies_that_are_both_kept_say_so():
+    reasons = explain(FeatureSelector("anova-f", n_features=2), *datasets.make_copy())
+    assert "much the same as 'signal'" in reasons.loc["copy", "why"]
+
+
+def test_the_copy_of_a_helper_is_redundant():
+    X, y = datasets.make_xor()
+    reasons = explain(FeatureSelector(KNN, "sbs", 2), X.assign(twin=X["first"]), y)
+    assert told(reasons)["twin"] == ("redundant", "first")
+
+
+@pytest.mark.parametrize(
+    ("settings", "obstacle"),
+    [
+        ({"n_features": 2}, "the size limit leaves no room"),
+        ({"costs": {"c": 5}, "max_cost": 4}, "it does not fit within the cost limit"),
+        ({"shortlist": 2}, "it did not make the shortlist"),
+        ({"search": "sfs", "max_evaluations": 9}, "the search was stopped early"),
+    ],
+)
+def test_a_left_out_column_names_what_kept_it_out(settings, obstacle):
+    reasons = explain(FeatureSelector("bic", **settings), *graded())
+    assert reasons["reason"].tolist() == ["relevant"] * 2 + ["left-out"] + ["irrelevant"] * 2
+    assert reasons.loc["c", "why"] == f"It would add to what is kept, but {obstacle}."
+
+
+@pytest.mark.parametrize(
+    ("settings", "partner", "words"),
+    [
+        ({"keep": ["noise"]}, None, "You asked to keep it"),
+        ({"feature_groups": [["a", "noise"]]}, "a", "in one group with 'a'"),
+        ({"n_features": 5}, None, "makes up the size"),
+    ],
+)
+def test_a_forced_column_names_the_setting(settings, partner, words):
+    reasons = explain(FeatureSelector("bic", **settings), *graded())
+    assert told(reasons)["noise"] == ("forced", partner)
+    assert words in reasons.loc["noise", "why"]
+    assert set(reasons["reason"][:3]) == {"relevant"}
+
+
+def test_a_weak_effect_shows_beside_a_strong_one():
+    X, y = graded(100)
+    reasons = explain(FeatureSelector("bic"), X, y + 30 * X["a"])
+    assert reasons.loc["c", "alone"] < 0.05
+    assert told(reasons)["c"] == ("relevant", None)
+    assert reasons.loc["c", "p_value"] < ALPHA
+
+
+def test_noise_that_a_search_chose_is_not_vouched_for():
+    X, y = np.random.default_rng(0).normal(size=(80, 3000)), np.arange(80) % 2
+    reasons = explain(FeatureSelector(LDA(), shortlist=100), X, y)
+    kept = reasons[reasons["kept"]]
+    assert len(kept) > 2
+    assert kept["why"].str.contains("could be chance").all()
+    assert set(reasons["reason"][~reasons["kept"]]) == {"irrelevant"}
+    lines = summarise(reasons)
+    assert [line[:2] for line in lines] == [
+        ("relevant", len(kept)),
+        ("irrelevant", 3000 - len(kept)),
+    ]
+    assert lines[0][2].endswith(f"For {len(kept)} of them, that could be chance.")
+    assert len(lines[1][2]) < 120
+
+
+@pytest.mark.parametrize("criterion", ["mahalanobis", "cfs", LDA()], ids=str)
+def test_the_change_is_that_of_the_criterion(criterion):
+    X, y = graded(200)
+    reasons = explain(FeatureSelector(criterion, n_features=2), X, y > 0)
+    kept = set(X.columns[reasons["kept"]])
+    now = tamiz.score(criterion, X, y > 0, list(kept))
+    moved = [tamiz.score(criterion, X, y > 0, list(kept ^ {name})) - now for name in X]
+    assert reasons["change"].tolist() == pytest.approx(moved, abs=1e-9)
+
+
+def test_a_rankings_change_is_the_columns_score():
+    selector = FeatureSelector("correlation", n_features=2).fit(*graded())
+    signs = [-1, -1, 1, 1, 1]
+    assert explain(selector, *graded())["change"].tolist() == list(signs * selector.feature_scores_)
+
+
+def test_worth_and_p_values_are_those_of_the_f_test_at_a_false_discovery_rate():
+    rng = np.random.default_rng(0)
+    X = rng.permuted(np.tile(np.arange(200) % 2, (4, 1)), axis=1).T
+    y = X @ [2, 1.5, 1, 0] + rng.uniform(-2, 2, 200)
+    reasons = explain(FeatureSelector("correlation", n_features=3), X, y)
+    tests = [stats.pearsonr(column, y) for column in X.T]
+    assert reasons["alone"].tolist() == pytest.approx([test.statistic**2 for test in tests])
+    # A number has three terms, which for a column of two values are all the same.
+    adjusted = stats.false_discovery_control([min(3 * test.pvalue, 1) for test in tests])
+    assert reasons["p_value"][:3].tolist() == pytest.approx(adjusted[:3], rel=1e-6, abs=0)
+
+
+def mixed(n_rows=600):
+    rng = np.random.default_rng(0)
+    colour, size = rng.choice(["red", "green", "blue"], n_rows), rng.normal(size=n_rows)
+    unanswered, swing = rng.random(n_rows) < 0.3, rng.normal(size=n_rows)
+    X = pd.DataFrame(
+        {
+            "id": [f"customer {row}" for row in range(n_rows)],
+            "colour": colour,
+            "is red": colour == "red",
+            "size": size,
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta((size * 100).round(), "D"),
+            "income": np.where(unanswered, np.nan, rng.normal(size=n_rows)),
+            "swing": swing,
+            "town": pd.Categorical(rng.integers(0, 40, n_rows)),
+            "same": 1,
+            "empty": np.nan,
+        }
+    )
+    effect = pd.Series(colour).map({"red": 2, "green": 0, "blue": -2}) + 1.5 * size
+    return X, effect + 3 * unanswered + 2 * abs(swing) + rng.normal(size=n_rows)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_a_mixed_table(n_classes):
+    X, y = mixed()
+    y = pd.qcut(y, n_classes, labels=list("abc")[:n_classes]) if n_classes else y
+    reasons = explain(FeatureSelector(n_features=2, keep=["colour", "size"]), X, y)
+    assert told(reasons) == {
+        "id": ("identifier", None),
+        "colour": ("forced", None),
+        "is red": ("redundant", "colour"),
+        "size": ("forced", None),
+        "day": ("redundant", "size"),
+        "income": ("left-out", None),
+        "swing": ("left-out", None),
+        "same": ("constant", None),
+        "empty": ("constant", None),
+    }
+
+
+def test_the_worth_of_a_nominal_column_is_its_share_of_the_variance():
+    X, y = mixed()
+    reasons = explain(FeatureSelector(), X, y)
+    for name in ("colour", "town"):
+        between = y.groupby(X[name], observed=True).transform("mean").var()
+        assert reasons.loc[name, "alone"] == pytest.approx(between / y.var())
+
+
+@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix, np.array])
+def test_word_counts(kind):
+    rng, y = np.random.default_rng(0), np.arange(900) % 3
+    X = rng.poisson(0.02, (900, 400))
+    X[:, :3] = rng.poisson(0.02 + np.array([1, 0.6, 0.2]) * (y[:, None] == np.arange(3)))
+    X[:, 3], X[:, 4] = X[:, 0], 0
+    assert told(explain(FeatureSelector("mrmr", n_features=2), kind(X), y)) == {
+        "x0": ("relevant", None),
+        "x1": ("relevant", None),
+        "x2": ("left-out", None),
+        "x3": ("redundant", "x0"),
+        "x4": ("constant", None),
+    }
+
+
+@pytest.mark.parametrize(("n_rows", "n_noise"), [(200, 10_000), (25_000, 3)])
+def test_wide_and_tall_tables(n_rows, n_noise):
+    X, y = datasets.make_useless_alone(n_rows, n_noise=n_noise, random_state=1)
+    assert told(explain(FeatureSelector("mahalanobis", "sfs", 2), X, y)) == {
+        "signal": ("relevant", "background"),
+        "background": ("complementary", "signal"),
+    }
+
+
+def test_more_kept_columns_than_rows():
+    X, y = datasets.make_copy(40, n_noise=100)
+    reasons = explain(FeatureSelector("anova-f", n_features=60), X, y)
+    assert reasons["reason"].value_counts().to_dict() == {
+        "forced": 58,
+        "irrelevant": 42,
+        "relevant": 2,
+    }
+
+
+NOISE = {
+    "normal": lambda rng, z, y: (z, y),
+    "few rows": lambda rng, z, y: (z[:24], y[:24]),
+    "heavy tails": lambda rng, z, y: (np.exp(2 * z), np.exp(2 * rng.normal(size=len(y)))),
+    "rare words, rare class": lambda rng, z, y: (z > 2, np.arange(len(y)) < 8),
+    "many levels": lambda rng, z, y: (pd.DataFrame(10 * z[:, :8]).round().astype("category"), y),
+    "gaps": lambda rng, z, y: (np.where(z > 1, np.nan, z), np.arange(len(y)) % 5),
+}
+
+
+@pytest.mark.parametrize("draw", NOISE.values(), ids=NOISE)
+def test_noise_seldom_gets_a_reason(draw):
+    rng, alarms = np.random.default_rng(0), 0
+    for _ in range(20):
+        X, y = draw(rng, rng.normal(size=(200, 40)), np.arange(200) % 2)
+        reasons = explain(FeatureSelector("mrmr", n_features=3), X, y)
+        alarms += not reasons["reason"].isin(["irrelevant", "forced", "constant"]).all()
+    assert alarms <= 2
+
+
+def test_like_rows_of_a_group_are_no_evidence():
+    rng, groups = np.random.default_rng(0), np.arange(300) // 10
+    X, y = rng.normal(size=(30, 30))[groups] + rng.normal(0, 0.3, (300, 30)), groups % 2
+    X[:, 0] += 2.5 * y
+    selector = FeatureSelector("anova-f", n_features=1)
+    assert len(told(explain(selector, X, y))) > 5
+    assert told(explain(selector, X, y, groups=groups)) == {"x0": ("relevant", None)}
+
+
+def test_weights_are_repeated_rows():
+    X, y = mixed(200)
+    X, times = X.drop(columns="id"), np.random.default_rng(1).integers(0, 4, len(y))
+    rows = np.repeat(np.arange(len(y)), times)
+    weighted = explain(FeatureSelector(), X, y, sample_weight=times)
+    pd.testing.assert_frame_equal(weighted, explain(FeatureSelector(), X.iloc[rows], y.iloc[rows]))
+
+
+def test_scale_and_offset_change_nothing():
+    X, y = datasets.make_useless_alone(n_noise=1)
+    selector = FeatureSelector("mahalanobis", n_features=2)
+    moved = explain(selector, X * [1e-9, 1, 1e9] + [0, 1e9, 0], y)
+    pd.testing.assert_frame_equal(moved, explain(selector, X, y), rtol=1e-2)
+
+
+def test_columns_are_matched_by_name_and_the_selector_is_not_fitted():
+    X, y = graded()
+    X.columns, selector = [4, 3, 2, 1, 0], FeatureSelector("bic", n_features=2)
+    reasons = explain(selector, X, y)
+    assert not hasattr(selector, "result_")
+    assert list(reasons) == ["kept", "reason", "alone", "change", "partner", "p_value", "why"]
+    assert reasons.index[reasons["kept"]].tolist() == [4, 3]
+    pd.testing.assert_frame_equal(explain(selector.fit(X, y), X.iloc[:, ::-1], y), reasons[::-1])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("X", "expected"),
+    [
+        ([[0, 1], [1, 1]], ["forced", "constant"]),
+        ([[0, 1], [1, 1], [5, 1]], ["forced", "constant"]),
+        ([[1, 1]] * 4, ["forced", "constant"]),
+    ],
+)
+def test_tables_too_small_to_test(X, expected):
+    reasons = explain(FeatureSelector(n_features=1), X, np.arange(len(X)) % 2)
+    assert reasons["reason"].tolist() == expected
+
+
+def test_the_wrong_table_or_method_is_refused():
+    X, y = graded()
+    selector = FeatureSelector().fit(X, y)
+    with pytest.raises(InputError, match="selector is of a table of 5 columns, and X has 4"):
+        explain(selector, X.iloc[:, 1:], y)
+    with pytest.raises(InputError, match="X has no column 'a'"):
+        explain(selector, X.rename(columns={"a": "z"}), y)
+    with pytest.raises(InputError, match="needs a FeatureSelector"):
+        explain("cfs", X, y)

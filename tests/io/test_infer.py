@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tamiz.utils.errors import InputError, TamizWarning
+
+
+@pytest.fixture
+def column(read):
+    """Read cells as the column `x` of a file."""
+
+    def read_cells(cells, between=",", **options):
+        rows = "".join(f'"{cell}"{between}k\n' for cell in cells)
+        return read(f"x{between}y\n{rows}", **options).frame["x"]
+
+    return read_cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["1,234.5", "12"], {}, [1234.5, 12]),
+        (["1.234,5", "12"], {}, [1234.5, 12]),
+        (["1,234,567", "1,234"], {}, [1234567, 1234]),
+        (["12,34,567", "5"], {}, [1234567, 5]),
+        (["1\xa0234,5", "2\u202f000"], {}, [1234.5, 2000]),
+        (["1'234.5", "7"], {}, [1234.5, 7]),
+        (["1,234", "950"], {"thousands": ","}, [1234, 950]),
+        (["1,234", "950"], {"decimal": ","}, [1.234, 950]),
+        (["1.234", "950"], {"thousands": "."}, [1234, 950]),
+        (["1.234", "950"], {}, [1.234, 950]),
+        (["1,234", "950"], {"between": ";"}, [1.234, 950]),
+        (["1.234", "950"], {"between": ";", "decimal": "."}, [1.234, 950]),
+        (["$1,200.50", "-$3", "($4.25)"], {}, [1200.5, -3, -4.25]),
+        (["12,5 €", "3 €"], {"between": ";"}, [12.5, 3]),
+        (["12.5%", "0", "7 %"], {}, [0.125, 0, 0.07]),
+        (["\u22121.5", "2.5-", "\uff13"], {}, [-1.5, -2.5, 3]),
+        (["1.5", "nan", "n/a", "-Inf", "NA "], {}, [1.5, np.nan, np.nan, -np.inf, np.nan]),
+        (["1", "<0.5", "3"], {"na": ["<0.5"]}, [1, np.nan, 3]),
+        (["1.5", "-999.0", "-999"], {"na": -999}, [1.5, np.nan, np.nan]),
+        (["1", "123456789012345678901234"], {}, [1, 1.2345678901234568e23]),
+    ],
+)
+def test_numbers(column, cells, options, expected):
+    np.testing.assert_allclose(column(cells, **options).to_numpy(), expected, rtol=1e-15)
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["2024-01-02T03:04:05+01:00", "2024-01-02"], {}, ["2024-01-02 02:04:05", "2024-01-02"]),
+        (["1/2/2024 3:04 PM", "1/25/2024"], {}, ["2024-01-02 15:04", "2024-01-25"]),
+        (["2 Jan 2024", "25-MAR-2024", "2024/3/1"], {}, ["2024-01-02", "2024-03-25", "2024-03-01"]),
+        (["01/02/2024", "03/04/2024"], {"date_format": "%d/%m/%Y"}, ["2024-02-01", "2024-04-03"]),
+        (["24-01-15", "24-02-16"], {"date_format": "%y-%m-%d"}, ["2024-01-15", "2024-02-16"]),
+        (["2024-01", "2023-11"], {}, ["2024-01-01", "2023-11-01"]),
+    ],
+)
+def test_dates(column, cells, options, expected):
+    assert column(cells, **options).tolist() == list(map(pd.Timestamp, expected))
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "message"),
+    [
+        (["1", "<0.5", "3"], {}, "'x'.*line 3 has '<0.5'.*--na.*--skip-rows 3-3.*--nominal"),
+        ([*map(str, range(12)), *["null"] * 30], {}, "line 14 has 'null'"),
+        (["950", "1,234"], {}, "line 3 has '1,234'.*--thousands.*--decimal"),
+        (["950", "1.234"], {"between": ";"}, "line 3 has '1.234'.*--thousands"),
+        (["1.5", "2,5", "3.5"], {}, "line 3 has '2,5'"),
+        (["1.5", "2.5"], {"decimal": ","}, "line 2 has '1.5'.*--decimal"),
+        (["$1", "€2"], {}, "mixes amounts"),
+        (["5%", "7"], {}, "mixes amounts"),
+        (["01/01/2024", "03/04/2024"], {}, "line 3 has '03/04/2024'.*--date-format"),
+        (["2024-01-02", "2024-02-30", "2024-01-03"], {}, "dates, but line 3"),
+        (["2024-01-02", "today", "2024-01-03"], {}, "dates, but line 3"),
+        (["13/01/2024", "01/14/2024", "15/01/2024"], {}, "dates, but line 3"),
+        (["a", "b"], {"date_format": "%Q"}, "not a date format"),
+    ],
+)
+def test_doubtful_cells_stop_the_reading(column, cells, options, message):
+    with pytest.raises(InputError, match=message):
+        column(cells, **options)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["2", "3", "4", "5more"] * 3, "line 5 has '5more'.*read as labels"),
+        ([f"{n} kg" for n in range(12)], "Remove the unit"),
+        ([f"08:{n}" for n in range(10, 22)], "--date-format"),
+        (["Aa", "aa", "AA"], "'x'.*'Aa', 'aa', 'AA'.*--ignore-case"),
+    ],
+)
+def test_doubtful_labels_are_kept_with_a_warning(column, cells, message):
+    with pytest.warns(TamizWarning, match=message):
+        assert column(cells).tolist() == cells
+
+
+def test_two_digit_years_say_how_they_were_read(column):
+    with pytest.warns(TamizWarning, match="'25/03/55', read as 2055-03-25"):
+        column(["25/03/55", "26/03/70"])
+
+
+@pytest.mark.parametrize("cells", [["10-19", "20-29"], ["None", "null"], ["A1", "1st", "1.2.3"]])
+def test_labels_stay_labels(column, cells):
+    assert column(cells).tolist() == cells
+
+
+def test_ignore_case_keeps_the_commonest_spelling(column):
+    assert column(["yes", "Yes", "no", "Yes"], ignore_case=True).tolist() == [
+        "Yes",
+        "Yes",
+        "no",
+        "Yes",
+    ]
+
+
+def test_nominal_columns_keep_their_spelling(column):
+    codes = column(["10", "007", "2", "7", "", "-9"], nominal="x", na=["-9"])
+    assert list(codes.cat.categories) == ["2", "7", "10", "007"]
+    assert codes.cat.codes.tolist() == [2, 3, 0, 1, -1, -1]
+
+
+def test_trouble_in_other_columns_does_not_matter(read):
+    content = "bad,twice,twice,good\n1,1,1,a\n<2,2,2,b\n3,3,3,c\n"
+    assert list(read(content, columns=["good"]).frame) == ["good"]
+    assert list(read(content, ignore=["bad", "twice"]).frame) == ["good"]
+    with pytest.raises(InputError, match="no column 'Good'"):
+        read(content, columns=["Good"])

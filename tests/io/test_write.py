@@ -1,0 +1,93 @@
+import errno
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+from tamiz.io import check_output, read_file, write_frame
+from tamiz.utils.errors import InputError, TamizWarning
+
+SUFFIXES = ["csv", "tsv", "csv.gz", "arff", "arff.gz", "parquet", "XLSX"]
+SPELLED = "code,price,=sum,skip\n007,1.50,=1+1,a\n012,NA,http://x.example,b\n"
+
+
+@pytest.mark.parametrize("first", SUFFIXES)
+@pytest.mark.parametrize("second", ["tsv", "arff", "parquet", "xlsx"])
+def test_any_format_converts_to_any_other(tmp_path, mixed, first, second):
+    write_frame(mixed, tmp_path / f"a.{first}")
+    read_file(tmp_path / f"a.{first}").write(list(mixed), tmp_path / f"b.{second}")
+    frame = read_file(tmp_path / f"b.{second}").frame
+    assert_frame_equal(frame.astype(mixed.dtypes), mixed)
+    assert frame["visit"].dtype.kind == "M"
+
+
+def test_values_stay_as_they_were(read, tmp_path):
+    source, chosen = read(SPELLED), ["price", "code", "=sum"]
+    for suffix in ("csv", "arff", "parquet", "xlsx"):
+        source.write(chosen, tmp_path / f"out.{suffix}")
+    text = "price,code,=sum\n1.50,007,=1+1\nNA,012,http://x.example\n"
+    assert (tmp_path / "out.csv").read_text() == text
+    assert "\n1.50,007,=1+1\n?,012," in (tmp_path / "out.arff").read_text()
+    assert pd.read_parquet(tmp_path / "out.parquet").iloc[0].tolist() == [1.5, "007", "=1+1"]
+    header, first, second = openpyxl.load_workbook(tmp_path / "out.xlsx").active.rows
+    assert [(c.value, c.data_type) for c in first] == [(1.5, "n"), ("007", "s"), ("=1+1", "s")]
+    assert first[0].number_format == "0.00"
+    assert header[2].data_type == "s"
+    assert second[2].hyperlink is None
+
+
+def test_skipped_rows_and_row_names_do_not_shift_the_output(read, tmp_path):
+    source = read("Title\n\n;a;b\nr1;1,50;Yes\n\nr2;2.000;yes\n", ignore_case=True, thousands=".")
+    source.write(["a", "b"], tmp_path / "out.csv")
+    source.write(["a", "b"], tmp_path / "out.arff")
+    assert (tmp_path / "out.csv").read_text() == "a;b\n1,50;Yes\n2.000;yes\n"
+    assert (tmp_path / "out.arff").read_text().endswith("1.5,Yes\n2000.0,yes\n")
+
+
+def test_row_weights_are_not_dropped_in_silence(read, tmp_path):
+    source = read("@relation r\n@attribute x numeric\n@data\n1,{2}\n")
+    with pytest.warns(TamizWarning, match="row weights"):
+        source.write(["x"], tmp_path / "out.csv")
+
+
+def test_the_input_is_never_overwritten(read, tmp_path):
+    source = read(SPELLED)
+    (tmp_path / "soft.csv").symlink_to(source.path)
+    (tmp_path / "hard.csv").hardlink_to(source.path)
+    for name in ("table.csv", "soft.csv", "hard.csv"):
+        with pytest.raises(InputError, match="would overwrite"):
+            source.write(["code"], tmp_path / name)
+    assert Path(source.path).read_text() == SPELLED
+
+
+def test_paths_are_checked_up_front(tmp_path):
+    check_output(tmp_path / "report.html", "-", table=False)
+    with pytest.raises(InputError, match=r"End it in \.csv"):
+        check_output(tmp_path / "report.html")
+    with pytest.raises(InputError, match="no folder"):
+        check_output(tmp_path / "absent" / "out.csv")
+    with pytest.raises(InputError, match="is a folder"):
+        check_output(tmp_path, table=False)
+    with pytest.raises(InputError, match="would overwrite"):
+        check_output(tmp_path / "new.csv", tmp_path / "new.csv")
+
+
+def test_a_failed_write_keeps_the_old_file(tmp_path, mixed, monkeypatch):
+    def fill_the_disk(draft, data):
+        draft.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "out.csv").write_text("old")
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
+    with pytest.raises(InputError, match="No space"):
+        write_frame(mixed, tmp_path / "out.csv")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("cells", [np.zeros((1, 16_385)), [["x" * 32_768]]], ids=["wide", "long"])
+def test_what_a_sheet_cannot_hold_is_refused(tmp_path, cells):
+    with pytest.raises(InputError, match=r"Write a \.csv"):
+        write_frame(pd.DataFrame(cells), tmp_path / "out.xlsx")
