@@ -1,0 +1,371 @@
+"""Histogram gradient boosting on a table that is binned once and used for many fits.
+
+On the same bins, the trees are those of scikit-learn's ``HistGradientBoostingClassifier`` and
+``HistGradientBoostingRegressor``.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import logit
+
+from tamiz.data.table import Table
+from tamiz.models import boosting_kernels as kernels
+from tamiz.models.boosting_kernels import BIN_SIZE, LANES
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.parallel import slices
+
+MISSING = 0
+MAX_BINS = 255
+
+_MAX_ROWS_FOR_QUANTILES = 200_000
+_MAX_HISTOGRAM_BYTES = 1 << 28
+_MIN_ROWS_PER_BIN_TO_SUBTRACT = 4
+_STEPS_PER_POLL = 1 << 23
+_CACHE_LINE = 64
+
+
+def _never_stop() -> None:
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class BinnedTable:
+    """A table as one byte to a cell.
+
+    Attributes
+    ----------
+    codes : ndarray of uint8
+        Columns by rows. 0 is a missing value, and the bins count from 1.
+    n_codes : ndarray
+        Per column, the number of its bins plus one.
+    nominal : ndarray of bool
+        The columns whose bins have no order.
+    """
+
+    codes: Array
+    n_codes: Ints
+    nominal: Bools
+
+    def take(self, columns: Ints, rows: Ints) -> Array:
+        """A contiguous copy of some codes, columns by rows."""
+        taken = np.empty((len(columns), len(rows)), np.uint8)
+        for some in slices(len(columns), _STEPS_PER_POLL // max(self.codes.shape[1], 1)):
+            np.take(self.codes[columns[some]], rows, axis=1, out=taken[some], mode="wrap")
+        return taken
+
+
+def bin_table(
+    table: Table,
+    rows: Ints | None = None,
+    max_bins: int = MAX_BINS,
+    *,
+    max_levels: int = MAX_BINS,
+    poll: Callable[[], None] = _never_stop,
+) -> BinnedTable:
+    """Bin all rows of a table, with bins learnt from `rows` (by default, from all).
+
+    A numeric column gets at most `max_bins` bins of about equal counts. A nominal column gets at
+    most `max_levels`: if it has more levels, the rarest share the last bin. A level that `rows`
+    lack counts as a missing value. Neither limit may exceed 255.
+    """
+    rows = np.arange(table.n_rows) if rows is None else rows
+    sample = rows
+    if len(rows) > _MAX_ROWS_FOR_QUANTILES:
+        sample = np.sort(np.random.default_rng(0).choice(rows, _MAX_ROWS_FOR_QUANTILES, False))
+    codes = np.empty((table.n_columns, table.n_rows), np.uint8)
+    n_codes = np.empty(table.n_columns, np.int64)
+    cuts = np.empty(MAX_BINS + 1)
+    for some in table.block_slices():
+        poll()
+        block = table.block(some)
+        ordered = block.take(sample, axis=1)
+        ordered.sort(axis=1)
+        for column, values, known in zip(range(some.start, some.stop), block, ordered, strict=True):
+            if table.nominal[column]:
+                codes[column], n_codes[column] = _encode_levels(values, rows, max_levels)
+            else:
+                n_codes[column] = kernels.encode(values, known, max_bins, cuts, codes[column])
+    return BinnedTable(codes, n_codes, table.nominal.copy())
+
+
+def _encode_levels(values: Floats, rows: Ints, max_levels: int) -> tuple[Array, int]:
+    levels = np.nan_to_num(values + 1, nan=MISSING).astype(np.int64)
+    counts = np.bincount(levels[rows], minlength=levels.max() + 1)
+    counts[MISSING] = 0
+    seen = np.flatnonzero(counts)
+    code_of = np.zeros(len(counts), np.uint8)
+    if len(seen) > max_levels:
+        code_of[seen] = max_levels
+        seen = np.sort(np.argsort(-counts, kind="stable")[: max_levels - 1])
+    code_of[seen] = np.arange(1, len(seen) + 1)
+    return code_of[levels], int(code_of.max()) + 1
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to boost. The names and defaults are scikit-learn's, apart from these.
+
+    Attributes
+    ----------
+    max_features : float
+        The share of the columns that is drawn for each iteration, not for each split.
+    keep_best : bool
+        After early stopping, drop the iterations after the best. scikit-learn keeps them.
+    cat_smooth : float
+        Added to a category's hessian when the categories are ordered by mean gradient.
+    cat_l2 : float
+        Added to `l2_regularization` in the gain of a split on categories.
+    min_category_rows : float
+        A category with fewer rows in a leaf, judged by its share of the hessians, goes right.
+    """
+
+    learning_rate: float = 0.1
+    max_iter: int = 100
+    max_leaf_nodes: int | None = 31
+    max_depth: int | None = None
+    min_samples_leaf: int = 20
+    l2_regularization: float = 0.0
+    max_features: float = 1.0
+    n_iter_no_change: int = 10
+    tol: float = 1e-7
+    keep_best: bool = True
+    cat_smooth: float = 10.0
+    cat_l2: float = 0.0
+    min_category_rows: float = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Boosted:
+    """A fitted model. It refers to its `BinnedTable`, which a pickle therefore includes.
+
+    Raw predictions are outputs by rows: one output of values for regression, one of log odds for
+    two classes, and otherwise one of logits for each class.
+
+    Attributes
+    ----------
+    gains : ndarray
+        For each of `columns`, the total gain of its splits.
+    raw : ndarray
+        The raw predictions for the test rows.
+    n_iter : int
+        The number of iterations kept. It is 0 if none did better than a constant on `stop_rows`.
+    stop_losses : ndarray
+        The mean loss on `stop_rows` of the constant, and after each iteration that was run.
+    """
+
+    binned: BinnedTable = field(repr=False)
+    columns: Ints
+    baseline: Floats
+    trees: Array = field(repr=False)
+    gains: Floats
+    raw: Floats
+    n_iter: int
+    stop_losses: Floats
+
+    def raw_for(
+        self, rows: Ints, column: int | Sequence[int] | None = None, donors: Ints | None = None
+    ) -> Floats:
+        """Raw predictions for some rows of the binned table.
+
+        With `column` (one or several, numbered as in the table), its values are those of the rows
+        `donors`, as permutation importance needs.
+        """
+        codes = self.binned.take(self.columns, rows)
+        if column is not None and donors is not None:
+            swapped = np.isin(self.columns, column)
+            codes[swapped] = self.binned.take(self.columns[swapped], donors)
+        return _Predictor(codes, self.baseline, self.trees.shape[1]).add(self.trees)
+
+
+def boost(
+    binned: BinnedTable,
+    columns: Sequence[int] | Ints,
+    y: Array,
+    weights: Floats | None,
+    train_rows: Ints,
+    test_rows: Ints,
+    settings: Settings,
+    *,
+    n_classes: int,
+    stop_rows: Ints | None = None,
+    seed: int = 0,
+    poll: Callable[[], None] = _never_stop,
+) -> Boosted:
+    """Fit boosted trees to some columns and rows, and predict the test rows.
+
+    `y` and `weights` cover all rows of the table. `y` holds numbers if `n_classes` is 0, and
+    otherwise class codes from 0. With `stop_rows`, boosting ends once their loss has not fallen
+    for ``settings.n_iter_no_change`` iterations. `poll` is called often, and may raise.
+    """
+    columns = np.asarray(columns, np.int64)
+    n_classes = max(n_classes, 2) if n_classes else 0
+    weights = np.ones(len(y)) if weights is None else np.asarray(weights, np.float64)
+    y = np.asarray(y, np.float64)
+    # Gradients are single precision, whose range is narrow. A power of two changes no digit.
+    unit = 1.0 if n_classes else 2.0 ** math.frexp(np.ptp(y[train_rows]))[1]
+    y = y / unit
+    baseline = _baseline(y[train_rows], weights[train_rows], n_classes)
+    grower = _Grower(binned, columns, train_rows, settings, len(baseline), seed)
+    raw = np.repeat(baseline[:, None], len(train_rows), axis=1)
+    sample = kernels.Sample(y[train_rows], weights[train_rows], raw)
+    losses = []
+    if stop_rows is not None:
+        watched = _Predictor(binned.take(columns, stop_rows), baseline, grower.n_leaves)
+        mean_loss = _loss_function(y[stop_rows], weights[stop_rows], n_classes)
+        losses.append(mean_loss(watched.raw) * unit * unit)
+    rounds = []
+    for _ in range(settings.max_iter if len(columns) else 0):
+        rounds.append(grower.iterate(sample, n_classes, poll))
+        if stop_rows is not None:
+            losses.append(mean_loss(watched.add(rounds[-1])) * unit * unit)
+            if _has_stalled(losses, settings):
+                break
+    if losses and settings.keep_best:
+        del rounds[int(np.argmin(losses)) :]
+    trees = np.frombuffer(bytearray().join(rounds), kernels.NODE).reshape(-1, grower.n_leaves)
+    trees["value"] *= unit
+    baseline *= unit
+    gains = np.bincount(trees["column"].ravel(), trees["gain"].ravel(), len(columns))
+    tested = _Predictor(binned.take(columns, test_rows), baseline, grower.n_leaves)
+    for some in slices(len(trees), len(baseline) * (_STEPS_PER_POLL // (tested.raw.size + 1) + 1)):
+        poll()
+        tested.add(trees[some])
+    return Boosted(
+        binned,
+        columns,
+        baseline,
+        trees,
+        gains * unit * unit,
+        tested.raw,
+        len(rounds),
+        np.array(losses),
+    )
+
+
+def _baseline(y: Floats, weights: Floats, n_classes: int) -> Floats:
+    """The best constant raw prediction."""
+    eps = np.finfo(np.float64).eps
+    if n_classes <= 2:
+        mean = np.array([np.average(y, weights=weights)])
+        return np.asarray(logit(mean.clip(10 * eps, 1 - 10 * eps))) if n_classes else mean
+    shares = np.bincount(y.astype(np.int64), weights, n_classes) / weights.sum()
+    logits = np.log(shares.clip(eps, 1 - eps))
+    return np.asarray(logits - logits.mean())
+
+
+def _loss_function(y: Floats, weights: Floats, n_classes: int) -> Callable[[Floats], float]:
+    """Half the mean squared error, or the mean log loss, of raw predictions."""
+    shares = weights / weights.sum()
+    if n_classes == 0:
+        return lambda raw: float(np.square(raw[0] - y) @ shares) / 2
+    if n_classes == 2:
+        signs = 1 - 2 * y
+        return lambda raw: float(np.log1p(np.exp(np.minimum(raw[0] * signs, 700))) @ shares)
+    own = y.astype(np.int64), np.arange(len(y))
+    return lambda raw: float(np.log(np.exp(np.minimum(raw - raw[own], 700)).sum(axis=0)) @ shares)
+
+
+def _has_stalled(losses: list[float], settings: Settings) -> bool:
+    patience = settings.n_iter_no_change
+    return (
+        len(losses) > patience and min(losses[-patience:]) >= losses[-patience - 1] - settings.tol
+    )
+
+
+class _Predictor:
+    """The raw predictions for some rows, as trees are added."""
+
+    def __init__(self, codes: Array, baseline: Floats, n_leaves: int) -> None:
+        self.codes = codes
+        self.raw = np.repeat(baseline[:, None], codes.shape[1], axis=1)
+        self._scratch = (
+            *np.empty((2, codes.shape[1]), np.uint32),
+            np.empty((n_leaves, 2), np.int64),
+        )
+
+    def add(self, trees: Array) -> Floats:
+        kernels.predict(trees, self.codes, self.raw, *self._scratch)
+        return self.raw
+
+
+class _Grower:
+    """The training rows' codes, and the memory in which trees are grown on them."""
+
+    def __init__(
+        self,
+        binned: BinnedTable,
+        columns: Ints,
+        rows: Ints,
+        settings: Settings,
+        n_outputs: int,
+        seed: int,
+    ) -> None:
+        n_rows, n_columns = len(rows), len(columns)
+        codes = binned.take(columns, rows)
+        n_codes, nominal = binned.n_codes[columns], binned.nominal[columns]
+        has_missing = codes.min(axis=1) == MISSING
+        # scikit-learn moves the categories to the front, and the first column wins a tie.
+        precedence = np.arange(n_columns) - n_columns * nominal
+        self.columns = kernels.Columns(codes, n_codes, nominal, has_missing, precedence)
+        # A pack takes as long as its slowest column, so like goes with like.
+        self.order = np.lexsort((n_codes, has_missing, nominal))
+        n_drawn = math.ceil(settings.max_features * n_columns)
+        max_depth = settings.max_depth or n_rows
+        self.rules = kernels.Rules(
+            float(settings.learning_rate),
+            int(max_depth),
+            float(settings.min_samples_leaf),
+            float(settings.l2_regularization),
+            n_drawn,
+            float(settings.cat_smooth),
+            float(settings.cat_l2),
+            float(settings.min_category_rows),
+        )
+        most_leaves = min(n_rows // settings.min_samples_leaf, 2 ** min(max_depth, 32))
+        self.n_leaves = max(min(settings.max_leaf_nodes or n_rows, most_leaves), 1)
+        n_packs, width = -(-n_drawn // LANES), int(n_codes.max(initial=1))
+        shape = (self.n_leaves, n_packs, width * BIN_SIZE)
+        has_few_rows = n_rows * n_columns < _MIN_ROWS_PER_BIN_TO_SUBTRACT * n_codes.sum()
+        if has_few_rows or 8 * math.prod(shape) > _MAX_HISTOGRAM_BYTES:
+            shape = (1, 1, width * BIN_SIZE)
+        self.scratch = kernels.Scratch(
+            histograms=_aligned(shape),
+            drawn=np.pad(self.order[:n_drawn], (0, n_packs * LANES - n_drawn)),
+            bounds=np.zeros(n_packs * LANES),
+            rows=np.empty(n_rows, np.uint32),
+            spare=np.empty(n_rows, np.uint32),
+            ordered=np.zeros((n_rows, LANES), np.float32),
+            ranking=np.zeros((3, MAX_BINS + 1)),
+        )
+        self.leaves = np.zeros(self.n_leaves, kernels.LEAF)
+        self.gradients, self.hessians = np.empty((2, n_outputs, n_rows), np.float32)
+        self.work = np.empty((n_outputs + 2, n_rows))
+        steps_per_tree = (n_drawn + LANES) * (n_rows + width * self.n_leaves)
+        self.batches = slices(n_outputs, _STEPS_PER_POLL // steps_per_tree)
+        self.generator = np.random.default_rng(seed)
+
+    def iterate(self, sample: kernels.Sample, n_classes: int, poll: Callable[[], None]) -> Array:
+        """Grow the next tree of each output."""
+        n_drawn = self.rules.n_drawn
+        if n_drawn < len(self.order):
+            places = self.generator.choice(len(self.order), n_drawn, replace=False, shuffle=False)
+            self.scratch.drawn[:n_drawn] = self.order[np.sort(places)]
+        kernels.differentiate(sample, n_classes, self.gradients, self.hessians, self.work)
+        trees = np.zeros((len(sample.raw), self.n_leaves), kernels.NODE)
+        for some in self.batches:
+            poll()
+            derivatives = self.gradients[some], self.hessians[some]
+            state = self.columns, self.rules, self.scratch, self.leaves
+            kernels.grow(trees[some], *derivatives, sample.raw[some], *state)
+        return trees
+
+
+def _aligned(shape: tuple[int, ...]) -> Floats:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    memory = np.empty(size + _CACHE_LINE // 8)
+    start = -memory.ctypes.data % _CACHE_LINE // 8
+    return memory[start : start + size].reshape(shape)

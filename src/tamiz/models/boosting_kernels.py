@@ -1,0 +1,569 @@
+"""Compiled loops of histogram gradient boosting. `tamiz.models.boosting` calls them.
+
+A column's values are bin codes, and code 0 is a missing value. A histogram holds, per bin, the
+sums of gradients and hessians and the count of rows, as one vector of four doubles, so that one
+instruction adds a row. Columns go in packs of four, whose histograms are interleaved and are
+screened for the best split together, one column to a lane. Only the winners are then scanned with
+scikit-learn's own arithmetic, so that ties fall as they do there.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.jit import kernel
+
+LANES = 4
+BIN_SIZE = LANES * LANES
+MIN_HESSIAN = 1e-3
+_ROUNDING = 1e-12
+
+# Entry i of a tree holds the value of leaf i, and the split that parted it from leaf `parent`:
+# the codes whose bit is set in `left` stayed there. A `parent` of -1 ends the tree.
+NODE = np.dtype(
+    [("parent", "i4"), ("column", "i4"), ("gain", "f8"), ("value", "f8"), ("left", "u1", 32)],
+    align=True,
+)
+# A leaf of the growing tree: its span of rows, its histogram's slot, its sums and its best split.
+LEAF = np.dtype(
+    [(name, "i8") for name in ("start", "stop", "depth", "slot", "column")]
+    + [(name, "f8") for name in ("g", "h", "value", "gain", "g_left", "h_left")]
+    + [("left", "u1", 32)],
+    align=True,
+)
+
+
+class Rules(NamedTuple):
+    """The settings, as plain numbers."""
+
+    learning_rate: float
+    max_depth: int
+    min_rows: float
+    l2: float
+    n_drawn: int
+    cat_smooth: float
+    cat_l2: float
+    min_category_rows: float
+
+
+class Columns(NamedTuple):
+    """The training rows' codes, columns by rows, and what each column is.
+
+    Of two columns with equal gains, the one of lower `precedence` is split.
+    """
+
+    codes: Array
+    n_codes: Ints
+    nominal: Bools
+    has_missing: Bools
+    precedence: Ints
+
+
+class Sample(NamedTuple):
+    """Some rows' targets and weights, and their raw predictions so far, outputs by rows."""
+
+    y: Floats
+    weights: Floats
+    raw: Floats
+
+
+class Scratch(NamedTuple):
+    """Working memory. `histograms` is slots by packs by bins; with one slot, none is kept."""
+
+    histograms: Floats
+    drawn: Ints
+    bounds: Floats
+    rows: Array
+    spare: Array
+    ordered: Array
+    ranking: Floats
+
+
+# Vectors of four doubles. LLVM does not find these by itself, and splits them where a processor
+# has narrower registers. They live in this file because Numba's cache watches only this file.
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_vector = _VectorType("tamiz.vector")
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _DOUBLES)
+
+
+def _define_operator(function: Callable[..., Any], instruction: str) -> None:
+    type_callable(function)(lambda _: lambda a, b: _vector if a == b == _vector else None)
+    lower_builtin(function, _VectorType, _VectorType)(
+        lambda context, builder, signature, args: getattr(builder, instruction)(*args)
+    )
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    index = context.cast(builder, args[1], signature.args[1], types.intp)
+    element = context.get_data_type(signature.args[0].dtype)
+    return builder.bitcast(builder.gep(data, [index]), ir.VectorType(element, LANES).as_pointer())
+
+
+def _shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(ir.IntType(32), LANES), lanes))
+
+
+@intrinsic
+def _load(_: Any, array: Any, index: Any) -> Any:
+    """Four floats of a contiguous array, from a flat index on."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = builder.load(_address(context, builder, signature, args), align=4)
+        return values if array.dtype == types.float64 else builder.fpext(values, _DOUBLES)
+
+    return _vector(array, index), generate
+
+
+@intrinsic
+def _store(_: Any, array: Any, index: Any, values: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=8)
+
+    return types.void(array, index, values), generate
+
+
+@intrinsic
+def _repeat(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = builder.insert_element(_DOUBLES(None), args[0], ir.IntType(32)(0))
+        return _shuffle(builder, first, first, [0] * LANES)
+
+    return _vector(types.float64), generate
+
+
+@intrinsic
+def _if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])
+
+    return _vector(a, b, then, otherwise), generate
+
+
+@intrinsic
+def _load_bin(_: Any, histogram: Any, index: Any) -> Any:
+    """One bin of a pack, transposed: its four gradients, its four hessians and its four counts."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = _address(context, builder, signature, args)
+        a, b, c, d = (
+            builder.load(builder.gep(start, [ir.IntType(32)(lane)]), align=8)
+            for lane in range(LANES)
+        )
+        ac, bd = _shuffle(builder, a, c, [0, 1, 4, 5]), _shuffle(builder, b, d, [0, 1, 4, 5])
+        ac_high, bd_high = (_shuffle(builder, *two, [2, 3, 6, 7]) for two in ((a, c), (b, d)))
+        sums = [
+            _shuffle(builder, ac, bd, [0, 4, 2, 6]),
+            _shuffle(builder, ac, bd, [1, 5, 3, 7]),
+            _shuffle(builder, ac_high, bd_high, [0, 4, 2, 6]),
+        ]
+        return context.make_tuple(builder, signature.return_type, sums)
+
+    return types.UniTuple(_vector, 3)(histogram, index), generate
+
+
+@intrinsic
+def _float_of_bits(_: Any, bits: Any) -> Any:
+    return types.float64(types.int64), lambda c, b, s, args: b.bitcast(args[0], ir.DoubleType())
+
+
+# No kernel here allocates, so none needs reference counts, which cost time to compile and to run.
+_entry = kernel(_nrt=False, no_cfunc_wrapper=True)
+_inner = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+
+
+@_entry
+def encode(values: Floats, ordered: Floats, max_bins: int, cuts: Floats, codes: Array) -> int:
+    """Bin one numeric column by the quantiles of a sorted sample. Return the number of codes.
+
+    Each bin takes an equal share of the rows that are left, so a common value wastes no bins.
+    """
+    n = len(ordered)
+    while n > 0 and ordered[n - 1] != ordered[n - 1]:
+        n -= 1
+    steps_left = 0
+    for i in range(1, n):
+        steps_left += ordered[i - 1] < ordered[i]
+    n_cuts = start = 0
+    for i in range(1, n):
+        low, high = ordered[i - 1], ordered[i]
+        if low < high:
+            bins_left = max_bins - n_cuts
+            if steps_left < bins_left or (i - start) * bins_left >= n - start:
+                middle = low / 2 + high / 2
+                cuts[n_cuts] = middle if middle < high else low
+                n_cuts += 1
+                start = i
+            steps_left -= 1
+    size = 1
+    while size <= n_cuts:
+        size *= 2
+    for i in range(n_cuts, size):
+        cuts[i] = np.inf
+    # Bisection, one step for all rows at a time, so that no row waits for its own last step.
+    for first in range(0, len(values), 1024):
+        some, found = values[first : first + 1024], codes[first : first + 1024]
+        for i in range(len(some)):
+            found[i] = 0
+        step = size >> 1
+        while step:
+            for i in range(len(some)):
+                found[i] += step * (cuts[np.uint64(found[i] + step - 1)] < some[i])
+            step >>= 1
+        for i in range(len(some)):
+            found[i] += some[i] == some[i]
+    return n_cuts + 2
+
+
+@_inner
+def _exp(x: float) -> float:
+    """``exp(x)`` for x <= 0, to rounding, without the library call that keeps a loop scalar."""
+    x = x if x > -700.0 else -700.0
+    k = np.floor(x * 1.4426950408889634 + 0.5)
+    r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
+    # The Pade approximant of order 6, which is exact to rounding for |r| < log(2) / 2.
+    s = r * r
+    even = 665280.0 + s * (75600.0 + s * (840.0 + s))
+    odd = r * (332640.0 + s * (10080.0 + s * 42.0))
+    scale = _float_of_bits((np.int64(np.int32(k)) + 1023) << 52)
+    return (1.0 + 2.0 * odd / (even - odd)) * scale  # type: ignore[no-any-return]
+
+
+@_entry
+def differentiate(
+    sample: Sample, n_classes: int, gradients: Array, hessians: Array, work: Floats
+) -> None:
+    """The loss's derivatives, outputs by rows, rounded to single precision as in scikit-learn."""
+    y, weights, raw = sample
+    n = len(y)
+    if n_classes == 0:
+        for i in range(n):
+            gradients[0, i] = (raw[0, i] - y[i]) * weights[i]
+            hessians[0, i] = weights[i]
+    elif n_classes == 2:
+        for i in range(n):
+            odds = _exp(-abs(raw[0, i]))
+            likelier = 1.0 / (1.0 + odds)
+            rarer = odds * likelier
+            is_positive = y[i] > 0
+            error = rarer if (raw[0, i] > 0) == is_positive else likelier
+            gradients[0, i] = (-error if is_positive else error) * weights[i]
+            hessians[0, i] = rarer * likelier * weights[i]
+    else:
+        top, total = work[n_classes], work[n_classes + 1]
+        for i in range(n):
+            top[i], total[i] = -np.inf, 0.0
+        for k in range(n_classes):
+            for i in range(n):
+                top[i] = raw[k, i] if raw[k, i] > top[i] else top[i]
+        for k in range(n_classes):
+            for i in range(n):
+                odds = _exp(raw[k, i] - top[i])
+                work[k, i] = odds
+                total[i] += odds
+        for k in range(n_classes):
+            for i in range(n):
+                p = work[k, i] / total[i]
+                gradients[k, i] = (p - (y[i] == k)) * weights[i]
+                hessians[k, i] = p * (1.0 - p) * weights[i]
+
+
+@_inner
+def _fill(histogram: Floats, codes: Array, pack: Ints, rows: Array, ordered: Array) -> None:
+    """Add some rows, whose derivatives stand in `ordered`, to the histograms of one pack."""
+    a, b, c, d = codes[pack[0]], codes[pack[1]], codes[pack[2]], codes[pack[3]]
+    for i in range(len(rows)):
+        row, sums = rows[i], _load(ordered, LANES * i)
+        at_a, at_b = BIN_SIZE * a[row], BIN_SIZE * b[row] + 4
+        at_c, at_d = BIN_SIZE * c[row] + 8, BIN_SIZE * d[row] + 12
+        _store(histogram, at_a, _load(histogram, at_a) + sums)
+        _store(histogram, at_b, _load(histogram, at_b) + sums)
+        _store(histogram, at_c, _load(histogram, at_c) + sums)
+        _store(histogram, at_d, _load(histogram, at_d) + sums)
+
+
+@_inner
+def _screen(histogram: Floats, first: int, n_codes: int, leaf: Any, rules: Rules, best: Any) -> Any:
+    """Raise `best` to each column's best ``G**2 / H``, summed over the two sides of a threshold.
+
+    The bins before `first` stay on the right.
+    """
+    g, h, n = _repeat(leaf.g), _repeat(leaf.h), _repeat(leaf.stop - leaf.start)
+    l2, min_rows, min_h = _repeat(rules.l2), _repeat(rules.min_rows), _repeat(MIN_HESSIAN)
+    zero = g_left = h_left = n_left = _repeat(0.0)
+    for code in range(first, n_codes):
+        g_bin, h_bin, n_bin = _load_bin(histogram, BIN_SIZE * code)
+        g_left, h_left, n_left = g_left + g_bin, h_left + h_bin, n_left + n_bin
+        g_right, h_right, n_right = g - g_left, h - h_left, n - n_left
+        left, right = h_left + l2, h_right + l2
+        score = (g_left * g_left * right + g_right * g_right * left) / (left * right)
+        score = _if_less(_if_less(n_left, n_right, n_left, n_right), min_rows, zero, score)
+        score = _if_less(_if_less(h_left, h_right, h_left, h_right), min_h, zero, score)
+        best = _if_less(best, score, score, best)
+    return best
+
+
+@_inner
+def _rank_categories(sums: Floats, n_codes: int, leaf: Any, rules: Rules, ranking: Floats) -> int:
+    """Put the codes with enough rows in ``ranking[0]``, by smoothed mean gradient. Count them."""
+    rows_per_hessian = (leaf.stop - leaf.start) / leaf.h
+    n = 0
+    for step in range(1, n_codes + 1):
+        code = step if step < n_codes else 0
+        h, count = sums[BIN_SIZE * code + 1], sums[BIN_SIZE * code + 2]
+        if count > 0 and h > 0 and h * rows_per_hessian >= rules.min_category_rows:
+            ranking[1, n], ranking[2, n] = code, sums[BIN_SIZE * code] / (h + rules.cat_smooth)
+            n += 1
+    # Counting needs no branches. Of equal means the later comes first, as in scikit-learn on Linux.
+    for i in range(n):
+        rank, mean = 0, ranking[2, i]
+        for j in range(n):
+            rank += (ranking[2, j] < mean) | ((ranking[2, j] == mean) & (j > i))
+        ranking[0, rank] = ranking[1, i]
+    return n
+
+
+@_inner
+def _scan(
+    sums: Floats, column: int, columns: Columns, leaf: Any, rules: Rules, ranking: Floats
+) -> None:
+    """Record one column's best split in `leaf`, if it beats the one there.
+
+    Bins join one side in turn, from the low end and then from the high end. For numbers, the first
+    pass sends missing values right and the second sends them left.
+    """
+    n_codes, nominal = columns.n_codes[column], columns.nominal[column]
+    n, l2 = leaf.stop - leaf.start, rules.l2
+    if nominal:
+        n_ranked = _rank_categories(sums, n_codes, leaf, rules, ranking)
+        n_up = (n_ranked + 1) // 2 if n_ranked > 1 else 0
+        n_down, l2 = n_up - 1, l2 + rules.cat_l2
+    else:
+        n_ranked = n_up = n_codes - 1
+        n_down = n_up - 1 if columns.has_missing[column] else 0
+    best_gain, best_steps, best_down = 0.0, 0, 0
+    best_g = best_h = best_n = 0.0
+    loss = leaf.g * leaf.value
+    for down in range(2):
+        g = h = count = 0.0
+        for step in range(n_down if down else n_up):
+            place = n_ranked - 1 - step if down else step
+            at = np.uint64(BIN_SIZE * (np.int64(ranking[0, place]) if nominal else place + 1))
+            g, h, count = g + sums[at], h + sums[at + np.uint64(1)], count + sums[at + np.uint64(2)]
+            if count < rules.min_rows or h < MIN_HESSIAN:
+                continue
+            g_rest, h_rest = leaf.g - g, leaf.h - h
+            if n - count < rules.min_rows or h_rest < MIN_HESSIAN:
+                break
+            own, rest = g * (g / (h + l2 + 1e-15)), g_rest * (g_rest / (h_rest + l2 + 1e-15))
+            is_right = down and not nominal
+            gain = loss + rest + own if is_right else loss + own + rest
+            if gain > best_gain:
+                best_gain, best_steps, best_down, best_n = gain, step + 1, down, count
+                best_g, best_h = (g_rest, h_rest) if is_right else (g, h)
+    if best_steps == 0 or best_gain < leaf.gain:
+        return
+    if best_gain == leaf.gain and columns.precedence[column] > columns.precedence[leaf.column]:
+        return
+    leaf.gain, leaf.column, leaf.g_left, leaf.h_left = best_gain, column, best_g, best_h
+    left = leaf.left
+    # The bits below `limit` are set: for numbers those of the low bins, for categories none.
+    limit = 0 if nominal else n_codes - best_steps if best_down else best_steps + 1
+    for byte in range(32):
+        bits = limit - 8 * byte
+        left[byte] = 255 if bits >= 8 else (1 << bits) - 1 if bits > 0 else 0
+    if nominal:
+        for step in range(best_steps):
+            code = np.int64(ranking[0, n_ranked - 1 - step if best_down else step])
+            left[code >> 3] |= 1 << (code & 7)
+    if not columns.has_missing[column]:
+        left[0] = left[0] & 254 | (2 * best_n > n)
+    elif not nominal:
+        left[0] = left[0] & 254 | best_down
+
+
+@_inner
+def _find_split(
+    leaf: Any, sibling: Any, g: Array, h: Array, columns: Columns, rules: Rules, scratch: Scratch
+) -> None:
+    """Make a leaf's histograms and find its best split.
+
+    If `sibling` is another leaf, the slot holds their parent's histograms, and the sibling's rows
+    are taken out: by its own histograms, or one by one if it was too small to need any.
+    """
+    histograms, drawn, bounds, ordered = (
+        scratch.histograms, scratch.drawn, scratch.bounds, scratch.ordered
+    )  # fmt: skip
+    is_kept, is_fresh = len(histograms) > 1, sibling.start == leaf.start
+    rows = scratch.rows[sibling.start : sibling.stop]
+    by_rows = is_fresh or len(rows) < 2 * rules.min_rows
+    if by_rows:
+        sign = np.float32(1.0 if is_fresh else -1.0)
+        for i in range(len(rows)):
+            ordered[i, 0], ordered[i, 1], ordered[i, 2] = sign * g[rows[i]], sign * h[rows[i]], sign
+    zero, top = _repeat(0.0), 0.0
+    # The first round makes and screens every pack. The second scans the columns that may win.
+    for is_final in range(2):
+        for first in range(0, len(drawn), LANES):
+            pack = drawn[first : first + LANES]
+            n_codes, is_wanted, has_missing, has_numbers = 0, not is_final, False, False
+            for lane in range(LANES):
+                column = pack[lane]
+                n_codes = columns.n_codes[column] if columns.n_codes[column] > n_codes else n_codes
+                has_missing |= columns.has_missing[column]
+                has_numbers |= not columns.nominal[column]
+                is_wanted |= bounds[first + lane] >= top
+            if not is_wanted:
+                continue
+            histogram = histograms[leaf.slot, first // LANES] if is_kept else histograms[0, 0]
+            if not (is_final and is_kept):
+                if is_fresh:
+                    for i in range(BIN_SIZE * n_codes):
+                        histogram[i] = 0.0
+                if by_rows:
+                    _fill(histogram, columns.codes, pack, rows, ordered)
+                else:
+                    taken = histograms[sibling.slot, first // LANES]
+                    for i in range(0, BIN_SIZE * n_codes, LANES):
+                        _store(histogram, i, _load(histogram, i) - _load(taken, i))
+            if not is_final:
+                best = zero
+                for start in range(1 - has_missing, 2 * has_numbers):
+                    best = _screen(histogram, start, n_codes, leaf, rules, best)
+                _store(bounds, first, best)
+            for lane in range(LANES):
+                column = pack[lane]
+                if columns.nominal[column] or first + lane >= rules.n_drawn:
+                    bounds[first + lane] = -1.0
+                if first + lane >= rules.n_drawn:
+                    continue
+                if bounds[first + lane] >= top if is_final else columns.nominal[column]:
+                    _scan(histogram[LANES * lane :], column, columns, leaf, rules, scratch.ranking)
+        # A gain within rounding of nothing would give both sides the same value.
+        unsplit = -leaf.g * leaf.value
+        for i in range(len(drawn)):
+            top = bounds[i] if bounds[i] > top else top
+        if top <= unsplit * (1 + _ROUNDING) or top < (unsplit + leaf.gain) * (1 - _ROUNDING):
+            return
+        top *= 1 - _ROUNDING
+
+
+@_inner
+def _partition(rows: Array, codes: Array, left: Array, spare: Array) -> int:
+    """Move the rows whose code is in the set `left` to the front, in order. Count them."""
+    n_left = n_right = np.uint64(0)
+    for i in range(len(rows)):
+        row = rows[i]
+        code = codes[row]
+        goes_left = np.uint64((left[np.uint64(code >> 3)] >> (code & 7)) & 1)
+        rows[n_left] = spare[n_right] = row
+        n_left += goes_left
+        n_right += np.uint64(1) - goes_left
+    for j in range(n_right):
+        rows[n_left + j] = spare[j]
+    return np.int64(n_left)  # type: ignore[return-value]
+
+
+@_entry
+def grow(
+    trees: Array,
+    gradients: Array,
+    hessians: Array,
+    raw: Floats,
+    columns: Columns,
+    rules: Rules,
+    scratch: Scratch,
+    leaves: Array,
+) -> None:
+    """Grow one tree for each output, best leaf first, and add its values to `raw`."""
+    rows, n = scratch.rows, raw.shape[1]
+    for k in range(len(trees)):
+        tree, g, h, root = trees[k], gradients[k], hessians[k], leaves[0]
+        g_sum = h_sum = 0.0
+        for i in range(n):
+            rows[i] = i
+            g_sum, h_sum = g_sum + g[i], h_sum + h[i]
+        root.start, root.stop, root.depth, root.slot = 0, n, 0, 0
+        root.g, root.h, root.value, root.gain = g_sum, h_sum, 0.0, 0.0
+        small, large, n_leaves = root, root, 1
+        while n_leaves < len(tree):
+            for turn in range(2 if n_leaves > 1 else 1):
+                leaf = large if turn else small
+                is_large = leaf.stop - leaf.start >= 2 * rules.min_rows
+                if is_large and leaf.depth < rules.max_depth:
+                    sibling = small if len(scratch.histograms) > 1 else leaf
+                    _find_split(leaf, sibling, g, h, columns, rules, scratch)
+            best = 0
+            for i in range(n_leaves):
+                best = i if leaves[i].gain > leaves[best].gain else best
+            left, right, node = leaves[best], leaves[n_leaves], tree[n_leaves]
+            if left.gain <= 0:
+                break
+            node.parent, node.column, node.gain = best, left.column, left.gain
+            for i in range(32):
+                node.left[i] = left.left[i]
+            n_left = _partition(
+                rows[left.start : left.stop], columns.codes[left.column], node.left, scratch.spare
+            )
+            right.start, right.stop, left.stop = left.start + n_left, left.stop, left.start + n_left
+            right.g, right.h = left.g - left.g_left, left.h - left.h_left
+            left.g, left.h = left.g_left, left.h_left
+            left.value = -left.g / (left.h + rules.l2 + 1e-15)
+            right.value = -right.g / (right.h + rules.l2 + 1e-15)
+            left.gain = right.gain = 0.0
+            left.depth = right.depth = left.depth + 1
+            small, large = (left, right) if n_left < right.stop - right.start else (right, left)
+            large.slot, small.slot = left.slot, n_leaves
+            n_leaves += 1
+        if n_leaves < len(tree):
+            tree[n_leaves].parent = -1
+        for i in range(n_leaves):
+            value = tree[i].value = leaves[i].value * rules.learning_rate
+            for row in rows[leaves[i].start : leaves[i].stop]:
+                raw[k, row] += value
+
+
+@_entry
+def predict(
+    trees: Array, codes: Array, raw: Floats, rows: Array, spare: Array, spans: Ints
+) -> None:
+    """Add the values of `trees`, which take the outputs in turn, to `raw`."""
+    n_outputs, n = raw.shape
+    for t in range(len(trees)):
+        tree, n_leaves, out = trees[t], 1, raw[t % n_outputs]
+        for i in range(n):
+            rows[i] = i
+        spans[0, 0], spans[0, 1] = 0, n
+        while n_leaves < len(tree) and tree[n_leaves].parent >= 0:
+            node = tree[n_leaves]
+            start, stop = spans[node.parent, 0], spans[node.parent, 1]
+            middle = start + _partition(rows[start:stop], codes[node.column], node.left, spare)
+            spans[node.parent, 1], spans[n_leaves, 0], spans[n_leaves, 1] = middle, middle, stop
+            n_leaves += 1
+        for i in range(n_leaves):
+            value = tree[i].value
+            for row in rows[spans[i, 0] : spans[i, 1]]:
+                out[row] += value
