@@ -93,7 +93,7 @@ def test_standard_input_may_be_gzipped(monkeypatch, mixed):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_other_encodings_must_be_named(read, mixed, encoding):
     data = text(mixed).encode(encoding)
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="`encoding`"):
         read(data)
     assert_frame_equal(read(data, encoding=encoding).frame, mixed)
 
@@ -101,7 +101,7 @@ def test_other_encodings_must_be_named(read, mixed, encoding):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a,b,c\n1,2,3\n4,5\n7,8,9\n", "Line 3 has 2 cell.*--skip-rows 3-3"),
+        ("a,b,c\n1,2,3\n4,5\n7,8,9\n", "Line 3 has 2 cell.*`skip_rows='3-3'`"),
         ("a,b,c\n1,2,3,4\n4,5,6\n7,8,9\n", "Line 2 has 4 cell"),
         ("a,b,c\n1,2,3\n4,5,6,7\n7,8\n1,2,3\n", "Line 3 has 4 cell"),
         ('a,b,c\n1,"x\ny",3\n4,"p,q"\n7,z,9\n', "Line 4 has 2 cell"),
@@ -135,7 +135,7 @@ def test_a_nameless_column_of_data_is_kept(read):
     "content", ["5.1,3.5,setosa\n4.9,3.0,setosa\n6.3,3.3,virginica\n", "p,x,s\ne,x,s\np,b,y\n"]
 )
 def test_a_missing_header_is_noticed(read, content):
-    with pytest.warns(TamizWarning, match="--no-header"):
+    with pytest.warns(TamizWarning, match="`header=False`"):
         read(content)
     frame = read(content, header=False).frame
     assert list(frame) == ["column1", "column2", "column3"]
@@ -145,7 +145,7 @@ def test_a_missing_header_is_noticed(read, content):
 def test_skip_rows_takes_a_count_or_ranges(read):
     content = "one,two,three\nmass,speed,y\nkg,m/s,\n1,2,a\n3,4,b\n5,6,a\nthe end\n"
     assert len(read(content[:-8], skip_rows=1, nominal=["mass", "speed"]).frame) == 4
-    with pytest.raises(InputError, match=r"line 3 has 'kg'.*--skip-rows 3-3"):
+    with pytest.raises(InputError, match=r"line 3 has 'kg'.*`skip_rows='3-3'`"):
         read(content, skip_rows="1-1,7-7")
     source = read(content, skip_rows="1-1,3-3,7-7")
     assert source.frame["speed"].tolist() == [2, 4, 6]
@@ -153,7 +153,7 @@ def test_skip_rows_takes_a_count_or_ranges(read):
 
 
 def test_a_row_of_totals_gets_a_warning(read):
-    with pytest.warns(TamizWarning, match="'Total'.*--skip-rows 4-4"):
+    with pytest.warns(TamizWarning, match="'Total'.*`skip_rows='4-4'`"):
         read("who,x\nann,1\nbob,2\nTotal,3\n")
 
 

@@ -45,14 +45,14 @@ def test_ordinary_sheets_give_the_clean_table(read, mixed, rows, edit, n_notes):
 
 def test_choosing_a_sheet(read, rows):
     data = workbook(about=[["Notes"], ["none"]], train=rows, test=rows[:3], blank=[])
-    with pytest.warns(TamizWarning, match="'train', and not 'about', 'test'.*--sheet"):
+    with pytest.warns(TamizWarning, match="'train', and not 'about', 'test'.*`sheet`"):
         assert len(read(data).frame) == 5
     assert len(read(data, sheet="test").frame) == len(read(data, sheet=3).frame) == 2
-    with pytest.raises(InputError, match="Unknown --sheet 'other'"):
+    with pytest.raises(InputError, match="Unknown sheet 'other'"):
         read(data, sheet="other")
     with pytest.raises(InputError, match="no rows"):
         read(data, sheet="blank")
-    with pytest.raises(InputError, match="--sheet is for Excel"):
+    with pytest.raises(InputError, match="`sheet` is for Excel"):
         read("a,b\n1,2\n", sheet="train")
 
 

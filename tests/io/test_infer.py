@@ -63,15 +63,15 @@ def test_dates(column, cells, options, expected):
 @pytest.mark.parametrize(
     ("cells", "options", "message"),
     [
-        (["1", "<0.5", "3"], {}, "'x'.*line 3 has '<0.5'.*--na.*--skip-rows 3-3.*--nominal"),
+        (["1", "<0.5", "3"], {}, "'x'.*line 3 has '<0.5'.*`na`.*`skip_rows='3-3'`.*`nominal`"),
         ([*map(str, range(12)), *["null"] * 30], {}, "line 14 has 'null'"),
-        (["950", "1,234"], {}, "line 3 has '1,234'.*--thousands.*--decimal"),
-        (["950", "1.234"], {"between": ";"}, "line 3 has '1.234'.*--thousands"),
+        (["950", "1,234"], {}, "line 3 has '1,234'.*`thousands.*`decimal"),
+        (["950", "1.234"], {"between": ";"}, "line 3 has '1.234'.*`thousands"),
         (["1.5", "2,5", "3.5"], {}, "line 3 has '2,5'"),
-        (["1.5", "2.5"], {"decimal": ","}, "line 2 has '1.5'.*--decimal"),
+        (["1.5", "2.5"], {"decimal": ","}, "line 2 has '1.5'.*`decimal"),
         (["$1", "€2"], {}, "mixes amounts"),
         (["5%", "7"], {}, "mixes amounts"),
-        (["01/01/2024", "03/04/2024"], {}, "line 3 has '03/04/2024'.*--date-format"),
+        (["01/01/2024", "03/04/2024"], {}, "line 3 has '03/04/2024'.*`date_format`"),
         (["2024-01-02", "2024-02-30", "2024-01-03"], {}, "dates, but line 3"),
         (["2024-01-02", "today", "2024-01-03"], {}, "dates, but line 3"),
         (["13/01/2024", "01/14/2024", "15/01/2024"], {}, "dates, but line 3"),
@@ -88,8 +88,8 @@ def test_doubtful_cells_stop_the_reading(column, cells, options, message):
     [
         (["2", "3", "4", "5more"] * 3, "line 5 has '5more'.*read as labels"),
         ([f"{n} kg" for n in range(12)], "Remove the unit"),
-        ([f"08:{n}" for n in range(10, 22)], "--date-format"),
-        (["Aa", "aa", "AA"], "'x'.*'Aa', 'aa', 'AA'.*--ignore-case"),
+        ([f"08:{n}" for n in range(10, 22)], "`date_format`"),
+        (["Aa", "aa", "AA"], "'x'.*'Aa', 'aa', 'AA'.*`ignore_case=True`"),
     ],
 )
 def test_doubtful_labels_are_kept_with_a_warning(column, cells, message):

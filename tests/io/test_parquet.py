@@ -55,6 +55,6 @@ def test_types_reach_the_other_formats(tmp_path, suffix):
 
 def test_lists_must_be_left_out(read):
     data = pd.DataFrame({"tags": [[1], [2, 3]], "x": [1, 2]}).to_parquet()
-    with pytest.raises(InputError, match=r"'tags' holds list.*--ignore"):
+    with pytest.raises(InputError, match=r"'tags' holds list.*`ignore`"):
         read(data)
     assert read(data, ignore="tags").frame["x"].tolist() == [1, 2]

@@ -175,7 +175,7 @@ def _read_header(lines: Iterator[tuple[int, str]]) -> list[Attribute]:
 def _read_rows(
     rows: list[tuple[int, str]], attributes: list[Attribute]
 ) -> tuple[NDArray[Any], NDArray[np.float64]]:
-    """Each row's words, still quoted so that ``'?'`` differs from a gap, and its weight."""
+    """Each row's words, and its weight. Quotes stay, so that ``'?'`` is no missing value."""
     width = len(attributes)
     omitted = np.array([attribute.omitted for attribute in attributes], dtype=object)
     words = np.empty((len(rows), width), dtype=object)
@@ -236,7 +236,7 @@ def _number(word: str) -> float:
 
 
 def _unquoted(words: NDArray[Any]) -> NDArray[Any]:
-    """A column's values, with None for its gaps."""
+    """A column's values, with None for its missing values."""
     codes, distinct = pd.factorize(words)
     values = [None if word in ("?", "") else unquote(word) for word in distinct]
     column: NDArray[Any] = np.array(values, dtype=object)[codes]
@@ -255,7 +255,8 @@ def _typed(
                 f"Column {attribute.name!r} has {words[bad, column][:60]!r} on "
                 f"{contents.place(bad)}, which is not "
                 f"{expected.get(attribute.kind, f'a {attribute.kind} as declared')}. "
-                "Mend the value or the declaration, or use --na if it marks a gap, or --ignore."
+                "Mend the value or the declaration, or use `na` if it marks a missing value, or "
+                "`ignore`."
             )
     return pd.DataFrame(columns)
 
@@ -299,14 +300,14 @@ def arff_text(output: Output, relation: str) -> str:
         spelled = None if output.spelled is None else output.spelled[name]
         kind, words = _attribute(values, spelled)
         lines.append(f"@attribute {quote(str(name))} {kind}")
-        columns.append(["?" if gap else w for w, gap in zip(words, values.isna(), strict=True)])
+        columns.append(np.where(values.isna(), "?", np.array(words, object)).tolist())
     if output.weights is not None:
         columns.append([f"{{{weight}}}" for weight in output.weights.tolist()])
     return "\n".join([*lines, "", "@data", *map(",".join, zip(*columns, strict=True)), ""])
 
 
 def _attribute(values: pd.Series, spelled: pd.Series | None) -> tuple[str, list[str]]:
-    """A column's declared type, and its words. Those for gaps are of no account."""
+    """A column's declared type, and its words. Those for missing values are of no account."""
     if values.dtype.kind == "M":
         moments = in_utc(values)
         stamps = moments.dt.strftime("%Y-%m-%dT%H:%M:%S.%f").fillna("")

@@ -26,7 +26,7 @@ _MEMORY_PER_BYTE = 8
 _MEMORY_PER_CELL = 64
 _WAY_OUT = "Save a sample of its rows, or fewer columns, as a file of their own."
 
-GAP_MARKERS = ("", "NA", "N/A", "NaN", "#N/A", "?")
+MISSING_MARKERS = ("", "NA", "N/A", "NaN", "#N/A", "?")
 _ROWS = r"[0-9]{1,12}|[0-9]{1,12}-[0-9]{1,12}(,[0-9]{1,12}-[0-9]{1,12})*"
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -47,7 +47,7 @@ class Place(NamedTuple):
 
     @property
     def skip(self) -> str:
-        return f"--skip-rows {self.number}-{self.number}"
+        return f"`skip_rows='{self.number}-{self.number}'`"
 
 
 @dataclass
@@ -155,19 +155,19 @@ class ReadOptions:
         if self.sep is not None:
             sep = _SEPARATOR_NAMES.get(self.sep, str(self.sep))
             if len(sep) != 1 or not sep.isascii() or sep in '"\r\n\0':
-                raise InputError(f"--sep must be one character, 'tab' or 'space', not {sep!r}.")
+                raise InputError(f"`sep` must be one character, 'tab' or 'space', not {sep!r}.")
             object.__setattr__(self, "sep", sep)
         if self.decimal is not None:
-            check_choice("--decimal", self.decimal, ".,")
+            check_choice("decimal", self.decimal, ".,")
         if self.thousands is not None:
-            check_choice("--thousands", self.thousands, ".,' ")
+            check_choice("thousands", self.thousands, ".,' ")
             if self.thousands == self.decimal:
-                raise InputError(f"--decimal and --thousands cannot both be {self.decimal!r}.")
+                raise InputError(f"`decimal` and `thousands` cannot both be {self.decimal!r}.")
         if not re.fullmatch(_ROWS, str(self.skip_rows)) or (
             "-" in str(self.skip_rows) and not all(self.skipped)
         ):
             raise InputError(
-                "--skip-rows must be a count of rows at the top, or ranges such as 2-2,40-42, "
+                "`skip_rows` must be a count of rows at the top, or ranges such as 2-2,40-42, "
                 f"not {self.skip_rows!r}."
             )
         if not isinstance(self.header, bool):
@@ -184,8 +184,8 @@ class ReadOptions:
         return any(number in span for span in self.skipped)
 
     @cached_property
-    def gap_markers(self) -> frozenset[str]:
-        return frozenset((*GAP_MARKERS, *self.na))
+    def missing_markers(self) -> frozenset[str]:
+        return frozenset((*MISSING_MARKERS, *self.na))
 
     @property
     def stated_decimal(self) -> str | None:
@@ -248,14 +248,14 @@ def _drain(stream: io.BufferedIOBase) -> bytes:
 def as_utf8(data: bytes, encoding: str | None) -> bytes:
     """The text in UTF-8, without a byte-order mark and with every line end as a line feed."""
     problem = (
-        f"The file is not {encoding or 'UTF-8'} text{{}}. Name its encoding with --encoding "
+        f"The file is not {encoding or 'UTF-8'} text{{}}. Name its encoding with `encoding` "
         "(cp1252 for Western Windows, utf-16 for Excel's Unicode Text), or save it as UTF-8."
     )
     try:
         if encoding or not data.isascii():
             data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
     except LookupError as error:
-        raise InputError(f"Unknown --encoding {encoding!r}. Try cp1252 or utf-16.") from error
+        raise InputError(f"Unknown `encoding` {encoding!r}. Try cp1252 or utf-16.") from error
     except UnicodeError as error:
         line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(problem.format(f" (line {line})")) from error

@@ -18,23 +18,23 @@ class Cells:
     name: str
     distinct: list[str]
     codes: NDArray[np.intp]
-    """For each row, the position of its cell in `distinct`, or -1 for a gap."""
+    """For each row, the position of its cell in `distinct`, or -1 for a missing value."""
     place: Callable[[int], Place]
     is_intact: bool = False
     """The column that the cells came from is already this text, and need not be built again."""
 
     @classmethod
     def of(
-        cls, name: str, values: Any, gap_markers: frozenset[str], place: Callable[[int], Place]
+        cls, name: str, values: Any, missing_markers: frozenset[str], place: Callable[[int], Place]
     ) -> "Cells":
         codes, uniques = values.array.factorize()
         found = list(map(str, np.asarray(uniques, dtype=object)))
         is_tidy = all(map(str.isascii, found)) and list(map(str.strip, found)) == found
-        if is_tidy and values.dtype == "str" and gap_markers.isdisjoint(found):
+        if is_tidy and values.dtype == "str" and missing_markers.isdisjoint(found):
             return cls(name, found, codes, place, is_intact=True)
         positions: dict[str, int] = {}
         recoded = [
-            -1 if cell in gap_markers else positions.setdefault(cell, len(positions))
+            -1 if cell in missing_markers else positions.setdefault(cell, len(positions))
             for cell in map(tidy, found)
         ]
         return cls(name, list(positions), np.array([*recoded, -1])[codes], place)
@@ -47,9 +47,9 @@ class Cells:
         """A spread of the distinct cells, enough to rule out numbers or dates cheaply."""
         return self.distinct[:: max(len(self.distinct) // _PROBE, 1)]
 
-    def spread(self, values: NDArray[Any], gap: object) -> NDArray[Any]:
+    def spread(self, values: NDArray[Any], missing: object) -> NDArray[Any]:
         """The whole column, from one value for each distinct cell."""
-        return np.append(values, np.array([gap], dtype=values.dtype))[self.codes]
+        return np.append(values, np.array([missing], dtype=values.dtype))[self.codes]
 
     def first_place(self, position: int) -> Place:
         return self.place(int(np.argmax(self.codes == position)))
@@ -71,8 +71,11 @@ class Cells:
             problem += f" ({n_strays:,} such cells)"
         if few or repeated_marker:
             raise InputError(
-                f"{problem}. Use --na if that marks a gap, {way_out}, "
-                f"{self.first_place(stray).skip} if that row is not data, --nominal if the column "
-                "holds labels, or --ignore."
+                f"{problem}. Use `na` if that marks a missing value, {way_out}, "
+                f"{self.first_place(stray).skip} if that row is not data, `nominal` if the column "
+                "holds labels, or `ignore`."
             )
-        warn(f"{problem}, so it is read as labels. Use --nominal to agree, or --na for gaps.")
+        warn(
+            f"{problem}, so it is read as labels. Use `nominal` to agree, or `na` if that marks a "
+            "missing value."
+        )

@@ -109,8 +109,8 @@ class Body:
         self._chunks: list[bytes | memoryview] = []
         self.empty_lines: list[int] = []
 
-    def read(self, decimal: str, gap_markers: frozenset[str]) -> pd.DataFrame:
-        settings = {"decimal": decimal, "na_values": list(gap_markers)}
+    def read(self, decimal: str, missing_markers: frozenset[str]) -> pd.DataFrame:
+        settings = {"decimal": decimal, "na_values": list(missing_markers)}
         self._chunks = self._regular_chunks()
         if self._chunks:
             frame = self._parse(**settings)
@@ -157,7 +157,7 @@ class Body:
                 raise InputError(
                     f"Line {record.line} has {len(cells):,} cell(s) where the table has "
                     f"{self._width:,}, split at {self._sep!r}. Mend it (quote a value that holds "
-                    f"the separator), leave it out with {place.skip}, or check --sep."
+                    f"the separator), leave it out with {place.skip}, or check `sep`."
                 )
             else:
                 full.append(self._text[record.start : record.end])
@@ -189,7 +189,7 @@ class Body:
                 chunks = context.map(parse, self._chunks)
         except (ValueError, OverflowError) as error:
             cause = " ".join(str(error).split())
-            raise InputError(f"Cannot read the file as a table ({cause}). Check --sep.") from error
+            raise InputError(f"Cannot read the file as a table ({cause}). Check `sep`.") from error
         if len(chunks) == 1:
             return chunks[0]
         # Where chunks disagree on a column's type, some have lost its spelling: 007 became 7.
@@ -233,7 +233,7 @@ def read_delimited(text: bytes, options: ReadOptions) -> Contents:
     for record in sample:
         check_quotes(text, sep, record)
     if len(sample) <= options.header:
-        raise InputError("The file has no rows of data. Check the file and --skip-rows.")
+        raise InputError("The file has no rows of data. Check the file and `skip_rows`.")
 
     notes: list[str] = []
     header = None
@@ -244,7 +244,7 @@ def read_delimited(text: bytes, options: ReadOptions) -> Contents:
     if decimal == sep and not options.stated_decimal:
         notes.append("Commas in quoted numbers are read as decimal marks.")
     body = Body(text, sep, sample[0].start, _width(header, sample))
-    frame = body.read(decimal, options.gap_markers)
+    frame = body.read(decimal, options.missing_markers)
     note_empty_rows(body.empty_lines, options, notes)
     contents = Contents(frame, {}, body.spelled, body.place, notes, decimal=decimal, sep=sep)
     if leading_zero(cell for record in sample for cell in record.cells):
@@ -273,7 +273,7 @@ def _aligned(header: Record, frame: pd.DataFrame, first: Record, text: bytes) ->
         f"{first.line} have {frame.shape[1]:,} cells"
     )
     if frame.shape[1] > n_names + 1 or not are_row_names(frame[0]) or frame[n_names].count() < 2:
-        raise InputError(f"{mismatch}. Name every column, or check --sep and --skip-rows.")
+        raise InputError(f"{mismatch}. Name every column, or check `sep` and `skip_rows`.")
     if not text.startswith(b'"', first.start):  # R quotes them.
         warn(f"{mismatch}. The first cell is taken for a row name. If it is not, add a name.")
     return ["", *header.cells]

@@ -59,7 +59,7 @@ def read_dates(cells: Cells, date_format: str | None) -> NDArray[Any] | None:
         return None
     best = min(readings, key=lambda reading: int(np.isnat(reading).sum()))
     if np.isnat(best).any():
-        cells.report_strays(~np.isnat(best), "dates", "--date-format if it is a date")
+        cells.report_strays(~np.isnat(best), "dates", "`date_format` if it is a date")
         return None
     if best is stated:
         return cells.spread(best, "NaT")
@@ -67,13 +67,13 @@ def read_dates(cells: Cells, date_format: str | None) -> NDArray[Any] | None:
         if not np.isnat(other).any() and (other != best).any():
             raise InputError(
                 f"Column {cells.name!r} is ambiguous: {cells.cite(int(np.argmax(other != best)))}. "
-                "Say whether the day or the month comes first with --date-format, such as "
-                "'%d/%m/%Y' or '%m/%d/%Y', or use --nominal if these are not dates."
+                "Say whether the day or the month comes first with `date_format`, such as "
+                "'%d/%m/%Y' or '%m/%d/%Y', or use `nominal` if these are not dates."
             )
     if not re.search(r"\d{4}", cells.distinct[0]):
         warn(
             f"Column {cells.name!r} has two-digit years, taken as 1969 to 2068: {cells.cite(0)}, "
-            f"read as {best[0].astype('datetime64[D]')}. Confirm or correct it with --date-format."
+            f"read as {best[0].astype('datetime64[D]')}. Confirm or correct it with `date_format`."
         )
     return cells.spread(best, "NaT")
 

@@ -60,7 +60,7 @@ def read_excel(data: bytes, options: ReadOptions) -> Contents:
     numbered = ((n, row) for n, row in enumerate(grid, 1) if not options.skips(n))
     rows = [(n, row) for n, row in numbered if any(str(cell).strip() for cell in row)]
     if len(rows) <= options.header:
-        raise InputError("The sheet has no rows of data. Check --sheet and --skip-rows.")
+        raise InputError("The sheet has no rows of data. Check `sheet` and `skip_rows`.")
     header = None
     if options.header:
         sample = [list(map(_spelled, row)) for _, row in rows[:SAMPLE_ROWS]]
@@ -74,7 +74,7 @@ def read_excel(data: bytes, options: ReadOptions) -> Contents:
         spelled = {column: list(map(_spelled, cells[:, column])) for column in columns}
         return pd.DataFrame(spelled, dtype=object)
 
-    typed = dict(enumerate(_typed(column, options.gap_markers) for column in cells.T))
+    typed = dict(enumerate(_typed(column, options.missing_markers) for column in cells.T))
     texts = (cell for cell in cells[:SAMPLE_ROWS].flat if isinstance(cell, str))
     contents = Contents(
         frame=pd.DataFrame(typed),
@@ -102,7 +102,9 @@ def _inspect(data: bytes) -> list[str]:
                     letters = enumerate(reversed(extent[1]))
                     check_cells(int(extent[2]), sum((c - 64) * 26**at for at, c in letters))
                 n_valueless += sum(map(part.count, _VALUELESS))
-    note = f"The workbook has {n_valueless:,} error(s) or formula(s) never computed, read as gaps."
+    note = (
+        f"The workbook has {n_valueless:,} error(s) or formula(s) never computed, read as missing."
+    )
     return [note] if n_valueless else []
 
 
@@ -116,11 +118,11 @@ def _chosen_sheet(book: CalamineWorkbook, sheet: str | int | None) -> list[list[
         # A sheet of one column holds notes, if another has more.
         name = max(widths, key=lambda name: widths[name] > 1)
         if others := [other for other in widths if other != name]:
-            warn(f"Read sheet {name!r}, and not {listing(others)}. Choose with --sheet.")
+            warn(f"Read sheet {name!r}, and not {listing(others)}. Choose with `sheet`.")
     elif str(sheet) not in names and str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
         name = names[int(sheet) - 1]
     else:
-        name = match(sheet, names, "--sheet")
+        name = match(sheet, names, "sheet")
     return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
 
 
@@ -130,9 +132,9 @@ def _spelled(cell: object) -> str:
     return str(cell)
 
 
-def _typed(cells: Any, gap_markers: frozenset[str]) -> Any:
+def _typed(cells: Any, missing_markers: frozenset[str]) -> Any:
     """A column in the type that all of its cells share; else as text, to be interpreted."""
-    values = [None if isinstance(c, str) and c.strip() in gap_markers else c for c in cells]
+    values = [None if isinstance(c, str) and c.strip() in missing_markers else c for c in cells]
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {int, float}:
         return whole_if_possible(np.array(values, dtype=float))

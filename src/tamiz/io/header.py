@@ -7,7 +7,7 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from tamiz.io.base import GAP_MARKERS, Contents, Place, ReadOptions, tidy
+from tamiz.io.base import MISSING_MARKERS, Contents, Place, ReadOptions, tidy
 from tamiz.io.numbers import is_number
 from tamiz.utils.errors import InputError, listing, warn
 
@@ -25,8 +25,10 @@ def warn_of_odd_rows(frame: pd.DataFrame, has_header: bool, place: Callable[[int
     labels = seen.select_dtypes(exclude=["number", "datetime", "bool"])
     if has_header:
         all_numeric = (name for name, dtype in frame.dtypes.items() if dtype.kind in "iuf")
-        # A first row of data may have gaps, and an empty cell was given a name.
-        telling = [n for n in all_numeric if n not in GAP_MARKERS and not _INVENTED.fullmatch(n)]
+        # A first row of data may have missing values, and an empty cell was given a name.
+        telling = [
+            n for n in all_numeric if n not in MISSING_MARKERS and not _INVENTED.fullmatch(n)
+        ]
         numbers_for_names = telling and all(map(is_number, telling))
         # With only labels to go by, a header is data, or occurs again, if it is among the rows.
         labels_for_names = (
@@ -34,10 +36,10 @@ def warn_of_odd_rows(frame: pd.DataFrame, has_header: bool, place: Callable[[int
             and sum((labels[name] == name).any() for name in labels) > labels.shape[1] / 2
         )
         if numbers_for_names:
-            warn(f"The header looks like data: {listing(frame)}. If it is, use --no-header.")
+            warn(f"The header looks like data: {listing(frame)}. If it is, use `header=False`.")
         elif labels_for_names:
             warn(
-                f"The names {listing(frame)} also occur as values. Use --no-header if the first "
+                f"The names {listing(frame)} also occur as values. Use `header=False` if the first "
                 "row is data, or remove the header where it is repeated."
             )
     if numeric and labels.shape[1] and len(frame) > 2:
@@ -68,7 +70,7 @@ def find_header(rows: Sequence[Sequence[str]], notes: list[str]) -> int:
 
     n_titles = len(list(takewhile(is_title, range(len(rows)))))
     if n_titles >= len(rows) - 1:
-        raise InputError("Found no header with rows of data below it. Check --skip-rows and --sep.")
+        raise InputError("Found no header with rows of data below it. Check `skip_rows` and `sep`.")
     if n_titles:
         titles = (next(cell for cell in row if cell.strip())[:40] for row in rows[:n_titles])
         notes.append(f"Skipped the title above the header: {listing(titles)}.")
@@ -83,7 +85,7 @@ def trim(contents: Contents, header: Sequence[str] | None) -> Contents:
     empty = set(np.compress(frame[nameless].isna().to_numpy().all(axis=0), nameless).tolist())
     kept = [column for column in frame.columns if column not in empty]
     if not kept or frame.empty:
-        raise InputError("The file has no rows of data. Check the file, --skip-rows and --sheet.")
+        raise InputError("The file has no rows of data. Check the file, `skip_rows` and `sheet`.")
     if empty:
         notes.append(f"Skipped {len(empty):,} empty column(s) with no name.")
     if header and len(kept) > 1 and kept[0] in nameless and are_row_names(frame[kept[0]]):

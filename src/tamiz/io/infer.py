@@ -82,7 +82,7 @@ def warn_of_case(columns: list[Cells]) -> None:
             f"Labels that differ only in {what} are kept apart in column(s) "
             f"{listing(cells.name for cells, _ in mixed)}, such as "
             f"{listing(first.distinct[position][:40] for position in group)}. "
-            "Use --ignore-case if they are the same."
+            "Use `ignore_case=True` if they are the same."
         )
 
 
@@ -106,7 +106,7 @@ def interpret(
         else:
             if spelled is not None and column in nominal:
                 values = spelled[column].where(values.notna())
-            markers = frozenset(options.na) if contents.literal else options.gap_markers
+            markers = frozenset(options.na) if contents.literal else options.missing_markers
             cells = Cells.of(name, values, markers, contents.place)
         is_nominal = is_declared or column in nominal
         if not is_nominal and not contents.literal:
@@ -134,12 +134,12 @@ def _note_leading_zeros(frame: pd.DataFrame, contents: Contents) -> None:
     if columns := [column for column, dtype in kinds.items() if dtype.kind in "iuf"]:
         contents.notes.append(
             f"Read as numbers despite leading zeros, such as {contents.padded[columns[0]]!r}: "
-            f"{listing(contents.names[column] for column in columns)}. Use --nominal for codes."
+            f"{listing(contents.names[column] for column in columns)}. Use `nominal` for codes."
         )
 
 
 def _mask_numeric_markers(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
-    """Make gaps of ``--na -999`` in columns that the format holds as numbers."""
+    """Make gaps of a marker such as -999 in columns that the format holds as numbers."""
     markers = pd.to_numeric([marker for marker in options.na if is_number(marker)], "coerce")
     if not len(markers):
         return frame

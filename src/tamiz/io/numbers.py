@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tamiz.io.base import GAP_MARKERS, ReadOptions, tidy
+from tamiz.io.base import MISSING_MARKERS, ReadOptions, tidy
 from tamiz.io.cells import Cells
 from tamiz.utils.errors import InputError, listing, warn
 
@@ -22,7 +22,7 @@ _TYPOGRAPHY = str.maketrans("\u2212\u2013\u202f\u2009\u2019", "--  '") | {
     0xFEE0 + code: code
     for code in range(0x21, 0x7F)  # Full-width forms.
 }
-_WORDS = {marker.lower(): np.nan for marker in GAP_MARKERS} | {
+_WORDS = {marker.lower(): np.nan for marker in MISSING_MARKERS} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
 _PADDED = re.compile(r"0[0-9]+")
@@ -94,7 +94,7 @@ def read_numbers(
     decimal = min(readings, key=lambda mark: (readings[mark].count(None), mark != usual_decimal))
     if None in readings[decimal]:
         fits = np.array([value is not None for value in readings[decimal]])
-        cells.report_strays(fits, "numbers", "--decimal or --thousands if it is a number")
+        cells.report_strays(fits, "numbers", "`decimal` or `thousands` if it is a number")
         return None
     decimal = _settled_decimal(cells, readings, decimal, options.stated_decimal)
     values = np.array(readings[decimal]) / np.array(divisors)
@@ -102,7 +102,7 @@ def read_numbers(
     if len(used - {""}) > 1 or used == {"", "%"}:
         raise InputError(
             f"Column {cells.name!r} mixes amounts in {listing(sorted(used))}. "
-            "Write them in one unit, or use --nominal or --ignore."
+            "Write them in one unit, or use `nominal` or `ignore`."
         )
     if any(symbols) or decimal != (options.stated_decimal or usual_decimal):
         first = f"{cells.distinct[0]!r} is {values[0]:.15g}"
@@ -124,14 +124,15 @@ def _settled_decimal(
     if stated and None in readings[stated]:
         raise InputError(
             f"Column {cells.name!r} does not have {stated!r} as its decimal mark: "
-            f"{cells.cite(readings[stated].index(None))}. Check --decimal and --thousands."
+            f"{cells.cite(readings[stated].index(None))}. Check `decimal` and `thousands`."
         )
     other = "." if likely == "," else ","
     marked = [position for position, cell in enumerate(cells.distinct) if other in cell]
     if marked and not stated and None not in readings[other]:
         raise InputError(
-            f"Column {cells.name!r} is ambiguous: {cells.cite(marked[0])}. Use --thousands "
-            f"{other!r} if that mark parts thousands, or --decimal {other!r} if it starts decimals."
+            f"Column {cells.name!r} is ambiguous: {cells.cite(marked[0])}. Use "
+            f"`thousands={other!r}` if that mark parts thousands, or `decimal={other!r}` if it "
+            "starts decimals."
         )
     return stated or likely
 
@@ -145,10 +146,10 @@ def _warn_of_quantities(cells: Cells) -> None:
     if len(units) >= 0.8 * len(probe) and len(set(units)) <= 3:
         way_out = "Remove the unit from the cells"
     elif all(map(_CLOCK.fullmatch, probe)):
-        way_out = "Put times in order with --date-format, such as '%H:%M'"
+        way_out = "Put times in order with `date_format`, such as '%H:%M'"
     else:
         return
     warn(
         f"Column {cells.name!r} is read as labels, though {cells.cite(0)}. "
-        f"{way_out}, or use --nominal to agree."
+        f"{way_out}, or use `nominal` to agree."
     )

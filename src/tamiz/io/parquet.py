@@ -37,7 +37,7 @@ def _contents(table: pa.Table) -> Contents:
         raise InputError("The file has no rows of data.")
     faults = {
         column: f"Column {name!r} holds {table.field(column).type}, not single numbers, dates or "
-        "labels. Leave it out with --ignore."
+        "labels. Leave it out with `ignore`."
         for column, name in names.items()
         if pa.types.is_nested(table.field(column).type) or _is_binary(table.field(column).type)
     }

@@ -57,10 +57,10 @@ def _contents(path: str, options: ReadOptions) -> Contents:
     if data.startswith(_WORKBOOK_MARKS):
         return read_excel(data, options)
     if options.sheet is not None:
-        raise InputError(f"--sheet is for Excel workbooks, and {path} is not one.")
+        raise InputError(f"`sheet` is for Excel workbooks, and {path} is not one.")
     if data.startswith(b"PAR1\x15"):
         if any(options.skipped) or not options.header:
-            raise InputError("--skip-rows and --no-header do not apply to Parquet files.")
+            raise InputError("`skip_rows` and `header=False` do not apply to Parquet files.")
         return read_parquet(data)
     text = as_utf8(data, options.encoding)
     del data
@@ -83,12 +83,12 @@ def _wanted(contents: Contents, options: ReadOptions, columns: Collection[str] |
     asked -= set(match_each(options.ignore, known))
     wanted = [column for column, name in contents.names.items() if name in asked]
     if not wanted:
-        raise InputError("No column is left to read. Check --ignore.")
+        raise InputError("No column is left to read. Check `ignore`.")
     uses = Counter(contents.names[column] for column in wanted)
     if repeated := [name for name, count in uses.items() if count > 1]:
         raise InputError(
             f"More than one column is named {listing(repeated)}. Rename them, leave them out with "
-            "--ignore, or use --no-header if the first row is data."
+            "`ignore`, or use `header=False` if the first row is data."
         )
     for column in wanted:
         if column in contents.faults:
@@ -116,9 +116,6 @@ def read_table(
 ) -> tuple[pd.DataFrame, pd.Series]:
     """Read a CSV, TSV, ARFF, Parquet or Excel file as features and a target.
 
-    Messages name these options as the command line does: ``--skip-rows`` is `skip_rows`, and
-    ``--no-header`` is ``header=False``.
-
     Parameters
     ----------
     path : str or path
@@ -134,7 +131,7 @@ def read_table(
     decimal, thousands : str, optional
         The marks in numbers. Either settles what ``1,234`` means.
     na : list of str
-        What marks a gap, besides an empty cell, NA, N/A, NaN, #N/A and ``?``.
+        What marks a missing value, besides an empty cell, NA, N/A, NaN, #N/A and ``?``.
     skip_rows : int or str
         How many lines, or rows of a sheet, to skip at the top. Or which to skip, counted from 1,
         as ranges: ``"2-2,40-42"``.

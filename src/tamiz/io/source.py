@@ -49,7 +49,7 @@ class Source:
         """The column that a user means by a name."""
         found = match(name, self.names)
         if found not in self._columns:
-            raise InputError(f"Column {found!r} is needed, but --ignore leaves it out.")
+            raise InputError(f"Column {found!r} is needed, but `ignore` leaves it out.")
         return found
 
     def target(self, name: object = None) -> str:
@@ -57,7 +57,7 @@ class Source:
         if len(self._columns) < 2:
             raise InputError(
                 f"The table has the one column {next(iter(self._columns))[:60]!r}, and needs a "
-                "target and a feature. Check --sep (such as --sep space) and --ignore."
+                "target and a feature. Check `sep` (such as `sep='space'`) and `ignore`."
             )
         return str(self.frame.columns[-1]) if name is None else self.find(name)
 

@@ -14,17 +14,18 @@ from tamiz.utils.errors import InputError
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a draft path with the same suffixes, which replaces `path` if the block ends well."""
     final = Path(path).expanduser().resolve()
-    if final.exists() and not final.is_file():
+    if os.path.exists(final) and not os.path.isfile(final):
         raise InputError(f"Cannot write {path}: it is not an ordinary file. Name a file.")
-    draft = final.with_name(f".{uuid.uuid4().hex[:8]}-{final.name}")
+    # Only the end of the name, since the whole may be as long as the file system allows.
+    draft = final.with_name(f".{uuid.uuid4().hex[:8]}-{final.name[-30:]}")
     try:
         draft.touch()
         yield draft
-        if final.exists():
+        if os.path.exists(final):
             shutil.copymode(final, draft)
         draft.replace(final)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
-        if draft.exists():
+        if os.path.exists(draft):
             draft.unlink()
