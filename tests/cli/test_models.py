@@ -5,12 +5,19 @@ import pytest
 from tamiz.models.registry import MODEL_NAMES
 
 FAST = {"knn", "naive-bayes", "lda", "qda", "logistic", "linear", "ridge"}
+FEWER_TREES = {
+    **dict.fromkeys(("forest", "lightgbm", "xgboost"), "n_estimators=5"),
+    "boosting": "max_iter=5",
+    "catboost": "iterations=5",
+}
 
 
 @pytest.mark.parametrize("model", MODEL_NAMES)
 def test_every_model(tamiz, loans, model):
+    if model in ("lightgbm", "xgboost", "catboost"):
+        pytest.importorskip(model)
     words = ["--model", model, "-k", 1, "--cv", 3, "--jobs", 1]
-    words += ["--model-param", "n_estimators=5"] if model in ("forest", "boosting") else []
+    words += ["--model-param", FEWER_TREES[model]] if model in FEWER_TREES else []
     words += ["--target", "salary"] if model == "linear" else ["--ignore", "salary"]
     result = tamiz("select", loans, *words, "--no-reasons", "--json").json
     assert (result["selected"], result["optimistic"]) == (["income"], True)

@@ -106,7 +106,7 @@ def test_a_generator_of_folds_survives_cloning_and_a_second_use():
 @pytest.mark.parametrize(
     ("scoring", "cv", "message"),
     [
-        ("neg_log_loss", 2, "SVC failed on the columns .*predict_proba.*--scoring"),
+        ("neg_log_loss", 2, "SVC failed on the columns .*predict_proba.*`scoring`"),
         ("roc_auc", LeaveOneOut(), "needs every class"),
         (lambda *_: np.nan, 2, "NaN in a fold"),
     ],

@@ -24,6 +24,8 @@ from tamiz.models.registry import MODEL_NAMES, named_model
 from tamiz.utils.parallel import Context
 from tests.naive import embedded as naive
 
+OPTIONAL = ("lightgbm", "xgboost", "catboost")
+
 
 def scores(model, X, y, n_jobs=1, **options):
     with Context(n_jobs) as context:
@@ -213,7 +215,7 @@ def test_the_held_out_rows_keep_groups_whole_and_every_class_in_training():
     assert set(table.target.values[train]) == set(table.target.values[held]) == {0, 1, 2}
 
 
-@pytest.mark.parametrize("name", MODEL_NAMES)
+@pytest.mark.parametrize("name", [name for name in MODEL_NAMES if name not in OPTIONAL])
 def test_every_named_model_scores_a_raw_table_whatever_its_scale(name):
     X, _, _, y = mixed(300)
     X = X.assign(flat=1.0, empty=np.nan, row=[f"r{row}" for row in range(300)])
@@ -221,8 +223,10 @@ def test_every_named_model_scores_a_raw_table_whatever_its_scale(name):
     task = "regression" if name in ("linear", "svm") else "classification"
     y = y if task == "regression" else classes_of(y, 2)
     model = named_model(name, task)
-    if name in ("forest", "boosting"):
+    if name == "forest":
         model[-1].set_params(n_estimators=5)
+    if name == "boosting":
+        model.set_params(max_iter=5)
     found = scores(model, X, y)
     assert (found[-3:] == 0).all()
     assert found[:2].min() > max(found[3], 0)

@@ -18,7 +18,8 @@ from tamiz.data.preprocessing import MOST_LEVELS, Encoding
 from tamiz.data.table import ALL
 from tamiz.data.validation import make_table
 from tamiz.models import preprocessor as module
-from tamiz.models.preprocessor import Preparation, Preparer
+from tamiz.models.preparation import Preparation
+from tamiz.models.preprocessor import Preparer
 from tamiz.utils.errors import InputError
 
 Y = np.arange(12) % 2

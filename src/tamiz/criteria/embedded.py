@@ -30,7 +30,7 @@ from tamiz.engine.objective import Objective, Retraining, Subset
 from tamiz.engine.ties import beats
 from tamiz.models.fit import Trainer, model_name
 from tamiz.models.scoring import require_defined
-from tamiz.models.tags import steps_of
+from tamiz.models.tags import HoldsModel, steps_of
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.capture import Captured, capture_warnings, warn_again
 from tamiz.utils.cluster import cluster_for
@@ -225,13 +225,13 @@ def _train(
         if estimate is None:
             model, scores = permutation_scores(trainer, columns, rows, context)
         else:
+            model = trainer.fit(columns, rows)
             X, y, weights = trainer.sample(table.original(columns), rows)
-            model = trainer.fit_to(columns, X, y, weights)
             scores = estimate.scores(Trained(model, X, y, weights), context)
     return model, np.where(table.constant[columns], 0.0, scores)
 
 
-class Embedded(HoldsFolds, Criterion):
+class Embedded(HoldsFolds, HoldsModel, Criterion):
     """The rise in a trained model's cost when a column goes, estimated without retraining.
 
     The estimate suits the model: squared weights for a linear SVM, the change in the kernel

@@ -25,6 +25,9 @@ from tamiz.data.folds import Fold
 from tamiz.data.frames import is_frame
 from tamiz.data.table import Table
 from tamiz.models.fit import Trainer
+from tamiz.models.labels import CodedLabels
+from tamiz.models.lasso import LogisticElasticNetCV
+from tamiz.models.libraries import library_of
 from tamiz.models.tags import steps_of
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.errors import InputError
@@ -121,6 +124,7 @@ def _by_columns(step: Any) -> Ints:
 _TRACERS = {
     "ColumnTransformer": _by_columns,
     "OneHotEncoder": _one_hot,
+    "CategoryPreparer": lambda step: step.encoding_.owners,
     "Preparer": lambda step: step.encoding_.owners,
     "SimpleImputer": _imputer,
 }
@@ -151,7 +155,7 @@ class Trained:
             y = np.ravel(last.transformer_.transform(y.reshape(-1, 1)))
             *more, last = steps_of(last.regressor_)
             front += more
-        self.predictor = last
+        self.predictor = last.estimator_ if isinstance(last, CodedLabels) else last
         self.y = y
         self.weights: Floats = np.ones(len(y)) if weights is None else weights
         self.n_columns: int = X.shape[1]
@@ -311,7 +315,7 @@ def logistic_rises(trained: Trained, _: Context) -> Floats:
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     chances = (odds / odds.sum(axis=1, keepdims=True)).T
     curvatures = weights * np.maximum(chances * (1 - chances), np.finfo(float).eps)
-    penalty = _logistic_penalty(model)
+    penalty = _logistic_penalty(model, weights.sum())
     rises = (_rises(trained, row, curvatures[k], penalty) for k, row in enumerate(coefficients))
     return sum(rises, np.zeros(trained.n_columns))
 
@@ -345,7 +349,9 @@ def _squares_penalty(model: Any, total_weight: float) -> float:
     return 0.0
 
 
-def _logistic_penalty(model: Any) -> float:
+def _logistic_penalty(model: Any, total_weight: float) -> float:
+    if isinstance(model, LogisticElasticNetCV):
+        return total_weight * model.alpha_ * (1 - model.l1_ratio)
     # Before scikit-learn 1.8 `penalty` names the kind; from then on `l1_ratio` does.
     kind = getattr(model, "penalty", "elasticnet")
     if kind in (None, "l1"):
@@ -481,9 +487,20 @@ def estimate_for(predictor: Any) -> Estimate | None:
         return Estimate("Wald estimates of the rise in squared error", least_squares_rises)
     if isinstance(predictor, linear_model.LogisticRegression):
         return Estimate("Wald estimates of the rise in deviance", logistic_rises)
+    if isinstance(predictor, LogisticElasticNetCV):
+        return Estimate("Wald estimates of the rise in deviance", logistic_rises)
+    if library_of(predictor):
+        return Estimate("the trees' importances", _total_gains)
     if hasattr(type(predictor), "feature_importances_"):
         return Estimate("the trees' importances", _importances)
     return None
+
+
+def _total_gains(trained: Trained, _: Context) -> Floats:
+    library = library_of(trained.predictor)
+    assert library is not None
+    gains = library.total_gains(trained.predictor)
+    return trained.per_column(gains / (gains.sum() or 1))
 
 
 def _importances(trained: Trained, _: Context) -> Floats:

@@ -13,15 +13,17 @@ from tamiz.engine.objective import Objective
 from tamiz.models.cross_validation import PlainObjective
 from tamiz.models.fit import Trainer
 from tamiz.models.scoring import require_defined
+from tamiz.models.tags import HoldsModel
 from tamiz.utils.errors import InputError, check_choice
 from tamiz.utils.parallel import Context
 
 
-class Wrapper(HoldsFolds, Criterion):
+class Wrapper(HoldsFolds, HoldsModel, Criterion):
     """The cross-validated score of a model on the subset.
 
     The score is the mean of `sklearn.model_selection.cross_val_score`, on folds that are fixed
-    once. Categories are encoded and gaps filled inside each fold, unless the model does that.
+    once. Categories are encoded and missing values filled in inside each fold, unless the
+    model does that.
     The highest score that a search finds is optimistic; `tamiz.assess` gives an honest one.
 
     Parameters

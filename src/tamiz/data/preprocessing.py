@@ -7,7 +7,8 @@ Everything is learnt from the training rows, with their weights:
   the indicators never add up to the intercept. Of very many levels only the `MOST_LEVELS`
   commonest count (the earlier on a tie). Any other level reads as the first. A category left
   with no indicator gives one output of zeros.
-- A gap becomes the mean of the output's known values, unless gaps are kept; 0 if none is known.
+- A missing value becomes the mean of the output's known values, unless missing values are kept;
+  0 if none is known.
 """
 
 from dataclasses import dataclass
@@ -34,7 +35,7 @@ class Encoding:
     codes : ndarray
         The code of the level that it indicates, or `AS_IS`, or `NO_LEVEL` for zeros.
     fills : ndarray
-        What a gap becomes.
+        What a missing value becomes.
     """
 
     owners: Ints
@@ -63,8 +64,8 @@ class Encoding:
         if keep_gaps:
             fills = np.where(np.isnan(block).all(axis=1), 0, np.nan)
             return cls(owners, codes, fills[owners])
-        with_gaps = cls(owners, codes, np.full(len(owners), np.nan)).apply(block)
-        return cls(owners, codes, _known_means(with_gaps, weights))
+        unfilled = cls(owners, codes, np.full(len(owners), np.nan)).apply(block)
+        return cls(owners, codes, _known_means(unfilled, weights))
 
     @cached_property
     def starts(self) -> Ints:
@@ -74,26 +75,31 @@ class Encoding:
     def apply(self, block: Floats) -> Floats:
         """A fresh array with one row per output, for a block of any rows."""
         outputs = block[self.owners]
-        gaps = np.isnan(outputs)
+        missing = np.isnan(outputs)
         indicators = self.codes != AS_IS
         outputs[indicators] = outputs[indicators] == self.codes[indicators, None]
-        np.copyto(outputs, self.fills[:, None], where=gaps)
+        np.copyto(outputs, self.fills[:, None], where=missing)
         return outputs
 
 
-def _indicated(column: Floats, weights: Floats) -> Ints:
+def commonest_levels(column: Floats, weights: Floats, most: int) -> Ints:
+    """The codes, ascending, of the `most` levels with most weight (the earlier on a tie)."""
     known = ~np.isnan(column)
     totals = np.bincount(column[known].astype(np.int64), weights[known])
-    commonest = np.argsort(-totals, kind="stable")[:MOST_LEVELS]
-    levels = np.sort(commonest[totals[commonest] > 0])
+    commonest = np.argsort(-totals, kind="stable")[:most]
+    return np.sort(commonest[totals[commonest] > 0])
+
+
+def _indicated(column: Floats, weights: Floats) -> Ints:
+    levels = commonest_levels(column, weights, MOST_LEVELS)
     return levels[1:] if len(levels) > 1 else np.array([NO_LEVEL])
 
 
 def _known_means(outputs: Floats, weights: Floats) -> Floats:
-    # Measured from the lowest value, so that a constant's gaps get exactly that constant.
+    # Measured from the lowest value, so that a constant is filled in with exactly that constant.
     lowest = np.nan_to_num(np.fmin.reduce(outputs, axis=1))
-    gaps = np.isnan(outputs)
-    totals = ~gaps @ weights
-    sums = np.where(gaps, 0, outputs - lowest[:, None]) @ weights
+    missing = np.isnan(outputs)
+    totals = ~missing @ weights
+    sums = np.where(missing, 0, outputs - lowest[:, None]) @ weights
     means: Floats = lowest + sums / np.where(totals > 0, totals, 1)
     return means

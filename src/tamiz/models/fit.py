@@ -9,25 +9,34 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.dummy import DummyRegressor
 
 from tamiz.data.folds import Fold
 from tamiz.data.frames import has_single_precision, is_frame, take_rows
 from tamiz.data.table import Columns, Table
-from tamiz.models.preprocessor import Preparation
+from tamiz.models.inner_folds import early_stopping_rows, inner_folds
+from tamiz.models.labels import CodedLabels
+from tamiz.models.libraries import Validation, library_of
+from tamiz.models.preparation import Preparation, behind, needs_class_codes
 from tamiz.models.scoring import make_scoring
 from tamiz.models.tags import (
+    innermost,
+    is_a,
+    parts_of,
     reads_only_numbers,
     shares_a_generator,
     steps_of,
     task_of,
+    unfitted,
     weight_parameters,
 )
 from tamiz.utils.arrays import Array, Floats, Ints
-from tamiz.utils.cluster import is_in_worker
 from tamiz.utils.errors import InputError, listing
 
-# A Dask worker may have several threads, and two fits at once would draw each other's numbers.
+Sample = tuple[Any, Array, Floats | None]
+"""Some rows of `X`, of the target's labels and of the weights."""
+
+# Two fits on threads of one process would draw each other's random numbers.
 _one_generator = threading.RLock()
 
 
@@ -42,7 +51,11 @@ class Trainer:
         self.estimator = seeded(estimator, seed)
         self.table = table
         self.scoring = make_scoring(scoring, table.target)
+        self.seed = seed
         self.preparation = Preparation(self.estimator, table)
+        library, model = self.preparation.library, innermost(self.estimator)[1]
+        self._stops_early = bool(library and library.stops_early(model.get_params()))
+        self._needs_codes = needs_class_codes(self.estimator)
 
     def quickest(self, columns: Ints | tuple[int, ...]) -> "Trainer":
         """A trainer with the same scores on these columns, whose models may not take the frame."""
@@ -57,15 +70,42 @@ class Trainer:
         if has_single_precision(table.source) and table.matrix.dtype != np.float32:
             return None
         numbers = replace(table, source=table.matrix, has_names=False)
-        return Trainer(self.estimator, numbers, scoring)
+        return Trainer(self.estimator, numbers, scoring, self.seed)
 
     def fit(self, columns: Columns, rows: Ints | None = None) -> Any:
         """A new model, trained on some rows or on all."""
-        return self.fit_to(columns, *self.sample(self.table.original(columns), rows))
+        return self._fit(columns, self.table.original(columns), rows)
 
     def fit_to(self, columns: Columns, X: Any, y: Array, weights: Floats | None) -> Any:
-        """A new model, trained on a `sample` of these columns."""
-        return fit_weighted(clone(self.preparation.model(columns)), X, y, weights)
+        """A new model, trained on any sample of these columns, whose rows count as independent."""
+        return self._fit_sample(columns, (X, y, weights), None, None)
+
+    def _fit(self, columns: Columns, X: Any, rows: Ints | None) -> Any:
+        held = None
+        if self._stops_early:
+            rows, held_rows = early_stopping_rows(self.table, rows, self.seed)
+            held = Validation(*self.sample(X, held_rows))
+        every = np.arange(self.table.n_rows) if rows is None else rows
+        return self._fit_sample(columns, self.sample(X, rows), every, held)
+
+    def _fit_sample(
+        self, columns: Columns, sample: Sample, rows: Ints | None, held: Validation | None
+    ) -> Any:
+        X, y, weights = sample
+        index = columns if isinstance(columns, slice) else np.asarray(columns)
+        owners, classes = np.arange(self.table.n_columns)[index], None
+        if (preparer := self.preparation.preparer(columns)) is not None:
+            X = preparer.fit_transform(X, sample_weight=weights)
+            owners = owners[preparer.encoding_.owners]
+            held = held and replace(held, X=preparer.transform(held.X))
+        if self._needs_codes and not _are_codes(np.unique(y)):
+            classes, y = np.unique(y, return_inverse=True)
+            held = held and replace(held, y=np.searchsorted(classes, held.y))
+        model = self.preparation.for_inputs(owners)
+        keywords = {} if held is None else _validation_keywords(model, (X, y, weights), held)
+        with inner_folds(model, self.table, rows, self.seed):
+            fit_weighted(model, X, y, weights, **keywords)
+        return behind(preparer, model if classes is None else CodedLabels.around(model, classes))
 
     def score(self, model: Any, columns: Columns, rows: Ints) -> float:
         """The score of a trained model on some rows."""
@@ -75,11 +115,11 @@ class Trainer:
         """For each fold, the score on its test rows of a model trained on its training rows."""
         X = self.table.original(columns)
         return [
-            self.scoring(self.fit_to(columns, *self.sample(X, train)), *self.sample(X, test))
+            self.scoring(self._fit(columns, X, train), *self.sample(X, test))
             for train, test in folds
         ]
 
-    def sample(self, X: Any, rows: Ints | None) -> tuple[Any, Array, Floats | None]:
+    def sample(self, X: Any, rows: Ints | None) -> Sample:
         """Some rows (or all) of `X`, of the target's labels and of the weights."""
         labels, weights = self.table.target.labels, self.table.weights
         if rows is None:
@@ -93,7 +133,7 @@ class Trainer:
             yield
         except InputError:
             raise
-        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        except Exception as error:  # each library has errors of its own
             cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise InputError(
                 f"{model_name(self.estimator)} failed on the columns "
@@ -102,15 +142,38 @@ class Trainer:
             ) from error
 
 
-def fit_weighted(model: Any, X: Any, y: Array, weights: Floats | None) -> Any:
+def fit_weighted(model: Any, X: Any, y: Array, weights: Floats | None, **keywords: Any) -> Any:
     """Fit `model` itself. Weights are frequencies, so every step that takes them gets them."""
-    with _one_generator if is_in_worker() and shares_a_generator(model) else nullcontext():
-        if weights is None:
-            model.fit(X, y)
-            return model
-        with config_context(enable_metadata_routing=False):
-            model.fit(X, y, **dict.fromkeys(weight_parameters(model), weights))
-        return model
+    if weights is not None:
+        keywords |= dict.fromkeys(weight_parameters(model), weights)
+    with (
+        _one_generator if shares_a_generator(model) else nullcontext(),
+        config_context(enable_metadata_routing=False) if keywords else nullcontext(),
+    ):
+        model.fit(X, y, **keywords)
+    return model
+
+
+def _are_codes(classes: Array) -> bool:
+    return classes.dtype.kind in "iu" and np.array_equal(classes, np.arange(len(classes)))
+
+
+def _validation_keywords(estimator: Any, sample: Sample, held: Validation) -> dict[str, Any]:
+    """The keywords of `fit` that hand the held-out rows to a model that stops early."""
+    front, model, prefix = innermost(estimator)
+    if front:  # a pipeline does not transform them, so a copy of its transformers does
+        X, y, weights = sample
+        for step in map(unfitted, front):
+            own = {} if weights is None else dict.fromkeys(weight_parameters(step), weights)
+            X = step.fit_transform(X, y, **own)
+            held = replace(held, X=step.transform(held.X))
+    for part in parts_of(estimator):
+        if is_a(part, "TransformedTargetRegressor"):
+            scaled = unfitted(part).set_params(regressor=DummyRegressor()).fit(*sample[:2])
+            held = replace(held, y=np.ravel(scaled.transformer_.transform(held.y[:, None])))
+    library = library_of(model)
+    assert library is not None
+    return {prefix + name: own for name, own in library.validation_keywords(model, held).items()}
 
 
 def check_model(estimator: Any, table: Table) -> None:
@@ -134,21 +197,35 @@ def check_model(estimator: Any, table: Table) -> None:
 
 
 def seeded(estimator: Any, seed: int) -> Any:
-    """An unfitted copy in which every `random_state` that was None is `seed`."""
-    copy = clone(estimator)
-    unseeded = [
-        name
-        for name, value in copy.get_params().items()
-        if value is None and name.rpartition("__")[2] == "random_state"
-    ]
-    if unseeded:
-        copy.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+    """An unfitted, quiet copy in which every `random_state` that was None is `seed`.
+
+    That includes the `random_state` of a splitter which a part has as a parameter.
+    """
+    copy = unfitted(estimator)
+    changes = {}
+    for name, value in copy.get_params().items():
+        if value is None and name.rpartition("__")[2] == "random_state":
+            changes[name] = seed % 2**32
+        elif _is_unseeded_splitter(value):
+            value.random_state = seed % 2**32  # in the copy's own splitter
+    if changes:
+        copy.set_params(**changes)
+    for part in parts_of(copy):
+        if (library := library_of(part)) and (quiet := library.quiet(part.get_params())):
+            part.set_params(**quiet)
     return copy
+
+
+def _is_unseeded_splitter(value: Any) -> bool:
+    shuffles = hasattr(value, "get_n_splits") and getattr(value, "shuffle", True)
+    return bool(shuffles) and getattr(value, "random_state", 0) is None
 
 
 def is_fragile(estimator: Any) -> bool:
     """A discriminant fails on columns that are constant in the classes, or outnumber their rows."""
-    return model_name(estimator).endswith("DiscriminantAnalysis")
+    return is_a(
+        steps_of(estimator)[-1], "LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"
+    )
 
 
 def model_name(estimator: Any) -> str:

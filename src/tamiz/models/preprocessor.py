@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.pipeline import Pipeline
 
-from tamiz.data.frames import as_source, column_names, is_frame, take_columns, to_pandas
-from tamiz.data.preprocessing import AS_IS, NO_LEVEL, Encoding
+from tamiz.data.frames import as_source, column_names, take_columns, to_pandas
+from tamiz.data.preprocessing import AS_IS, NO_LEVEL, Encoding, commonest_levels
 from tamiz.data.table import ALL, Columns, Table
 from tamiz.data.validation import as_numbers
-from tamiz.models.tags import does_own_encoding, takes_gaps, takes_sparse
+from tamiz.models.libraries import are_safe_names
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError, listing
 from tamiz.utils.memory import require_memory
@@ -23,7 +21,8 @@ from tamiz.utils.parallel import slices
 _CELLS_PER_PIECE = 1 << 21
 
 
-class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+# Its outputs are a model's inputs, so scikit-learn's global `transform_output` must not wrap them.
+class Preparer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
     """Code raw columns as their `Table` did, then apply an `Encoding` learnt from the rows of fit.
 
     Parameters
@@ -32,9 +31,9 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         The columns' names, by which a frame's columns are found.
     levels : tuple
         Per column: None for a number or a date; its labels as text for a category; no label for an
-        identifier, which gives zeros. A label that is not listed reads as a gap.
+        identifier, which gives zeros. A label that is not listed reads as missing.
     keep_gaps, keep_sparse : bool
-        Whether gaps stay NaN, and whether sparse input gives sparse output.
+        Whether missing values stay NaN, and whether sparse input gives sparse output.
 
     Attributes
     ----------
@@ -66,7 +65,11 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_clone__(self) -> Self:
         # The parameters are never changed, and copying thousands of labels for each fit is slow.
-        return type(self)(self.names, self.levels, self.keep_gaps, self.keep_sparse)
+        return type(self)(**self.get_params(deep=False))
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Does nothing. It lets a pipeline that holds a preparer call `set_output` on its steps."""
+        return self
 
     def fit(self, X: Any, y: Any = None, sample_weight: Floats | None = None) -> Self:
         self._learn(self._matched(X), sample_weight)
@@ -101,7 +104,7 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return np.array(outputs, object)
 
     def new_labels(self, X: Any) -> dict[int, list[Any]]:
-        """By position, the values of `X` that read as gaps because `levels` does not list them."""
+        """By position, the values of `X` that read as missing, since `levels` lacks them."""
         X, found = self._matched(X), {}
         for position, labels in enumerate(self.levels):
             if labels:
@@ -156,9 +159,87 @@ class Preparer(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         if (infinite := np.isinf(block).any(axis=1)).any():
             raise InputError(
                 f"Infinity in column {listing(frame.columns[infinite])}. Replace it with a number "
-                "or a gap."
+                "or a missing value."
             )
         return block
+
+
+class CategoryPreparer(Preparer, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Make a frame for a model with native categories: one output for each column.
+
+    A category becomes a pandas categorical of its levels' codes, a date becomes seconds, and
+    missing values stay missing.
+
+    Parameters
+    ----------
+    names, levels
+        As for `Preparer`.
+    native : tuple of bool
+        The columns that become categoricals.
+    most_levels : int
+        Only so many of the commonest levels in the training rows are kept. Any other level reads
+        as missing.
+    label_missing : bool
+        Whether a category's missing values become the level -1.
+
+    Attributes
+    ----------
+    dtypes_ : dict
+        By position, the type of each categorical.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[Any] | None,
+        levels: Sequence[Sequence[str] | None],
+        native: Sequence[bool],
+        most_levels: int,
+        label_missing: bool = False,
+    ) -> None:
+        super().__init__(names, levels, keep_gaps=True)
+        self.native = native
+        self.most_levels = most_levels
+        self.label_missing = label_missing
+
+    @classmethod
+    def of_native(
+        cls, table: Table, columns: Columns, native: Bools, most_levels: int, label_missing: bool
+    ) -> Self:
+        """An unfitted preparer. A `native` column of numbers has each of its values as a level."""
+        plain, view = Preparer.of(table, columns), table.select(columns)
+        levels = list(plain.levels)
+        for position in np.flatnonzero(native & ~view.nominal).tolist():
+            values = view.block([position])
+            levels[position] = tuple(map(str, np.unique(values[~np.isnan(values)]).tolist()))
+        return cls(plain.names, tuple(levels), tuple(native.tolist()), most_levels, label_missing)
+
+    def transform(self, X: Any) -> Any:
+        X = self._matched(X)
+        require_memory(8 * X.shape[0] * X.shape[1], "The model's dense input")
+        block = self._block(X, slice(0, X.shape[1]))
+        np.copyto(block, self.encoding_.fills[:, None], where=np.isnan(block))
+        outputs: list[Any] = list(block)
+        for position, dtype in self.dtypes_.items():
+            codes = np.nan_to_num(block[position], nan=-1).astype(np.int64)
+            places = dtype.categories.get_indexer(codes)
+            places = np.maximum(places, 0) if self.label_missing else places
+            outputs[position] = pd.Categorical.from_codes(places, dtype=dtype)
+        return pd.DataFrame(dict(zip(self.get_feature_names_out(), outputs, strict=True)))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The columns' own names if every library takes them, or else ``x0, x1, ...``."""
+        if self.names and are_safe_names(self.names):
+            return np.array(self.names, object)
+        return np.array([f"x{column}" for column in range(len(self.levels))], object)
+
+    def _learn(self, X: Any, weights: Floats | None) -> None:
+        block = self._block(X, slice(0, X.shape[1]))
+        weights = np.ones(X.shape[0]) if weights is None else np.asarray(weights, np.float64)
+        self.encoding_ = Encoding.learn(block, np.zeros(len(block), np.int64), keep_gaps=True)
+        self.dtypes_ = {}
+        for position in np.flatnonzero(self.native).tolist():
+            codes = commonest_levels(block[position], weights, self.most_levels).tolist() or [0]
+            self.dtypes_[position] = pd.CategoricalDtype([-1] * self.label_missing + codes)
 
 
 def _frame(X: Any, columns: slice) -> pd.DataFrame:
@@ -191,68 +272,7 @@ def _codes(column: pd.Series, labels: Sequence[str]) -> Array:
 
 
 def _spellings(value: object) -> tuple[str, ...]:
-    # A gap turns a column of whole codes into floats, so 3 and 3.0 are one label.
+    # A missing value turns a column of whole codes into floats, so 3 and 3.0 are one label.
     if isinstance(value, int | float) and value % 1 == 0:
         return str(value), str(int(value)), str(float(value))
     return (str(value),)
-
-
-class Preparation:
-    """What one estimator needs on one table, settled once for all subsets.
-
-    Attributes
-    ----------
-    needed : ndarray
-        The columns that the estimator cannot take as they are: none, if it encodes them itself.
-    keep_gaps, keep_sparse : bool
-        Whether it takes gaps, and whether the table is sparse and it takes that.
-    """
-
-    def __init__(self, estimator: Any, table: Table) -> None:
-        self.estimator = estimator
-        self.table = table
-        self.keep_gaps = takes_gaps(estimator)
-        self.keep_sparse = table.is_sparse and takes_sparse(estimator)
-        kinds = _dtype_kinds(table)
-        needed = _not_numbers(table, kinds) | (table.has_gaps & (not self.keep_gaps))
-        needed |= table.is_sparse and not self.keep_sparse
-        # Any model runs on categories that are coded as numbers, so a trial would prove nothing.
-        only_codes = set(kinds[table.nominal]) - {"b"} == {"f"}
-        own_encoding = bool(needed.any()) and does_own_encoding(
-            estimator, table, may_try=not only_codes
-        )
-        self.needed: Bools = needed & (not own_encoding)
-
-    def model(self, columns: Columns) -> Any:
-        """The estimator (not a copy), behind a preparer if these columns need one."""
-        index = columns if isinstance(columns, slice) else np.asarray(columns)
-        if not self.needed[index].any():
-            return self.estimator
-        preparer = Preparer.of(
-            self.table, columns, keep_gaps=self.keep_gaps, keep_sparse=self.keep_sparse
-        )
-        return Pipeline([("prepare", preparer), ("model", self.estimator)])
-
-
-def _not_numbers(table: Table, kinds: Array) -> Bools:
-    """The columns that scikit-learn would refuse, or would misread as quantities."""
-    as_they_are = np.where(table.nominal, (kinds == "b") & ~table.has_gaps, kinds == "f")
-    # scikit-learn refuses a frame with some names that are text and some that are not.
-    mixed_names = table.has_names and len({type(name) is str for name in table.names}) > 1
-    return np.asarray(~as_they_are | mixed_names)
-
-
-def _dtype_kinds(table: Table) -> Array:
-    """Per column: ``"f"`` for real numbers, ``"b"`` for booleans, or another letter."""
-    source = table.source
-    if isinstance(source, pd.DataFrame):
-        kinds = [dtype.kind for dtype in source.dtypes]
-    elif is_frame(source):
-        kinds = [
-            "f" if dtype.is_integer() or dtype.is_float() else "b" if dtype == nw.Boolean else "O"
-            for dtype in nw.from_native(source, eager_only=True).schema.values()
-        ]
-    else:
-        kinds = [source.dtype.kind] * source.shape[1]
-    letters = np.array(kinds)[table.positions]
-    return np.where((letters == "i") | (letters == "u"), "f", letters)

@@ -1,6 +1,5 @@
-"""What a user's estimator can take as it is: raw columns, gaps, sparse input, weights."""
+"""What a user's estimator is made of, and what it takes: raw columns, missing values, weights."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,23 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from tamiz.data.frames import take_rows
-from tamiz.data.table import Table
 from tamiz.data.target import Task
 
-_ENCODERS = {"ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder"}
-_MAY_ENCODE = {"FeatureUnion", "FunctionTransformer"}
-_BOOSTERS = {"HistGradientBoostingClassifier", "HistGradientBoostingRegressor"}
-_READ_NAMES = _ENCODERS | _MAY_ENCODE | _BOOSTERS
-_LIBLINEAR = {"LinearSVC", "LinearSVR"}
-_TRIAL_ROWS = 200
+_ENCODERS = ("ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
+_MAY_ENCODE = ("FeatureUnion", "FunctionTransformer")
+_IMPUTERS = ("SimpleImputer", "KNNImputer", "IterativeImputer")
+_READ_NAMES = (*_ENCODERS, *_MAY_ENCODE, "BaseHistGradientBoosting")
+_COMMITTEES = ("VotingClassifier", "VotingRegressor", "StackingClassifier", "StackingRegressor")
+# These hand their input, and the keywords of `fit`, to the one model inside them.
+_PASS_ON = ("BaseSearchCV", "TransformedTargetRegressor")
+
+
+def is_a(thing: Any, *classes: str, library: str = "sklearn") -> bool:
+    """`isinstance` for a library's classes, given by name so that none has to be imported."""
+    return any(
+        kind.__name__ in classes and kind.__module__.partition(".")[0] == library
+        for kind in type(thing).__mro__
+    )
 
 
 def steps_of(estimator: Any) -> list[Any]:
@@ -26,6 +32,62 @@ def steps_of(estimator: Any) -> list[Any]:
     if not isinstance(estimator, Pipeline):
         return [estimator]
     return [inner for _, step in _named_steps(estimator) for inner in steps_of(step)]
+
+
+def parts_of(estimator: Any) -> list[Any]:
+    """An estimator and all the estimators nested in it."""
+    inner = estimator.get_params().values() if _is_estimator(estimator) else ()
+    return [estimator, *filter(_is_estimator, inner)]
+
+
+def wrapped(estimator: Any) -> list[Any]:
+    """The models to which a meta-estimator was told to hand its input."""
+    parameters = estimator.get_params(deep=False) if _is_estimator(estimator) else {}
+    inner = [parameters.get("estimator"), parameters.get("regressor")]
+    inner += [model for _, model in parameters.get("estimators") or []]
+    return [model for model in inner if hasattr(model, "fit")]
+
+
+def innermost(estimator: Any) -> tuple[list[Any], Any, str]:
+    """The model inside pipelines, parameter searches and target transformers.
+
+    Returns the transformers before it, the model, and the prefix of the keywords of `fit` that
+    reach it.
+    """
+    if isinstance(estimator, Pipeline):
+        *before, (name, last) = _named_steps(estimator)
+        front, model, prefix = innermost(last)
+        own = [inner for _, step in before for inner in steps_of(step)]
+        return own + front, model, f"{name}__{prefix}"
+    if is_a(estimator, *_PASS_ON) and (inner := wrapped(estimator)):
+        return innermost(inner[0])
+    return [], estimator, ""
+
+
+def unfitted(estimator: Any) -> Any:
+    """scikit-learn's `clone`, also for CatBoost with a list parameter, which `clone` refuses."""
+    return _rebuilt(estimator) if _holds_catboost(estimator) else clone(estimator)
+
+
+def _holds_catboost(estimator: Any) -> bool:
+    return any(is_a(part, "CatBoost", library="catboost") for part in parts_of(estimator))
+
+
+def _rebuilt(thing: Any) -> Any:
+    return type(thing)(**{name: _copied(own) for name, own in thing.get_params(deep=False).items()})
+
+
+def _copied(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_copied, value))
+    return unfitted(value) if _is_estimator(value) else clone(value, safe=False)
+
+
+class HoldsModel:
+    """A mixin with which `clone` copies an object whose parameter is any model, even CatBoost's."""
+
+    def __sklearn_clone__(self) -> Any:
+        return _rebuilt(self) if _holds_catboost(self) else super().__sklearn_clone__()  # type: ignore[misc]
 
 
 def task_of(estimator: Any) -> Task | None:
@@ -40,21 +102,30 @@ def takes_sparse(estimator: Any) -> bool:
     return bool(tags and tags.input_tags.sparse)
 
 
-def takes_gaps(estimator: Any) -> bool:
+def takes_missing(estimator: Any) -> bool:
+    """Whether the estimator takes missing values, or fills them in before a step that does not."""
     for step in steps_of(estimator):
-        if type(step).__name__.endswith("Imputer"):
+        if is_a(step, *_IMPUTERS):
             return True
-        if inner := _wrapped(step):
-            return all(map(takes_gaps, inner))
+        if inner := wrapped(step):
+            return all(map(takes_missing, inner))
         if not ((tags := _tags(step)) and tags.input_tags.allow_nan):
             return False
     return True
 
 
-def does_own_encoding(estimator: Any, table: Table, *, may_try: bool) -> bool:
-    """Whether to hand over raw columns. Code from outside scikit-learn is tried on a few rows."""
-    known = _known_to_encode(estimator)
-    return may_try and _fits_raw(estimator, table) if known is None else known
+def encodes_itself(estimator: Any) -> bool | None:
+    """Whether the estimator turns labels into numbers itself; None if it does not declare that."""
+    steps = steps_of(estimator)
+    first = next((step for step in steps if not is_a(step, "SimpleImputer")), steps[-1])
+    if is_a(first, *_ENCODERS):
+        return True
+    if inner := wrapped(first):
+        return None if any(encodes_itself(model) is not False for model in inner) else False
+    library = type(first).fit.__module__.partition(".")[0]
+    if library in ("sklearn", "tamiz", "lightgbm", "xgboost", "catboost"):
+        return None if is_a(first, *_MAY_ENCODE) else False
+    return None
 
 
 def reads_only_numbers(part: Any) -> bool:
@@ -63,19 +134,18 @@ def reads_only_numbers(part: Any) -> bool:
         return all(map(reads_only_numbers, part.values() if isinstance(part, dict) else part))
     if part is None or np.isscalar(part) or isinstance(part, np.ndarray | np.random.RandomState):
         return True
-    if not type(part).__module__.startswith("sklearn.") or type(part).__name__ in _READ_NAMES:
+    if not type(part).__module__.startswith("sklearn.") or is_a(part, *_READ_NAMES):
         return False
     return not hasattr(part, "get_params") or reads_only_numbers(part.get_params(deep=False))
 
 
 def shares_a_generator(estimator: Any) -> bool:
     """Whether a part draws on the one random generator that liblinear, or libsvm, has."""
-    inner = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
     return any(
-        any(kind.__name__ in _LIBLINEAR for kind in type(part).__mro__)
+        is_a(part, "LinearSVC", "LinearSVR")
         or getattr(part, "solver", None) == "liblinear"
         or getattr(part, "probability", None) is True
-        for part in (estimator, *inner)
+        for part in parts_of(estimator)
     )
 
 
@@ -87,12 +157,19 @@ def weight_parameters(estimator: Any) -> list[str]:
             for name, step in _named_steps(estimator)
         ]
         return [keyword for step in per_step for keyword in step] if per_step[-1] else []
+    if is_a(estimator, *_COMMITTEES):
+        final = getattr(estimator, "final_estimator", None)
+        members = [*wrapped(estimator), *([] if final is None else [final])]
+        takes = all(weight_parameters(member) == ["sample_weight"] for member in members)
+        return ["sample_weight"] if takes else []
     if has_fit_parameter(estimator, "sample_weight"):
         return ["sample_weight"]
-    # Parameter searches and target transformers pass their keywords on.
-    passes_on = hasattr(estimator, "refit") or hasattr(estimator, "regressor")
-    inner = _wrapped(estimator)
-    return weight_parameters(inner[0]) if passes_on and inner else []
+    inner = wrapped(estimator)
+    return weight_parameters(inner[0]) if is_a(estimator, *_PASS_ON) and inner else []
+
+
+def _is_estimator(thing: Any) -> bool:
+    return hasattr(thing, "get_params") and not isinstance(thing, type)
 
 
 def _named_steps(pipeline: Any) -> list[tuple[str, Any]]:
@@ -104,38 +181,3 @@ def _tags(estimator: Any) -> Any:
         return get_tags(estimator)
     except AttributeError:  # it does not inherit from BaseEstimator
         return None
-
-
-def _wrapped(estimator: Any) -> list[Any]:
-    """The models to which a meta-estimator was told to hand its input."""
-    parameters = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
-    inner = [parameters.get("estimator"), parameters.get("regressor")]
-    inner += [model for _, model in parameters.get("estimators") or []]
-    return [model for model in inner if hasattr(model, "fit")]
-
-
-def _known_to_encode(estimator: Any) -> bool | None:
-    steps = steps_of(estimator)
-    first = next((step for step in steps if type(step).__name__ != "SimpleImputer"), steps[-1])
-    name = type(first).__name__
-    if name in _ENCODERS:
-        return True
-    if inner := _wrapped(first):
-        return None if any(_known_to_encode(model) is not False for model in inner) else False
-    if name in _MAY_ENCODE or not type(first).fit.__module__.startswith("sklearn."):
-        return None
-    return False
-
-
-def _fits_raw(estimator: Any, table: Table) -> bool:
-    rows = np.arange(0, table.n_rows, max(table.n_rows // _TRIAL_ROWS, 1))
-    if table.target.is_classification:
-        rows = np.union1d(rows, np.unique(table.target.values, return_index=True)[1])
-    if table.has_gaps.any():
-        rows = np.union1d(rows, np.isnan(table.block(table.has_gaps)).argmax(axis=1))
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            clone(estimator).fit(take_rows(table.original(), rows), table.target.labels[rows])
-    except Exception:  # a library may refuse text with any kind of error
-        return False
-    return True

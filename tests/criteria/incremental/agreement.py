@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_validate
 from tamiz.criteria import Wrapper
 from tamiz.data.validation import make_table
 from tamiz.engine.objective import minus, plus
-from tamiz.models.preprocessor import Preparation
+from tamiz.models.preparation import Preparation
 from tamiz.models.scoring import make_scoring
 from tamiz.utils.parallel import Context
 
