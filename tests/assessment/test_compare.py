@@ -234,7 +234,7 @@ def test_no_time_at_all():
     with pytest.warns(TamizWarning, match="no room"):
         found = compare(*planted(), time_limit=0)
     assert found.table["score"].isna().all()
-    assert "--time-limit" in found.reason
+    assert "`time_limit`" in found.reason
 
 
 def test_workers_change_nothing():

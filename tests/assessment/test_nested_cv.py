@@ -28,7 +28,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 from tamiz import FeatureExtractor, FeatureSelector, assess, criteria, datasets, load
-from tamiz.assessment.nested_cv import shuffled_target
 from tamiz.data.validation import make_table
 from tamiz.stats import intervals
 from tamiz.utils.errors import InputError, TamizWarning
@@ -238,11 +237,11 @@ def test_permutations_tell_signal_from_noise():
 def test_groups_with_one_label_swap_it_and_others_shuffle_within():
     X, y, groups = patients()
     rng = np.random.default_rng(0)
-    swapped = shuffled_target(make_table(X, y, groups=groups), rng).values
+    swapped = next(make_table(X, y, groups=groups).shuffles(rng)).target.values
     assert (swapped == swapped[:30][groups]).all()
     assert (swapped.sum(), (swapped != y).any()) == (y.sum(), True)
     mixed = rng.integers(0, 2, len(y))
-    within = shuffled_target(make_table(X, mixed, groups=groups), rng).values
+    within = next(make_table(X, mixed, groups=groups).shuffles(rng)).target.values
     assert (np.bincount(groups, within) == np.bincount(groups, mixed)).all()
     assert (within != mixed).any()
 

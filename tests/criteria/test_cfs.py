@@ -160,5 +160,5 @@ def test_filled_gaps_are_noted():
 
 @pytest.mark.parametrize("option", ["missing", "cut_cost", "weka_zero_rule", "locally_predictive"])
 def test_bad_parameters_are_named(option):
-    with pytest.raises(ValueError, match=f"{option} must be one of"):
+    with pytest.raises(ValueError, match=f"`{option}` must be one of"):
         CFS(**{option: "perhaps"}).bind(make_table(*problem(9, "regression")[:2]))

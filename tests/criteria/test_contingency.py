@@ -73,7 +73,7 @@ def test_refusals():
     X, y, _ = entropy.awkward_table(4)
     with pytest.raises(ValueError, match=r"is for classification.*'correlation'"):
         scores(InfoGain(), X, y + np.linspace(0, 1, len(y)))
-    with pytest.raises(ValueError, match="missing must be one of"):
+    with pytest.raises(ValueError, match="`missing` must be one of"):
         scores(InfoGain(missing="drop"), X, y)
-    with pytest.raises(ValueError, match="cut_cost must be one of"):
+    with pytest.raises(ValueError, match="`cut_cost` must be one of"):
         scores(InfoGain(cut_cost="free"), X, y)

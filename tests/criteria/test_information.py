@@ -157,7 +157,7 @@ def test_consistency_is_monotone_with_gaps_and_weights():
     X, y, _ = mixed()
     weights = np.random.default_rng(5).random(len(y))
     objective = Consistency().bind(make_table(X, y, sample_weight=weights))
-    assert objective.monotone
+    assert Consistency().tags.monotone
     assert objective.empty_score == close_to(np.bincount(y, weights).max() / weights.sum())
     for subset, score in walk(objective, 10):
         if len(subset) > 1:
@@ -169,5 +169,5 @@ def test_refusals():
     X, y, _ = mixed()
     with pytest.raises(InputError, match="'consistency' is for classification"):
         Consistency().bind(make_table(X, X[:, 0]))
-    with pytest.raises(InputError, match="missing must be one of"):
+    with pytest.raises(InputError, match="`missing` must be one of"):
         JMI(missing="drop").bind(make_table(X, y))

@@ -184,5 +184,5 @@ def test_threads_views_and_pickling_change_nothing(criterion):
 
 def test_refusals_name_the_cause():
     X, y, _ = mixed(2)
-    with pytest.raises(InputError, match=r"method must be one of .*'kendall'"):
+    with pytest.raises(InputError, match=r"`method` must be one of .*'kendall'"):
         measure(Correlation("kendall"), X, y)

@@ -83,7 +83,7 @@ def test_a_numeric_target_gets_more_bins_with_more_rows(n_rows, count):
 
 @pytest.mark.parametrize("bins", [1, 2.5, "auto", True])
 def test_bad_bins_are_refused(bins):
-    with pytest.raises(InputError, match="bins must be"):
+    with pytest.raises(InputError, match="`bins` must be"):
         levels(np.eye(4), bins)
 
 

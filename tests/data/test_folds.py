@@ -73,7 +73,7 @@ def test_a_rare_class_is_named_in_one_warning():
         (25, NUMBERS, "at least 25 rows"),
         (20, CLASSES, "Class 'a', 'b' has fewer than 20 rows"),
         (3, ["a"] * 23 + ["b"], "every row of class 'b'"),
-        (ms.GroupKFold(2), CLASSES, "groups="),
+        (ms.GroupKFold(2), CLASSES, "Pass `groups`"),
         (ms.StratifiedKFold(2), NUMBERS, "cannot split"),
         ([([0, 1, 2], [24])], CLASSES, "row 24, and X has 24 rows"),
         ([([0, 1, 2], [-1])], CLASSES, "row -1"),

@@ -103,16 +103,16 @@ def test_the_promise_holds_where_a_class_has_no_spread():
 def test_a_budget_also_stops_the_search_for_the_best_subset(monkeypatch):
     X, y = TABLES["breast cancer"]
     extractor, budget = FeatureExtractor("bhattacharyya", 5), Budget()
-    fit_table, results = FeatureSelector._fit_table, []
+    fit_table, results = FeatureSelector.fit_table, []
 
     def run_out_and_fit(selector, *arguments):
         budget._deadline, budget.has_result = 0, True
         results.append(fit_table(selector, *arguments).result_)
         return selector
 
-    monkeypatch.setattr(FeatureSelector, "_fit_table", run_out_and_fit)
+    monkeypatch.setattr(FeatureSelector, "fit_table", run_out_and_fit)
     with pytest.raises(Stop):
-        extractor._fit_table(extractor._make_table(X, y), budget)
+        extractor.fit_table(extractor.table_of(X, y), budget)
     assert results[0].stop_reason == "time_limit"
 
 

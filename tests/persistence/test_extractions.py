@@ -16,10 +16,10 @@ def test_a_loaded_extraction_is_as_saved_and_fits_again(method, mixed, reloaded)
     assert (loaded.score_, loaded.notes_) == (extractor.score_, extractor.notes_)
     assert_frame_equal(loaded.loadings_, extractor.loadings_, check_exact=True)
     assert_array_equal(loaded.feature_names_in_, X.columns)
-    assert loaded._nominal_names() == ["colour", "flag", "code"]
-    assert loaded._needed_names() == [name for name in X if name not in ("id", "same")]
+    assert loaded.nominal_names() == ["colour", "flag", "code"]
+    assert loaded.needed_names() == [name for name in X if name not in ("id", "same")]
 
-    new = X[loaded._needed_names()[::-1]].astype(dict.fromkeys(loaded._nominal_names(), str))
+    new = X[loaded.needed_names()[::-1]].astype(dict.fromkeys(loaded.nominal_names(), str))
     assert_allclose(loaded.transform(new), extractor.transform(X), rtol=0, atol=1e-12)
     assert_array_equal(loaded.fit(X, y).transform(X), extractor.transform(X))
 
@@ -29,7 +29,7 @@ def test_an_array_with_no_target(reloaded):
     extractor = FeatureExtractor().fit(X)
     loaded = reloaded(extractor)
     assert_allclose(loaded.transform(X), extractor.transform(X), rtol=0, atol=1e-12)
-    assert_equal((loaded.score_, loaded._needed_names()), (np.nan, None))
+    assert_equal((loaded.score_, loaded.needed_names()), (np.nan, None))
 
 
 @pytest.mark.parametrize("method", ["kernel-pca", "kernel-fisher"])

@@ -62,7 +62,7 @@ def test_a_loaded_selection_is_as_saved_and_fits_again(selector, mixed, reloaded
 def test_it_is_applied_by_name_and_needs_only_the_kept_columns(mixed, reloaded):
     X, y = mixed
     loaded = reloaded(FeatureSelector("anova-f", n_features=2).fit(X[["noise", "size", "año"]], y))
-    assert loaded._needed_names() == ["size", "año"]
+    assert loaded.needed_names() == ["size", "año"]
     assert_frame_equal(loaded.transform(X[["año", "id", "size"]]), X[["size", "año"]])
     assert loaded.transform(pl.DataFrame({"año": [1], "size": [2]})).row(0) == (2, 1)
     with pytest.raises(InputError, match="lacks the column 'año'"):
@@ -78,7 +78,7 @@ def test_a_mask_labelled_in_another_order_keeps_its_columns(mixed, reloaded):
 
 def test_the_columns_types_are_saved(mixed, reloaded):
     selector = FeatureSelector(n_features=3, keep=["size", "colour", "code"], nominal=["code"])
-    assert reloaded(selector.fit(*mixed))._nominal_names() == ["colour", "code"]
+    assert reloaded(selector.fit(*mixed)).nominal_names() == ["colour", "code"]
 
 
 def test_a_selection_from_an_array_needs_the_full_width(mixed, reloaded):
@@ -86,7 +86,7 @@ def test_a_selection_from_an_array_needs_the_full_width(mixed, reloaded):
     selector = FeatureSelector("anova-f", n_features=1).fit(X, y)
     loaded = reloaded(selector)
     assert_same_selection(loaded, selector, X)
-    assert loaded._needed_names() is None
+    assert loaded.needed_names() is None
     with pytest.raises(InputError, match="expecting 3 features"):
         loaded.transform(X[:, :2])
 
@@ -110,7 +110,7 @@ def test_names_keep_their_types(names, mixed, reloaded):
     loaded = reloaded(selector)
     assert_same_selection(loaded, selector, X.iloc[:, ::-1])
     assert loaded.keep == selector.keep
-    assert list(map(type, loaded.result_.best.names)) == list(map(type, selector._needed_names()))
+    assert list(map(type, loaded.result_.best.names)) == list(map(type, selector.needed_names()))
 
 
 def test_a_name_that_json_cannot_hold_is_refused(mixed, path):

@@ -20,7 +20,7 @@ def criterion(name):
 
 
 NAMES = list(CRITERIA)
-SUBSET_NAMES = [name for name in NAMES if criterion(name).kind == "subset"]
+SUBSET_NAMES = [name for name in NAMES if criterion(name).tags.scores_subsets]
 
 
 def numbers(n=240):

@@ -17,12 +17,12 @@ SHORTER = {"annealing": {"n_steps": 200}, "genetic": {"population_size": 20}}
 
 
 def can_work(chosen, search):
+    tags = chosen.tags
     if search in ("rank", "eliminate"):
-        return chosen.kind == "embedded" or (chosen.kind, search) == ("ranking", "rank")
-    if chosen.kind == "subset" and search == "branch-and-bound":
-        objective = chosen.bind(make_table(*mixed()))
-        return objective.monotone or objective.is_quadratic
-    return chosen.kind == "subset"
+        return tags.scores_columns if search == "rank" else tags.retrains
+    if search == "branch-and-bound":
+        return tags.monotone or tags.quadratic
+    return tags.scores_subsets
 
 
 def test_every_public_method_has_a_name():
@@ -37,7 +37,7 @@ def test_a_pair_works_or_is_refused_with_an_alternative(name, search):
     chosen, searcher = criterion(name), as_search(search).set_params(**SHORTER.get(search, {}))
     selector = FeatureSelector(chosen, searcher, 3, keep=["noise1"], random_state=0)
     if not can_work(chosen, search):
-        with pytest.raises(ValueError, match=r"[Uu]se (the |criteria)"):
+        with pytest.raises(ValueError, match=r"[Uu]se (the |`criteria)"):
             selector.fit(X, y)
         return
     before = pickle.dumps(selector.get_params())
@@ -47,7 +47,7 @@ def test_a_pair_works_or_is_refused_with_an_alternative(name, search):
     assert result.best_by_size[3] == result.best
     assert list(selector.transform(X)) == list(result.best.names)
     assert result.proven_optimal == (search in ("exhaustive", "branch-and-bound"))
-    if chosen.kind != "embedded":
+    if not chosen.tags.retrains:
         again = tamiz.score(chosen, X, y, selector.get_support(), random_state=0)
         assert selector.score_ == pytest.approx(again, rel=1e-9)
     assert pickle.dumps(selector.get_params()) == before

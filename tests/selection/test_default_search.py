@@ -3,7 +3,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 
 from tamiz import FeatureSelector
-from tamiz.selection import registry
+from tamiz.criteria import covariance
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_the_size_rule(criterion, shape, size, search):
 
 
 def test_only_a_search_that_nobody_asked_for_gives_up(monkeypatch):
-    monkeypatch.setattr(registry, "_MOST_UNASKED_EVALUATIONS", 5000)
+    monkeypatch.setattr(covariance, "_MOST_UNASKED_EVALUATIONS", 5000)
     short, named, timed = (
         FeatureSelector("mahalanobis", n_features=10, **settings)
         .fit(*load_breast_cancer(return_X_y=True))

@@ -78,7 +78,7 @@ def test_a_table_of_labels_passes_through(frame):
 def test_bad_input_is_named(frame):
     with pytest.raises(ValueError, match="looks continuous"):
         MDLDiscretizer().fit(frame, np.linspace(0, 1, 20))
-    with pytest.raises(ValueError, match="cut_cost must be one of"):
+    with pytest.raises(ValueError, match="`cut_cost` must be one of"):
         MDLDiscretizer(cut_cost="free").fit(frame, CLASSES)
     discretizer = MDLDiscretizer().fit(frame, CLASSES)
     for damaged, message in [

@@ -15,7 +15,6 @@ from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from tamiz import FeatureSelector, criteria, searches
 from tamiz.engine import budget
 from tamiz.engine.space import SearchSpace
-from tamiz.utils.progress import search_status
 from tests.problems import ScoreTable, correlated
 
 SEARCHES = [
@@ -248,7 +247,7 @@ def test_the_progress_line_counts_each_score_of_a_slow_step():
 
     class Watched(searches.Search):
         def run(self, evaluator, space):
-            evaluator.objective.score = lambda _: lines.append(search_status(evaluator)[1]) or 1.0
+            evaluator.objective.score = lambda _: lines.append(evaluator.status()[1]) or 1.0
             evaluator.additions((), range(3))
 
     ScoreTable.random(3, 0).fit(Watched(), 1)

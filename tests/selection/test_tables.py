@@ -276,7 +276,7 @@ def test_a_table_of_constants(name):
     assert not selector.get_support().any()
     if name not in SUBSET_NAMES:
         assert selector.feature_scores_.tolist() == [0] * 5
-    if criterion(name).kind == "ranking":
+    if criterion(name).tags.has_p_values:
         assert selector.p_values_.tolist() == [1] * 5
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from tamiz.data.validation import make_table
-from tamiz.stats.permutation import as_repeated_rows, permutation_p_values, shuffles
+from tamiz.stats.permutation import permutation_p_values
 from tamiz.utils.parallel import Context
 
 
@@ -21,7 +21,7 @@ def noise(n_rows, n_columns):
 
 def some_shuffles(y, **options):
     table = make_table(np.arange(len(y))[:, None], y, **options)
-    return list(islice(shuffles(table, np.random.default_rng(0)), 20))
+    return list(islice(table.shuffles(np.random.default_rng(0)), 20))
 
 
 def test_noise_is_uniform_and_cheap_while_a_signal_gets_every_shuffle():
@@ -82,10 +82,10 @@ def test_mixed_groups_shuffle_within():
 
 def test_whole_weights_are_written_out_and_others_follow_their_label():
     X, y = noise(6, 2)
-    repeated = as_repeated_rows(make_table(X, y, sample_weight=[1, 2, 0, 3, 1, 1]))
+    repeated = make_table(X, y, sample_weight=[1, 2, 0, 3, 1, 1]).written_out()
     assert repeated.weights is None
     np.testing.assert_array_equal(repeated.target.values, y.repeat([1, 2, 0, 3, 1, 1]))
-    assert as_repeated_rows(make_table(X, y, sample_weight=np.full(6, 1e9))).n_rows == 6
+    assert make_table(X, y, sample_weight=np.full(6, 1e9)).written_out().n_rows == 6
     for table in some_shuffles(y, sample_weight=np.exp(y)):
         np.testing.assert_allclose(table.weights, np.exp(table.target.values))
 

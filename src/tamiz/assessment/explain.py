@@ -1,7 +1,7 @@
 """Give a reason for every column: why it was kept or dropped."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from tamiz.assessment.partial_correlation import ALPHA, NOBODY
 from tamiz.assessment.relevance import Findings
 from tamiz.criteria.base import Criterion
 from tamiz.data.table import Table
+from tamiz.engine.context import FitContext
 from tamiz.engine.evaluator import Evaluator
 from tamiz.engine.result import Result
 from tamiz.engine.space import SearchSpace
@@ -21,7 +22,7 @@ from tamiz.selection.selector import FeatureSelector
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.cluster import using_cluster
 from tamiz.utils.errors import InputError, listing
-from tamiz.utils.parallel import Context, seed_from
+from tamiz.utils.parallel import seed_from
 
 LITTLE = 0.1
 """With rows enough, any trifle is significant. Less than this share of its worth alone is one."""
@@ -79,28 +80,32 @@ def changes(selector: Any, table: Table, kept: Bools) -> Floats:
     """`J` after the move, less `J` now. NaN for a constant, and beyond the shortlist."""
     criterion, result = as_criterion(selector.criterion), selector.result_
     moved = np.full(table.n_columns, np.nan)
-    if criterion.kind != "subset":
-        scores = getattr(selector, "feature_scores_", moved)
+    if not criterion.tags.scores_subsets:
+        scores = (
+            getattr(selector, "feature_scores_", moved) if criterion.tags.scores_columns else moved
+        )
         return np.where(table.constant & ~kept, np.nan, np.where(kept, -scores, scores) + 0.0)
     numbers = np.arange(table.n_columns)
     searched = ~np.isin(numbers, list(result.set_aside))
     if result.shortlisted is not None:
         searched = np.isin(numbers, result.shortlisted)
     copies = np.isin(numbers, [at for at, twin in result.copy_of.items() if searched[twin]])
-    with Context(selector.n_jobs, seed_from(selector.random_state)) as context:
+    with FitContext(selector.n_jobs, seed_from(selector.random_state)) as context:
         # Copies are scored apart: among the searched columns they could change J, by a ridge.
         for own in (searched, copies):
             if own.any():
                 seen = own | kept
-                moved[own] = _moves(criterion, table, seen, kept[seen], own[seen], context)
+                moved[own] = _moves(
+                    cast(Criterion, criterion), table, seen, kept[seen], own[seen], context
+                )
     return moved
 
 
 def _moves(
-    criterion: Criterion, table: Table, seen: Bools, kept: Bools, wanted: Bools, context: Context
+    criterion: Criterion, table: Table, seen: Bools, kept: Bools, wanted: Bools, context: FitContext
 ) -> Floats:
     objective = criterion.bind(table.select(np.flatnonzero(seen)), context)
-    evaluator = Evaluator(objective, SearchSpace(len(kept), 0, len(kept)), context=context)
+    evaluator = Evaluator(objective, SearchSpace(len(kept), 0, len(kept)), criterion.tags, context)
     subset, scores = tuple(np.flatnonzero(kept).tolist()), np.empty(len(kept))
     for columns, forward in ((wanted & kept, False), (wanted & ~kept, True)):
         scores[columns] = evaluator.neighbours(subset, np.flatnonzero(columns), forward)
@@ -278,7 +283,7 @@ def explain(
         raise InputError(f"explain needs a FeatureSelector(...), not {selector!r}.")
     if not hasattr(selector, "result_"):
         selector = clone(selector).fit(X, y, groups, sample_weight)
-    return explain_table(selector, selector._make_table(X, y, groups, sample_weight))
+    return explain_table(selector, selector.table_of(X, y, groups, sample_weight))
 
 
 def explain_table(selector: FeatureSelector, table: Table, *, change: bool = True) -> pd.DataFrame:
@@ -311,5 +316,5 @@ def explain_table(selector: FeatureSelector, table: Table, *, change: bool = Tru
 def _fitted_order(selector: FeatureSelector, table: Table) -> Ints:
     """Where each of the selector's columns stands in the table."""
     check_width(table, selector.n_features_in_, "selector")
-    by_name = table.has_names and selector._has_names
-    return locate(selector._names, table) if by_name else np.arange(table.n_columns)
+    by_name = table.has_names and selector.schema.has_names
+    return locate(selector.schema.names, table) if by_name else np.arange(table.n_columns)

@@ -13,7 +13,8 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
 
-from tamiz.data.folds import Fold, make_folds
+from tamiz.data.folds import make_folds
+from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.data.validation import make_table
 from tamiz.engine.budget import Budget
@@ -124,7 +125,7 @@ def candidate_models(model: Any, table: Table, seed: int) -> dict[str, Any]:
     """By name, the model given; or a linear model and one that can follow any shape."""
     if model is not None and not isinstance(model, str):
         return {model_name(model): model}
-    linear = "logistic" if table.target.is_classification else "ridge"
+    linear = table.target.linear_model
     names = [linear, "knn" if table.weights is None else "forest"] if model is None else [model]
     models = {name: named_model(name, table.target.task, seed) for name in names}
     if table.is_sparse and model is None:
@@ -138,7 +139,7 @@ class Judge:
 
     def __init__(self, models: dict[str, Any], table: Table, scoring: Any, seed: int) -> None:
         self.table, self.seed = table, seed
-        self.scoring = make_scoring(scoring, table.target)
+        self.scoring = make_scoring(scoring, table.target, table.weights)
         self._models, self._given_scoring = models, scoring
         self._trainers = {name: Trainer(own, table, scoring, seed) for name, own in models.items()}
 
@@ -276,9 +277,9 @@ def fit_method(method: Any, table: Table, rows: Ints | None, seed: int, **settin
     # An extractor has no limit of its own and no best so far: this budget raises `Stop`.
     budget = None if "time_limit" in own else Budget(settings.get("time_limit"))
     if rows is None:
-        return copy._fit_table(table, budget)
+        return copy.fit_table(table, budget)
     copy.set_params(**inner_folds(copy, table, rows))
-    return copy._fit_table(table.take_rows(rows), budget)
+    return copy.fit_table(table.take_rows(rows), budget)
 
 
 def reduced(fitted: Any, judge: Judge) -> tuple[Judge, Ints]:
@@ -287,7 +288,7 @@ def reduced(fitted: Any, judge: Judge) -> tuple[Judge, Ints]:
         return judge, fitted.get_support(indices=True)
     table = judge.table
     made = make_table(fitted.transform(table.original()), table.target.values)
-    made = replace(made, target=table.target, weights=table.weights, groups=table.groups)
+    made = replace(made, target=table.target, rows=table.rows)
     return judge.on(made), np.arange(made.n_columns)
 
 

@@ -17,13 +17,13 @@ from tamiz.assessment.presets import BASELINE
 from tamiz.assessment.workers import n_at_once, spread
 from tamiz.data.table import Table
 from tamiz.engine.budget import Stop
+from tamiz.engine.one_se import is_within_one_error
 from tamiz.engine.result import Result
 from tamiz.engine.ties import beats, first_best, slack
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.selection.registry import as_criterion
 from tamiz.selection.selector import FeatureSelector
 from tamiz.stats.intervals import stability
-from tamiz.stats.permutation import group_codes
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.capture import one_line
 from tamiz.utils.errors import InputError
@@ -76,7 +76,7 @@ def p_of_chance(plan: Plan, trials: Sequence[Trial]) -> float:
 
 def _units_and_strata(table: Table) -> tuple[Ints, Ints]:
     """By row, the independent unit that it is part of, and the rows that it is compared with."""
-    groups = group_codes(table)
+    groups = table.rows.units
     varies_within = pd.Series(table.target.values).groupby(groups).nunique().max() > 1
     if varies_within and groups.max() + 1 < _ENOUGH_GROUPS:
         return np.arange(table.n_rows), groups
@@ -158,7 +158,7 @@ def _may_be_slow(method: Any) -> bool:
     """A model's fit cannot be stopped, so it must not take the time of the quick methods."""
     if isinstance(method, FeatureSelector):
         with suppress(InputError):  # its trial will report that
-            return as_criterion(method.criterion).name in ("wrapper", "embedded", "function")
+            return as_criterion(method.criterion).tags.trains_models
     return not (method is None or isinstance(method, FeatureExtractor))
 
 
@@ -260,13 +260,8 @@ class Standings:
         """
         if not self.above_chance:
             return []
-        scores = self._scores(self.best)
-        error = scores.std(ddof=1) / math.sqrt(len(scores)) if len(scores) > 1 else 0.0
-        close = [
-            name
-            for name in self.above_chance
-            if not beats(float(scores.mean() - error), self._mean(name))
-        ]
+        best = self._scores(self.best)
+        close = [name for name in self.above_chance if is_within_one_error(self._mean(name), best)]
         sizes = self.table["size"]
         close.sort(key=lambda name: (sizes[name], -float(f"{self._mean(name):.12g}")))
         n_varying = (~self.plan.judge.table.constant).sum()

@@ -24,13 +24,10 @@ from tamiz.assessment.holdout import (
     with_sizes,
 )
 from tamiz.assessment.workers import can_split, spread
-from tamiz.criteria.base import Criterion
+from tamiz.criteria.base import BaseCriterion
 from tamiz.data.diagnostics import diagnose
-from tamiz.data.table import Table
-from tamiz.data.target import Target
 from tamiz.engine.ties import beats
 from tamiz.stats.intervals import CONFIDENCE, frequencies, stability
-from tamiz.stats.permutation import group_codes, has_one_label_per_group
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import using_cluster
 from tamiz.utils.display import ShowsFacts
@@ -113,7 +110,7 @@ class Assessment(ShowsFacts):
         """The assessment in a few labelled lines of plain text."""
         selects = hasattr(self.selector, "get_support")
         doing, made = ("selecting", "a selection") if selects else ("extracting", "an extraction")
-        style = self._style
+        style = self.number_format
         honest = f"{self.score:{style}}{say_interval(self.interval, style)}"
         optimistic = f"{self.optimistic_score:{style}}, by {doing} before the rows are split"
         facts = [
@@ -138,14 +135,14 @@ class Assessment(ShowsFacts):
         return facts + [("Note", note) for note in self.notes]
 
     @property
-    def _style(self) -> str:
+    def number_format(self) -> str:
         """The same decimals for all scores, unless they are very large or small."""
         return ".3f" if 0.01 <= max(abs(self.score), abs(self.chance_score)) < 10 else ".4g"
 
     def _against_all(self, doing: str) -> str:
         if math.isnan(self.all_features_score):
             return "no score: the model cannot take them"
-        (low, high), style = self.difference_interval, self._style
+        (low, high), style = self.difference_interval, self.number_format
         verdict = "a gain" if low > 0 else "a loss" if high < 0 else "no clear change"
         return (
             f"{self.all_features_score:{style}}; {doing} makes {verdict}: "
@@ -187,7 +184,7 @@ def permutation_test(
 
 def _shuffled_score(plan: Plan, selector: Any, cv: Any, number: int, n_jobs: int | None) -> float:
     real, rng = plan.judge.table, np.random.default_rng([plan.judge.seed, number])
-    judge = plan.judge.on(real.with_target(shuffled_target(real, rng)))
+    judge = plan.judge.on(next(real.shuffles(rng)))
     # That a shuffled target gives no column is no news, so its warnings are dropped.
     with capture_warnings():
         try:
@@ -199,20 +196,6 @@ def _shuffled_score(plan: Plan, selector: Any, cv: Any, number: int, n_jobs: int
         except InputError:
             return math.nan
     return float(np.mean(scores))
-
-
-def shuffled_target(table: Table, rng: np.random.Generator) -> Target:
-    """Shuffled between the groups if each has one label, or else within them."""
-    target = table.target
-    if table.groups is None:
-        return target.take(rng.permutation(table.n_rows))
-    codes = group_codes(table)
-    if has_one_label_per_group(table):
-        firsts = np.unique(codes, return_index=True)[1]
-        return target.take(rng.permutation(firsts)[codes])
-    rows = np.empty(table.n_rows, np.int64)
-    rows[np.argsort(codes, kind="stable")] = np.lexsort((rng.random(table.n_rows), codes))
-    return target.take(rows)
 
 
 def assess(
@@ -306,7 +289,7 @@ def assess(
 
 def _or_the_criterions(selector: Any, model: Any, scoring: Any) -> tuple[Any, Any]:
     criterion = getattr(selector, "criterion", None)
-    if isinstance(criterion, Criterion):
+    if isinstance(criterion, BaseCriterion):
         own_model = getattr(criterion, "estimator", None)
         scoring = getattr(criterion, "scoring", None) if scoring is None else scoring
     else:

@@ -10,10 +10,10 @@ import numpy as np
 
 from tamiz import criteria, searches
 from tamiz.assessment.holdout import check_method, lists_rows
-from tamiz.criteria.base import Criterion
+from tamiz.criteria.base import BaseCriterion
 from tamiz.criteria.incremental.base import Unsupported
 from tamiz.criteria.incremental.registry import recognise
-from tamiz.data.folds import Fold
+from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.extraction.registry import METHODS
@@ -21,7 +21,6 @@ from tamiz.models.fit import Trainer, is_fragile, model_name
 from tamiz.models.registry import named_model
 from tamiz.selection.registry import CRITERIA, as_criterion, as_search, known_name
 from tamiz.selection.selector import FeatureSelector
-from tamiz.stats.permutation import group_codes
 from tamiz.utils.errors import InputError, warn
 
 _MOST_SEARCHED = 30
@@ -33,7 +32,6 @@ _INNER_FOLDS, _FEW_INNER_FOLDS, _ROWS_PER_INNER_FOLD = 5, 3, 10
 _QUICK_WRAPPER, _SLOW_WRAPPER = (30, 15), (10, 5)
 
 BASELINE = "all columns"
-_CHOOSE_A_SIZE = ("cfs", "consistency", "bic")
 
 Entry = tuple[str, Any]
 
@@ -55,8 +53,7 @@ class Lineup:
     n_rows: int
 
     def defaults(self) -> dict[str, Any]:
-        ranking = "info-gain" if self.table.nominal.any() else "anova-f"
-        ranking = ranking if self._has_classes else "correlation"
+        ranking = self.table.default_screen
         methods = {
             f"{ranking} top {size}": FeatureSelector(ranking, n_features=size)
             for size in map(self._size, (0.25, 0.5, 0.75))
@@ -150,11 +147,11 @@ class Lineup:
         return {name: named_model(name, self.table.target.task)}
 
     def _linear(self) -> dict[str, Any]:
-        return self._named("logistic" if self._has_classes else "ridge")
+        return self._named(self.table.target.linear_model)
 
     def _inner(self, wanted: int) -> int:
         """As many of the folds wanted as every outer fold's training rows and groups allow."""
-        codes = group_codes(self.table)
+        codes = self.table.rows.units
         n_groups = min(len(np.unique(codes[train])) for train, _ in self.folds)
         n_rows = min(len(train) for train, _ in self.folds)
         return max(min(wanted, n_groups, n_rows // _ROWS_PER_INNER_FOLD), 2)
@@ -195,7 +192,7 @@ def by_name(entries: list[Entry], lineup: Lineup) -> dict[str, Any]:
 def _checked(method: Any) -> Any:
     if isinstance(method, str):
         return known_name("method", method, {**CRITERIA, **METHODS})
-    if isinstance(method, Criterion):
+    if isinstance(method, BaseCriterion):
         return FeatureSelector(method)
     check_method(method, "Each of methods")
     return method
@@ -207,7 +204,9 @@ def _make(name: str, lineup: Lineup) -> Any:
     if name == "embedded":
         return lineup.embedded().popitem()[1]
     if name in CRITERIA:
-        size = None if name in _CHOOSE_A_SIZE else lineup.searched_size
+        tags = as_criterion(name).tags
+        chooses_size = tags.sizing in ("free", "saturates") and not tags.scores_columns
+        size = None if chooses_size else lineup.searched_size
         return FeatureSelector(name, n_features=size)
     return FeatureExtractor(name, None if METHODS[name].supervised else lineup.searched_size)
 
@@ -225,7 +224,7 @@ def _name(method: Any) -> str:
             words = [
                 criterion.name,
                 model_name(criterion.estimator) if hasattr(criterion, "estimator") else None,
-                None if method.search is None else as_search(method.search)._name,
+                None if method.search is None else as_search(method.search).name,
                 "-".join(map(str, size)) if isinstance(size, tuple | list) else size,
             ]
     return " ".join(str(word) for word in words if word is not None)

@@ -25,7 +25,6 @@ from tamiz.assessment.partial_correlation import (
 )
 from tamiz.data.table import Table
 from tamiz.stats.corrections import adjusted
-from tamiz.stats.permutation import group_codes
 from tamiz.utils.arrays import Bools, Floats, Ints
 
 _STRAIGHT = (VALUE, PRESENCE, LEVEL)
@@ -228,7 +227,7 @@ def _target(table: Table) -> Floats:
 
 
 def _groups(table: Table) -> Groups | None:
-    return None if table.groups is None else Groups(group_codes(table), table.row_weights)
+    return None if table.groups is None else Groups(table.rows.units, table.row_weights)
 
 
 def _sample(table: Table) -> Table:

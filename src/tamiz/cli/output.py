@@ -49,7 +49,7 @@ def write_reduced(fitted: Any, source: Source, target: str | None, path: str) ->
                 f"The target has the name of a new column, {listing(last)}. Rename it."
             )
         frame = source.frame.copy(deep=False)
-        for name, known in fitted._labels().items():
+        for name, known in fitted.known_labels().items():
             frame[name] = respelled(frame[name], known, source.options.ignore_case)
         made = pd.DataFrame(fitted.transform(frame), frame.index, names)
         write_frame(made.join(source.output(last).values) if last else made, path)

@@ -9,10 +9,10 @@ from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
 from tamiz import criteria
 from tamiz.cli.dataset import Dataset, read_costs
 from tamiz.cli.options import Limits, Method, Model, Running
-from tamiz.criteria.base import Criterion
+from tamiz.criteria.base import BaseCriterion
 from tamiz.models.fit import is_fragile
 from tamiz.models.registry import MODEL_NAMES, named_model
-from tamiz.searches.base import Search
+from tamiz.searches.base import BaseSearch
 from tamiz.selection.registry import CRITERIA, NEED_A_MODEL, as_criterion, as_search, known_name
 from tamiz.selection.selector import FeatureSelector
 from tamiz.utils.errors import InputError, unknown
@@ -25,7 +25,7 @@ def make_selector(
 ) -> FeatureSelector:
     """If the selection will be `judged`, a filter may come with a model, for the judging."""
     criterion = _criterion(dataset, choice, model, running.seed)
-    if criterion.name not in NEED_A_MODEL and model != Model() and not judged:
+    if not criterion.tags.trains_models and model != Model() and not judged:
         raise InputError(
             f"The criterion {criterion.name!r} trains no model, so --model, --scoring and --cv "
             "would do nothing. Leave them out; or use --criterion wrapper, or tamiz assess."
@@ -65,13 +65,13 @@ def judging(dataset: Dataset, model: Model, running: Running) -> dict[str, Any]:
     }
 
 
-def _criterion(dataset: Dataset, choice: Method, model: Model, seed: int) -> Criterion:
+def _criterion(dataset: Dataset, choice: Method, model: Model, seed: int) -> BaseCriterion:
     if choice.criterion is not None:
         name = known_name("criterion", choice.criterion, CRITERIA)
     elif model.model is not None:
         name = "embedded" if (choice.search or "").lower() in ("rank", "eliminate") else "wrapper"
     elif (choice.search or "").lower() == "rank":
-        name = "info-gain" if dataset.target.is_classification else "correlation"
+        name = dataset.target.default_ranking
     else:
         name = "cfs"
     if name in NEED_A_MODEL:
@@ -96,19 +96,20 @@ def _model(dataset: Dataset, model: Model, seed: int) -> Any:
     return estimator
 
 
-def _search(choice: Method, criterion: Criterion) -> Search | None:
+def _search(choice: Method, criterion: BaseCriterion) -> BaseSearch | None:
     settings = list(choice.search_param or ())
     if choice.search is None and not settings and choice.min_gain is None:
         return None
-    usual = criterion.default_search.replace("branch-and-bound", "sffs")  # which has parameters
+    # A proof has no parameters to set, and floating search has.
+    usual = "sffs" if criterion.tags.quadratic else criterion.tags.default_search or "sfs"
     search = as_search(choice.search or usual)
     if choice.min_gain is not None:
         if "min_gain" not in search.get_params():
             raise InputError(
-                f"The search {search._name!r} has no --min-gain. Use -k, or --search sfs or sffs."
+                f"The search {search.name!r} has no --min-gain. Use -k, or --search sfs or sffs."
             )
         search.set_params(min_gain=choice.min_gain)
-    _set(search, settings, "--search-param", search._name)
+    _set(search, settings, "--search-param", search.name)
     return search
 
 

@@ -1,5 +1,6 @@
-"""What every criterion is: an object of parameters that binds to a table."""
+"""What a user can give as `criterion`: a criterion to be maximised, or a method of its own."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import ClassVar, Literal, get_args
@@ -8,64 +9,95 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from tamiz.data.table import Table
-from tamiz.data.target import Task
-from tamiz.engine.objective import Objective, Ranking, Subset
-from tamiz.stats.corrections import Decision
+from tamiz.engine.context import FitContext
+from tamiz.engine.objective import Decision, Objective, Ranking, Subset
+from tamiz.engine.outcome import Outcome
+from tamiz.engine.space import SearchSpace
+from tamiz.engine.tags import RANKING, SUBSETS, Tags
 from tamiz.utils.arrays import Floats
 from tamiz.utils.errors import InputError, check_choice
 from tamiz.utils.parallel import Context
-
-Kind = Literal["ranking", "subset", "embedded"]
 
 _INSTEAD = {
     "classification": "'cfs', 'info-gain', 'anova-f' or 'mahalanobis'",
     "regression": "'cfs', 'correlation', 'r2' or 'bic'",
 }
+_ONE_LABEL = (
+    "Some columns have one label and missing values. If missing means no, use `missing='separate'`."
+)
 
 Missing = Literal["distribute", "separate"]
 
 
-class Criterion(BaseEstimator, ABC):  # type: ignore[misc]
-    """What a subset of columns is worth. Higher is better.
+class BaseCriterion(BaseEstimator, ABC):  # type: ignore[misc]
+    """An object of parameters with a name and `Tags`.
 
-    A subclass stores its parameters unchanged in ``__init__``, checks them in `_bind`, and starts
-    its docstring with the line that ``tamiz methods`` shows.
+    A subclass stores its parameters unchanged in ``__init__``, checks them when it is used, and
+    starts its docstring with the line that ``tamiz methods`` shows.
     """
 
     name: ClassVar[str]
-    kind: ClassVar[Kind] = "subset"
-    default_search: ClassVar[str] = "sfs"
-    tasks: ClassVar[tuple[Task, ...]] = ("classification", "regression")
-    takes_weights: ClassVar[bool] = True
+
+    @property
+    def tags(self) -> Tags:
+        return Tags()
+
+    def check(self, table: Table) -> None:
+        """Refuse a task, weights or covariates for which this has no meaning."""
+        task, tags = table.target.task, self.tags
+        if task not in tags.tasks:
+            raise InputError(
+                f"The criterion {self.name!r} is for {tags.tasks[0]}, and the target is read as "
+                f"{table.target.holds}. Use {_INSTEAD[task]}; or, if that reading is wrong, "
+                f"`task={tags.tasks[0]!r}`."
+            )
+        if table.weights is not None and not tags.takes_weights:
+            raise InputError(
+                f"Row weights (`sample_weight`) have no meaning for the criterion {self.name!r}. "
+                f"Leave them out, or use {_INSTEAD[task]}."
+            )
+
+
+class Method(BaseCriterion):
+    """A way to choose columns that takes no search. It needs only `name` and `run`."""
+
+    @abstractmethod
+    def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:
+        """Choose among the table's columns, within the limits of `space`.
+
+        Long work calls ``context.poll()``, which raises when time is up. A method that has a best
+        answer so far does that work under ``context.until_stopped()``.
+        """
+
+
+class Criterion(BaseCriterion):
+    """What a subset of columns is worth, for a search to maximise. It needs only `_bind`."""
+
+    @property
+    def tags(self) -> Tags:
+        return SUBSETS
 
     def bind(self, table: Table, context: Context | None = None) -> Objective:
         """The criterion on this table, with its statistics computed and its folds fixed."""
         self.check(table)
         return self._bind(table, context or Context())
 
-    def check(self, table: Table) -> None:
-        """Refuse a task or weights for which the criterion has no meaning."""
-        task = table.target.task
-        if task not in self.tasks:
-            has = "classes" if task == "classification" else "numbers"
-            raise InputError(
-                f"The criterion {self.name!r} is for {self.tasks[0]}, and the target is read as "
-                f"{has}. Use {_INSTEAD[task]}; or, if that reading is wrong, "
-                f"`task={self.tasks[0]!r}`."
-            )
-        if table.weights is not None and not self.takes_weights:
-            raise InputError(
-                f"Row weights (`sample_weight`) have no meaning for the criterion {self.name!r}. "
-                f"Leave them out, or use {_INSTEAD[task]}."
-            )
+    def search_for(self, table: Table, space: SearchSpace) -> tuple[str, float]:
+        """The search that suits this table, and the evaluations after which it should give up."""
+        return str(self.tags.default_search), math.inf
+
+    def hint_if_empty(self, table: Table) -> list[str]:
+        """What to try when no column was kept."""
+        one_label = (table.n_levels == 1) & table.has_gaps
+        hides_them = getattr(self, "missing", None) == "distribute" and one_label.any()
+        return [_ONE_LABEL] if hides_them else []
 
     @abstractmethod
     def _bind(self, table: Table, context: Context) -> Objective: ...
 
 
 class RankingCriterion(Criterion):
-    kind: ClassVar[Kind] = "ranking"
-    default_search: ClassVar[str] = "rank"
+    tags = RANKING
 
 
 class ColumnScores(Ranking):

@@ -6,6 +6,7 @@ With two levels that is the correlation of the codes, so such a column counts as
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol, get_args
 
@@ -18,6 +19,7 @@ from tamiz.criteria.pair_sums import PairSums
 from tamiz.data.mdl import CutCost
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective, Subset
+from tamiz.engine.tags import SUBSETS
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.errors import check_choice
 from tamiz.utils.memory import require_memory
@@ -43,6 +45,8 @@ class Associations(Protocol):
 
 class Merit(Objective):
     """``sum_j U(x_j, C) / sqrt(sum_i sum_j U(x_i, x_j))``."""
+
+    empty_score = 0.0
 
     def __init__(
         self, associations: Associations, weka_zero_rule: bool, locally_predictive: bool
@@ -294,7 +298,7 @@ class CFS(Criterion):
     """
 
     name = "cfs"
-    default_search = "best-first"
+    tags = replace(SUBSETS, default_search="best-first")
 
     def __init__(
         self,

@@ -3,6 +3,7 @@
 Work space comes in blank (`heads` all -1, `tally` and `majority` all 0) and is left so.
 """
 
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ import numpy as np
 from tamiz.criteria.base import Criterion
 from tamiz.data.binning import Binned, bin_columns, bin_rule
 from tamiz.data.table import Table
-from tamiz.data.target import Task
-from tamiz.engine.objective import Objective, Sizing, Subset, minus
+from tamiz.engine.objective import Objective, Subset, minus
+from tamiz.engine.tags import SUBSETS
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.jit import kernel
 from tamiz.utils.memory import require_memory
@@ -247,8 +248,13 @@ class Consistency(Criterion):
     """
 
     name: ClassVar[str] = "consistency"
-    default_search: ClassVar[str] = "best-first"
-    tasks: ClassVar[tuple[Task, ...]] = ("classification",)
+    tags = replace(
+        SUBSETS,
+        tasks=("classification",),
+        default_search="best-first",
+        monotone=True,
+        sizing="saturates",
+    )
 
     def __init__(self, *, bins: int | None = None) -> None:
         self.bins = bins
@@ -261,9 +267,6 @@ class Consistency(Criterion):
 
 
 class _MajorityShare(Objective):
-    monotone = True
-    sizing: Sizing = "saturates"
-
     def __init__(self, partitioner: Partitioner, class_totals: Floats) -> None:
         self._partitioner = partitioner
         self._total = float(class_totals.sum())

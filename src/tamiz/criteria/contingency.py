@@ -11,14 +11,13 @@ from scipy.special import chdtrc, gammaln, xlogy
 from tamiz.criteria.base import ColumnScores, Missing, RankingCriterion, distributes
 from tamiz.data.mdl import Bins, CutCost, mdl_bins
 from tamiz.data.table import Table
-from tamiz.stats.corrections import Decision
+from tamiz.engine.objective import Decision
+from tamiz.engine.tags import RANKING
 from tamiz.stats.exact_test import log_exact_p_values
 from tamiz.stats.permutation import (
     Scorer,
     affordable_shuffles,
-    as_repeated_rows,
     grouped_p_values,
-    has_related_rows,
     permutation_p_values,
 )
 from tamiz.utils.arrays import Bools, Floats, Ints
@@ -111,12 +110,12 @@ class IndependenceTest:
     @property
     def may_shuffle(self) -> bool:
         table = self._table
-        if has_related_rows(table):
+        if not table.rows.are_independent:
             return True
         return bool(table.nominal.any() and self._thin(_Margins(self._bins)).any())
 
     def __call__(self, decide: Decision | None) -> Floats:
-        if has_related_rows(self._table):
+        if not self._table.rows.are_independent:
             return grouped_p_values(self._table, self._score, self._context, decide)
         margins = _Margins(self._bins)
         p_values, approximated = _pearson_test(self._bins, margins)
@@ -152,7 +151,7 @@ class IndependenceTest:
         table = self._table.select(np.flatnonzero(chosen))
         if not chosen.any() or (n_shuffles := min(affordable_shuffles(table), 999)) < 99:
             return
-        table = as_repeated_rows(table)
+        table = table.written_out()
         if table.weights is None:
             shuffled = permutation_p_values(table, self._score, self._context, most=n_shuffles)
             unbeaten = shuffled <= 1 / (n_shuffles + 1)
@@ -204,7 +203,7 @@ def _log_cuttings(bins: Bins, margins: _Margins) -> Floats:
 
 
 class _Contingency(RankingCriterion):
-    tasks = ("classification",)
+    tags = replace(RANKING, tasks=("classification",))
     _by_significance: ClassVar[bool] = False
 
     def __init__(self, *, missing: Missing = "distribute", cut_cost: CutCost = "candidates"):

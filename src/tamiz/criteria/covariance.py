@@ -1,5 +1,7 @@
 """Mahalanobis and Bhattacharyya distances, R2 and BIC: criteria made of means and covariances."""
 
+import math
+from dataclasses import replace
 from itertools import combinations
 from typing import ClassVar
 
@@ -10,20 +12,47 @@ from tamiz.criteria.covariance_matrices import Design, Terms, make_design, stand
 from tamiz.criteria.covariance_objective import Penalised, Quadratic
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective
+from tamiz.engine.space import SearchSpace, log10_subsets
+from tamiz.engine.tags import SUBSETS
 from tamiz.utils.arrays import Floats
 from tamiz.utils.errors import InputError, listing, warn
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context
 
+_MONOTONE = replace(
+    SUBSETS,
+    covariates="forces",
+    sizing="grows",
+    default_search="branch-and-bound",
+    monotone=True,
+    quadratic=True,
+)
+# With one matrix in the score, these take some seconds, and under a minute of one core.
+_QUICK_LOG10_SUBSETS, _MOST_UNASKED_EVALUATIONS = 9, 1.5e9
+
 
 class CovarianceCriterion(Criterion):
-    default_search: ClassVar[str] = "branch-and-bound"
-    # Where that is expected to take seconds with one matrix: for one size, and for a range.
+    tags = _MONOTONE
+    # Where branch and bound takes seconds with one matrix: for one size, and for a range.
     quick_columns: ClassVar[tuple[int, int]] = 60, 50
 
     def n_terms(self, table: Table) -> int:
         """The matrices in the score. The work of a search grows with them."""
         return 1
+
+    def search_for(self, table: Table, space: SearchSpace) -> tuple[str, float]:
+        """Branch and bound where a proof is likely to be quick, and else floating search."""
+        n_terms = self.n_terms(table)
+        n_coefficients = int((table.n_levels - 1).clip(1).sum())
+        most = self.quick_columns[space.min_size < space.max_size]
+        # Bounds are loose when the full set all but fits the rows.
+        prunes = 2 * n_coefficients <= table.n_rows / max(table.target.n_classes / 2, 1)
+        is_small = prunes and len(space.units) <= most - 4 * math.log2(
+            n_terms * n_coefficients / table.n_columns
+        )
+        if is_small or log10_subsets(space) + math.log10(n_terms) <= _QUICK_LOG10_SUBSETS:
+            return "branch-and-bound", _MOST_UNASKED_EVALUATIONS / n_terms
+        return "sffs", math.inf
 
 
 class Mahalanobis(CovarianceCriterion):
@@ -41,7 +70,7 @@ class Mahalanobis(CovarianceCriterion):
     """
 
     name = "mahalanobis"
-    tasks = ("classification",)
+    tags = replace(_MONOTONE, tasks=("classification",))
 
     def n_terms(self, table: Table) -> int:
         return table.target.n_classes * (table.target.n_classes - 1) // 2
@@ -71,7 +100,7 @@ class Bhattacharyya(CovarianceCriterion):
     """
 
     name = "bhattacharyya"
-    tasks = ("classification",)
+    tags = replace(_MONOTONE, tasks=("classification",))
     quick_columns = 38, 38  # determinants grow ever faster with the columns, so bounds are loose
 
     def n_terms(self, table: Table) -> int:
@@ -128,6 +157,7 @@ class BIC(CovarianceCriterion):
     """
 
     name = "bic"
+    tags = replace(_MONOTONE, monotone=False, sizing="free")
 
     def _bind(self, table: Table, context: Context) -> Objective:
         weights, y = table.row_weights, table.target.values

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from tamiz.criteria.covariance_matrices import RIDGE, Design, Terms
-from tamiz.engine.objective import Objective, QuadraticForm, Sizing, Subset
+from tamiz.engine.objective import Objective, QuadraticForm, Subset
 from tamiz.utils.arrays import Array, Floats, Ints, spans_of
 from tamiz.utils.jit import kernel
 from tamiz.utils.memory import require_memory
@@ -63,8 +63,7 @@ class Quadratic(Objective):
     """The value of `QuadraticForm`. A step forward extends one Cholesky factor; a step back reads
     every removal off one inverse."""
 
-    monotone = is_quadratic = True
-    sizing: Sizing = "grows"
+    empty_score = 0.0
 
     def __init__(
         self, design: Design, terms: Terms, quadratic: Floats, determinant: Floats, context: Context
@@ -182,9 +181,6 @@ class Quadratic(Objective):
 
 class Penalised(Quadratic):
     """BIC, from R2 as the value. `n` is the number of rows, `log_variance` the target's."""
-
-    monotone = False
-    sizing: Sizing = "free"
 
     def __init__(
         self, design: Design, terms: Terms, n: float, log_variance: float, context: Context

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.parallel import Parallel, delayed
 
-from tamiz.criteria.base import Criterion, Kind
+from tamiz.criteria.base import Criterion
 from tamiz.criteria.importances import (
     PERMUTATION,
     Trained,
@@ -24,9 +24,11 @@ from tamiz.criteria.importances import (
     predictor_of,
     variances,
 )
-from tamiz.data.folds import Fold, HoldsFolds, check_cv, make_folds
+from tamiz.data.folds import HoldsFolds, check_cv, make_folds
+from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective, Retraining, Subset
+from tamiz.engine.tags import Tags
 from tamiz.engine.ties import beats
 from tamiz.models.fit import Trainer, model_name
 from tamiz.models.scoring import require_defined
@@ -258,8 +260,14 @@ class Embedded(HoldsFolds, HoldsModel, Criterion):
     """
 
     name: ClassVar[str] = "embedded"
-    kind: ClassVar[Kind] = "embedded"
-    default_search: ClassVar[str] = "eliminate"
+    tags = Tags(
+        covariates="forces",
+        keeps_copies=True,
+        trains_models=True,
+        default_search="eliminate",
+        scores_columns=True,
+        retrains=True,
+    )
 
     def __init__(self, estimator: Any, scoring: Any = None, cv: Any = 5) -> None:
         self.estimator = estimator

@@ -1,13 +1,13 @@
 """A user's own criterion."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from tamiz.criteria.base import Criterion
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective, Subset
+from tamiz.engine.tags import SUBSETS, Tags
 from tamiz.utils.errors import InputError, check_choice
 from tamiz.utils.parallel import Context
 
@@ -34,24 +34,27 @@ class Function(Criterion):
     """
 
     name = "function"
-    takes_weights = False
 
     def __init__(self, function: Callable[[Any, Any], float], monotone: bool = False) -> None:
         self.function = function
         self.monotone = monotone
 
+    @property
+    def tags(self) -> Tags:
+        return replace(
+            SUBSETS, takes_weights=False, trains_models=True, monotone=bool(self.monotone)
+        )
+
     def _bind(self, table: Table, context: Context) -> Objective:
         if not callable(self.function):
             raise InputError(f"function must be callable as f(X, y), not {self.function!r}.")
         check_choice("monotone", self.monotone, (False, True))
-        return _Calls(self.function, self.monotone, table)
+        return _Calls(self.function, table)
 
 
 class _Calls(Objective):
-    empty_score = -np.inf
-
-    def __init__(self, function: Callable[[Any, Any], float], monotone: bool, table: Table) -> None:
-        self.function, self.monotone, self.table = function, monotone, table
+    def __init__(self, function: Callable[[Any, Any], float], table: Table) -> None:
+        self.function, self.table = function, table
 
     def score(self, subset: Subset) -> float:
         target = self.table.target

@@ -21,9 +21,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_class_weight, compute_sample_weight
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from tamiz.data.folds import Fold
 from tamiz.data.frames import is_frame
-from tamiz.data.table import Table
 from tamiz.models.fit import Trainer
 from tamiz.models.labels import CodedLabels
 from tamiz.models.lasso import LogisticElasticNetCV
@@ -422,7 +420,13 @@ def permutation_scores(
     A fold's own test rows are never used: they would guide the elimination that they then judge.
     """
     table, rng = trainer.table, np.random.default_rng(context.seed)
-    train, held = split_rows(table, np.arange(table.n_rows) if rows is None else rows, rng)
+    rows = np.arange(table.n_rows) if rows is None else rows
+    train, held = table.rows.hold_out(rows, table.target.strata, _ONE_IN, rng)
+    if not len(held):
+        raise InputError(
+            "This model's columns are scored on held-out rows, and there are too few rows or "
+            "groups to hold any out. Use a linear model, an SVM or trees."
+        )
     model = trainer.fit(columns, train)
     n_shuffles = min(-(-_ENOUGH_ROWS // len(held)), _MOST_SHUFFLES)
     order = np.concatenate([rng.permutation(len(held)) for _ in range(n_shuffles)])
@@ -433,22 +437,6 @@ def permutation_scores(
         context.poll()
         scores[position] = intact - trainer.scoring(model, _mixed(X, position, order), y, weights)
     return model, scores
-
-
-def split_rows(table: Table, rows: Ints, rng: np.random.Generator) -> Fold:
-    """Hold out a third of each class's rows, or of its groups, always leaving one to train on."""
-    units = np.arange(len(rows)) if table.groups is None else pd.factorize(table.groups[rows])[0]
-    firsts = rows[np.unique(units, return_index=True)[1]]
-    classes = table.target.values[firsts] * table.target.is_classification
-    is_held = np.zeros(len(firsts), bool)
-    for label in np.unique(classes):
-        is_held[rng.permutation(np.flatnonzero(classes == label))[1::_ONE_IN]] = True
-    if not is_held.any():
-        raise InputError(
-            "This model's columns are scored on held-out rows, and there are too few rows or "
-            "groups to hold any out. Use a linear model, an SVM or trees."
-        )
-    return rows[~is_held[units]], rows[is_held[units]]
 
 
 def _mixed(X: Any, position: int, order: Ints) -> Any:

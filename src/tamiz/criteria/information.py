@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -19,7 +20,8 @@ from tamiz.criteria.information_kernels import (
 from tamiz.criteria.pair_sums import PairSums, Terms
 from tamiz.data.binning import BinRule, bin_columns, bin_rule, bin_target
 from tamiz.data.table import Table
-from tamiz.engine.objective import Objective, Sizing, Subset
+from tamiz.engine.objective import Objective, Subset
+from tamiz.engine.tags import SUBSETS
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context, slices_by_cost
@@ -181,7 +183,7 @@ def _cleaned(information: Floats) -> Floats:
 class _Pairwise(Objective):
     """A score that depends on a subset's size, summed relevance and summed pair terms."""
 
-    sizing: Sizing = "fixed"
+    empty_score = 0.0
 
     def __init__(self, information: JointInformation, terms: Terms, context: Context) -> None:
         columns = np.arange(len(information.binned.n_levels))
@@ -227,6 +229,8 @@ class _MeanJointRelevance(_Pairwise):
 
 
 class _OnPairs(Criterion):
+    tags = replace(SUBSETS, sizing="fixed")
+
     def __init__(self, *, bins: int | None = None, missing: Missing = "distribute") -> None:
         self.bins = bins
         self.missing = missing

@@ -6,6 +6,7 @@ is weighed on neighbours that were found without it. If it is noise, it is indep
 and every order of its rows is equally likely.
 """
 
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar, NamedTuple
 
@@ -24,9 +25,10 @@ from tamiz.criteria.relief_kernels import (
     scaled_rows,
 )
 from tamiz.data.table import Table
-from tamiz.data.target import Target
-from tamiz.stats.corrections import Decision
-from tamiz.stats.permutation import has_one_label_per_group, permutation_p_values
+from tamiz.data.target import Quantity, Target
+from tamiz.engine.objective import Decision
+from tamiz.engine.tags import RANKING
+from tamiz.stats.permutation import permutation_p_values
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import check_count
 from tamiz.utils.memory import require_memory
@@ -160,7 +162,7 @@ def relief_p_values(
 
     # With the rows' numbers as the target, each shuffle says where every row has gone.
     numbers = np.arange(table.n_rows)
-    numbered = table.with_target(Target("regression", numbers, np.empty(0), numbers))
+    numbered = replace(table, target=Quantity(numbers, np.empty(0), numbers))
     p_values[varies] = permutation_p_values(numbered, score, context, decide and decide_varying)
     return p_values
 
@@ -168,8 +170,8 @@ def relief_p_values(
 def _independent_sample(table: Table, random: np.random.Generator) -> Table:
     """A bounded number of rows; and where each group has one label, one row of each group."""
     rows = random.permutation(table.n_rows)
-    if table.groups is not None and has_one_label_per_group(table):
-        rows = rows[~pd.Index(table.groups[rows]).duplicated()]
+    if table.rows.has_one_label_per_unit(table.target):
+        rows = rows[~pd.Index(table.rows.units[rows]).duplicated()]
     rows = np.sort(rows[:_MOST_ROWS])
     return table if len(rows) == table.n_rows else table.take_rows(rows)
 
@@ -222,7 +224,7 @@ class ReliefF(RankingCriterion):
     """
 
     name: ClassVar[str] = "relieff"
-    takes_weights: ClassVar[bool] = False
+    tags = replace(RANKING, takes_weights=False)
 
     def __init__(self, n_neighbors: int = 10, sample_size: int | None = None) -> None:
         self.n_neighbors = n_neighbors

@@ -10,9 +10,10 @@ import numpy as np
 from tamiz.criteria.base import ColumnScores, RankingCriterion
 from tamiz.data.table import Table
 from tamiz.data.validation import check_frequencies
+from tamiz.engine.objective import Decision
 from tamiz.stats.association import Association, measure_association
-from tamiz.stats.corrections import Decision, adjusted
-from tamiz.stats.permutation import as_repeated_rows, grouped_p_values, has_related_rows, shuffles
+from tamiz.stats.corrections import adjusted
+from tamiz.stats.permutation import grouped_p_values
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.errors import check_choice, warn
 from tamiz.utils.parallel import Context
@@ -31,7 +32,7 @@ def rank_by(
     check_frequencies(table, "a test")
     found = measure_association(table, context, ranks)
     test = _Test(table, found, ranks, context)
-    exact = not has_related_rows(table)
+    exact = table.rows.are_independent
     return ColumnScores(statistic(found), test, exact_p_values=exact, by_significance=True)
 
 
@@ -43,7 +44,7 @@ class _Test:
     context: Context
 
     def __call__(self, decide: Decision | None) -> Floats:
-        if has_related_rows(self.table):
+        if not self.table.rows.are_independent:
             return grouped_p_values(self.table, self._rescore, self.context, decide)
         p_values = self.found.p_values()
         if decide is not None:
@@ -55,10 +56,10 @@ class _Test:
 
     def _check_formula(self, n_significant: int) -> None:
         """Where both sides are far from normal, the formula finds columns in a shuffled target."""
-        if not n_significant or (table := as_repeated_rows(self.table)).weights is not None:
+        if not n_significant or (table := self.table.written_out()).weights is not None:
             return
         counts = []
-        for shuffled in islice(shuffles(table, np.random.default_rng(0)), _TRIALS):
+        for shuffled in islice(table.shuffles(np.random.default_rng(0)), _TRIALS):
             p_values = measure_association(shuffled, self.context, self.ranks).p_values()
             counts.append(int((adjusted(p_values, "bh") <= _RATE).sum()))
             if counts[-1] <= _RATE * n_significant:

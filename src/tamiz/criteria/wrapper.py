@@ -1,6 +1,7 @@
 """The `Wrapper` criterion, which chooses between the fast path and the plain one."""
 
 import math
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -10,6 +11,7 @@ from tamiz.criteria.incremental.objective import FastObjective
 from tamiz.data.folds import HoldsFolds, make_folds
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective
+from tamiz.engine.tags import SUBSETS
 from tamiz.models.cross_validation import PlainObjective
 from tamiz.models.fit import Trainer
 from tamiz.models.scoring import require_defined
@@ -52,6 +54,9 @@ class Wrapper(HoldsFolds, HoldsModel, Criterion):
     """
 
     name = "wrapper"
+    tags = replace(
+        SUBSETS, covariates="forces", trains_models=True, fills_cluster=True, cross_validated=True
+    )
 
     def __init__(
         self,

@@ -76,7 +76,9 @@ def _mixed(values: Floats, rows: Array) -> Array:
     return bits
 
 
-def diagnose(table: Table) -> None:
+def diagnose(table: Table) -> list[str]:
+    """Warn of what would flatter a selection. Return the warnings that belong at its head."""
+    alerts = []
     target = table.target
     if target.is_classification:
         lone = np.bincount(target.values, table.row_weights) <= 1
@@ -88,12 +90,16 @@ def diagnose(table: Table) -> None:
                 "nothing. Check which column is the target, `y`."
             )
     if leaks := listing(table.names[_leaks(table)]):
-        warn(
+        alerts.append(
             f"Column {leaks} gives the target away, which is a likely leak. If it will not be "
             "known when you predict, `drop` it."
         )
     if counters := listing(table.names[_counters(table)]):
         warn(f"Column {counters} looks like a row counter. If it is one, `drop` it.")
+
+    for alert in alerts:
+        warn(alert)
+    return alerts
 
 
 def _counters(table: Table) -> list[int]:

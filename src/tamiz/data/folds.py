@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from numbers import Integral
 from typing import Any
 
@@ -10,12 +11,16 @@ import numpy as np
 from sklearn import model_selection
 from sklearn.base import is_regressor
 
+from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Ints
 from tamiz.utils.errors import InputError, check_count, listing, warn
 
-Fold = tuple[Ints, Ints]
-"""The rows to train on, and the rows held out."""
+_STRATIFIED_K_FOLDS = (
+    model_selection.StratifiedKFold,
+    model_selection.StratifiedGroupKFold,
+    model_selection.RepeatedStratifiedKFold,
+)
 
 
 class HoldsFolds:
@@ -29,13 +34,13 @@ class HoldsFolds:
 def make_folds(cv: Any, table: Table, estimator: Any = None, *, seed: int = 0) -> list[Fold]:
     """The folds that a count, a splitter, or a list or generator of (train, test) rows stands for.
 
-    A count gives unshuffled folds, stratified for classes unless `estimator` is a regressor, and
-    grouped if the table has groups. `seed` is for a splitter that shuffles and has none.
+    A count gives the folds that the table's `Rows` make, stratified for classes unless `estimator`
+    is a regressor. `seed` is for a splitter that shuffles and has none.
     """
     check_cv(cv)
     if cv is None or isinstance(cv, Integral):
         regressor = hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
-        folds = _usual(int(cv or 5), table, table.target.is_classification and not regressor)
+        folds = _by_count(int(cv or 5), table, table.target.is_classification and not regressor)
     elif isinstance(cv, model_selection.PredefinedSplit):
         folds = _listed(cv.split(), table)
     elif hasattr(cv, "split"):
@@ -63,20 +68,11 @@ def check_cv(cv: Any) -> None:
         )
 
 
-def _usual(count: int, table: Table, stratified: bool) -> list[Fold]:
-    grouped = table.groups is not None
-    most = table.n_rows if table.groups is None else len(set(table.groups.tolist()))
-    if count > most:
-        raise InputError(
-            f"{count} folds need at least {count} {'groups' if grouped else 'rows'}, and there "
-            f"are {most}. Ask for fewer with `cv`."
-        )
-    if not stratified:
-        return _split(
-            (model_selection.GroupKFold if grouped else model_selection.KFold)(count), table
-        )
-    kind = model_selection.StratifiedGroupKFold if grouped else model_selection.StratifiedKFold
-    return _split(kind(count), table)
+def _by_count(count: int, table: Table, stratified: bool) -> list[Fold]:
+    strata = table.target.strata * stratified
+    is_checked = stratified and table.rows.time is None and count <= table.rows.n_units
+    with _checking_rare_classes(table, count) if is_checked else nullcontext():
+        return table.rows.folds(count, strata)
 
 
 def _seeded(splitter: Any, seed: int) -> Any:
@@ -91,39 +87,42 @@ def _seeded(splitter: Any, seed: int) -> Any:
 
 def _split(splitter: Any, table: Table) -> list[Fold]:
     name, target = type(splitter).__name__, table.target
-    if "Group" in name and table.groups is None:
+    is_plain = hasattr(splitter, "get_metadata_routing")
+    needs_groups = is_plain and splitter.get_metadata_routing().consumes("split", ["groups"])
+    if needs_groups and table.groups is None:
         raise InputError(f"cv={name} needs each row's group. Pass `groups`.")
     # scikit-learn's splitters only count the rows, and codes are quicker than labels.
-    is_plain = type(splitter).__module__.startswith("sklearn.")
-    X, y = (np.empty(table.n_rows), target.values) if is_plain else (table.source, target.labels)
-    has_rare_class = "Stratified" in name and _check_rare_classes(splitter, table)
-    try:
-        if has_rare_class:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "The least populated class")
-                pairs = list(splitter.split(X, y, table.groups))
-        else:
+    is_theirs = getattr(model_selection, name, None) is type(splitter)
+    X, y = (np.empty(table.n_rows), target.values) if is_theirs else (table.source, target.labels)
+    with ExitStack() as stack:
+        if target.is_classification and isinstance(splitter, _STRATIFIED_K_FOLDS):
+            count = splitter.get_n_splits() // getattr(splitter, "n_repeats", 1)
+            stack.enter_context(_checking_rare_classes(table, count))
+        elif target.is_classification and isinstance(
+            splitter, model_selection.StratifiedShuffleSplit
+        ):
+            stack.enter_context(_checking_rare_classes(table, 2, refuse=True))
+        try:
             pairs = list(splitter.split(X, y, table.groups))
-    except ValueError as error:
-        raise InputError(f"cv={name} cannot split these rows: {error}") from error
+        except ValueError as error:
+            raise InputError(f"cv={name} cannot split these rows: {error}") from error
     return [(np.asarray(train, np.int64), np.asarray(test, np.int64)) for train, test in pairs]
 
 
-def _check_rare_classes(splitter: Any, table: Table) -> bool:
-    """Warn of classes with fewer rows than a stratified splitter has folds; say if there is one."""
-    if not table.target.is_classification:
-        return False
-    counts = np.bincount(table.target.values)
-    is_k_fold = type(splitter).__name__.endswith("KFold")
-    needed = getattr(splitter, "cvargs", vars(splitter)).get("n_splits", 2) if is_k_fold else 2
-    rare = counts < needed
+@contextmanager
+def _checking_rare_classes(table: Table, needed: int, refuse: bool = False) -> Iterator[None]:
+    """Name the classes with fewer rows than folds, in place of scikit-learn's own warning."""
+    rare = np.bincount(table.target.values) < needed
     if not rare.any():
-        return False
+        yield
+        return
     fact = f"Class {listing(table.target.classes[rare])} has fewer than {needed} rows"
-    if rare.all() or not is_k_fold:
+    if rare.all() or refuse:
         raise InputError(f"{fact}, too few for these folds. Ask for fewer with `cv`.")
     warn(f"{fact}, so some of the {needed} folds cannot test it. Lower `cv`, or add rows.")
-    return True
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        yield
 
 
 def _listed(pairs: Iterable[Any], table: Table) -> list[Fold]:
@@ -137,7 +136,7 @@ def _listed(pairs: Iterable[Any], table: Table) -> list[Fold]:
 
 def _rows(given: Any, table: Table) -> Ints:
     """The table's rows for positions (or a mask) among the rows that the user gave."""
-    rows, kept = np.asarray(given), table.given_rows
+    rows, kept = np.asarray(given), table.rows.given
     if rows.dtype.kind == "b" and rows.ndim == 1:
         if kept is None and len(rows) != table.n_rows:
             raise InputError(

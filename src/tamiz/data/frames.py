@@ -1,5 +1,6 @@
 """The kinds of table that users give (arrays, sparse matrices, frames), and their columns."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tamiz.utils.arrays import Array, Ints
+from tamiz.utils.arrays import Array, Bools, Ints
 from tamiz.utils.errors import InputError, listing
 
 
@@ -76,32 +77,45 @@ def take_rows(X: Any, rows: Array) -> Any:
     return X.tocsr()[rows] if sparse.issparse(X) else X[rows]
 
 
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The columns of the table that `fit` got: the fields of `Table` that have these names."""
+
+    names: Array
+    has_names: bool
+    nominal: Bools
+    identifier: Bools
+    target: str | None = None
+
+
 class ColumnsInMixin:
     """What an estimator remembers of the columns that `fit` got."""
 
     n_features_in_: int
     feature_names_in_: Array
-    _names: Array
-    _has_names: bool
 
-    def _remember_columns(self, names: Array, has_names: bool) -> None:
-        self.n_features_in_, self._names, self._has_names = len(names), names, has_names
+    @property
+    def schema(self) -> Schema:
+        return self._schema
+
+    def _remember_columns(self, schema: Schema) -> None:
+        self.n_features_in_, self._schema = len(schema.names), schema
         vars(self).pop("feature_names_in_", None)
-        if has_names and all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = names.copy()
+        if schema.has_names and all(isinstance(name, str) for name in schema.names):
+            self.feature_names_in_ = schema.names.copy()
 
     def _take(self, X: Any, positions: Ints) -> Any:
         """Some of the fitted columns from `X`, in its own kind of table and with its own types."""
         source = as_source(X)
         given = column_names(source)
-        if given is None or not self._has_names:
+        if given is None or not self.schema.has_names:
             if source.shape[1] != self.n_features_in_:
                 raise InputError(
                     f"X has {source.shape[1]} features, but {type(self).__name__} is expecting "
                     f"{self.n_features_in_} features as input. Without names, all are needed."
                 )
             return take_columns(source, positions)
-        wanted = self._names[positions]
+        wanted = self.schema.names[positions]
         where: dict[Any, list[int]] = {}
         for position, name in enumerate(given):
             where.setdefault(name, []).append(position)
@@ -114,9 +128,9 @@ class ColumnsInMixin:
     def _names_in(self, input_features: Any) -> Array:
         """The names for `get_feature_names_out`, with the checks that scikit-learn expects."""
         if input_features is None:
-            return self._names
+            return self.schema.names
         given = np.asarray(input_features, dtype=object)
-        if hasattr(self, "feature_names_in_") and not np.array_equal(given, self._names):
+        if hasattr(self, "feature_names_in_") and not np.array_equal(given, self.schema.names):
             raise InputError("input_features is not equal to feature_names_in_")
         if len(given) != self.n_features_in_:
             raise InputError(

@@ -1,16 +1,17 @@
 """The `Table`: typed, named columns and a target, as every criterion sees them."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tamiz.data.frames import take_columns, take_rows
+from tamiz.data.frames import Schema, take_columns, take_rows
+from tamiz.data.rows import Rows
 from tamiz.data.target import Target
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError, unknown
@@ -24,6 +25,7 @@ _CELLS_PER_BLOCK = 1 << 17
 _COLUMNS_PER_CACHE_LINE = 8
 _FEWEST_ROWS_PER_PIECE = 16
 _ROWS_PER_TRANSPOSE = 2048
+_MOST_REPEATED_CELLS = 1 << 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +51,12 @@ class Table:
         Per column, the range of its known values; NaN if it has none.
     source : object
         The table in the kind that the user gave, with the same rows as `matrix`.
-    weights : ndarray or None
-        Positive frequencies. Rows of weight 0 are gone.
-    given_rows : ndarray or None
-        Where the rows stood in what the user gave, if some are gone: a list of folds counts those.
+    role : ndarray of objects
+        Per column, why it is no candidate although it may vary: ``"identifier"``, ``"subject"``,
+        ``"time"`` or ``"covariate"``. Empty for any other column.
+    rows : Rows
+    covariates : Table or None
+        The columns in `adjust_for`. Every view of the table has them all.
     """
 
     matrix: Any
@@ -67,9 +71,26 @@ class Table:
     has_gaps: Bools
     source: Any
     target: Target
-    weights: Floats | None = None
-    groups: Array | None = None
-    given_rows: Ints | None = None
+    rows: Rows
+    role: Array
+    covariates: "Table | None" = None
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.rows.weights
+
+    @property
+    def groups(self) -> Array | None:
+        return self.rows.groups
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(self.names, self.has_names, self.nominal, self.identifier, self.target.name)
+
+    @property
+    def default_screen(self) -> str:
+        """The name of the quickest ranking filter that suits these columns."""
+        return self.target.default_ranking if self.nominal.any() else self.target.quick_ranking
 
     @property
     def n_rows(self) -> int:
@@ -100,6 +121,11 @@ class Table:
         """The columns that are the same on every row: one value, no value, or an identifier."""
         same: Bools = np.isnan(self.low) | ((self.low == self.high) & ~self.has_gaps)
         return same
+
+    @cached_property
+    def is_candidate(self) -> Bools:
+        """The columns that vary, and have no other `role`."""
+        return np.asarray(~self.constant & (self.role == ""))
 
     def block(self, columns: Columns = ALL) -> Floats:
         """A fresh, dense, contiguous float64 array with one **row** per column asked for."""
@@ -136,28 +162,53 @@ class Table:
         if self.is_sparse:
             matrix.sort_indices()
         low, high, has_gaps = survey(matrix)
-        return replace(
-            self,
-            matrix=matrix,
-            low=low[self.positions],
-            high=high[self.positions],
-            has_gaps=has_gaps[self.positions],
-            source=matrix if self.source is self.matrix else take_rows(self.source, rows),
-            target=self.target.take(rows),
-            weights=None if self.weights is None else self.weights[rows],
-            groups=None if self.groups is None else self.groups[rows],
-            given_rows=None,
-        )
+        shared = {
+            "matrix": matrix,
+            "source": matrix if self.source is self.matrix else take_rows(self.source, rows),
+            "target": self.target.take(rows),
+            "rows": self.rows.take(rows),
+        }
 
-    def with_target(self, target: Target) -> Self:
-        return replace(self, target=target)
+        def taken(view: Self, **more: Any) -> Self:
+            at = view.positions
+            return replace(
+                view, low=low[at], high=high[at], has_gaps=has_gaps[at], **shared, **more
+            )
+
+        return taken(self, covariates=self.covariates and taken(cast(Self, self.covariates)))
+
+    def shuffles(self, random: np.random.Generator) -> Iterator[Self]:
+        """Endless copies of the table in which no column tells anything about the target."""
+        for donors, rows in self.rows.shuffles(self.target, random):
+            yield replace(self, target=self.target.take(donors), rows=rows)
+
+    def written_out(self) -> Self:
+        """The table with frequency weights written out as rows, unless that is too large."""
+        weights = self.weights
+        if weights is None or self.rows.are_sampled or (weights % 1).any():
+            return self
+        cells_per_row = self.matrix.size / self.n_rows + 1
+        if (weights.sum() - self.n_rows) * cells_per_row > _MOST_REPEATED_CELLS:
+            return self
+        table = self.take_rows(np.repeat(np.arange(self.n_rows), weights.astype(np.int64)))
+        return replace(table, rows=replace(table.rows, weights=None, copies=None))
 
     def find(self, columns: Any, option: str) -> list[int]:
         """The columns that a user means by one or several names or positions, or by a mask."""
         return find_columns(columns, self.names, self.has_names, option)
 
 
-_PER_COLUMN = ("positions", "names", "nominal", "levels", "identifier", "low", "high", "has_gaps")
+_PER_COLUMN = (
+    "positions",
+    "names",
+    "nominal",
+    "levels",
+    "identifier",
+    "low",
+    "high",
+    "has_gaps",
+    "role",
+)
 
 
 def _index(columns: Columns) -> Array | slice:

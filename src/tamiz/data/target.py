@@ -1,13 +1,14 @@
 """The column to predict, and whether it holds classes or a quantity."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from tamiz.utils.arrays import Array
+from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.errors import InputError, check_choice
 
 Task = Literal["classification", "regression"]
@@ -19,19 +20,38 @@ _ROWS_PER_CODE = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
-    """`values` are class codes (int64, into the sorted `classes`) or numbers (float64).
+class Target(ABC):
+    """What is to be predicted. Each kind of target owns the defaults of its task.
 
-    `labels` is what a scikit-learn model is trained on: the classes as they were given, or the
-    numbers. Every one of `classes` has a row.
+    Attributes
+    ----------
+    values : ndarray
+        Class codes (int64, into the sorted `classes`), or numbers (float64).
+    classes : ndarray
+        Every one has a row. Empty for a quantity.
+    labels : ndarray
+        What a scikit-learn model is trained on: the classes as they were given, or the numbers.
+    has_fractions : bool
+        Whether the classes were fractions, which `labels` has as text.
+    holds : str
+        What the target holds, for a message.
+    default_ranking, quick_ranking : str
+        The filter that suits any columns, and a quicker one for numeric columns only.
+    linear_model : str
+        The name of the penalised linear model for the task.
     """
 
-    task: Task
     values: Array
     classes: Array
     labels: Array
     name: str | None = None
-    has_fractions: bool = False  # whether the classes were fractions, which `labels` has as text
+    has_fractions: bool = False
+
+    task: ClassVar[Task]
+    holds: ClassVar[str]
+    default_ranking: ClassVar[str]
+    quick_ranking: ClassVar[str]
+    linear_model: ClassVar[str]
 
     @property
     def is_classification(self) -> bool:
@@ -41,13 +61,22 @@ class Target:
     def n_classes(self) -> int:
         return len(self.classes)
 
+    @property
+    @abstractmethod
+    def strata(self) -> Ints:
+        """By row, the stratum whose share a fold or a sample should keep."""
+
+    @abstractmethod
+    def default_scoring(self, weights: Floats | None = None) -> str:
+        """The scikit-learn scoring for a user who names none."""
+
+    @abstractmethod
+    def constant_model(self) -> Any:
+        """The model that reads no column, whose score is the level of chance."""
+
     def take(self, rows: Array) -> Self:
         """The target of some rows, or of all rows in another order."""
-        values, classes = self.values[rows], self.classes
-        if self.is_classification:
-            present, values = np.unique(values, return_inverse=True)
-            classes = classes[present]
-        return replace(self, values=values, classes=classes, labels=self.labels[rows])
+        return replace(self, values=self.values[rows], labels=self.labels[rows])
 
     def check_varies(self) -> None:
         if self.values.min() < self.values.max():
@@ -57,6 +86,48 @@ class Target:
             f"The target has only {what}, {str(self.labels[0])!r}, in its {len(self.values):,} "
             "sample(s), so no column can tell anything about it. Check which column is the target."
         )
+
+
+class Classes(Target):
+    task, holds = "classification", "classes"
+    default_ranking, quick_ranking, linear_model = "info-gain", "anova-f", "logistic"
+
+    @property
+    def strata(self) -> Ints:
+        return self.values
+
+    def default_scoring(self, weights: Floats | None = None) -> str:
+        return "accuracy"
+
+    def constant_model(self) -> Any:
+        from sklearn.dummy import DummyClassifier
+
+        return DummyClassifier(strategy="prior")
+
+    def take(self, rows: Array) -> Self:
+        taken = super().take(rows)
+        is_present = np.bincount(taken.values, minlength=self.n_classes) > 0
+        if is_present.all():
+            return taken
+        codes = (np.cumsum(is_present) - 1)[taken.values]
+        return replace(taken, values=codes, classes=self.classes[is_present])
+
+
+class Quantity(Target):
+    task, holds = "regression", "numbers"
+    default_ranking, quick_ranking, linear_model = "correlation", "correlation", "ridge"
+
+    @property
+    def strata(self) -> Ints:
+        return np.zeros(len(self.values), np.int64)
+
+    def default_scoring(self, weights: Floats | None = None) -> str:
+        return "r2"
+
+    def constant_model(self) -> Any:
+        from sklearn.dummy import DummyRegressor
+
+        return DummyRegressor()
 
 
 def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -> Target:
@@ -82,13 +153,13 @@ def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -
         task = "regression" if continuous else "classification"
     if task == "regression":
         numbers = _as_numbers(labels)
-        return Target(task, numbers, np.empty(0), numbers, name)
+        return Quantity(numbers, np.empty(0), numbers, name)
     # scikit-learn's classifiers take only whole numbers or text as labels.
     if not numeric or has_fractions:
         labels = labels.astype(str)
     codes, classes = pd.factorize(labels, sort=True)
     classes = classes.to_numpy()
-    return Target(task, codes.astype(np.int64), classes, classes[codes], name, has_fractions)
+    return Classes(codes.astype(np.int64), classes, classes[codes], name, has_fractions)
 
 
 def _plain(column: pd.Series) -> pd.Series:

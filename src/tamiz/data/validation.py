@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from tamiz.data.frames import as_source, column_names, is_frame, to_pandas
+from tamiz.data.rows import Rows
 from tamiz.data.table import Table, find_columns, survey
 from tamiz.data.target import Task, as_seconds, make_target
 from tamiz.utils.arrays import Array, Bools, Floats
@@ -192,11 +193,13 @@ def make_table(
         )
     table = Table(
         coded.matrix, np.arange(n_columns), names, has_names, coded.nominal, coded.levels,
-        coded.identifier, low, high, has_gaps, source, target, weights, labels,
+        coded.identifier, low, high, has_gaps, source, target, Rows(n_rows, weights, groups=labels),
+        np.where(coded.identifier, "identifier", "").astype(object),
     )  # fmt: skip
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
-        table = replace(table.take_rows(rows), given_rows=rows)
+        table = table.take_rows(rows)
+        table = replace(table, rows=replace(table.rows, given=rows))
     table.target.check_varies()
     return table
 

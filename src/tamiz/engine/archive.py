@@ -11,8 +11,8 @@ import pandas as pd
 
 from tamiz.engine.objective import Subset
 from tamiz.engine.space import SearchSpace
-from tamiz.engine.ties import beats, first_best
-from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.engine.ties import beats
+from tamiz.utils.arrays import Array, Ints
 
 KEPT_AT_EACH_END = 5000
 
@@ -32,10 +32,10 @@ class Archive:
     array of columns, which takes no memory per column.
     """
 
-    def __init__(self, space: SearchSpace, min_gain: float = 0.0) -> None:
+    def __init__(self, space: SearchSpace, min_gain: float = 0.0, sorts_ties: bool = False) -> None:
         self.space = space
         self.min_gain = min_gain
-        self.sorts_ties = False
+        self.sorts_ties = sorts_ties
         self.scores: dict[int, float] = {}
         self.columns: dict[int, Sequence[int] | Ints] = {}
         self.best_size: int | None = None
@@ -89,15 +89,6 @@ class Archive:
         if best is None or self._prefers(score, size, self.scores[best], best):
             self.best_size = size
         return self.best_size == size
-
-    def put_nested(self, columns: Ints, sizes: Ints, scores: Floats) -> None:
-        """`put` the leading parts of `columns` that have these rising sizes, thousands at once."""
-        self.columns.update({size: columns[:size] for size in sizes.tolist()})
-        self.scores.update(zip(sizes.tolist(), scores.tolist(), strict=True))
-        allowed = (self.space.min_size <= sizes) & (sizes <= self.space.max_size)
-        if allowed.any():
-            size = int(sizes[allowed][first_best((scores - self.min_gain * sizes)[allowed])])
-            self.put(self.columns[size], self.scores[size])
 
 
 class Trace:

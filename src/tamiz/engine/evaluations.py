@@ -20,7 +20,7 @@ class Evaluations:
     """
 
     def __init__(
-        self, budget: Budget, checkpoint: Checkpoint | None, reserve: Callable[[], int]
+        self, budget: Budget, checkpoint: Checkpoint | None, reserve: Callable[[], int] = int
     ) -> None:
         self.budget = budget
         self.checkpoint = checkpoint
@@ -46,10 +46,9 @@ class Evaluations:
         self.budget.evaluations_left -= count
         self.budget.has_result = True
 
-    def record(self, scores: Floats) -> None:
-        """Count scores that came all at once, so that no budget could have stopped them."""
-        self.n_evaluations += len(scores)
-        self.n_nan += int(np.count_nonzero(np.isnan(scores)))
+    def resume_at(self, count: int) -> None:
+        """Take up the count of an earlier run, which spends no budget."""
+        self.n_evaluations = count
 
     def settle(
         self, keys: Array, scores: Floats, compute: Compute, seen: Callable[[], None]

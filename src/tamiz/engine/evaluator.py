@@ -6,52 +6,68 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from tamiz.engine.archive import Archive, Scored, Trace
-from tamiz.engine.budget import Budget
 from tamiz.engine.cache import column_keys
-from tamiz.engine.checkpoint import Checkpoint
+from tamiz.engine.context import FitContext
 from tamiz.engine.evaluations import Evaluations
 from tamiz.engine.objective import Objective, Subset, minus, plus
+from tamiz.engine.one_se import smallest_within_one_error
+from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
-from tamiz.engine.ties import descending, first_best
+from tamiz.engine.tags import SUBSETS, Tags
+from tamiz.engine.ties import first_best
 from tamiz.utils.arrays import Array, Floats, Ints
-from tamiz.utils.errors import InputError
-from tamiz.utils.parallel import Context
+from tamiz.utils.errors import InputError, counted
+
+ARBITRARY = "The search stopped too early to rank the columns, so those kept are arbitrary."
+COMPLETED = (
+    "The search stopped before it met the limits, so its last subset was brought within them by "
+    "the scores of its last step."
+)
+
+
+def nan_warnings(count: int) -> tuple[str, ...]:
+    return (f"{count:,} subset(s) scored NaN, and could not win.",) if count else ()
 
 
 class Evaluator:
-    """Scores subsets, never one twice, and remembers the best. It ends the search by an exception
-    when the budget is spent.
+    """Scores subsets for a search, never one twice, and remembers the best.
+
+    It ends the search by an exception when the budget is spent.
+
+    See Also
+    --------
+    tamiz.searches.Search : Gets an evaluator in its `run`.
     """
 
-    # Only `score`, `additions` and `removals` are public. tamiz's own searches also report their
-    # moves (`moved`), the share of their work that is done (`progress`), a score that no subset
-    # beats (`upper_bound`), and sentences for the user (`notes`).
+    # Only the evaluator writes its state. A search tells it things through `moved`, `report`,
+    # `note` and `prove`.
 
     def __init__(
         self,
         objective: Objective,
         space: SearchSpace,
+        tags: Tags = SUBSETS,
+        context: FitContext | None = None,
         *,
-        budget: Budget | None = None,
-        checkpoint: Checkpoint | None = None,
-        context: Context | None = None,
         min_gain: float = 0.0,
+        sorts_ties: bool = False,
     ) -> None:
         self.objective = objective
         self.space = space
-        self.context = context or Context()
-        self.archive = Archive(space, min_gain)
-        self.ledger = Evaluations(budget or Budget(), checkpoint, self._needs_completion)
-        self.moves, self.improvements = Trace(space.keep), Trace(space.keep)
-        self.notes: list[str] = []
-        self.progress: float | None = None
-        self.upper_bound: float | None = None
-        self.proven = False
-        self.cv_scores: dict[int, Floats] = {}
-        self.feature_scores: Floats | None = None
+        self.tags = tags
+        self.context = context or FitContext()
+        self.archive = Archive(space, min_gain, sorts_ties)
+        self.evaluations = Evaluations(
+            self.context.budget, self.context.checkpoint, self._needs_completion
+        )
+        self._moves, self._improvements = Trace(space.keep), Trace(space.keep)
+        self._notes: list[str] = []
+        self._progress: float | None = None
+        self._upper_bound: float | None = None
+        self._is_proven = False
         # What is known of each column's use, to complete a search that was stopped short.
-        self.promise = np.full(space.n_columns, np.nan)
-        self.position = space.keep
+        self._promise = np.full(space.n_columns, np.nan)
+        self._position = space.keep
         self._keys = column_keys(space.n_columns)
         self._unit_keys = self._keys.copy()
         for group in space.groups:
@@ -59,16 +75,49 @@ class Evaluator:
         self.archive.offer((), objective.empty_score)
 
     def score(self, subset: Iterable[int]) -> float:
-        """`J` of some columns, given by their numbers."""
+        """Score one subset.
+
+        Parameters
+        ----------
+        subset : iterable of int
+            Column numbers, from 0 to ``space.n_columns - 1``.
+
+        Returns
+        -------
+        float
+            The criterion's score `J`.
+        """
         return float(self.score_each([self._checked(subset)])[0])
 
     def additions(self, subset: Iterable[int], candidates: Iterable[int]) -> Floats:
-        """For each candidate column, `J` of the subset with it added. A group comes whole."""
+        """Score a subset with each of some columns added. A group comes whole.
+
+        Parameters
+        ----------
+        subset, candidates : iterable of int
+            Column numbers. No candidate is in the subset.
+
+        Returns
+        -------
+        ndarray
+            One score for each candidate.
+        """
         subset = self._checked(subset)
         return self.neighbours(subset, self._checked_moves(subset, candidates, True), True)
 
     def removals(self, subset: Iterable[int], candidates: Iterable[int]) -> Floats:
-        """For each candidate column, `J` of the subset without it. A group goes whole."""
+        """Score a subset with each of some columns removed. A group goes whole.
+
+        Parameters
+        ----------
+        subset, candidates : iterable of int
+            Column numbers. Every candidate is in the subset.
+
+        Returns
+        -------
+        ndarray
+            One score for each candidate.
+        """
         subset = self._checked(subset)
         return self.neighbours(subset, self._checked_moves(subset, candidates, False), False)
 
@@ -79,9 +128,9 @@ class Evaluator:
 
         def seen() -> None:
             for subset, score in zip(distinct, scores.tolist(), strict=True):
-                self.offer(subset, score)
+                self._offer(subset, score)
 
-        self.ledger.settle(
+        self.evaluations.settle(
             np.array([self._key(subset) for subset in distinct], np.uint64).reshape(-1, 2),
             scores,
             lambda wanted: self.objective.score_each([distinct[at] for at in wanted]),
@@ -117,39 +166,136 @@ class Evaluator:
 
         def seen() -> None:
             for at in self._best_of_each_size(subset, units, scores, forward):
-                self.offer(neighbour(at), float(scores[at]))
+                self._offer(neighbour(at), float(scores[at]))
 
         key, steps = self._key(subset), self._unit_keys.take(units, axis=0)
         is_whole = False
         try:
-            self.ledger.settle(key + steps if forward else key - steps, scores, compute, seen)
+            self.evaluations.settle(key + steps if forward else key - steps, scores, compute, seen)
             is_whole = True
         finally:
             # Part of a step says less than the whole step before it, and more than nothing.
-            if is_whole or np.isnan(self.promise).all():
-                self.promise[units] = scores if forward else -scores
+            if is_whole or np.isnan(self._promise).all():
+                self._promise[units] = scores if forward else -scores
         return scores
 
-    def offer(self, subset: Subset, score: float) -> None:
-        """Let a scored subset compete for the result."""
-        if self.archive.offer(subset, score):
-            self.improvements.go_to(subset, score, self.ledger.n_evaluations)
+    def rescore(self, subset: Subset) -> None:
+        """Score afresh a subset that a kernel found and has paid for, and let it compete."""
+        self._offer(subset, self.objective.score(subset))
 
     def moved(self, to: Scored) -> None:
         """Add a step to the trace. A search that never does gets a trace of its improvements."""
-        self.position = to.subset
-        self.moves.go_to(to.subset, to.score, self.ledger.n_evaluations)
+        self._position = to.subset
+        self._moves.go_to(to.subset, to.score, self.evaluations.n_evaluations)
 
-    def completion(self) -> Subset:
-        """An allowed subset near where the search stands, made of the most promising units."""
-        inside, outside = self.space.inside(self.position), self.space.outside(self.position)
-        order = [units[descending(self.promise[units])] for units in (inside, outside)]
-        return self.space.subset(self.space.fill(np.concatenate(order), len(self.position)))
+    def restart(self, rescore: bool) -> None:
+        """Forget the steps of a search that served only to find a good start.
+
+        With `rescore`, the best subsets lose the rounding errors of the updates that scored them.
+        """
+        self._moves, self._progress = Trace(), None
+        for size in self.archive.scores if rescore else ():
+            if max(self.space.min_size, 1) <= size <= self.space.max_size:
+                self.archive.scores[size] = self.objective.score(self.archive[size].subset)
+
+    def report(self, progress: float) -> None:
+        """Tell the share of the search's work that is done."""
+        self._progress = min(progress, 1.0)
+
+    def bound(self, score: float | None) -> None:
+        """Tell a score that no subset within the limits beats, if one is known."""
+        self._upper_bound = score if score is not None and score < math.inf else None
+
+    def prove(self) -> None:
+        """Tell that no subset within the limits beats the best one scored."""
+        self._is_proven = True
+
+    def note(self, sentence: str) -> None:
+        """Tell the user something about the search."""
+        self._notes.append(sentence)
+
+    @property
+    def is_proven(self) -> bool:
+        return self._is_proven
+
+    @property
+    def n_improvements(self) -> int:
+        """How often the best subset has changed."""
+        return self._improvements.n_steps
+
+    def status(self) -> tuple[float | None, str]:
+        """The share of the work done, where that is known, and a line about it."""
+        parts = [counted(self.evaluations.n_evaluations + self.evaluations.n_in_batch, "subset")]
+        if size := self.archive.best_size:
+            best = self.archive.scores[size]
+            parts.append(f"best {best:.6g}" + " (optimistic)" * self.tags.cross_validated)
+            if (bound := self._upper_bound) is not None:
+                parts.append(f"bound {bound:.6g}, gap {max(bound - best, 0):.3g}")
+        return self._progress, ", ".join(parts)
+
+    def outcome(self, returned: Iterable[int] | None, sizes_shown: range) -> Outcome:
+        """What the search found: the subset that it `returned`, or else the best one scored."""
+        archive, objective, stop_reason = self.archive, self.objective, self.context.stop_reason
+        found = self._found(returned)
+        subset = self._within_one_error(found) if self.context.size_rule == "one-se" else found
+        if stop_reason == "completed":
+            for column in objective.completed(subset):
+                if column not in subset and self.space.allows(grown := plus(subset, [column])):
+                    subset = grown
+        if len(subset) not in archive.scores or archive[len(subset)].subset != subset:
+            archive.put(subset, self.score(subset))
+        has_folds = self.tags.cross_validated and stop_reason == "completed"
+        sizes = filter(None, archive.scores) if has_folds else ()
+        return Outcome(
+            subset,
+            archive.scores[len(subset)],
+            size_scores={size: own for size, own in archive.scores.items() if size in sizes_shown},
+            size_columns=archive.columns,
+            cv_scores={size: objective.fold_scores(archive[size].subset) for size in sizes},
+            # A proof or a bound is of the highest score, which a size rule gives up.
+            proven_optimal=self._is_proven and subset == found and stop_reason == "completed",
+            upper_bound=self._upper_bound if subset == found else None,
+            n_evaluations=self.evaluations.n_evaluations,
+            stop_reason=stop_reason,
+            trace=self._moves if self._moves.n_steps else self._improvements,
+            notes=tuple(self._notes),
+            warnings=nan_warnings(self.evaluations.n_nan),
+        )
+
+    def _found(self, returned: Iterable[int] | None) -> Subset:
+        is_stopped, best = self.context.stop_reason != "completed", self.archive.best
+        if returned is not None:
+            subset = tuple(sorted(set(map(int, returned))))
+            if not self.space.allows(subset):
+                raise InputError(f"The search returned {subset}, which breaks a limit.")
+            return subset
+        if best is not None and (best.subset or not is_stopped):
+            return best.subset
+        if is_stopped:
+            if best is None:
+                self.note(ARBITRARY if np.isnan(self._promise).all() else COMPLETED)
+            return self.space.nearest_allowed(self._position, self._promise)
+        if self.evaluations.n_nan:
+            raise InputError("The criterion gave NaN for every subset within the limits.")
+        raise InputError("The search scored no subset within the limits, and returned none.")
+
+    def _within_one_error(self, best: Subset) -> Subset:
+        if not best:
+            return best
+        allowed = range(self.space.min_size, len(best) + 1)
+        means = {size: own for size, own in self.archive.scores.items() if size in allowed}
+        size, notes = smallest_within_one_error(means, len(best), self.objective.fold_scores(best))
+        self._notes += notes
+        return self.archive[size].subset
+
+    def _offer(self, subset: Subset, score: float) -> None:
+        if self.archive.offer(subset, score):
+            self._improvements.go_to(subset, score, self.evaluations.n_evaluations)
 
     def _needs_completion(self) -> bool:
-        """Whether a stop now would leave the `completion` to be scored."""
+        """Whether a stop now would leave a made-up subset to be scored."""
         size = self.archive.best_size
-        return size is None or (size == 0 and bool(self.position))
+        return size is None or (size == 0 and bool(self._position))
 
     def _best_of_each_size(
         self, subset: Subset, units: Ints, scores: Floats, forward: bool

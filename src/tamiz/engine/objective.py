@@ -1,19 +1,20 @@
 """A criterion bound to a table: the function `J` that a search maximises."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, cast
 
 import numpy as np
 
-from tamiz.stats.corrections import Decision
-from tamiz.utils.arrays import Floats, Ints
+from tamiz.utils.arrays import Bools, Floats, Ints
 
 Subset = tuple[int, ...]
 """Column numbers, ascending."""
 
-Sizing = Literal["free", "grows", "fixed", "saturates"]
+Decision = Callable[[Floats], Bools]
+"""Which columns are significant, given the p-values of all."""
 
 
 @dataclass(frozen=True)
@@ -71,27 +72,13 @@ class Objective(ABC):
 
     Attributes
     ----------
-    monotone : bool
-        Whether adding a column never lowers the score.
-    is_quadratic : bool
-        Whether it has a `quadratic_form`, unless that is too large to hold.
-    sizing : str
-        How scores compare across sizes: ``"free"`` (they do), ``"grows"`` (more columns always
-        win), ``"fixed"`` (they do not), or ``"saturates"`` (the smallest subset that ties with the
-        full set wins).
     empty_score : float
         The score of no column, which a subset must beat when the search decides the size.
-    cross_validated : bool
-        Whether the score is the mean of `fold_scores`, and so optimistic once maximised.
     notes : sequence of str
         Sentences for the user about what was done, read after the search.
     """
 
-    monotone: bool = False
-    is_quadratic: bool = False
-    sizing: Sizing = "free"
-    empty_score: float = 0.0
-    cross_validated: bool = False
+    empty_score: float = -math.inf
     notes: Sequence[str] = ()
 
     @abstractmethod
@@ -118,11 +105,11 @@ class Objective(ABC):
         return np.empty(0, np.int64)
 
     def quadratic_form(self) -> QuadraticForm | None:
-        """The criterion for the compiled tree walker, where `is_quadratic`."""
+        """The criterion for the compiled tree walker, where its tags say `quadratic`."""
         return None
 
     def fold_scores(self, subset: Subset) -> Floats:
-        """The score in each fold, where `cross_validated`."""
+        """The score in each fold, where the tags say `cross_validated`."""
         raise NotImplementedError
 
     def fit_model(self, subset: Subset) -> Any:
@@ -141,6 +128,7 @@ class Ranking(Objective):
         Whether `p_values` come from a formula, and so cost next to nothing.
     """
 
+    empty_score = 0.0
     by_significance: bool = False
     exact_p_values: bool = False
 
@@ -154,6 +142,11 @@ class Ranking(Objective):
         Given how they will be used, a test makes them fine enough for that, or warns.
         """
         return None
+
+    def test(self) -> Floats | Callable[[], Floats]:
+        """The p-values of a ranking that has them, or a function for them if they are costly."""
+        compute = cast(Callable[[], Floats], self.p_values)
+        return compute() if self.exact_p_values else compute
 
     def score(self, subset: Subset) -> float:
         return float(self.feature_scores(subset).sum())

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tamiz.engine.space import say_count
-from tamiz.utils.arrays import Array, Ints
+from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.display import ShowsFacts
 from tamiz.utils.errors import counted, listing
 
@@ -31,7 +31,10 @@ class Choice:
 
 
 class BestBySize(Mapping[int, Choice]):
-    """Size to `Choice`, made on demand: the sizes of a long elimination share one array."""
+    """Size to `Choice`, made on demand: the sizes of a long elimination share one array.
+
+    The `hidden` columns are in all of `columns`, and count in no size.
+    """
 
     def __init__(
         self,
@@ -39,17 +42,23 @@ class BestBySize(Mapping[int, Choice]):
         columns: Mapping[int, Sequence[int] | Ints],
         positions: Ints,
         names: Array,
+        hidden: Sequence[int] = (),
     ) -> None:
-        self.scores = {size: scores[size] for size in sorted(scores)}
+        extra, self._hidden = len(hidden), hidden
+        self.scores = {size - extra: scores[size] for size in sorted(scores) if size > extra}
         self._columns, self._positions, self._names = columns, positions, names
 
     def __getitem__(self, size: int) -> Choice:
-        score, columns = self.scores[size], sorted(self._columns[size])
+        score, columns = self.scores[size], np.sort(self._shown(size))
         return Choice(tuple(self._positions[columns].tolist()), tuple(self._names[columns]), score)
 
     def unsorted(self, size: int) -> Ints:
         """A size's `features` in no set order, far quicker than its `Choice`."""
-        return self._positions[np.asarray(self._columns[size], np.int64)]
+        return self._positions[self._shown(size)]
+
+    def _shown(self, size: int) -> Ints:
+        columns = np.asarray(self._columns[size + len(self._hidden)], np.int64)
+        return columns[~np.isin(columns, self._hidden)] if self._hidden else columns
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.scores)
@@ -59,6 +68,33 @@ class BestBySize(Mapping[int, Choice]):
 
     def __repr__(self) -> str:
         return f"<best scores by size: {self.scores}>" if len(self) < 30 else f"<{len(self)} sizes>"
+
+
+class PValues:
+    """A permutation test costs far more than the ranking, so it waits until someone asks.
+
+    Until then it holds the data. A pickle must not, so pickling runs the test. `expand` turns the
+    test's values into one for each of the user's columns.
+    """
+
+    def __init__(
+        self, test: Floats | Callable[[], Floats], expand: Callable[[Floats], Floats] = np.asarray
+    ) -> None:
+        self._values: Floats | Callable[[], Floats] = (
+            (lambda: expand(test())) if callable(test) else expand(test)
+        )
+
+    @property
+    def is_ready(self) -> bool:
+        return not callable(self._values)
+
+    def get(self) -> Floats:
+        if callable(self._values):
+            self._values = self._values()
+        return self._values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PValues, (self.get(),)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,7 +108,8 @@ class Result(ShowsFacts):
     best_by_size : mapping of int to Choice
         The best subset seen of each size, also of the sizes that a search passed on its way.
     criterion, search, task : str
-        What ran, and whether the target was read for ``"classification"`` or ``"regression"``.
+        What ran (`search` is empty for a method that takes none), and whether the target was read
+        for ``"classification"`` or ``"regression"``.
     optimistic : bool
         Whether the score is a cross-validated one that the search maximised. `tamiz.assess` gives
         an honest one.
@@ -90,12 +127,14 @@ class Result(ShowsFacts):
     trace : DataFrame
         One row per step: `step`, `move`, `added`, `removed`, `size`, `score`, `n_evaluations`.
     entry_order : tuple of int
-        The chosen columns in the order in which they first entered.
+        The chosen columns in the order in which they first entered; by importance, where the
+        method knows that.
     cv_scores : dict of int to tuple of float
         By size, the score in each fold: for a wrapper's finished search, and for an elimination
         that chose its size.
     set_aside : dict of int to str
-        The columns that were not searched: ``"constant"``, ``"identifier"`` or ``"copy"``.
+        The columns that were not searched: ``"constant"``, ``"identifier"``, ``"copy"``,
+        ``"subject"``, ``"time"`` or ``"covariate"``.
     copy_of : dict of int to int
         For each copy, the column that stood for it.
     shortlisted : tuple of int or None
@@ -104,6 +143,23 @@ class Result(ShowsFacts):
         The chosen columns' cost, if there were costs.
     seconds : float
     notes : list of str
+    alerts : list of str
+        The warnings that put the whole answer in doubt, such as a likely leak.
+    verdicts : dict of int to str
+        By column, what an error-controlled method concluded, such as ``"confirmed"``.
+    paths : dict of int to tuple of float
+        By column, its stability path.
+    guarantee : str or None
+        The errors that the method controls, and what that assumes.
+    model, scoring : str or None
+        For the default method, what the held-out score is of.
+    all_features_score, chance_score : float or None
+        For the default method, that score with all columns, and of a constant prediction.
+
+    See Also
+    --------
+    tamiz.assess : The score to expect on new rows.
+    tamiz.explain : A reason for every column.
     """
 
     best: Choice
@@ -126,6 +182,14 @@ class Result(ShowsFacts):
     cost: float | None = None
     seconds: float = math.nan
     notes: list[str] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
+    verdicts: dict[int, str] = field(default_factory=dict)
+    paths: dict[int, tuple[float, ...]] = field(default_factory=dict)
+    guarantee: str | None = None
+    model: str | None = None
+    scoring: str | None = None
+    all_features_score: float | None = None
+    chance_score: float | None = None
 
     @cached_property
     def trace(self) -> pd.DataFrame:
@@ -137,18 +201,32 @@ class Result(ShowsFacts):
 
     def facts(self) -> list[tuple[str, str]]:
         """The result in a few labelled lines of plain text."""
-        score = f"{self.best.score:.10g}"
-        if self.optimistic:
-            score += " (optimistic: the search chose by these same folds)"
-        return [
-            ("Method", f"{self.criterion} criterion, {self.search} search"),
+        search = f", {self.search} search" if self.search else ""
+        facts = [
+            *(("Warning", alert) for alert in self.alerts),
+            ("Method", f"{self.criterion} criterion{search}"),
             ("Kept", listing(self.best.names, most=12) or "no column"),
-            ("Score", score),
-            *([] if self.cost is None else [("Cost", f"{self.cost:g}")]),
-            ("Evaluated", self._effort()),
-            ("Optimal", self._proof()),
+            ("Score", self._score()),
+            ("Guarantee", self.guarantee),
+            ("Cost", None if self.cost is None else f"{self.cost:g}"),
+            ("Evaluated", self.search and self._effort()),
+            ("Optimal", self.search and self._proof()),
+            ("Stopped", None if self.search else _STOPPED_BY.get(self.stop_reason)),
             *(("Note", note) for note in self.notes),
         ]
+        return [(label, text) for label, text in facts if text]
+
+    def _score(self) -> str | None:
+        if math.isnan(self.best.score) and not self.search:
+            return None
+        if self.scoring is None:
+            caveat = " (optimistic: the search chose by these same folds)" * self.optimistic
+            return f"{self.best.score:.10g}{caveat}"
+        return (
+            f"{self.scoring} {self.best.score:.3f} with {self.model}; "
+            f"{self.all_features_score:.3f} with all columns, {self.chance_score:.3f} with none "
+            "(cross-validated, and a little optimistic: these folds also chose the size)"
+        )
 
     def _effort(self) -> str:
         if self.search == "rank":

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import gammaln, logsumexp
 
 from tamiz.engine.objective import Subset
-from tamiz.engine.ties import TOLERANCE
+from tamiz.engine.ties import TOLERANCE, descending
 from tamiz.utils.arrays import Floats, Ints
 
 
@@ -197,6 +197,18 @@ class SearchSpace:
             if count < size:  # the next unit does not fit, and what does not fit now never will
                 order = order[1:][np.isin(order[1:], self._addable(count, cost, order[1:]))]
         return taken
+
+    def nearest_allowed(self, subset: Subset, merits: Floats) -> Subset:
+        """A subset within the limits, near the one given, made of the units of highest merit."""
+        order = [
+            own[descending(merits[own])] for own in (self.inside(subset), self.outside(subset))
+        ]
+        return self.subset(self.fill(np.concatenate(order), len(subset)))
+
+    def unit_means(self, scores: Floats) -> Floats:
+        """By column: the mean score of the unit that goes by it."""
+        totals = np.bincount(self.unit_of, scores, self.n_columns)
+        return np.asarray(totals / np.maximum(self.unit_sizes, 1), np.float64)
 
     def _longest_run(self, order: Ints, count: int, cost: float, size: int) -> int:
         """How many leading units lead on towards the limits, up to the one that reaches `size`."""

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
 from tamiz.criteria.covariance import Bhattacharyya
+from tamiz.data.frames import Schema
 from tamiz.data.preprocessing import AS_IS
 from tamiz.data.table import Table
 from tamiz.data.validation import make_table
 from tamiz.models.preprocessor import Preparer
-from tamiz.persistence.format import Columns
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.errors import InputError, listing, warn
 from tamiz.utils.parallel import slices
@@ -161,11 +161,10 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False)
 class Extraction:
-    """`method` and `target` are names. `columns` are all of the table's, used or not."""
+    """`method` is a name. `columns` are all of the table's, used or not."""
 
     method: str
-    target: str | None
-    columns: Columns
+    columns: Schema
     inputs: Inputs
     projection: Projection | KernelProjection
     score: float

@@ -153,7 +153,7 @@ def _best_subset(sample: Sample, size: int) -> Floats:
     n_rows, width = sample.values.shape
     search = "sffs" if width > max(n_rows, NEVER_WIDE) else None
     selector, budget = FeatureSelector("bhattacharyya", search, size), _Within(sample.poll)
-    result = selector._fit_table(sample.table(sample.values), budget).result_
+    result = selector.fit_table(sample.table(sample.values), budget).result_
     chosen = result.best.features
     how = (
         "the best subset of that size (proven)"

@@ -27,7 +27,7 @@ from tamiz.extraction.base import (
 )
 from tamiz.extraction.registry import as_method, lone_classes
 from tamiz.persistence.extraction import as_extraction, read_extraction
-from tamiz.persistence.format import Columns, Fields, write_document
+from tamiz.persistence.format import Fields, write_document
 from tamiz.persistence.settings import as_settings, check_complete
 from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.errors import InputError, listing
@@ -99,12 +99,12 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the components. Weights are frequencies."""
-        table = self._make_table(X, y, sample_weight)
+        table = self.table_of(X, y, sample_weight)
         if as_method(self.method).supervised:
             diagnose(table)
-        return self._fit_table(table)
+        return self.fit_table(table)
 
-    def _make_table(self, X: Any, y: Any, sample_weight: Any = None) -> Table:
+    def table_of(self, X: Any, y: Any, sample_weight: Any = None) -> Table:
         check_complete(self)
         task = self.task
         if not as_method(self.method).supervised and (y is None or _is_several(y)):
@@ -115,7 +115,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
             y, task = np.arange(X.shape[0]), "regression"
         return make_table(X, y, sample_weight=sample_weight, nominal=self.nominal, task=task)
 
-    def _fit_table(self, table: Table, budget: Budget | None = None) -> Self:
+    def fit_table(self, table: Table, budget: Budget | None = None) -> Self:
         """Fit on a table whose task and column types are settled, such as a training fold.
 
         There is no best so far, so a budget that runs out raises its `Stop`.
@@ -129,16 +129,15 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         names, poll = inputs.names(table.names), (budget or Budget()).poll
         sample = Sample(values, table.row_weights, classes, names, seed, poll, _notes(table))
         projection, components = method.learn(sample, self.n_components, self.gamma)
-        columns = Columns(table.names, table.has_names, table.nominal, table.identifier)
         score = _score(table, sample, components)
         self._remember(
-            Extraction(method.name, target.name, columns, inputs, projection, score, sample.notes)
+            Extraction(method.name, table.schema, inputs, projection, score, sample.notes)
         )
         return self
 
     def _remember(self, extraction: Extraction) -> None:
-        self._remember_columns(extraction.columns.names, extraction.columns.has_names)
-        self._extraction, self._target = extraction, extraction.target
+        self._remember_columns(extraction.columns)
+        self._extraction = extraction
         self.score_, self.notes_ = extraction.score, extraction.notes
 
     @property
@@ -152,7 +151,9 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         inputs, directions = self._extraction.inputs, self._extraction.projection.directions
         unused = np.setdiff1d(np.arange(self.n_features_in_), inputs.columns)
         weights = np.pad(directions, ((0, len(unused)), (0, 0)))
-        names = pd.Index([*inputs.names(self._names), *self._names[unused]], tupleize_cols=False)
+        names = pd.Index(
+            [*inputs.names(self.schema.names), *self.schema.names[unused]], tupleize_cols=False
+        )
         order = np.argsort(np.concatenate([inputs.owners, unused]), kind="stable")
         return pd.DataFrame(weights, names, self.get_feature_names_out()).iloc[order]
 
@@ -172,7 +173,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
             raw = raw.tocsr()
         elif not is_frame(raw) and raw.dtype.kind == "c":
             raise InputError("Complex data not supported: X must be real.")
-        inputs.warn_of_new_labels(raw, self._names)
+        inputs.warn_of_new_labels(raw, self.schema.names)
         components = np.empty((raw.shape[0], self.n_components_))
         for rows in row_blocks(raw.shape[0], len(inputs.scales)):
             block = take_rows(raw, np.arange(rows.start, rows.stop))
@@ -197,19 +198,27 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
             )
         write_document(path, "extraction", as_extraction(self._extraction, as_settings(self)))
 
-    def _needed_names(self) -> list[Any] | None:
-        """The columns that `transform` needs. None after a fit on an array: all, by position."""
-        return list(self._names[self._extraction.inputs.columns]) if self._has_names else None
+    def restore(self, document: Fields) -> None:
+        """Take on what `fit` gave the extractor that was saved as `document`."""
+        self._remember(read_extraction(document))
 
-    def _nominal_names(self) -> list[Any]:
+    def needed_names(self) -> list[Any] | None:
+        """The columns that `transform` needs. None after a fit on an array: all, by position."""
+        return (
+            list(self.schema.names[self._extraction.inputs.columns])
+            if self.schema.has_names
+            else None
+        )
+
+    def nominal_names(self) -> list[Any]:
         """The needed columns that hold labels, which a file's reader must leave as text."""
         columns, nominal = self._extraction.inputs.columns, self._extraction.columns.nominal
-        return list(self._names[columns[nominal[columns]]])
+        return list(self.schema.names[columns[nominal[columns]]])
 
-    def _labels(self) -> dict[Any, Any]:
+    def known_labels(self) -> dict[Any, Any]:
         """By name, the labels that `fit` saw in each of those columns."""
         inputs = self._extraction.inputs
-        pairs = zip(self._names[inputs.columns], inputs.preparer.levels, strict=True)
+        pairs = zip(self.schema.names[inputs.columns], inputs.preparer.levels, strict=True)
         return {name: labels for name, labels in pairs if labels}
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -221,11 +230,6 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         with suppress(InputError):
             tags.target_tags.required = as_method(self.method).supervised
         return tags
-
-
-def restore_extraction(extractor: FeatureExtractor, document: Fields) -> None:
-    """Give a new extractor what `fit` gave the saved one."""
-    extractor._remember(read_extraction(document))
 
 
 def _is_several(y: Any) -> bool:

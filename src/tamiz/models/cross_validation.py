@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
-from tamiz.data.folds import Fold
+from tamiz.data.rows import Fold
 from tamiz.engine.objective import Objective, Subset
 from tamiz.engine.ties import beats
 from tamiz.models.fit import Trainer, model_name
@@ -139,8 +139,6 @@ class Refitter:
 
 class PlainObjective(Objective):
     """`strict` is whether a failing model is an error, and `path` is the note on which path ran."""
-
-    cross_validated = True
 
     def __init__(
         self, trainer: Trainer, folds: list[Fold], context: Context, strict: bool, path: str

@@ -11,8 +11,8 @@ import numpy as np
 from sklearn import config_context
 from sklearn.dummy import DummyRegressor
 
-from tamiz.data.folds import Fold
 from tamiz.data.frames import has_single_precision, is_frame, take_rows
+from tamiz.data.rows import Fold
 from tamiz.data.table import Columns, Table
 from tamiz.models.inner_folds import early_stopping_rows, inner_folds
 from tamiz.models.labels import CodedLabels
@@ -50,7 +50,7 @@ class Trainer:
         check_model(estimator, table)
         self.estimator = seeded(estimator, seed)
         self.table = table
-        self.scoring = make_scoring(scoring, table.target)
+        self.scoring = make_scoring(scoring, table.target, table.weights)
         self.seed = seed
         self.preparation = Preparation(self.estimator, table)
         library, model = self.preparation.library, innermost(self.estimator)[1]

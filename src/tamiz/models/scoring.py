@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 from sklearn import metrics
-from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from tamiz.data.folds import Fold
+from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.data.target import Target
 from tamiz.utils.arrays import Array, Floats
@@ -66,10 +65,10 @@ class Scoring:
             ) from error
 
 
-def make_scoring(scoring: Any, target: Target) -> Scoring:
-    """Check a scikit-learn scoring name, a scorer, or None (accuracy for classes, else R2)."""
+def make_scoring(scoring: Any, target: Target, weights: Floats | None = None) -> Scoring:
+    """Check a scikit-learn scoring name, a scorer, or None for the target's default."""
     if scoring is None:
-        scoring = "accuracy" if target.is_classification else "r2"
+        scoring = target.default_scoring(weights)
     if isinstance(scoring, str):
         return Scoring(scoring, scoring, _named_scorer(scoring, target))
     if not callable(scoring):
@@ -134,13 +133,8 @@ def require_defined(scoring: Scoring, target: Target, folds: Sequence[Fold]) -> 
         )
 
 
-def constant_model(target: Target) -> Any:
-    """The model that reads no column: it predicts the classes' shares, or the mean."""
-    return DummyClassifier(strategy="prior") if target.is_classification else DummyRegressor()
-
-
 def constant_score(scoring: Scoring, table: Table, folds: Sequence[Fold]) -> float:
-    """The mean held-out score of `constant_model`; minus infinity where it has none."""
+    """The mean held-out score of the target's constant model; minus infinity where it has none."""
     by_formula = _class_formula if table.target.is_classification else _number_formula
     scores = []
     for fold in folds:
@@ -190,7 +184,7 @@ def _number_formula(name: str | None, table: Table, fold: Fold) -> float | None:
 def _by_scorer(scoring: Scoring, table: Table, fold: Fold) -> float:
     (train, test), y, weights = fold, table.target.labels, table.weights
     blank = np.zeros((table.n_rows, 1))
-    model = constant_model(table.target).fit(blank[train], y[train], table.row_weights[train])
+    model = table.target.constant_model().fit(blank[train], y[train], table.row_weights[train])
     try:
         return scoring(model, blank[test], y[test], None if weights is None else weights[test])
     except (AttributeError, LookupError, TypeError, ValueError):

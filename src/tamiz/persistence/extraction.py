@@ -29,11 +29,11 @@ def as_extraction(extraction: Extraction, settings: dict[str, Any]) -> dict[str,
     categories = [(column, list(labels)) for column, labels in per_column if labels]
     return {
         "method": extraction.method,
-        "target": extraction.target,
+        "target": extraction.columns.target,
         "score": as_number(extraction.score),
         "notes": list(extraction.notes),
         "settings": settings,
-        "columns": extraction.columns.as_json(),
+        "columns": Columns.of(extraction.columns).as_json(),
         "categories": as_table(categories, "column", "labels"),
         "inputs": {
             "column": inputs.owners.tolist(),
@@ -47,7 +47,7 @@ def as_extraction(extraction: Extraction, settings: dict[str, Any]) -> dict[str,
 
 
 def read_extraction(document: Fields) -> Extraction:
-    columns = Columns.read(document.part("columns"))
+    columns = Columns.read(document)
     inputs = _read_inputs(document, columns)
     components = document.get("components", list_of(list_of(finite, len(inputs.scales))))
     if not components:
@@ -55,7 +55,6 @@ def read_extraction(document: Fields) -> Extraction:
     linear = [name for name, method in METHODS.items() if method.linear]
     return Extraction(
         method=document.get("method", one_of(*linear)),
-        target=document.get("target", optional(text)),
         columns=columns,
         inputs=inputs,
         projection=Projection(np.array(components).T),

@@ -1,5 +1,6 @@
 """The saved file: a JSON object with a version and a checksum, and readers that check it."""
 
+import dataclasses
 import datetime
 import hashlib
 import json
@@ -16,8 +17,8 @@ import numpy as np
 import pandas as pd
 
 from tamiz import __version__
+from tamiz.data.frames import Schema
 from tamiz.io.base import ReadOptions
-from tamiz.utils.arrays import Array, Bools
 from tamiz.utils.errors import InputError
 from tamiz.utils.files import replacing
 
@@ -47,6 +48,10 @@ class Fields:
             return read(self.content[key])
         except (ValueError, OverflowError) as error:
             raise DamageError(f"in the field {self._place}{key}, {error}") from error
+
+    def get_or(self, key: str, read: Reader[Value], default: Value) -> Value:
+        """Like `get`, for a field that a file need not have."""
+        return self.get(key, read) if key in self.content else default
 
     def part(self, key: str) -> "Fields":
         return self.get(key, lambda content: Fields(content, f"{self._place}{key}."))
@@ -237,13 +242,14 @@ def _laid_out(value: Any, indent: str = "") -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
-    """The fields of `Table` that have the same names."""
+class Columns(Schema):
+    """A `Schema` as it is saved, with readers of references to its columns."""
 
-    names: Array
-    has_names: bool
-    nominal: Bools
-    identifier: Bools
+    @classmethod
+    def of(cls, schema: Schema) -> Self:
+        return cls(
+            **{field.name: getattr(schema, field.name) for field in dataclasses.fields(Schema)}
+        )
 
     def as_json(self) -> dict[str, Any]:
         types = np.select([self.identifier, self.nominal], ["identifier", "nominal"], "numeric")
@@ -254,14 +260,15 @@ class Columns:
         }
 
     @classmethod
-    def read(cls, fields: Fields) -> Self:
+    def read(cls, document: Fields) -> Self:
+        fields, target = document.part("columns"), document.get("target", optional(text))
         names = fields.get("names", list_of(read_name))
         if not names or len(set(names)) < len(names):
             raise DamageError("the columns have no names, or repeat one")
         a_type = one_of("numeric", "nominal", "identifier")
         types = np.array(fields.get("types", list_of(a_type, len(names))))
         array, has_names = np.fromiter(names, object, len(names)), fields.get("named", flag)
-        return cls(array, has_names, types == "nominal", types == "identifier")
+        return cls(array, has_names, types == "nominal", types == "identifier", target)
 
     @cached_property
     def position_of(self) -> dict[Any, int]:

@@ -2,16 +2,12 @@
 
 import os
 
-from tamiz.extraction.extractor import FeatureExtractor, restore_extraction
+from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.persistence.format import one_of, read_document, reporting_damage
-from tamiz.persistence.selection import restore_selection
 from tamiz.persistence.settings import read_settings
 from tamiz.selection.selector import FeatureSelector
 
-_KINDS = {
-    "selection": (FeatureSelector, restore_selection),
-    "extraction": (FeatureExtractor, restore_extraction),
-}
+_KINDS = {"selection": FeatureSelector, "extraction": FeatureExtractor}
 
 
 def load(path: str | os.PathLike[str]) -> FeatureSelector | FeatureExtractor:
@@ -43,9 +39,9 @@ def load(path: str | os.PathLike[str]) -> FeatureSelector | FeatureExtractor:
     """
     with reporting_damage(path):
         document = read_document(path)
-        kind, restore = _KINDS[document.get("kind", one_of(*_KINDS))]
+        kind = _KINDS[document.get("kind", one_of(*_KINDS))]
         estimator: FeatureSelector | FeatureExtractor = kind(
             **read_settings(document.part("settings"), kind)
         )
-        restore(estimator, document)
+        estimator.restore(document)
     return estimator

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tamiz.data.frames import Schema
 from tamiz.engine.result import BestBySize, Choice, Result
 from tamiz.persistence.format import (
     Columns,
     DamageError,
     Fields,
+    Reader,
     as_name,
     as_number,
     as_table,
@@ -25,10 +27,10 @@ from tamiz.persistence.format import (
     optional,
     text,
 )
-from tamiz.persistence.settings import as_settings
-from tamiz.selection.run import PValues
 from tamiz.utils.arrays import Floats, Ints
 
+_OPTIONAL_TEXTS = ("guarantee", "model", "scoring")
+_OPTIONAL_NUMBERS = ("all_features_score", "chance_score")
 _TRACE = ["step", "move", "added", "removed", "size", "score", "n_evaluations"]
 
 
@@ -96,6 +98,14 @@ def as_result(result: Result, columns: Columns) -> dict[str, Any]:
         "best_by_size": as_sizes(result.best_by_size),
         "cv_scores": as_table(folds, "size", "scores"),
         "trace": _as_trace(result.trace, columns),
+        "alerts": list(result.alerts),
+        "verdicts": as_table(result.verdicts.items(), "column", "verdict"),
+        "paths": as_table(result.paths.items(), "column", "path"),
+        **{name: getattr(result, name) for name in _OPTIONAL_TEXTS},
+        **{
+            name: None if (value := getattr(result, name)) is None else as_number(value)
+            for name in _OPTIONAL_NUMBERS
+        },
     }
 
 
@@ -105,6 +115,10 @@ def read_result(fields: Fields, best: Choice, columns: Columns) -> Result:
     folds = fields.rows("cv_scores", size=count, scores=list_of(number))
     shortlisted = fields.get("shortlisted", optional(list_of(position)))
     stop = one_of("completed", "time_limit", "max_evaluations", "interrupted")
+    optionals: dict[str, Any] = {
+        **{name: fields.get_or(name, optional(text), None) for name in _OPTIONAL_TEXTS},
+        **{name: fields.get_or(name, optional(number), None) for name in _OPTIONAL_NUMBERS},
+    }
     return Result(
         best=best,
         best_by_size=read_sizes(fields, "best_by_size", columns),
@@ -126,7 +140,17 @@ def read_result(fields: Fields, best: Choice, columns: Columns) -> Result:
         cost=fields.get("cost", optional(number)),
         seconds=fields.get("seconds", number),
         notes=fields.get("notes", list_of(text)),
+        alerts=fields.get_or("alerts", list_of(text), []),
+        verdicts=_by_column(fields, "verdicts", position, verdict=text),
+        paths=_by_column(fields, "paths", position, path=lambda own: tuple(list_of(number)(own))),
+        **optionals,
     )
+
+
+def _by_column(
+    fields: Fields, key: str, column: Reader[int], **value: Reader[Any]
+) -> dict[int, Any]:
+    return dict(fields.rows(key, column=column, **value)) if key in fields.content else {}
 
 
 def _as_trace(trace: pd.DataFrame, columns: Columns) -> dict[str, Any]:
@@ -144,39 +168,39 @@ def _read_steps(fields: Fields, columns: Columns) -> list[Any]:
     return fields.rows("trace", **dict(zip(_TRACE, readers, strict=True)))
 
 
-def as_selection(selector: Any) -> dict[str, Any]:
-    columns = Columns(selector._names, selector._has_names, selector._nominal, selector._identifier)
-    # Saving is quick, so it does not start a permutation test that nobody has asked for.
-    has_p_values = hasattr(selector, "_p_values") and selector._p_values.is_ready
+def as_selection(
+    result: Result,
+    schema: Schema,
+    settings: dict[str, Any],
+    feature_scores: Floats | None,
+    p_values: Floats | None,
+) -> dict[str, Any]:
+    columns = Columns.of(schema)
     return {
-        "selected": [as_name(name) for name in selector.result_.best.names],
-        "target": selector._target,
-        "score": as_number(selector.score_),
-        "settings": as_settings(selector),
+        "selected": [as_name(name) for name in result.best.names],
+        "target": schema.target,
+        "score": as_number(result.best.score),
+        "settings": settings,
         "columns": columns.as_json(),
-        "feature_scores": _as_numbers(getattr(selector, "feature_scores_", None)),
-        "p_values": _as_numbers(selector.p_values_ if has_p_values else None),
-        "result": as_result(selector.result_, columns),
+        "feature_scores": _as_numbers(feature_scores),
+        "p_values": _as_numbers(p_values),
+        "result": as_result(result, columns),
     }
 
 
-def restore_selection(selector: Any, document: Fields) -> None:
-    """Give a new selector what `fit` gave the saved one."""
-    columns = Columns.read(document.part("columns"))
+def read_selection(document: Fields) -> tuple[Result, Schema, Floats | None, Floats | None]:
+    """The arguments of `as_selection`, but for the settings."""
+    columns = Columns.read(document)
     chosen = sorted(document.get("selected", list_of(columns.read_named)))
     if len(set(chosen)) < len(chosen):
         raise DamageError("a column is selected twice")
     best = Choice(tuple(chosen), tuple(columns.names[chosen]), document.get("score", number))
-    selector._remember_columns(columns.names, columns.has_names)
-    selector._nominal, selector._identifier = columns.nominal, columns.identifier
-    selector._target = document.get("target", optional(text))
-    selector.result_ = read_result(document.part("result"), best, columns)
-    selector.score_ = best.score
     per_column = optional(list_of(number, len(columns.names)))
-    if (scores := document.get("feature_scores", per_column)) is not None:
-        selector.feature_scores_ = np.array(scores)
-    if (p_values := document.get("p_values", per_column)) is not None:
-        selector._p_values = PValues(np.array(p_values))
+    scores, p_values = (
+        None if (values := document.get(key, per_column)) is None else np.array(values)
+        for key in ("feature_scores", "p_values")
+    )
+    return read_result(document.part("result"), best, columns), columns, scores, p_values
 
 
 def _as_numbers(values: Floats | None) -> list[float | str] | None:

@@ -16,8 +16,11 @@ from tamiz.assessment.nested_cv import Assessment, assess
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.table import Table
 from tamiz.engine.result import Result
+from tamiz.engine.tags import Tags
 from tamiz.extraction.extractor import FeatureExtractor
+from tamiz.persistence.settings import Description
 from tamiz.reporting.style import expect, is_fitted
+from tamiz.selection.registry import as_criterion
 from tamiz.selection.selector import FeatureSelector
 from tamiz.utils.capture import Captured, as_notes, capture_warnings, once_each, one_line
 from tamiz.utils.errors import InputError
@@ -47,6 +50,12 @@ class Findings:
     @property
     def result(self) -> Result | None:
         return self.method.result_ if isinstance(self.method, FeatureSelector) else None
+
+    @property
+    def tags(self) -> Tags:
+        """Those of the selector's criterion. A loaded selector may hold only its description."""
+        criterion = self.method.criterion
+        return Tags() if isinstance(criterion, Description) else as_criterion(criterion).tags
 
     @property
     def is_recommended(self) -> bool:
@@ -89,7 +98,7 @@ def gather(
         return found
     with capture_warnings() as captured:
         if is_fitted(method):
-            found.table = _in_order(found.table, method._names, "selector")
+            found.table = _in_order(found.table, method.schema.names, "selector")
         if assessment is None and not found.is_recommended:
             with _or_gap(found, "assessment"):
                 found.assessment = assess(

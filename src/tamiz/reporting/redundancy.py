@@ -55,7 +55,7 @@ def redundancy(
     """
     check_count("top", top, least=2)
     result = result_of(selector)
-    table = selector._make_table(X, y, sample_weight=sample_weight)
+    table = selector.table_of(X, y, sample_weight=sample_weight)
     return draw_redundancy(table, in_entry_order(result, table)[:top], ax=ax)
 
 

@@ -36,7 +36,6 @@ _MOST_BARS = 24
 _LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "matplotlib")
 
 _SAID_ELSEWHERE = ("Kept", "Note")
-_ONE_SIZE = ("mrmr", "jmi")
 
 
 def reasons(found: Findings) -> Section | None:
@@ -359,17 +358,19 @@ def searched(found: Findings) -> Section | None:
     if result.optimistic:
         meaning = "It is optimistic: do not quote it."
     section = Section("search", "How the columns were chosen")
-    section.paragraphs.append(f"The search looked for the highest score J. {meaning}")
+    tags = found.tags
+    if result.search:
+        section.paragraphs.append(f"The search looked for the highest score J. {meaning}")
     section.facts = [fact for fact in result.facts() if fact[0] not in _SAID_ELSEWHERE]
     if len(plots.scores_by_size(result)) > 1:
-        caveat = " This score compares subsets of one size only." * (result.criterion in _ONE_SIZE)
+        caveat = " This score compares subsets of one size only." * (tags.sizing == "fixed")
         section.pictures.append(picture(
             "Score by size",
             f"The best subset that the search saw of each size.{caveat}",
             partial(plots.score_by_size, found.method),
         ))  # fmt: skip
     # A ranking's steps are its sizes over again.
-    if len(result.trace) > 1 and result.search != "rank":
+    if len(result.trace) > 1 and (tags.scores_subsets or "remove" in set(result.trace["move"])):
         section.pictures.append(picture(
             "The search's path",
             "The score after each move, or each improvement.",

@@ -6,8 +6,13 @@ from collections.abc import Iterable
 
 from sklearn.base import BaseEstimator
 
+from tamiz.engine.context import FitContext
 from tamiz.engine.evaluator import Evaluator
+from tamiz.engine.objective import Objective
+from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace, log10_subsets, say_count
+from tamiz.engine.tags import Tags
+from tamiz.searches.steps import saturate
 from tamiz.utils.errors import InputError
 
 MOST_BACKWARD_COLUMNS = 5000
@@ -15,8 +20,41 @@ MOST_SUBSETS_PER_STEP = 10**8
 OR_A_BUDGET = "`shortlist`, or a budget such as `time_limit`."
 
 
-class Search(BaseEstimator, ABC):  # type: ignore[misc]
-    """The base of every search. Subclass it and write `run`; nothing needs registering.
+class BaseSearch(BaseEstimator, ABC):  # type: ignore[misc]
+    """A way to choose columns from an objective: a subset search, ranking or elimination."""
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @abstractmethod
+    def check_criterion(self, criterion: str, tags: Tags) -> None:
+        """Refuse the criterion of this name, if the search cannot work with it."""
+
+    def check(self, space: SearchSpace, has_budget: bool) -> None:
+        """Refuse bad parameters, or work that cannot end, before the criterion is bound."""
+
+    @abstractmethod
+    def select(
+        self, objective: Objective, tags: Tags, space: SearchSpace, context: FitContext
+    ) -> Outcome:
+        """Choose columns, or the best so far if the `context` stops the work."""
+
+    def has_folds(self, tags: Tags) -> bool:
+        """Whether sizes get a score in each fold, as the one-standard-error rule needs."""
+        return tags.cross_validated
+
+    def giving_up_after(self, n_evaluations: float) -> "BaseSearch":
+        """This search as a default, which must not run for hours though nobody asked for it."""
+        return self
+
+
+class Search(BaseSearch):
+    """The base of every subset search. Subclass it and write `run`; nothing needs registering.
+
+    See Also
+    --------
+    Sequential, BestFirst, BranchAndBound : Built-in subset searches.
 
     Examples
     --------
@@ -31,20 +69,48 @@ class Search(BaseEstimator, ABC):  # type: ignore[misc]
     11
     """
 
+    # Whether a tie goes to the subset that sorts first, instead of the one scored first.
+    _sorts_ties = False
+
     @abstractmethod
     def run(self, evaluator: Evaluator, space: SearchSpace) -> Iterable[int] | None:
-        """Score subsets with ``evaluator.score``, ``.additions`` and ``.removals``.
+        """Score subsets. The evaluator ends this by an exception when the budget is spent.
 
-        The result is the best subset scored that keeps the limits, unless `run` returns another.
-        The evaluator ends `run` by an exception when the budget is spent.
+        Parameters
+        ----------
+        evaluator : Evaluator
+            Has ``score``, ``additions`` and ``removals``.
+        space : SearchSpace
+            The limits on the result.
+
+        Returns
+        -------
+        iterable of int or None
+            The columns to keep. None means the best subset scored that keeps the limits.
         """
 
-    @property
-    def _name(self) -> str:
-        return type(self).__name__
+    def check_criterion(self, criterion: str, tags: Tags) -> None:
+        if not tags.scores_subsets:
+            raise InputError(
+                f"The criterion {criterion!r} only adds up the columns' own scores, so the search "
+                f"{self.name!r} would find nothing that {tags.default_search!r} does not. To judge "
+                "subsets, use the criterion 'cfs' or a wrapper."
+            )
 
-    def _check(self, space: SearchSpace, has_budget: bool) -> None:
-        """Refuse bad parameters, or work that cannot end, before the criterion is bound."""
+    def select(
+        self, objective: Objective, tags: Tags, space: SearchSpace, context: FitContext
+    ) -> Outcome:
+        min_gain, returned = getattr(self, "min_gain", None) or 0.0, None
+        evaluator = Evaluator(
+            objective, space, tags, context, min_gain=min_gain, sorts_ties=self._sorts_ties
+        )
+        context.show(evaluator.status)
+        with context.until_stopped():
+            found = self.run(evaluator, space)
+            if tags.sizing == "saturates" and not (space.sized or min_gain or evaluator.is_proven):
+                saturate(evaluator, space)
+            returned = found
+        return evaluator.outcome(returned, self._sizes_shown(space))
 
     def _sizes_shown(self, space: SearchSpace) -> range:
         """The sizes for `best_by_size`: those allowed, and those searched on the way to them."""

@@ -13,7 +13,7 @@ from tamiz.engine.objective import Subset
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.ties import slack
 from tamiz.searches.base import Search, check_backward, check_countable
-from tamiz.searches.sequential import best_of, check_min_gain, moves, sizes_passed, start
+from tamiz.searches.steps import best_of, check_min_gain, moves, sizes_passed, start
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.errors import check_choice, check_count
 
@@ -109,7 +109,7 @@ class BestFirst(Search):
     array([2, 3])
     """
 
-    _name = "best-first"
+    name = "best-first"
 
     def __init__(
         self, direction: str = "forward", patience: int | None = 5, *, min_gain: float | None = None
@@ -126,14 +126,14 @@ class BestFirst(Search):
         n_stale = 0
         while current is not None:
             closed.add(subset := current.subset)
-            n_improvements = evaluator.improvements.n_steps
+            n_improvements = evaluator.n_improvements
             onward = moves(space, subset, forward)
             back = space.inside(subset) if self.direction == "both" else onward[:0]
             best_child = open_list.add(subset, onward, forward)
             open_list.add(subset, back, not forward)
             if frontier and (len(subset) - len(frontier.subset)) * (1 if forward else -1) >= 0:
                 frontier = best_child
-            if evaluator.improvements.n_steps > n_improvements:
+            if evaluator.n_improvements > n_improvements:
                 n_stale = 0
             elif len(onward) or len(back):
                 n_stale += 1
@@ -145,9 +145,10 @@ class BestFirst(Search):
                 current = None
             if current is not None:
                 evaluator.moved(current)
-        evaluator.proven = self.patience is None and not self.min_gain
+        if self.patience is None and not self.min_gain:
+            evaluator.prove()
 
-    def _check(self, space: SearchSpace, has_budget: bool) -> None:
+    def check(self, space: SearchSpace, has_budget: bool) -> None:
         check_choice("direction", self.direction, ("forward", "backward", "both"))
         check_min_gain(self.min_gain)
         if self.direction == "backward":

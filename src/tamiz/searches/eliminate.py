@@ -2,22 +2,26 @@
 
 from functools import partial
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from tamiz.engine.archive import Archive
-from tamiz.engine.evaluator import Evaluator
-from tamiz.engine.objective import Retraining, Subset, minus
+from tamiz.engine.archive import Archive, Trace
+from tamiz.engine.context import FitContext
+from tamiz.engine.evaluations import Evaluations
+from tamiz.engine.evaluator import ARBITRARY, COMPLETED
+from tamiz.engine.objective import Objective, Retraining, Subset, minus
+from tamiz.engine.one_se import smallest_within_one_error
+from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
+from tamiz.engine.tags import Tags
 from tamiz.engine.ties import descending
-from tamiz.searches.base import Search
-from tamiz.searches.rank import unit_means
+from tamiz.searches.base import BaseSearch
 from tamiz.utils.arrays import Floats
-from tamiz.utils.errors import InputError, check_count
+from tamiz.utils.errors import InputError, check_count, counted
 
 
-class Eliminate(Search):
+class Eliminate(BaseSearch):
     """Train a model, drop the columns that it needs least, and repeat.
 
     Unless one size is given, the same elimination runs in each fold, and the held-out scores
@@ -38,59 +42,94 @@ class Eliminate(Search):
     array([2, 3])
     """
 
-    _name = "eliminate"
+    name = "eliminate"
 
     def __init__(self, step: float = 1) -> None:
         self.step = step
 
-    def run(self, evaluator: Evaluator, space: SearchSpace) -> Subset:
-        objective = evaluator.objective
-        assert isinstance(objective, Retraining)
-        n_folds = objective.n_folds if space.min_size < space.max_size else 0
-        subset, in_folds = space.everything, [space.everything] * n_folds
-        held_out = Archive(space)
+    def check_criterion(self, criterion: str, tags: Tags) -> None:
+        if not tags.retrains:
+            raise InputError(
+                f"The search 'eliminate' needs a model's own scores, and {criterion!r} has none. "
+                "Use `criteria.Embedded`, or the search "
+                f"{'rank' if tags.scores_columns else 'sbs'!r}."
+            )
+
+    def has_folds(self, tags: Tags) -> bool:
+        return True
+
+    def select(
+        self, objective: Objective, tags: Tags, space: SearchSpace, context: FitContext
+    ) -> Outcome:
+        n_dropped = self.step if self.step >= 1 else max(self.step * space.n_columns, 1)
+        elimination = _Elimination(cast(Retraining, objective), space, int(n_dropped), context)
+        context.show(elimination.status)
+        with context.until_stopped():
+            elimination.run()
+        return elimination.outcome()
+
+    def check(self, space: SearchSpace, has_budget: bool) -> None:
+        if isinstance(self.step, Integral):
+            check_count("step", self.step)
+        elif not (isinstance(self.step, Real) and 0 < float(self.step) < 1):
+            raise InputError(f"step must be a count, or a fraction below 1, not {self.step!r}.")
+
+
+class _Elimination:
+    """One elimination on all rows, and one in each fold if a size must be chosen."""
+
+    def __init__(
+        self, objective: Retraining, space: SearchSpace, n_dropped: int, context: FitContext
+    ) -> None:
+        self.objective, self.space, self.context = objective, space, context
+        self.n_dropped = n_dropped
+        self.subset = space.everything
+        # Until a subset is within the limits, one training is held back to score a made-up one.
+        self.evaluations = Evaluations(
+            context.budget, context.checkpoint, lambda: self.archive.best_size is None
+        )
+        self.archive, self.held_out, self.trace = Archive(space), Archive(space), Trace(space.keep)
+        self.cv_scores: dict[int, Floats] = {}
+        self.first_scores: Floats | None = None
+        self.merits = np.full(space.n_columns, np.nan)
+
+    def run(self) -> None:
+        space = self.space
+        n_folds = self.objective.n_folds if space.min_size < space.max_size else 0
+        in_folds = [space.everything] * n_folds
         # The subset is always the start of this array, so the archive can keep views of it.
         survivors = np.arange(space.n_columns)
         dropped: list[int] = []
         while True:
-            evaluator.position = subset
-            train = partial(self._train, evaluator, objective, subset, in_folds)
-            step = evaluator.ledger.remember(f"size {len(subset)}", train, 1 + n_folds)
-            evaluator.moves.change(
-                () if dropped else subset, dropped, step["score"], evaluator.ledger.n_evaluations
+            subset, size = self.subset, len(self.subset)
+            train = partial(self._train, subset, in_folds)
+            step = self.evaluations.remember(f"size {size}", train, 1 + n_folds)
+            self.trace.change(
+                () if dropped else subset, dropped, step["score"], self.evaluations.n_evaluations
             )
             if space.cost(subset) <= space.cost_limit:
-                evaluator.archive.put(survivors[: len(subset)], step["score"])
+                self.archive.put(survivors[:size], step["score"])
                 if n_folds:
-                    evaluator.cv_scores[len(subset)] = np.array(step["held_out"])
-                    held_out.put(survivors[: len(subset)], float(np.mean(step["held_out"])))
-                    # A stopped search, too, returns the size that did best in the folds.
-                    evaluator.archive.best_size = held_out.best_size
+                    self.cv_scores[size] = np.array(step["held_out"])
+                    self.held_out.put(survivors[:size], float(np.mean(step["held_out"])))
             if not (dropped := step["dropped"]):
-                return (held_out.best or evaluator.archive[len(subset)]).subset
-            smaller = minus(subset, dropped)
-            survivors[: len(subset)] = [*smaller, *dropped]
-            subset = smaller
+                return
+            self.subset = minus(subset, dropped)
+            survivors[:size] = [*self.subset, *dropped]
             in_folds = list(map(minus, in_folds, step["dropped_in_folds"]))
-            evaluator.progress = (space.n_columns - len(subset)) / (
-                space.n_columns - space.min_size
-            )
 
-    def _train(
-        self, evaluator: Evaluator, objective: Retraining, subset: Subset, in_folds: list[Subset]
-    ) -> dict[str, Any]:
+    def _train(self, subset: Subset, in_folds: list[Subset]) -> dict[str, Any]:
         """One step, as plain values for the checkpoint."""
-        space = evaluator.space
-        scores = objective.feature_scores(subset)
-        evaluator.promise[:] = _merits(space, subset, scores)
+        space = self.space
+        scores = self.objective.feature_scores(subset)
+        self.merits = _merits(space, subset, scores)
         if len(subset) == space.n_columns:
-            evaluator.feature_scores = scores
-        count = self.step if self.step >= 1 else max(self.step * space.n_columns, 1)
-        size = len(subset) - int(count)
+            self.first_scores = scores
+        size = len(subset) - self.n_dropped
         if size < space.max_size < len(subset):
             size = space.max_size
         dropped = _weakest(space, subset, scores, size)
-        folds = objective.train_folds(in_folds) if in_folds else []
+        folds = self.objective.train_folds(in_folds) if in_folds else []
         return {
             "score": float(scores.sum()),
             "dropped": dropped,
@@ -101,20 +140,44 @@ class Eliminate(Search):
             ],
         }
 
-    def _check(self, space: SearchSpace, has_budget: bool) -> None:
-        if isinstance(self.step, Integral):
-            check_count("step", self.step)
-        elif not (isinstance(self.step, Real) and 0 < float(self.step) < 1):
-            raise InputError(f"step must be a count, or a fraction below 1, not {self.step!r}.")
+    def status(self) -> tuple[float, str]:
+        n_columns, size = self.space.n_columns, len(self.subset)
+        done = (n_columns - size) / max(n_columns - self.space.min_size, 1)
+        return done, f"{counted(size, 'column')} left"
 
-    def _sizes_shown(self, space: SearchSpace) -> range:
-        return range(space.min_size, space.n_columns + 1)
+    def outcome(self) -> Outcome:
+        """The size that did best in the folds, also after a stop; else the last subset."""
+        space, archive, notes = self.space, self.archive, list[str]()
+        size, n_evaluations = self.held_out.best_size, self.evaluations.n_evaluations
+        if size is None:
+            size = archive.best_size
+        elif self.context.size_rule == "one-se":
+            means = {
+                own: mean for own, mean in self.held_out.scores.items() if own >= space.min_size
+            }
+            size, notes = smallest_within_one_error(means, size, self.cv_scores[size])
+        if size is None:
+            notes.append(ARBITRARY if np.isnan(self.merits).all() else COMPLETED)
+            subset = space.nearest_allowed(self.subset, self.merits)
+            archive.put(subset, self.objective.score(subset) if subset else 0.0)
+            size, n_evaluations = len(subset), n_evaluations + 1
+        return Outcome(
+            *archive[size],
+            size_scores=archive.scores,
+            size_columns=archive.columns,
+            cv_scores=self.cv_scores,
+            feature_scores=self.first_scores,
+            n_evaluations=n_evaluations,
+            stop_reason=self.context.stop_reason,
+            trace=self.trace,
+            notes=notes,
+        )
 
 
 def _merits(space: SearchSpace, subset: Subset, scores: Floats) -> Floats:
     by_column = np.full(space.n_columns, np.nan)
     by_column[list(subset)] = scores
-    return unit_means(space, by_column)
+    return space.unit_means(by_column)
 
 
 def _weakest(space: SearchSpace, subset: Subset, scores: Floats, size: int) -> list[int]:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamiz.engine.archive import Trace
 from tamiz.engine.evaluator import Evaluator
 from tamiz.engine.objective import QuadraticForm, Subset, plus
 from tamiz.engine.space import SearchSpace, largest_affordable, log10_subsets, say_count
+from tamiz.engine.tags import Tags
 from tamiz.engine.ties import beats, descending
 from tamiz.searches.base import Search, check_countable
+from tamiz.searches.rounds import Rounds
 from tamiz.searches.sequential import Sequential
-from tamiz.searches.tree import Rounds
 from tamiz.utils.arrays import Ints
 from tamiz.utils.errors import InputError
 
@@ -37,8 +37,8 @@ _GAVE_UP = (
 
 def enumerate_all(evaluator: Evaluator, space: SearchSpace) -> None:
     """Score every allowed subset once, in constant memory."""
-    total, before = 10 ** min(log10_subsets(space), 300), evaluator.ledger.n_evaluations
-    evaluator.ledger.stop_caching()
+    total, before = 10 ** min(log10_subsets(space), 300), evaluator.evaluations.n_evaluations
+    evaluator.evaluations.stop_caching()
     batch = [space.keep] if space.allows(space.keep) else []
     for subset, last_units in _branches(space, evaluator.context.poll):
         if len(last_units) >= _ENOUGH_FOR_ONE_CALL:
@@ -48,7 +48,7 @@ def enumerate_all(evaluator: Evaluator, space: SearchSpace) -> None:
         if len(batch) >= _BATCH:
             evaluator.score_each(batch)
             batch = []
-        evaluator.progress = min((evaluator.ledger.n_evaluations - before) / total, 1.0)
+        evaluator.report((evaluator.evaluations.n_evaluations - before) / total)
         evaluator.context.poll()
     evaluator.score_each(batch)
 
@@ -79,7 +79,7 @@ class _Node(NamedTuple):
 def bound_by_all(evaluator: Evaluator, space: SearchSpace) -> float:
     """No subset of a monotone criterion beats all columns."""
     bound = _as_bound(evaluator.score(space.everything))
-    evaluator.upper_bound = bound if bound < math.inf else None
+    evaluator.bound(bound)
     return bound
 
 
@@ -88,7 +88,7 @@ def branch_and_bound(evaluator: Evaluator, space: SearchSpace) -> None:
     stack = [_Node(space.keep, space.units, bound_by_all(evaluator, space))]
     while stack:
         highest = max(node.bound for node in stack)
-        evaluator.upper_bound = highest if highest < math.inf else None
+        evaluator.bound(highest)
         evaluator.context.poll()
         node = stack.pop()
         if _may_win(evaluator, space, node):
@@ -147,10 +147,10 @@ class Exhaustive(Search):
     286
     """
 
-    _name = "exhaustive"
+    name = "exhaustive"
+    _sorts_ties = True
 
     def run(self, evaluator: Evaluator, space: SearchSpace) -> None:
-        evaluator.archive.sorts_ties = True
         form = _form(evaluator)
         _check_enumerable(evaluator, "Exhaustive search")
         if form is None:
@@ -159,9 +159,9 @@ class Exhaustive(Search):
             rounds = Rounds(evaluator, form, bounded=False, prunes=False)
             rounds.resume()
             rounds.run()
-        evaluator.proven = True
+        evaluator.prove()
 
-    def _check(self, space: SearchSpace, has_budget: bool) -> None:
+    def check(self, space: SearchSpace, has_budget: bool) -> None:
         if not has_budget:
             instead = "'sffs' (or 'branch-and-bound', if the criterion is monotone)"
             check_countable(space, MOST_COMPILED_SUBSETS, "Exhaustive search", instead, _LIMITS)
@@ -182,20 +182,27 @@ class BranchAndBound(Search):
     (13.3446, True)
     """
 
-    _name = "branch-and-bound"
+    name = "branch-and-bound"
+    _sorts_ties = True
     # The evaluations after which it gives up, where nobody asked for it and there is no budget.
     _patience = math.inf
 
-    def run(self, evaluator: Evaluator, space: SearchSpace) -> None:
-        objective = evaluator.objective
-        if not (objective.monotone or objective.is_quadratic):
+    def giving_up_after(self, n_evaluations: float) -> "BranchAndBound":
+        search = BranchAndBound()
+        search._patience = n_evaluations
+        return search
+
+    def check_criterion(self, criterion: str, tags: Tags) -> None:
+        super().check_criterion(criterion, tags)
+        if not (tags.monotone or tags.quadratic):
             raise InputError(
                 "Branch and bound needs a monotone criterion, whose score never falls when a "
                 "column is added, and this one is not. Use the search 'sffs' or 'exhaustive'; or "
                 "the criterion 'mahalanobis', 'bhattacharyya', 'r2', 'bic' or 'consistency'; or "
                 "a function that you declare monotone."
             )
-        evaluator.archive.sorts_ties = True
+
+    def run(self, evaluator: Evaluator, space: SearchSpace) -> None:
         form = _form(evaluator)
         # For very few of many columns, a bound costs more than the subsets that it could spare.
         depth = largest_affordable(space) - len(space.keep)
@@ -203,12 +210,12 @@ class BranchAndBound(Search):
             bounded = depth > 3 and form.matrices.shape[1] <= _MOST_BOUNDED_COEFFICIENTS
             rounds = Rounds(evaluator, form, bounded, prunes=True)
             if not rounds.resume():
-                evaluator.upper_bound = rounds.upper_bound()
+                evaluator.bound(rounds.upper_bound())
                 _start_from_floating_search(evaluator, space, rescore=True)
-            if not rounds.run(math.inf if evaluator.ledger.budget.is_limited else self._patience):
-                evaluator.notes.append(_GAVE_UP)
+            if not rounds.run(math.inf if evaluator.context.budget.is_limited else self._patience):
+                evaluator.note(_GAVE_UP)
                 return
-        elif depth <= 2 or objective.is_quadratic:
+        elif depth <= 2 or evaluator.tags.quadratic:
             _check_enumerable(evaluator, "Branch and bound")
             if depth > 2:
                 _start_from_floating_search(evaluator, space, rescore=False)
@@ -217,9 +224,9 @@ class BranchAndBound(Search):
             bound_by_all(evaluator, space)
             _start_from_floating_search(evaluator, space, rescore=False)
             branch_and_bound(evaluator, space)
-        evaluator.proven = True
+        evaluator.prove()
 
-    def _check(self, space: SearchSpace, has_budget: bool) -> None:
+    def check(self, space: SearchSpace, has_budget: bool) -> None:
         if len(space.units) > MOST_BOUNDED_UNITS and not has_budget:
             what = f"Branch and bound prunes too little among {len(space.units):,} columns. It"
             check_countable(space, MOST_COMPILED_SUBSETS, what, limit=_LIMITS)
@@ -233,15 +240,11 @@ def _form(evaluator: Evaluator) -> QuadraticForm | None:
 
 
 def _check_enumerable(evaluator: Evaluator, what: str) -> None:
-    if not (evaluator.ledger.budget.is_limited or evaluator.objective.is_quadratic):
+    if not (evaluator.context.budget.is_limited or evaluator.tags.quadratic):
         check_countable(evaluator.space, MOST_PLAIN_SUBSETS, what, limit=_LIMITS)
 
 
 def _start_from_floating_search(evaluator: Evaluator, space: SearchSpace, rescore: bool) -> None:
     """A good subset to beat prunes most of the tree, and is what an early stop returns."""
     Sequential(floating=True).run(evaluator, space)
-    evaluator.moves, evaluator.progress = Trace(), None
-    archive = evaluator.archive
-    for size in archive.scores if rescore else ():
-        if max(space.min_size, 1) <= size <= space.max_size:
-            archive.scores[size] = evaluator.objective.score(archive[size].subset)
+    evaluator.restart(rescore)

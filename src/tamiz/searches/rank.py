@@ -1,12 +1,19 @@
 """Score each column once, and keep the best."""
 
+from dataclasses import replace
+from typing import cast
+
 import numpy as np
 
-from tamiz.engine.evaluator import Evaluator
-from tamiz.engine.objective import Ranking, Subset
+from tamiz.engine.archive import Trace
+from tamiz.engine.context import FitContext
+from tamiz.engine.evaluator import nan_warnings
+from tamiz.engine.objective import Objective, Ranking
+from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
+from tamiz.engine.tags import Tags
 from tamiz.engine.ties import descending
-from tamiz.searches.base import Search
+from tamiz.searches.base import BaseSearch
 from tamiz.stats.corrections import CORRECTIONS, adjusted
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.errors import InputError, check_choice, check_number
@@ -15,7 +22,7 @@ DEFAULT_ALPHA = 0.05
 _SIZES_ALWAYS_SHOWN = 100
 
 
-class Rank(Search):
+class Rank(BaseSearch):
     """Score each column once, and keep the best ones, or those that pass a test.
 
     With neither a size nor a test, it keeps the scores above zero; for F, correlation and
@@ -40,7 +47,7 @@ class Rank(Search):
     array([2, 3])
     """
 
-    _name = "rank"
+    name = "rank"
 
     def __init__(
         self,
@@ -52,24 +59,34 @@ class Rank(Search):
         self.alpha = alpha
         self.correction = correction
 
-    def run(self, evaluator: Evaluator, space: SearchSpace) -> Subset:
-        objective = evaluator.objective
-        assert isinstance(objective, Ranking)
-        scores = objective.feature_scores(space.everything)
-        evaluator.feature_scores = scores
-        evaluator.promise[:] = merits = unit_means(space, scores)
-        evaluator.ledger.record(scores)
+    def check_criterion(self, criterion: str, tags: Tags) -> None:
+        if not tags.scores_columns:
+            raise InputError(
+                f"The search 'rank' needs a score per column, and {criterion!r} scores subsets. "
+                "Use the search 'sfs', or a ranking criterion such as 'info-gain' or 'correlation'."
+            )
+
+    def select(
+        self, objective: Objective, tags: Tags, space: SearchSpace, context: FitContext
+    ) -> Outcome:
+        ranking = cast(Ranking, objective)
+        scores = ranking.feature_scores(space.everything)
         passing = np.zeros(space.n_columns, bool)
-        passing[space.unit_of[self._passes(objective, space, scores)]] = True
-        order = space.units[descending(merits[space.units])]
+        with context.until_stopped():  # a permutation test may take long
+            passing[space.unit_of[self._passes(ranking, space, scores)]] = True
+        order = space.units[descending(space.unit_means(scores)[space.units])]
         order = order[np.argsort(~passing[order], kind="stable")]
         n_passing = int(passing[order].sum())
         if space.can_complete(len(space.keep), space.cost(space.keep), order[:n_passing]):
             chosen = space.fill(order[:n_passing], space.max_size)
         else:
             chosen = space.fill(order, space.min_size)
-        _record(evaluator, np.concatenate([chosen, order[~np.isin(order, chosen)]]), chosen, scores)
-        return space.subset(chosen)
+        order = np.concatenate([chosen, order[~np.isin(order, chosen)]])
+        return replace(
+            _ranked(space, order, len(chosen), scores),
+            p_values=ranking.test() if tags.has_p_values else None,
+            stop_reason=context.stop_reason,
+        )
 
     def _passes(self, objective: Ranking, space: SearchSpace, scores: Floats) -> Bools:
         alpha = self.alpha
@@ -89,31 +106,31 @@ class Rank(Search):
             raise InputError("This criterion has no p-values. Use `threshold` instead of `alpha`.")
         return passes & significant(p_values)
 
-    def _check(self, space: SearchSpace, has_budget: bool) -> None:
+    def check(self, space: SearchSpace, has_budget: bool) -> None:
         if self.threshold is not None:
             check_number("threshold", self.threshold, low=-np.inf)
         if self.alpha is not None:
             check_number("alpha", self.alpha, high=1)
         check_choice("correction", self.correction, CORRECTIONS)
 
-    def _sizes_shown(self, space: SearchSpace) -> range:
-        return range(space.max_size + 1)
 
-
-def unit_means(space: SearchSpace, scores: Floats) -> Floats:
-    """By column: the mean score of the unit that goes by it."""
-    totals = np.bincount(space.unit_of, scores, space.n_columns)
-    return np.asarray(totals / np.maximum(space.unit_sizes, 1), np.float64)
-
-
-def _record(evaluator: Evaluator, order: Ints, chosen: Ints, scores: Floats) -> None:
-    """Archive the leading parts of a ranking, and trace those up to the chosen one."""
-    space = evaluator.space
-    order = order[: max(len(chosen), _SIZES_ALWAYS_SHOWN)]
+def _ranked(space: SearchSpace, order: Ints, n_chosen: int, scores: Floats) -> Outcome:
+    """The outcome of keeping the first units of a ranking, with its leading parts as the sizes."""
+    order = order[: max(n_chosen, _SIZES_ALWAYS_SHOWN)]
     columns = np.array([*space.keep, *space.columns(order)], np.int64)
     costs = space.cost(space.keep) + np.cumsum(space.unit_costs[order])
     sizes = np.cumsum([len(space.keep), *space.unit_sizes[order[costs <= space.cost_limit]]])
     totals = np.concatenate([[0], np.cumsum(scores[columns])])[sizes]
-    evaluator.archive.put_nested(columns, sizes, totals)
-    ends = sizes[: len(chosen) + 1].tolist()
-    evaluator.moves.rank(columns.tolist(), ends, totals[1:].tolist(), space.n_columns)
+    trace = Trace(space.keep)
+    trace.rank(columns.tolist(), sizes[: n_chosen + 1].tolist(), totals[1:].tolist(), len(scores))
+    shown = sizes[sizes <= space.max_size].tolist()
+    return Outcome(
+        space.subset(order[:n_chosen]),
+        float(totals[n_chosen]),
+        size_scores=dict(zip(shown, totals.tolist(), strict=False)),
+        size_columns={size: columns[:size] for size in shown},
+        feature_scores=scores,
+        n_evaluations=len(scores),
+        trace=trace,
+        warnings=nan_warnings(int(np.isnan(scores).sum())),
+    )

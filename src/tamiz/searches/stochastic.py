@@ -11,7 +11,7 @@ from tamiz.engine.objective import Subset
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.ties import beats, descending
 from tamiz.searches.base import Search
-from tamiz.searches.sequential import check_min_gain
+from tamiz.searches.steps import check_min_gain
 from tamiz.utils.arrays import Ints
 from tamiz.utils.errors import check_count, check_number
 
@@ -76,7 +76,7 @@ class Annealing(Search):
     array([2, 3])
     """
 
-    _name = "annealing"
+    name = "annealing"
 
     def __init__(self, n_steps: int | None = None, *, min_gain: float | None = None) -> None:
         self.n_steps = n_steps
@@ -105,9 +105,9 @@ class Annealing(Search):
                 temperature *= math.exp(pace * (wanted - accepted))
             if accepted:
                 current = proposal
-            evaluator.progress = step / n_steps
+            evaluator.report(step / n_steps)
 
-    def _check(self, space: SearchSpace, has_budget: bool) -> None:
+    def check(self, space: SearchSpace, has_budget: bool) -> None:
         if self.n_steps is not None:
             check_count("n_steps", self.n_steps)
         check_min_gain(self.min_gain)
@@ -138,7 +138,7 @@ class Genetic(Search):
     array([2, 3])
     """
 
-    _name = "genetic"
+    name = "genetic"
 
     def __init__(
         self,
@@ -170,9 +170,9 @@ class Genetic(Search):
                 for child in _in_time(evaluator, children)
             )
             ranked = _fittest(evaluator, ranked + _in_time(evaluator, mutants), size)
-            evaluator.progress = (generation + 1) / n_generations
+            evaluator.report((generation + 1) / n_generations)
 
-    def _check(self, space: SearchSpace, has_budget: bool) -> None:
+    def check(self, space: SearchSpace, has_budget: bool) -> None:
         check_count("population_size", self.population_size, least=2)
         if self.n_generations is not None:
             check_count("n_generations", self.n_generations)

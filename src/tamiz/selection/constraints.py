@@ -30,6 +30,12 @@ def make_space(
     forced = set(table.find(keep, "keep"))
     free_groups = [group for group in groups if forced.isdisjoint(group)]
     forced.update(*(group for group in groups if not forced.isdisjoint(group)))
+    if both := listing(
+        table.names[[at for at in forced.union(*groups) if table.role[at] == "covariate"]]
+    ):
+        raise InputError(
+            f"Column {both} is in `adjust_for`, so it cannot be in `keep` or `feature_groups`."
+        )
     least, most = _sizes(n_features, table.n_columns)
     if max_cost is not None:
         check_number("max_cost", max_cost)

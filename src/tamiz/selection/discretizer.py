@@ -69,7 +69,7 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         bins = mdl_bins(table.select(self._numeric), self.cut_cost, Context())
         cuts = {column: bins.cut_points(at) for at, column in enumerate(self._numeric.tolist())}
         self.cut_points_ = [cuts.get(column, np.empty(0)) for column in range(table.n_columns)]
-        self._remember_columns(table.names, table.has_names)
+        self._remember_columns(table.schema)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -90,7 +90,7 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         return _replace_dense(source, self._numeric, bins)
 
     def _numbers(self, source: Any) -> Any:
-        names = self._names[self._numeric]
+        names = self.schema.names[self._numeric]
         if not len(names) or not source.shape[0]:
             nothing = np.empty((source.shape[0], len(names)))
             return sparse.csc_array(nothing) if sparse.issparse(source) else nothing

@@ -1,6 +1,8 @@
 """The scikit-learn selector, and the score of one subset."""
 
 import os
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,23 +11,24 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from tamiz.criteria.base import Criterion
 from tamiz.data.diagnostics import diagnose
-from tamiz.data.frames import ColumnsInMixin
+from tamiz.data.frames import ColumnsInMixin, Schema
 from tamiz.data.table import Table
 from tamiz.data.target import Task
 from tamiz.data.validation import make_table
 from tamiz.engine.budget import Budget
-from tamiz.engine.objective import Ranking
-from tamiz.engine.result import Result
+from tamiz.engine.result import PValues, Result
 from tamiz.engine.space import SearchSpace
-from tamiz.persistence.format import write_document
-from tamiz.persistence.selection import as_selection
-from tamiz.persistence.settings import check_complete
+from tamiz.persistence.format import Fields, write_document
+from tamiz.persistence.selection import as_selection, read_selection
+from tamiz.persistence.settings import as_settings, check_complete
 from tamiz.selection.registry import as_criterion, model_task
-from tamiz.selection.run import PValues, Run, for_all_columns, make_result
+from tamiz.selection.run import select
 from tamiz.selection.shortlist import set_aside
-from tamiz.utils.arrays import Array, Bools
+from tamiz.utils.arrays import Array, Bools, Floats
 from tamiz.utils.cluster import using_cluster
+from tamiz.utils.errors import InputError
 from tamiz.utils.parallel import Context, seed_from
 
 
@@ -150,11 +153,11 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         After Ctrl-C the selector holds the best subset so far, and KeyboardInterrupt is raised.
         """
         budget = Budget(self.time_limit, self.max_evaluations)
-        table = self._make_table(X, y, groups, sample_weight)
-        diagnose(table)
-        return self._fit_table(table, budget)
+        table = self.table_of(X, y, groups, sample_weight)
+        return self.fit_table(table, budget, diagnose(table))
 
-    def _make_table(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Table:
+    def table_of(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Table:
+        """The arguments of `fit` as a `Table`, read as this selector's settings say."""
         check_complete(self)
         return make_table(
             X, y, sample_weight=sample_weight, groups=groups, nominal=self.nominal, task=self.task,
@@ -162,29 +165,35 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         )  # fmt: skip
 
     @using_cluster()
-    def _fit_table(self, table: Table, budget: Budget | None = None) -> Self:
+    def fit_table(
+        self, table: Table, budget: Budget | None = None, alerts: Sequence[str] = ()
+    ) -> Self:
         """Fit on a table whose task and column types are settled, such as a training fold."""
         for name in ("result_", "score_", "feature_scores_", "_p_values", "estimator_"):
             self.__dict__.pop(name, None)
-        run = Run(self, table, budget or Budget(self.time_limit, self.max_evaluations))
-        evaluator, search, chosen = run.execute()
-        self._remember_columns(table.names, table.has_names)
-        self._nominal, self._identifier = table.nominal, table.identifier
-        self._target = table.target.name  # saved, so that `tamiz apply` can carry it along
-        self.result_ = make_result(run, evaluator, search, chosen)
-        self.score_ = chosen.score
-        objective = evaluator.objective
-        if evaluator.feature_scores is not None:
-            self.feature_scores_ = for_all_columns(run, evaluator.feature_scores, 0.0)
-        if run.criterion.kind == "ranking" and isinstance(objective, Ranking):
-            self._p_values = PValues(
-                for_all_columns(run, np.nan, 1.0), objective, run.narrowed.columns
-            )
-        if run.stop_reason == "interrupted":
+        found = select(self, table, budget or Budget(self.time_limit, self.max_evaluations))
+        result = replace(found.result, alerts=list(alerts))
+        self._remember(result, table.schema, found.feature_scores, found.p_values)
+        if result.stop_reason == "interrupted":
             raise KeyboardInterrupt
-        if chosen.subset and (model := objective.fit_model(chosen.subset)) is not None:
+        if found.fit_model is not None and (model := found.fit_model()) is not None:
             self.estimator_ = model
         return self
+
+    def restore(self, document: Fields) -> None:
+        """Take on what `fit` gave the selector that was saved as `document`."""
+        result, schema, scores, p_values = read_selection(document)
+        self._remember(result, schema, scores, None if p_values is None else PValues(p_values))
+
+    def _remember(
+        self, result: Result, schema: Schema, scores: Floats | None, p_values: PValues | None
+    ) -> None:
+        self._remember_columns(schema)
+        self.result_, self.score_ = result, result.best.score
+        if scores is not None:
+            self.feature_scores_ = scores
+        if p_values is not None:
+            self._p_values = p_values
 
     @property
     def p_values_(self) -> Array:
@@ -208,15 +217,25 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the selection as JSON, with its settings and scores, for `tamiz.load`."""
         check_is_fitted(self)
-        write_document(path, "selection", as_selection(self))
+        # Saving is quick, so it does not start a permutation test that nobody has asked for.
+        has_p_values = hasattr(self, "_p_values") and self._p_values.is_ready
+        body = as_selection(
+            self.result_,
+            self.schema,
+            as_settings(self),
+            getattr(self, "feature_scores_", None),
+            self.p_values_ if has_p_values else None,
+        )
+        write_document(path, "selection", body)
 
-    def _needed_names(self) -> list[Any] | None:
+    def needed_names(self) -> list[Any] | None:
         """The columns that `transform` needs. None after a fit on an array: all, by position."""
-        return list(self.result_.best.names) if self._has_names else None
+        return list(self.result_.best.names) if self.schema.has_names else None
 
-    def _nominal_names(self) -> list[Any]:
+    def nominal_names(self) -> list[Any]:
         """The needed columns that hold labels, which a file's reader must leave as text."""
-        return list(self._names[self._get_support_mask() & (self._nominal | self._identifier)])
+        schema = self.schema
+        return list(schema.names[self._get_support_mask() & (schema.nominal | schema.identifier)])
 
     def _get_support_mask(self) -> Bools:
         check_is_fitted(self)
@@ -266,13 +285,17 @@ def score(
     0.887
     """
     chosen = as_criterion(criterion)
+    if not isinstance(chosen, Criterion):
+        raise InputError(
+            f"The criterion {chosen.name!r} gives no score to a subset. Use 'cfs' or a wrapper."
+        )
     table = make_table(
         X, y, sample_weight=sample_weight, groups=groups, nominal=nominal, task=task,
         leaning=model_task(chosen),
     )  # fmt: skip
     wanted = tuple(sorted(set(table.find(features, "features"))))
     space = SearchSpace(table.n_columns, len(wanted), table.n_columns, keep=wanted)
-    columns = set_aside(table, space, chosen.kind == "subset").columns
+    columns = set_aside(table, space, chosen.tags).columns
     objective = chosen.bind(
         table.select(columns) if len(columns) else table, Context(seed=seed_from(random_state))
     )

@@ -1,15 +1,10 @@
 """Correct p-values for the number of tests."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from tamiz.utils.arrays import Bools, Floats
+from tamiz.utils.arrays import Floats
 
 CORRECTIONS = ("bh", "holm", None)
-
-Decision = Callable[[Floats], Bools]
-"""Which columns are significant, given the p-values of all."""
 
 
 def adjusted(p_values: Floats, correction: str | None) -> Floats:

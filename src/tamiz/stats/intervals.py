@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from tamiz.data.folds import Fold
+from tamiz.data.rows import Fold
 from tamiz.utils.arrays import Floats, Ints
 
 CONFIDENCE = 0.95

@@ -1,19 +1,15 @@
 """The permutation test of a ranking criterion: how often does a shuffled target score as high?"""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
-import pandas as pd
 
 from tamiz.data.table import Table
+from tamiz.engine.objective import Decision
 from tamiz.engine.ties import TOLERANCE
-from tamiz.stats.corrections import Decision
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.errors import warn
 from tamiz.utils.parallel import Context
-
-_MOST_REPEATED_CELLS = 1 << 25
 
 Scorer = Callable[[Table, Ints], Floats]
 """The scores of some columns of a table, learning afresh all that depends on the target."""
@@ -22,57 +18,6 @@ _ENOUGH_LOSSES = 10
 _SHUFFLES_PER_COLUMN = 100
 _OVERTIME = 10
 _CELLS_TO_SHUFFLE = 1 << 26
-
-
-def has_related_rows(table: Table) -> bool:
-    """Whether some rows share a group. Every formula for a p-value takes rows as independent."""
-    return table.groups is not None and len(pd.unique(table.groups)) < table.n_rows
-
-
-def has_one_label_per_group(table: Table) -> bool:
-    """Whether the rows have groups, and the target is constant within each."""
-    if table.groups is None:
-        return False
-    groups, values = pd.factorize(table.groups)[0], table.target.values
-    return bool((values == values[np.unique(groups, return_index=True)[1]][groups]).all())
-
-
-def as_repeated_rows(table: Table) -> Table:
-    """The table with whole weights written out as rows, so that each copy is shuffled alone.
-
-    Other weights, or ones too large to write out, stay as they are.
-    """
-    weights = table.weights
-    if weights is None or (weights % 1).any():
-        return table
-    cells_per_row = table.matrix.size / table.n_rows + 1
-    if (weights.sum() - table.n_rows) * cells_per_row > _MOST_REPEATED_CELLS:
-        return table
-    rows = np.repeat(np.arange(table.n_rows), weights.astype(np.int64))
-    return replace(table.take_rows(rows), weights=None)
-
-
-def shuffles(table: Table, random: np.random.Generator) -> Iterator[Table]:
-    """Endless copies of the table in which no column tells anything about the target.
-
-    Where each group has one label, the groups swap labels. Otherwise the rows do, within their
-    group if they have one, and a weight goes with its label since it may depend on it.
-    """
-    target, weights = table.target, table.weights
-    groups = np.zeros(table.n_rows, int) if table.groups is None else pd.factorize(table.groups)[0]
-    first_rows = np.unique(groups, return_index=True)[1]
-    one_label_each = has_one_label_per_group(table)
-    by_group = np.argsort(groups, kind="stable")
-    while True:
-        if one_label_each:
-            donors = random.permutation(first_rows)[groups]
-        else:
-            donors = random.permutation(table.n_rows)
-            if len(first_rows) > 1:
-                donors[by_group] = donors[np.argsort(groups[donors], kind="stable")]
-            weights = None if table.weights is None else table.weights[donors]
-        shuffled = replace(target, values=target.values[donors], labels=target.labels[donors])
-        yield replace(table, target=shuffled, weights=weights)
 
 
 def permutation_p_values(
@@ -92,10 +37,10 @@ def permutation_p_values(
     `most`. That is long only when few columns are left. If `decide` would then reject a column
     that no shuffle has matched, the test goes on, for up to ten times `most`.
 
-    `score` is given ``as_repeated_rows(table)``, with other targets and perhaps other weights.
+    `score` is given ``table.written_out()``, with other targets and perhaps other weights.
     It may call `context.map`.
     """
-    test = _SequentialTest(as_repeated_rows(table), score, context)
+    test = _SequentialTest(table.written_out(), score, context)
     test.run_to(min(least, most))
     while len(test.running) and test.done < most:
         if test.done * len(test.running) >= _SHUFFLES_PER_COLUMN * table.n_columns:
@@ -130,7 +75,7 @@ class _SequentialTest:
         self.losses = np.zeros(table.n_columns, np.int64)
         self.p_values = np.ones(table.n_columns)
         self._score, self._context = score, context
-        self._shuffles = shuffles(table, np.random.default_rng(context.seed))
+        self._shuffles = table.shuffles(np.random.default_rng(context.seed))
         observed = score(table, self.running)
         self._to_match = observed - TOLERANCE * np.maximum(np.abs(observed), 1)
 
@@ -163,11 +108,3 @@ def _run_overtime(test: _SequentialTest, decide: Decision, most: int) -> None:
             )
             return
         test.run_to(min(test.done + test.done // 8 + 1, most))
-
-
-def group_codes(table: Table) -> Ints:
-    """By row, its group's number. Without groups, each row is its own."""
-    if table.groups is None:
-        return np.arange(table.n_rows)
-    numbers: dict[object, int] = {}
-    return np.array([numbers.setdefault(group, len(numbers)) for group in table.groups.tolist()])

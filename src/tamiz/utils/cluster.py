@@ -62,6 +62,5 @@ def is_in_worker() -> bool:
 def _dask_backend() -> object:
     if (outer := _current.get()) is not None:
         return outer.backend
-    module = sys.modules.get("joblib._dask")
     backend, _ = joblib.parallel.get_active_backend()
-    return backend if module and isinstance(backend, module.DaskDistributedBackend) else None
+    return backend if hasattr(backend, "client") else None  # only Dask's has one

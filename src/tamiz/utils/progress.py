@@ -11,27 +11,10 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from tamiz.engine.evaluator import Evaluator
-from tamiz.utils.errors import counted
-
 Status = Callable[[], tuple[float | None, str]]
 
 _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LOG_LINES = 10.0
-
-
-def search_status(evaluator: Evaluator | None) -> tuple[float | None, str]:
-    """The share of the work done, where that is known, and a line about it."""
-    if evaluator is None:
-        return None, "preparing the criterion"
-    parts = [counted(evaluator.ledger.n_evaluations + evaluator.ledger.n_in_batch, "subset")]
-    if (size := evaluator.archive.best_size) is not None and size > 0:
-        best = evaluator.archive.scores[size]
-        label = " (optimistic)" if evaluator.objective.cross_validated else ""
-        parts.append(f"best {best:.6g}{label}")
-        if (bound := evaluator.upper_bound) is not None:
-            parts.append(f"bound {bound:.6g}, gap {max(bound - best, 0):.3g}")
-    return evaluator.progress, ", ".join(parts)
 
 
 @contextmanager

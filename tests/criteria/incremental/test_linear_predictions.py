@@ -7,7 +7,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticD
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 from tamiz.criteria.incremental.base import EncodedFold
-from tamiz.criteria.incremental.registry import _LINEAR
+from tamiz.criteria.incremental.registry import MODELS
 from tamiz.data.validation import make_table
 
 EXACT_LOGISTIC = LogisticRegression(C=0.7, solver="newton-cholesky", tol=1e-13)
@@ -62,7 +62,7 @@ def tangled_fold(seed, n_classes, n_train=70, n_test=9):
 def predictions(estimator, fold, subset, candidates, adding):
     task = "classification" if is_classifier(estimator) else "regression"
     table = make_table(fold.train.T, fold.y, task=task)
-    trained = _LINEAR[type(estimator).__name__](estimator, table).train(fold)
+    trained = MODELS[type(estimator).__name__](estimator, table).train(fold)
     out = np.empty((len(candidates), fold.n_outputs, fold.test.shape[1]))
     for job in trained.jobs(subset, candidates, adding, out):
         job()

@@ -19,7 +19,7 @@ def run(saved: str, file: str, reading: Reading, output: str, as_json: bool) -> 
     check_output(output, file, saved)
     with command_screen(Running(json=as_json)) as screen:
         fitted = tamiz.load(saved)
-        needed, labelled = fitted._needed_names(), fitted._nominal_names()
+        needed, labelled = fitted.needed_names(), fitted.nominal_names()
         if needed is None or not all(isinstance(name, str) for name in needed):
             raise InputError(
                 f"{saved} was fitted without column names that a file could have. Apply it in "
@@ -27,7 +27,7 @@ def run(saved: str, file: str, reading: Reading, output: str, as_json: bool) -> 
             )
         reading = _as_when_saved(reading, recalled_reading(saved))
         options = read_options(replace(reading, nominal=[*(reading.nominal or ()), *labelled]))
-        target = fitted._target
+        target = fitted.schema.target
         source = read_file(file, options, needed, if_present=[target] if target else ())
         columns = write_reduced(fitted, source, target if target in source.frame else None, output)
         n_rows = len(source.frame)

@@ -36,7 +36,7 @@ def run(
         method = [fact for fact in result.facts() if fact[0] == "Method"]
         screen.facts([*dataset.facts(result.task), *method, *found.facts()])
         if len(found.by_size) > 1:
-            rows = found.by_size.map(number, style=found._style).itertuples()
+            rows = found.by_size.map(number, style=found.number_format).itertuples()
             screen.table("Held-out score by size", (">Size", ">Score", ">Low", ">High"), rows)
         shares = found.frequencies[found.frequencies > 0].sort_values(
             ascending=False, kind="stable"

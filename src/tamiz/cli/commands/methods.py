@@ -7,7 +7,7 @@ from tamiz import criteria
 from tamiz.cli.screen import Screen
 from tamiz.extraction.registry import METHODS
 from tamiz.models.registry import MODEL_NAMES, model_classes
-from tamiz.selection.registry import CRITERIA, SEARCHES, as_search
+from tamiz.selection.registry import CRITERIA, SEARCHES, as_search, tags_of
 
 # One class serves these four names.
 _SEQUENTIAL = {
@@ -28,7 +28,7 @@ _TITLES = {
 def run(as_json: bool) -> None:
     screen = Screen(as_json)
     screen.data = {
-        "criteria": {name: _criterion(getattr(criteria, kind)) for name, kind in CRITERIA.items()},
+        "criteria": {name: _criterion(kind) for name, kind in CRITERIA.items()},
         "searches": {name: _search(name) for name in SEARCHES},
         "models": {name: model_classes(name) for name in MODEL_NAMES},
         "extractions": {name: {"summary": method.summary} for name, method in METHODS.items()},
@@ -57,10 +57,11 @@ def _as_paragraph(heads: list[str], row: list[str]) -> list[str]:
     ]
 
 
-def _criterion(kind: Any) -> dict[str, Any]:
+def _criterion(class_name: str) -> dict[str, Any]:
+    kind, tags = getattr(criteria, class_name), tags_of(class_name)
     return {
-        "target": ["classes" if task == "classification" else "numbers" for task in kind.tasks],
-        "search": kind.default_search,
+        "target": ["classes" if task == "classification" else "numbers" for task in tags.tasks],
+        "search": tags.default_search,
         "summary": _summary(kind),
         "parameters": [name for name in inspect.signature(kind).parameters if name != "estimator"],
     }

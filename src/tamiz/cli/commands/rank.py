@@ -38,7 +38,7 @@ def run(
     with command_screen(running) as screen:
         dataset = read_dataset(file, roles, reading)
         selector = make_selector(dataset, choice, model, Limits(), running, bool(files.report))
-        if selector.criterion.kind == "subset":
+        if not selector.criterion.tags.scores_columns:
             raise InputError(
                 f"The criterion {selector.criterion.name!r} scores subsets, not single columns. "
                 "Use tamiz select, or a ranking criterion such as info-gain or correlation."
@@ -81,7 +81,7 @@ def run(
 def _ranking(selector: FeatureSelector, names: pd.Index, with_p_values: bool) -> pd.DataFrame:
     """Best first. The correction counts the columns tested, as the search does."""
     ranking = pd.DataFrame({"scores": selector.feature_scores_}, names)
-    if with_p_values and selector.criterion.kind == "ranking":
+    if with_p_values and selector.criterion.tags.has_p_values:
         ranking["p_values"] = p_values = selector.p_values_
         if (correction := selector.search.correction) is not None:
             tested = np.setdiff1d(np.arange(len(names)), list(selector.result_.set_aside))

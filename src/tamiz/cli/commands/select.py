@@ -12,6 +12,8 @@ from tamiz.cli.output import assess_and_report, check_files, write_files
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import Screen, number
 from tamiz.cli.selector import make_selector
+from tamiz.data.diagnostics import diagnose
+from tamiz.engine.budget import Budget
 from tamiz.engine.result import Result
 
 _MOST_ROWS, _MOST_SIZES = 60, 30
@@ -36,8 +38,10 @@ def run(
         dataset = read_dataset(file, roles, reading)
         selector = make_selector(dataset, choice, model, limits, running, bool(files.report))
         selector.set_params(checkpoint=checkpoint)
+        budget = Budget(limits.time_limit, limits.max_evaluations)
+        table = selector.table_of(dataset.X, dataset.y, **dataset.rows)
         try:
-            selector.fit(dataset.X, dataset.y, **dataset.rows)
+            selector.fit_table(table, budget, diagnose(table))
         except KeyboardInterrupt:
             if hasattr(selector, "result_"):
                 _show_result(screen, dataset, selector.result_)
@@ -46,7 +50,6 @@ def run(
         result = selector.result_
         _show_result(screen, dataset, result)
         if with_reasons:
-            table = selector._make_table(dataset.X, dataset.y, **dataset.rows)
             _show_reasons(screen, explain_table(selector, table, change=False))
         else:
             _show_kept(screen, result)

@@ -11,8 +11,8 @@ from pandas.util import hash_array
 from tamiz.criteria.incremental.base import EncodedFold, FastModel, Trained
 from tamiz.criteria.incremental.metrics import SCORINGS, Truth
 from tamiz.criteria.incremental.registry import recognise
-from tamiz.data.folds import Fold
 from tamiz.data.preprocessing import MOST_LEVELS, Encoding
+from tamiz.data.rows import Fold
 from tamiz.data.table import ALL, Table
 from tamiz.engine.objective import Subset, minus, plus
 from tamiz.engine.ties import first_best

@@ -1,0 +1,213 @@
+"""`Rows`: how a table's rows depend on each other, and the folds and shuffles that respect it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from sklearn import model_selection
+
+from tamiz.data.target import Target
+from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.errors import InputError
+
+Fold = tuple[Ints, Ints]
+"""The rows to train on, and the rows held out."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The only maker of folds and shuffles, and the only source of an effective sample size.
+
+    Attributes
+    ----------
+    count : int
+    weights : ndarray or None
+        Positive. Rows of weight 0 are gone.
+    are_sampled : bool
+        Whether those are sampling weights, scaled to a mean of 1, and not frequencies.
+    groups : ndarray or None
+        A label for each row. Rows that share one are related, like a patient's visits.
+    copies : ndarray or None
+        A number for each row, shared by the rows that are copies of one record.
+    time : ndarray or None
+        Each row's time, if the rows are a series.
+    is_sorted : bool
+        Whether the rows are independent, but stand in an order that folds must not follow.
+    given : ndarray or None
+        Where the rows stood in what the user gave, if some are gone: a list of folds counts those.
+    notes : tuple of str
+        What was found about the rows, and how to overrule it.
+    """
+
+    count: int
+    weights: Floats | None = None
+    are_sampled: bool = False
+    groups: Array | None = None
+    copies: Ints | None = None
+    time: Floats | None = None
+    is_sorted: bool = False
+    given: Ints | None = None
+    notes: tuple[str, ...] = ()
+
+    def take(self, rows: Ints) -> Self:
+        """The same relations among some of the rows."""
+        by_row = {name: getattr(self, name) for name in ("weights", "groups", "copies", "time")}
+        taken: dict[str, Any] = {
+            name: None if values is None else values[rows] for name, values in by_row.items()
+        }
+        return replace(self, count=len(rows), given=None, **taken)
+
+    @cached_property
+    def units(self) -> Ints:
+        """By row, the number of the unit that must not be split: its group, copies, or itself."""
+        links = [pd.factorize(own)[0] for own in (self.groups, self.copies) if own is not None]
+        if len(links) < 2:
+            return np.asarray(links[0] if links else np.arange(self.count), np.int64)
+        groups, copies = links
+        shared = sparse.csr_array((np.ones(self.count), (groups, copies)))
+        return np.asarray(connected_components(shared @ shared.T)[1][groups], np.int64)
+
+    @property
+    def n_units(self) -> int:
+        return int(self.units.max()) + 1
+
+    @property
+    def are_independent(self) -> bool:
+        """Whether a formula for a p-value or an interval may take the rows one by one."""
+        is_plain = self.groups is None and self.copies is None
+        return self.time is None and (is_plain or self.n_units == self.count)
+
+    @cached_property
+    def originals(self) -> Ints:
+        """The rows that are not a later copy of another."""
+        if self.copies is None:
+            return np.arange(self.count)
+        return np.flatnonzero(~pd.Index(self.copies).duplicated())
+
+    @cached_property
+    def effective_size(self) -> float:
+        """As how many rows these count in a test: copies once, and sampling weights by Kish (1965).
+
+        Groups and time take away more, by how alike the values tested are among related rows.
+        """
+        if self.weights is None:
+            return float(len(self.originals))
+        weights = self.weights[self.originals]
+        return float(
+            weights.sum() ** 2 / (weights @ weights) if self.are_sampled else weights.sum()
+        )
+
+    def has_one_label_per_unit(self, target: Target) -> bool:
+        """Whether some rows are related, and the target is constant within each unit."""
+        if self.n_units == self.count:
+            return False
+        return bool((target.values == target.values[self._firsts][self.units]).all())
+
+    def folds(self, count: int, strata: Ints, seed: int | None = None) -> list[Fold]:
+        """Folds that keep units whole, train on the past only, and share out each stratum.
+
+        They are scikit-learn's usual ones where that is right. With a `seed` they are drawn at
+        random, unless the rows are a series.
+        """
+        if self.time is not None:
+            return self._forward_folds(count, strata)
+        if count > self.n_units:
+            what = "rows" if self.groups is None else "groups"
+            raise InputError(
+                f"{count} folds need at least {count} {what}, and there are {self.n_units}. Ask "
+                "for fewer with `cv`."
+            )
+        if seed is None and not self.is_sorted and self.copies is None:
+            return self._usual_folds(count, strata)
+        places = self._dealt(strata, np.random.default_rng(seed or 0)) % count
+        return [(np.flatnonzero(places != at), np.flatnonzero(places == at)) for at in range(count)]
+
+    def hold_out(self, rows: Ints, strata: Ints, one_in: int, random: np.random.Generator) -> Fold:
+        """Split some rows once: one unit in so many of each stratum, or the latest, is held out.
+
+        Every stratum keeps a unit to train on, so too few rows leave none held out.
+        """
+        part = self.take(rows)
+        if part.time is not None:
+            is_held = part.time > np.quantile(part.time, 1 - 1 / one_in)
+        else:
+            of_units, held = strata[rows][part._firsts], np.zeros(part.n_units, bool)
+            for stratum in np.unique(of_units):
+                held[random.permutation(np.flatnonzero(of_units == stratum))[1::one_in]] = True
+            is_held = held[part.units]
+        return rows[~is_held], rows[is_held]
+
+    def shuffles(self, target: Target, random: np.random.Generator) -> Iterator[tuple[Ints, Self]]:
+        """Endless shuffles that part the target from the columns, and keep the rows' relations.
+
+        Each gives, by row, the row whose target it gets. A series is shifted in time, as on a ring.
+        Units swap targets if each has one, and else rows swap within their unit, or freely. A
+        weight goes with a row's target, since it may depend on it.
+        """
+        units, swaps_units = self.units, self.has_one_label_per_unit(target)
+        by_unit = np.argsort(units, kind="stable")
+        by_time = None if self.time is None else np.argsort(self.time, kind="stable")
+        while True:
+            if swaps_units:
+                donors = random.permutation(self._firsts)[units]
+            elif by_time is not None:
+                donors = np.empty(self.count, np.int64)
+                donors[by_time] = np.roll(by_time, random.integers(self.count))
+            else:
+                donors = random.permutation(self.count)
+                if 1 < self.n_units < self.count:
+                    donors[by_unit] = donors[np.argsort(units[donors], kind="stable")]
+            stays = self.weights is None or (swaps_units and self.groups is not None)
+            yield donors, self if stays else replace(self, weights=self.take(donors).weights)
+
+    @cached_property
+    def _firsts(self) -> Ints:
+        """By unit, its first row."""
+        return np.unique(self.units, return_index=True)[1]
+
+    def _usual_folds(self, count: int, strata: Ints) -> list[Fold]:
+        if self.groups is None:
+            kind = model_selection.StratifiedKFold if strata.any() else model_selection.KFold
+        else:
+            kind = (
+                model_selection.StratifiedGroupKFold if strata.any() else model_selection.GroupKFold
+            )
+        return list(kind(count).split(strata, strata, self.groups))
+
+    def _dealt(self, strata: Ints, random: np.random.Generator) -> Ints:
+        """By row, its unit's place in a random order in which each stratum's units are together."""
+        rarity = np.argsort(np.argsort(np.bincount(strata), kind="stable"))
+        rarest = np.full(self.n_units, len(rarity))
+        np.minimum.at(rarest, self.units, rarity[strata])
+        return np.argsort(np.lexsort((random.random(self.n_units), rarest)))[self.units]
+
+    def _forward_folds(self, count: int, strata: Ints) -> list[Fold]:
+        """Cut time into one more span than folds. Each fold tests a span, after those before it."""
+        time = np.asarray(self.time)
+        starts = np.unique(np.sort(time)[np.arange(1, count + 1) * self.count // (count + 1)])
+        spans = np.searchsorted(starts, time, side="right")
+        folds = []
+        for span in range(1, len(starts) + 1):
+            train, test = self._apart(np.flatnonzero(spans < span), np.flatnonzero(spans == span))
+            has_classes = not strata.any() or len(np.unique(strata[train])) > 1
+            if len(train) and len(test) and has_classes:
+                folds.append((train, test))
+        if not folds:
+            raise InputError(
+                "No fold can train on the past: the rows have too few different times, or the "
+                "early ones have one class. Check `time`, or give `cv` folds of your own."
+            )
+        return folds
+
+    def _apart(self, train: Ints, test: Ints) -> Fold:
+        """Leave no unit on both sides. Those that are go by turns to one side and the other."""
+        both = np.intersect1d(self.units[train], self.units[test])
+        return (
+            train[~np.isin(self.units[train], both[::2])],
+            test[~np.isin(self.units[test], both[1::2])],
+        )
