@@ -6,7 +6,8 @@ On the same bins, the trees are those of scikit-learn's ``HistGradientBoostingCl
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logit
@@ -92,6 +93,7 @@ def bin_table(
 
 
 def _encode_levels(values: Floats, rows: Ints, max_levels: int) -> tuple[Array, int]:
+    """One nominal column's codes, as `bin_table` describes them, and their number."""
     levels = np.nan_to_num(values + 1, nan=MISSING).astype(np.int64)
     counts = np.bincount(levels[rows], minlength=levels.max() + 1)
     counts[MISSING] = 0
@@ -135,6 +137,16 @@ class Settings:
     cat_smooth: float = 10.0
     cat_l2: float = 0.0
     min_category_rows: float = 10.0
+
+    @classmethod
+    def of(cls, estimator: Any) -> Self:
+        """The settings of a scikit-learn ``HistGradientBoosting`` estimator.
+
+        Its loss, constraints, bins and choice of rows for early stopping are not among them.
+        """
+        given = estimator.get_params()
+        shared = {own.name: given[own.name] for own in fields(cls) if own.name in given}
+        return cls(**shared, keep_best=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,7 +208,7 @@ def boost(
 ) -> Boosted:
     """Fit boosted trees to some columns and rows, and predict the test rows.
 
-    `y` and `weights` cover all rows of the table. `y` holds numbers if `n_classes` is 0, and
+    `y` and `weights` are by row of the table. `y` holds numbers if `n_classes` is 0, and
     otherwise class codes from 0. With `stop_rows`, boosting ends once their loss has not fallen
     for ``settings.n_iter_no_change`` iterations. `poll` is called often, and may raise.
     """
@@ -225,7 +237,9 @@ def boost(
                 break
     if losses and settings.keep_best:
         del rounds[int(np.argmin(losses)) :]
-    trees = np.frombuffer(bytearray().join(rounds), kernels.NODE).reshape(-1, grower.n_leaves)
+    trees = np.frombuffer(bytearray().join(own.data for own in rounds), kernels.NODE).reshape(
+        -1, grower.n_leaves
+    )
     trees["value"] *= unit
     baseline *= unit
     gains = np.bincount(trees["column"].ravel(), trees["gain"].ravel(), len(columns))
@@ -357,9 +371,10 @@ class _Grower:
         trees = np.zeros((len(sample.raw), self.n_leaves), kernels.NODE)
         for some in self.batches:
             poll()
-            derivatives = self.gradients[some], self.hessians[some]
             state = self.columns, self.rules, self.scratch, self.leaves
-            kernels.grow(trees[some], *derivatives, sample.raw[some], *state)
+            kernels.grow(
+                trees[some], self.gradients[some], self.hessians[some], sample.raw[some], *state
+            )
         return trees
 
 

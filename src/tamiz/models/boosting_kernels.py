@@ -89,10 +89,11 @@ class Scratch(NamedTuple):
 # has narrower registers. They live in this file because Numba's cache watches only this file.
 
 
-class _VectorType(types.Type):
+class _VectorType(types.Type):  # type: ignore[misc]
     pass
 
 
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 _vector = _VectorType("tamiz.vector")
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 
@@ -127,7 +128,7 @@ def _shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
     return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(ir.IntType(32), LANES), lanes))
 
 
-@intrinsic
+@_intrinsic
 def _load(_: Any, array: Any, index: Any) -> Any:
     """Four floats of a contiguous array, from a flat index on."""
 
@@ -138,7 +139,7 @@ def _load(_: Any, array: Any, index: Any) -> Any:
     return _vector(array, index), generate
 
 
-@intrinsic
+@_intrinsic
 def _store(_: Any, array: Any, index: Any, values: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _address(context, builder, signature, args), align=8)
@@ -146,7 +147,7 @@ def _store(_: Any, array: Any, index: Any, values: Any) -> Any:
     return types.void(array, index, values), generate
 
 
-@intrinsic
+@_intrinsic
 def _repeat(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = builder.insert_element(_DOUBLES(None), args[0], ir.IntType(32)(0))
@@ -155,7 +156,7 @@ def _repeat(_: Any, value: Any) -> Any:
     return _vector(types.float64), generate
 
 
-@intrinsic
+@_intrinsic
 def _if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])
@@ -163,7 +164,7 @@ def _if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return _vector(a, b, then, otherwise), generate
 
 
-@intrinsic
+@_intrinsic
 def _load_bin(_: Any, histogram: Any, index: Any) -> Any:
     """One bin of a pack, transposed: its four gradients, its four hessians and its four counts."""
 
@@ -185,7 +186,7 @@ def _load_bin(_: Any, histogram: Any, index: Any) -> Any:
     return types.UniTuple(_vector, 3)(histogram, index), generate
 
 
-@intrinsic
+@_intrinsic
 def _float_of_bits(_: Any, bits: Any) -> Any:
     return types.float64(types.int64), lambda c, b, s, args: b.bitcast(args[0], ir.DoubleType())
 

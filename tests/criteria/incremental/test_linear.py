@@ -9,10 +9,12 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import KFold, LeaveOneOut
+from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from tamiz import FeatureSelector
+from tamiz.criteria import Wrapper
 from tests.criteria.incremental.agreement import (
     MORE_CLASSES,
     NUMBERS,
@@ -120,7 +122,9 @@ def test_logistic_regression_with_its_default_tolerance():
     assert_agrees(scaled(LogisticRegression()), X, y, ["neg_log_loss"], tolerance=1e-3)
 
 
-@pytest.mark.parametrize(("model", "n_classes"), EVERY_MODEL)
+@pytest.mark.parametrize(
+    ("model", "n_classes"), [pair for pair in EVERY_MODEL if pair[0] is not LOGISTIC]
+)
 def test_a_large_offset_changes_nothing(model, n_classes):
     X, y = numeric_problem(8, n_classes)
     far = X + 1e9
@@ -128,6 +132,28 @@ def test_a_large_offset_changes_nothing(model, n_classes):
     expected = step_scores(near, (0, 2, 4), 5)
     np.testing.assert_allclose(step_scores(shifted, (0, 2, 4), 5), expected, rtol=1e-12)
     assert len(shifted.notes) == 1
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("search", ["sfs", "sbs", "exhaustive"])
+@pytest.mark.parametrize(
+    ("solver", "offset", "scale"),
+    [("lbfgs", 1.7e9, 1e5), ("lbfgs", 0, 1e-4), ("saga", 2000, 1), ("lbfgs", 0, 1)],
+    ids=["a date", "a tiny column", "a year", "well scaled"],
+)
+def test_logistic_regression_earns_the_scores_shown(search, solver, offset, scale):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150, 3))
+    y = X[:, 0] + X[:, 1] / 3 + rng.normal(size=150) / 2 > 0
+    X[:, 0] = offset + scale * X[:, 0]
+    model = LogisticRegression(solver=solver, random_state=0)
+    for size in (1, 2):
+        selector = FeatureSelector(Wrapper(model, "roc_auc", 3), search, size).fit(X, y)
+        assert any(note.startswith("The fast path") for note in selector.result_.notes)
+        earned = cross_val_score(
+            selector.estimator_, selector.transform(X), y, scoring="roc_auc", cv=3
+        )
+        assert selector.score_ == pytest.approx(earned.mean(), abs=1e-12)
 
 
 @pytest.mark.parametrize(("model", "n_classes"), [(LDA(), 3), (LinearRegression(), 0)])

@@ -7,14 +7,16 @@ scaling, scoring, threads and the bounds on memory are the caller's work.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
 from tamiz.data.table import Table
-from tamiz.utils.arrays import Array, Floats, Ints, spans_of
+from tamiz.models.preparation import Preparation
+from tamiz.utils.arrays import Array, Bools, Floats, Ints, spans_of
+from tamiz.utils.jit import kernel
 from tamiz.utils.parallel import slices
 
 Output = Literal["value", "probability", "likelihood", "decision"]
@@ -28,6 +30,13 @@ estimator with a `decision_function`, which for two classes is output 1 less out
 
 Job = Callable[[], None]
 SECONDS_PER_JOB = 0.02
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def inner_kernel(**options: Any) -> Callable[[Function], Function]:
+    """`kernel` for a function that only kernels call. It compiles sooner; Python cannot call it."""
+    return kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
 
 
 class Unsupported(Exception):
@@ -53,6 +62,9 @@ class EncodedFold:
         For the training rows; ones unless the estimator's `fit` gets `sample_weight`.
     n_outputs : int
         The classes among the training rows, at least two; 1 for a regression.
+    categories : ndarray of bool
+        Only for a model that has `FastModel.categories`: which columns are categories. Its fold
+        holds the table's own values, with codes for levels and NaN for missing values.
     """
 
     train: Floats
@@ -61,6 +73,7 @@ class EncodedFold:
     y: Array
     weights: Floats
     n_outputs: int
+    categories: Bools = field(default_factory=lambda: np.empty(0, bool))
 
     def by_class(self) -> tuple[Ints, Ints]:
         """The training rows in order of class, and the bounds of each class among them."""
@@ -116,9 +129,22 @@ class FastModel(ABC):
 
     ``MODELS: dict[str, type[FastModel]]`` is keyed by the name of the scikit-learn class, such as
     ``"Ridge"``, so that none of those is imported. Only that very class matches, never a subclass.
+
+    Attributes
+    ----------
+    has_exact_ties : bool
+        Whether unequal rows get equal predictions by design, as in one leaf of a tree.
+    categories : ndarray or None
+        For a model that takes categories and missing values as they are: the columns of the table
+        that it reads as categories.
+    is_ideal : bool
+        Whether it predicts from an optimum that the estimator's own solver may not reach.
     """
 
     output: ClassVar[Output]
+    has_exact_ties: ClassVar[bool] = False
+    categories: Bools | None = None
+    is_ideal: ClassVar[bool] = False
 
     @abstractmethod
     def __init__(self, estimator: Any, table: Table) -> None:
@@ -131,6 +157,14 @@ class FastModel(ABC):
     def n_bytes(self, n_encoded: int, n_train: int, n_test: int, n_outputs: int) -> int:
         """The most that a `Trained` holds beside its fold, by which the caller bounds its cache."""
         return 0
+
+
+def native_categories(estimator: Any, table: Table) -> Bools:
+    """The columns that the plain path hands over as categories. No other may become indicators."""
+    native = Preparation(estimator, table).native
+    if (table.n_levels[~native] > 2).any():
+        raise Unsupported(f"{type(estimator).__name__} gets its categories as indicators")
+    return native
 
 
 def require(estimator: Any, **allowed: tuple[Any, ...]) -> None:

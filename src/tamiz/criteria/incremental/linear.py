@@ -18,6 +18,7 @@ from tamiz.criteria.incremental.base import (
     Job,
     Trained,
     Unsupported,
+    inner_kernel,
     unsupported_parameter,
 )
 from tamiz.criteria.incremental.linalg import (
@@ -117,7 +118,7 @@ def predict_linear(
     _predict_linear(shared, own, intercepts, test[step.subset], test, step.moved, step.bounds, out)
 
 
-@kernel
+@kernel(_nrt=False)
 def _predict_linear(
     shared: Floats,
     own: Floats,
@@ -135,7 +136,7 @@ def _predict_linear(
             values = out[candidate, skipped + target]
             values[:] = intercepts[candidate, target]
             _accumulate(values, shared[candidate, target], subset_test)
-            for i in range(bounds[candidate], min(bounds[candidate + 1], own.shape[1])):
+            for i in range(bounds[candidate], bounds[candidate + 1] if own.shape[1] else 0):
                 _accumulate(values, own[target, i : i + 1], test[moved[i] :])
 
 
@@ -148,7 +149,7 @@ def product(left: Floats, right: Floats) -> Floats:
     return out
 
 
-@kernel(fastmath=False)
+@inner_kernel(fastmath=False)
 def _accumulate(total: Floats, times: Floats, rows: Floats) -> None:
     """Add ``times @ rows``, four rows to a pass over `total`."""
     in_fours = len(times) - len(times) % 4
@@ -173,10 +174,10 @@ def level_ties(decisions: Floats) -> None:
     n_candidates, n_classes, n_test = decisions.shape
     best = np.empty(n_test)
     for candidate in range(n_candidates):
-        best[:] = -np.inf
         for k in range(n_classes):
             for i in range(n_test):
-                best[i] = max(best[i], decisions[candidate, k, i])
+                value = decisions[candidate, k, i]
+                best[i] = value if k == 0 or value > best[i] else best[i]
         for k in range(n_classes):
             for i in range(n_test):
                 value = decisions[candidate, k, i]

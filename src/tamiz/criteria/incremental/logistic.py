@@ -1,14 +1,14 @@
 """`LogisticRegression` with an L2 penalty, updated a column at a time.
 
-A `design` has one row per column, the first all ones. `coefficients` has a row for each of those
-and an entry for each class but the first; the inverse Hessian is in the order of its entries.
-`chances` are the probabilities of those classes on the training rows.
-
 The subset is fitted by Newton's method. Each candidate starts from that solution and its inverse
 Hessian, so that its first step is Newton's, and goes on by the cheaper steps of BFGS.
+
+Coefficients have a row for the intercept and for each column, and an entry for each class but the
+first. A Hessian is in the order of those entries.
 """
 
-import math
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,16 +24,9 @@ from tamiz.criteria.incremental.linear import (
     number,
     predict_linear,
 )
+from tamiz.criteria.incremental.logistic_kernels import Loss, minimise
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Bools, Floats, Ints
-from tamiz.utils.jit import kernel
-
-_ANY_ORDER = {"reassoc", "contract"}
-
-# Newton's decrement per unit of weight. It is about the squared error of the log odds, which must
-# be too small to break a tie between scores.
-_CONVERGED = 1e-24
-_TAYLOR = np.array([1 / math.factorial(degree) for degree in range(16, -1, -1)])
 
 _MOST_HESSIANS, _MOST_STEPS = 30, 60
 # All but liblinear, which penalises the intercept too.
@@ -42,255 +35,9 @@ _SOLVERS = (
 )  # fmt: skip
 
 
-class Loss(NamedTuple):
-    """Weighted log loss of `outcomes`, plus ``c' penalty c / 2`` for each column's row ``c``."""
-
-    outcomes: Floats
-    weights: Floats
-    penalty: Floats
-
-
-@kernel
-def fit_additions(
-    loss: Loss,
-    design: Floats,
-    chances: Floats,
-    inverse: Floats,
-    train: Floats,
-    moved: Ints,
-    bounds: Ints,
-    shared: Floats,
-    own: Floats,
-    n_steps: int,
-) -> Bools:
-    """Fit each candidate, from `shared` and into it and `own`. Returns which converged."""
-    (size, n_rows), n_odds = design.shape, len(chances)
-    widest = 0
-    for candidate in range(len(shared)):
-        widest = max(widest, bounds[candidate + 1] - bounds[candidate])
-    wider, scratch = np.empty((size + widest, n_rows)), np.empty_like(chances)
-    _copy(wider, design)
-    done = np.empty(len(shared), np.bool_)
-    for candidate in range(len(shared)):
-        first, width = bounds[candidate], bounds[candidate + 1] - bounds[candidate]
-        coefficients = np.zeros((size + width, n_odds))
-        grown = np.zeros((coefficients.size, coefficients.size))
-        _copy(coefficients, shared[candidate])
-        _copy(grown, inverse)
-        for i in range(width):
-            _copy(wider[size + i :], train[moved[first + i] : moved[first + i] + 1])
-            _border(loss, wider[: size + i + 1], chances, grown, scratch)
-        columns = wider[: size + width]
-        done[candidate] = minimise(loss, columns, coefficients, grown, scratch, n_steps)
-        _copy(shared[candidate], coefficients[:size])
-        _copy(own[first:], coefficients[size:])
-    return done
-
-
-@kernel
-def fit_removals(
-    loss: Loss,
-    design: Floats,
-    inverse: Floats,
-    places: Ints,
-    bounds: Ints,
-    shared: Floats,
-    n_steps: int,
-) -> Bools:
-    """Fit each candidate, from `shared` and into it. Returns which converged.
-
-    A removed coefficient stays in place at zero, held by a row of zeros in the inverse Hessian.
-    """
-    n_odds = shared.shape[2]
-    shrunk, scratch = np.empty_like(inverse), np.empty_like(loss.outcomes)
-    done = np.empty(len(shared), np.bool_)
-    for candidate in range(len(shared)):
-        flat = shared[candidate].reshape(-1)
-        _copy(shrunk, inverse)
-        for place in places[bounds[candidate] : bounds[candidate + 1]]:
-            for entry in range(place * n_odds, (place + 1) * n_odds):
-                row = shrunk[entry].copy()
-                _add(flat, -flat[entry] / row[entry], row)
-                for i in range(len(row)):
-                    _add(shrunk[i], -row[i] / row[entry], row)
-                    shrunk[i, entry] = 0.0
-                shrunk[entry, :] = flat[entry] = 0.0
-        done[candidate] = minimise(loss, design, shared[candidate], shrunk, scratch, n_steps)
-    return done
-
-
-@kernel
-def minimise(
-    loss: Loss, design: Floats, coefficients: Floats, inverse: Floats, chances: Floats, n_steps: int
-) -> bool:
-    """Improve `coefficients` and `inverse` in place, and set `chances`. True once converged."""
-    flat = coefficients.reshape(-1)
-    enough = _CONVERGED * float(loss.weights.sum())
-    odds, change, work = np.empty_like(chances), np.empty_like(chances), np.empty_like(chances)
-    step, gradient = np.empty_like(coefficients), np.empty_like(coefficients)
-    direction, slopes = step.reshape(-1), gradient.reshape(-1)
-    rise, image = np.empty_like(flat), np.empty_like(flat)
-    _combine(coefficients, design, odds)
-    _gradient(loss, design, coefficients, odds, chances, work, gradient)
-    for _ in range(n_steps):
-        for i in range(len(flat)):
-            direction[i], rise[i] = -_dot(inverse[i], slopes), -slopes[i]
-        decrement = _dot(direction, rise)
-        if not decrement > enough:
-            _add(flat, 1.0, direction)
-            return decrement > -enough
-        _combine(step, design, change)
-        shifts = change.reshape(-1)
-        reach = np.sqrt(_dot(shifts, shifts) / len(shifts))
-        # The loss is convex, so it fell if it still falls at the end of the step. A short step may
-        # overshoot a little, as the loss is near a parabola there.
-        length, taken = 1.0, 0.0
-        while True:
-            _add(flat, length - taken, direction)
-            _add(odds.reshape(-1), length - taken, shifts)
-            _gradient(loss, design, coefficients, odds, chances, work, gradient)
-            slope, taken = _dot(direction, slopes), length
-            if slope <= decrement / 2 / max(1.0, length * reach):
-                break
-            length *= min(max(decrement / (decrement + slope), 0.1), 0.7)
-            if not length > 1e-10:
-                return False
-        _add(rise, 1.0, slopes)
-        _update(inverse, direction, length, rise, image)
-    return False
-
-
-@kernel
-def _update(inverse: Floats, direction: Floats, length: float, rise: Floats, image: Floats) -> None:
-    """The BFGS update, for a step over which the gradient rose by `rise`."""
-    curvature = _dot(direction, rise)
-    if curvature > 0:
-        for i in range(len(rise)):
-            image[i] = _dot(inverse[i], rise) / curvature
-        _add(image, -(length + _dot(image, rise)) / curvature / 2, direction)
-        for i in range(len(rise)):
-            row, along, across = inverse[i], direction[i], image[i]
-            for j in range(len(rise)):
-                row[j] -= along * image[j] + across * direction[j]
-
-
-@kernel
-def _border(loss: Loss, design: Floats, chances: Floats, inverse: Floats, work: Floats) -> None:
-    """Extend the inverse Hessian, zero so far there, to the design's last row."""
-    n_odds, column = len(chances), design[-1]
-    hessian = np.empty((len(design), n_odds))
-    products = hessian.reshape(-1)
-    residual = np.empty_like(products)
-    for k in range(n_odds):
-        for other in range(n_odds):
-            same = 1.0 if other == k else 0.0
-            for i in range(len(column)):
-                curvature = chances[k, i] * (same - chances[other, i])
-                work[other, i] = loss.weights[i] * curvature * column[i]
-        _project(design, work, hessian)
-        _add(hessian[-1], 1.0, loss.penalty[k])
-        for i in range(len(products)):
-            residual[i] = -_dot(products, inverse[i])
-        residual[len(products) - n_odds + k] = 1.0
-        left = _dot(residual, products)
-        for i in range(len(products)):
-            _add(inverse[i], residual[i] / left if left > 0 else np.nan, residual)
-
-
-@kernel
-def _gradient(
-    loss: Loss,
-    design: Floats,
-    coefficients: Floats,
-    odds: Floats,
-    chances: Floats,
-    work: Floats,
-    gradient: Floats,
-) -> None:
-    _softmax(odds, chances)
-    for k in range(len(odds)):
-        for i in range(odds.shape[1]):
-            work[k, i] = loss.weights[i] * (chances[k, i] - loss.outcomes[k, i])
-    _project(design, work, gradient)
-    for row in range(1, len(design)):
-        for k in range(len(odds)):
-            gradient[row, k] += _dot(loss.penalty[k], coefficients[row])
-
-
-@kernel
-def _softmax(odds: Floats, chances: Floats) -> None:
-    n_odds, n_rows = odds.shape
-    if n_odds == 1:
-        for i in range(n_rows):
-            lesser = _exp(-abs(odds[0, i]))
-            chances[0, i] = (lesser if odds[0, i] < 0 else 1.0) / (1 + lesser)
-        return
-    tops, totals = np.zeros(n_rows), np.empty(n_rows)
-    for k in range(n_odds):
-        for i in range(n_rows):
-            tops[i] = max(tops[i], odds[k, i])
-    for i in range(n_rows):
-        totals[i] = _exp(-tops[i])
-    for k in range(n_odds):
-        for i in range(n_rows):
-            chance = chances[k, i] = _exp(odds[k, i] - tops[i])
-            totals[i] += chance
-    for k in range(n_odds):
-        for i in range(n_rows):
-            chances[k, i] /= totals[i]
-
-
-@kernel(fastmath={"contract"}, forceinline=True)
-def _exp(x: float) -> float:
-    """For ``x <= 0``, to 14 digits or to 1e-21. Unlike the C library's, it vectorises."""
-    x = (-50.0 if x < -50 else x) / 64
-    power = 0.0
-    for term in range(len(_TAYLOR)):
-        power = power * x + _TAYLOR[term]
-    for _ in range(6):
-        power *= power
-    return power
-
-
-@kernel
-def _combine(coefficients: Floats, design: Floats, out: Floats) -> None:
-    if len(out) == 1:
-        np.dot(coefficients.reshape(-1), design, out[0])
-    else:
-        np.dot(coefficients.T, design, out)
-
-
-@kernel
-def _project(design: Floats, values: Floats, out: Floats) -> None:
-    if len(values) == 1:
-        np.dot(design, values[0], out.reshape(-1))
-    else:
-        np.dot(design, values.T, out)
-
-
-@kernel(fastmath=_ANY_ORDER)
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for i in range(len(left)):
-        total += left[i] * right[i]
-    return total
-
-
-@kernel(fastmath=_ANY_ORDER)
-def _add(total: Floats, times: float, part: Floats) -> None:
-    for i in range(len(part)):
-        total[i] += times * part[i]
-
-
-@kernel
-def _copy(corner: Floats, source: Floats) -> None:
-    for i in range(source.shape[0]):
-        for j in range(source.shape[1]):
-            corner[i, j] = source[i, j]
-
-
 class Logistic(SteppingModel):
     output = "decision"
+    is_ideal = True
 
     def __init__(self, estimator: Any, table: Table) -> None:
         require(estimator, solver=_SOLVERS, dual=("deprecated", False))
@@ -317,9 +64,9 @@ class Logistic(SteppingModel):
 
 
 class _Optimum(NamedTuple):
-    """A fit. `design` starts with a row of ones, and `coefficients` has a row for each of its."""
+    """A fit of the design's rows `members`, with its chances on the training rows."""
 
-    design: Floats
+    members: Ints
     coefficients: Floats
     chances: Floats
     inverse: Floats
@@ -330,13 +77,14 @@ class _LogOdds(Stepping[_Optimum]):
 
     def __init__(self, fold: EncodedFold, weights: Floats, strength: float) -> None:
         super().__init__(fold)
-        self._train, means = centre_all(fold.train, weights)
+        train, means = centre_all(fold.train, weights)
         self._test = from_mean(fold, means)
         n_classes = fold.n_outputs
         # With more than two classes scikit-learn penalises a vector for each, and they sum to zero.
         penalty = np.eye(n_classes - 1) - (1 / n_classes if n_classes > 2 else 0)
         outcomes = (fold.y == np.arange(1, n_classes)[:, None]).astype(np.float64)
-        self._loss = Loss(outcomes, weights, strength * penalty)
+        design = np.vstack([train, np.ones(len(weights))])
+        self._loss = Loss(design, outcomes, weights, strength * penalty)
         totals = np.bincount(fold.y, weights)
         self._prior_odds = np.log(totals[1:] / totals[0])
 
@@ -349,41 +97,32 @@ class _LogOdds(Stepping[_Optimum]):
         coefficients[0] = self._prior_odds
         if coefficients.size > SMALL_SIDE:
             return None
-        design = np.vstack([np.ones(len(self.fold.y)), self._train[subset]])
-        chances = np.empty_like(self._loss.outcomes)
+        members, flat = np.append(len(self.fold.train), subset), coefficients.reshape(1, -1)
+        design = self._loss.design[members]
         # As many cheap steps between two Hessians as cost about the same as one.
         n_steps = 6 + coefficients.size // 8
-        done = minimise(self._loss, design, coefficients, np.empty((0, 0)), chances, 0)
+        done, chances = minimise(self._loss, members[None], flat, np.empty((1, 0, 0)), 0)
         for _ in range(_MOST_HESSIANS):
             inverse = self._inverse_hessian(design, chances)
             if inverse is None:
                 break
-            if done:
-                return _Optimum(design, coefficients, chances, inverse)
-            done = minimise(self._loss, design, coefficients, inverse, chances, n_steps)
+            if done[0]:
+                return _Optimum(members, coefficients, chances, inverse)
+            done, chances = minimise(self._loss, members[None], flat, inverse[None], n_steps)
         return None
 
     def predict(self, base: _Optimum, step: Step, out: Floats) -> Bools:
         fitted = np.repeat(base.coefficients[None], len(out), axis=0)
         own = np.zeros((len(step.moved) if step.adding else 0, len(self._prior_odds)))
-        if step.adding:
-            done = fit_additions(
-                self._loss,
-                base.design,
-                base.chances,
-                base.inverse,
-                self._train,
-                step.moved,
-                step.bounds,
-                fitted,
-                own,
-                _MOST_STEPS,
-            )
-        else:
-            places = step.places + 1
-            done = fit_removals(
-                self._loss, base.design, base.inverse, places, step.bounds, fitted, _MOST_STEPS
-            )
+        done, widths = np.zeros(len(out), bool), np.diff(step.bounds)
+        for width in set(widths.tolist()):
+            alike = np.flatnonzero(widths == width)
+            spans = step.bounds[alike, None] + np.arange(width)
+            with suppress(np.linalg.LinAlgError):  # they are fitted afresh below
+                if step.adding:
+                    done[alike], fitted[alike], own[spans] = self._add(base, step.moved[spans])
+                else:
+                    done[alike], fitted[alike] = self._remove(base, step.places[spans] + 1)
         for candidate in np.flatnonzero(~done).tolist():
             part = step.part(candidate)
             done[candidate] = self._refit(step, step.moved[part], fitted[candidate], own[part])
@@ -391,6 +130,53 @@ class _LogOdds(Stepping[_Optimum]):
         predict_linear(shared, own.T.copy(), fitted[:, 0].copy(), step, self._test, out)
         level_ties(out)
         return ~done
+
+    def _add(self, base: _Optimum, columns: Ints) -> tuple[Bools, Floats, Floats]:
+        """Fit the subset with each row of `columns`: convergence, its coefficients, and theirs."""
+        (n_models, width), (size, n_odds) = columns.shape, base.coefficients.shape
+        design, added = self._loss.design[base.members], self._loss.design[columns]
+        across = np.empty((n_models, width, n_odds, size, n_odds))
+        within = np.empty((n_models, width, n_odds, width, n_odds))
+        for k, other, curvature in self._curvatures(base.chances):
+            weighted = added * curvature
+            products = weighted.reshape(n_models * width, -1) @ design.T
+            across[:, :, k, :, other] = across[:, :, other, :, k] = products.reshape(
+                -1, width, size
+            )
+            block = weighted @ added.mT + self._loss.penalty[k, other] * np.eye(width)
+            within[:, :, k, :, other] = within[:, :, other, :, k] = block
+        # The inverse of a bordered matrix, by the Schur complement.
+        n_old, n_new = size * n_odds, width * n_odds
+        border = across.reshape(n_models, n_new, n_old)
+        solved = (border.reshape(-1, n_old) @ base.inverse).reshape(border.shape)
+        root = _inverse_root(within.reshape(n_models, n_new, n_new) - solved @ border.mT)
+        update = np.concatenate([-root @ solved, root], axis=2)
+        inverses = update.mT @ update
+        inverses[:, :n_old, :n_old] += base.inverse
+        members = np.hstack([np.tile(base.members, (n_models, 1)), columns])
+        coefficients = np.zeros((n_models, size + width, n_odds))
+        coefficients[:, :size] = base.coefficients
+        done, _ = minimise(
+            self._loss, members, coefficients.reshape(n_models, -1), inverses, _MOST_STEPS
+        )
+        return done, coefficients[:, :size], coefficients[:, size:]
+
+    def _remove(self, base: _Optimum, places: Ints) -> tuple[Bools, Floats]:
+        """Fit the subset without each row of `places`: convergence, and the coefficients.
+
+        A removed coefficient stays in place at zero, held by zeros in the inverse Hessian.
+        """
+        n_models, n_odds = len(places), len(self._prior_odds)
+        gone = (places[:, :, None] * n_odds + np.arange(n_odds)).reshape(n_models, -1)
+        root = _inverse_root(base.inverse[gone[:, :, None], gone[:, None]])
+        update, start = root @ base.inverse[gone], base.coefficients.ravel()
+        flat = start - (update.mT @ (root @ start[gone, None]))[:, :, 0]
+        inverses = base.inverse - update.mT @ update
+        models = np.arange(n_models)[:, None]
+        flat[models, gone] = inverses[models, gone] = inverses[models, :, gone] = 0.0
+        members = np.tile(base.members, (n_models, 1))
+        done, _ = minimise(self._loss, members, flat, inverses, _MOST_STEPS)
+        return done, flat.reshape(n_models, -1, n_odds)
 
     def _refit(self, step: Step, moved: Ints, shared: Floats, own: Floats) -> bool:
         """Fit afresh a candidate that changes the model too much for the subset's Hessian."""
@@ -401,19 +187,28 @@ class _LogOdds(Stepping[_Optimum]):
             shared[np.append(0, kept + 1)], own[:] = np.split(optimum.coefficients, [len(kept) + 1])
         return optimum is not None
 
+    def _curvatures(self, chances: Floats) -> Iterator[tuple[int, int, Floats]]:
+        """For each pair of classes, the second derivative of each row's loss."""
+        for k in range(len(chances)):
+            for other in range(k + 1):
+                yield k, other, self._loss.weights * chances[k] * ((k == other) - chances[other])
+
     def _inverse_hessian(self, design: Floats, chances: Floats) -> Floats | None:
         size, n_odds = len(design), len(chances)
         hessian = np.empty((size, n_odds, size, n_odds))
-        for k in range(n_odds):
-            for other in range(k + 1):
-                curvature = self._loss.weights * chances[k] * ((k == other) - chances[other])
-                scaled = design * np.sqrt(np.abs(curvature))
-                block = scaled @ scaled.T if k == other else -(scaled @ scaled.T)
-                block.flat[size + 1 :: size + 1] += self._loss.penalty[k, other]
-                hessian[:, k, :, other] = hessian[:, other, :, k] = block
+        for k, other, curvature in self._curvatures(chances):
+            scaled = design * np.sqrt(np.abs(curvature))
+            block = scaled @ scaled.T if k == other else -(scaled @ scaled.T)
+            block.flat[size + 1 :: size + 1] += self._loss.penalty[k, other]
+            hessian[:, k, :, other] = hessian[:, other, :, k] = block
         lower, failed = lapack.dpotrf(hessian.reshape(size * n_odds, -1).T, lower=1, overwrite_a=1)
         if failed:
             return None
         root, _ = lapack.dtrtri(lower, lower=1, overwrite_c=1)
         inverse: Floats = root.T @ root
         return inverse
+
+
+def _inverse_root(matrices: Floats) -> Floats:
+    """For each positive definite matrix, an ``R`` for which ``R' R`` is its inverse."""
+    return np.asarray(np.linalg.inv(np.linalg.cholesky(matrices)), np.float64)

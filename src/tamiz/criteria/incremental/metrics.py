@@ -41,8 +41,8 @@ def tally(
             code = classes[output]
             for row in range(n_rows):
                 value, held = out[slot, output, row], best[row]
-                second[row] = max(second[row], min(value, held))
-                best[row] = max(value, held)
+                lesser, best[row] = (held, value) if value > held else (value, held)
+                second[row] = lesser if lesser > second[row] else second[row]
                 choice[row] = code if value > held else choice[row]
         n_doubts = 0
         for row in range(n_rows):

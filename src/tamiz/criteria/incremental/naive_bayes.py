@@ -17,6 +17,7 @@ from tamiz.criteria.incremental.base import (
     Job,
     Trained,
     Unsupported,
+    inner_kernel,
 )
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Floats, Ints
@@ -104,7 +105,7 @@ def _moments(
     return means, variances, spreads
 
 
-@kernel(fastmath={"reassoc"})
+@inner_kernel(fastmath={"reassoc"})
 def _mean_and_variance(values: Floats, weights: Floats) -> tuple[float, float]:
     total = weight = squares = 0.0
     for place in range(len(values)):
@@ -152,7 +153,7 @@ def _removals(model: Gaussians, subset: Ints, candidates: Ints, out: Floats) -> 
         _add(model, column, smoothing, running)
 
 
-@kernel
+@inner_kernel()
 def _sum(model: Gaussians, columns: Ints, smoothing: float, total: Floats) -> None:
     for code in range(len(total)):
         total[code] = model.log_priors[code]
@@ -160,7 +161,7 @@ def _sum(model: Gaussians, columns: Ints, smoothing: float, total: Floats) -> No
         _add(model, column, smoothing, total)
 
 
-@kernel
+@inner_kernel()
 def _add(model: Gaussians, column: int, smoothing: float, total: Floats) -> None:
     """A variance of zero gives NaN, which declines the candidate."""
     for encoded in range(model.starts[column], model.starts[column + 1]):
@@ -173,7 +174,7 @@ def _add(model: Gaussians, column: int, smoothing: float, total: Floats) -> None
                 sums[row] += height - steepness * (values[row] - mean) ** 2
 
 
-@kernel
+@inner_kernel()
 def _copy(target: Floats, source: Floats) -> None:
     """Assigning one array to another takes Numba seconds to compile."""
     for code in range(len(source)):
@@ -181,7 +182,7 @@ def _copy(target: Floats, source: Floats) -> None:
             target[code, row] = source[code, row]
 
 
-@kernel
+@inner_kernel()
 def _largest(values: Floats, columns: Ints) -> float:
     largest = 0.0
     for column in columns:
@@ -189,7 +190,7 @@ def _largest(values: Floats, columns: Ints) -> float:
     return largest
 
 
-@kernel
+@inner_kernel()
 def _without(subset: Ints, gone: Ints) -> Ints:
     kept, count = np.empty(len(subset), np.int64), 0
     for column in subset:

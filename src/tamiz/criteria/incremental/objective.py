@@ -1,6 +1,6 @@
 """The wrapper's fast path: a kernel predicts for all the candidates of a step, fold by fold."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from operator import call
 from typing import Any
@@ -15,8 +15,8 @@ from tamiz.data.preprocessing import MOST_LEVELS, Encoding
 from tamiz.data.rows import Fold
 from tamiz.data.table import ALL, Table
 from tamiz.engine.objective import Subset, minus, plus
-from tamiz.engine.ties import first_best
-from tamiz.models.cross_validation import PlainObjective
+from tamiz.engine.ties import beats, first_best
+from tamiz.models.cross_validation import ModelFailure, PlainObjective
 from tamiz.models.fit import Trainer, model_name
 from tamiz.models.scoring import positive_class
 from tamiz.utils.arrays import Array, Floats, Ints
@@ -55,11 +55,17 @@ class TrainedFolds:
         return self._kept
 
     def train(self, fold: int, block: Floats, columns: Ints | slice = ALL) -> Trained:
-        """`block` is the table's for `columns`."""
+        return self.model.train(self.encode(fold, block, columns))
+
+    def encode(self, fold: int, block: Floats, columns: Ints | slice = ALL) -> EncodedFold:
+        """One fold as the estimator would see it. `block` is the table's for `columns`."""
         table, (rows, test_rows) = self.table, self.folds[fold]
         train, test = block.take(rows, axis=1), block.take(test_rows, axis=1)
         weights, starts = table.row_weights[rows], np.arange(len(block) + 1)
-        if (table.nominal[columns] | table.has_gaps[columns]).any():
+        categories = np.zeros(len(block), bool)
+        if self.model.categories is not None:
+            categories = self.model.categories[columns]
+        elif (table.nominal[columns] | table.has_gaps[columns]).any():
             encoding = Encoding.learn(train, table.n_levels[columns], weights)
             train, test, starts = encoding.apply(train), encoding.apply(test), encoding.starts
         if self.scaler is not None:
@@ -67,7 +73,7 @@ class TrainedFolds:
         y, classes = table.target.values[rows], self.truths[fold].classes
         if len(classes) < table.target.n_classes:
             y = np.searchsorted(classes, y)
-        return self.model.train(EncodedFold(train, test, starts, y, weights, len(classes)))
+        return EncodedFold(train, test, starts, y, weights, len(classes), categories)
 
     def patterns(self, subset: Ints, candidates: Ints, adding: bool, fold: int) -> Array:
         """By candidate and test row, a hash of the row's values in the subset after that move."""
@@ -127,7 +133,9 @@ class FastObjective(PlainObjective):
         super().__init__(trainer, folds, context, strict, self._path)
         self._trained = TrainedFolds(model, scaler, trainer.table, folds)
         self._scorer = SCORINGS[trainer.scoring.name]
-        self._ranks_rows = "roc_auc" in trainer.scoring.name and model.output != "probability"
+        may_round_ties = model.output != "probability" and not model.has_exact_ties
+        self._ranks_rows = "roc_auc" in trainer.scoring.name and may_round_ties
+        self._solved: dict[Subset, Floats] = {}
         self._n_declined = 0
 
     def score(self, subset: Subset) -> float:
@@ -186,8 +194,38 @@ class FastObjective(PlainObjective):
             ]
             scores[declined] = list(self.refit(fits))
             self._note_declined(len(fits))
+        if self._trained.model.is_ideal:
+            self._confirm(scores, lambda slot: move(subset, [candidates[slot]]))
         best = first_best(scores.sum(axis=1) / len(self.folds))
         self.offer(move(subset, [candidates[best]]), scores[best].copy())
+        return scores
+
+    def _confirm(self, scores: Floats, subset_of: Callable[[int], Subset]) -> None:
+        """Give any candidate that would be the best of its size its own solver's `scores`.
+
+        On badly scaled columns a solver stops far from the optimum, and whether it will cannot be
+        told beforehand. A search must not settle on a score that the user's model does not earn.
+        """
+        confirmed = set()
+        while (slot := first_best(scores.mean(axis=1))) not in confirmed:
+            confirmed.add(slot)
+            subset = subset_of(slot)
+            if subset not in self._solved:
+                best = self._best_by_size.get(len(subset))
+                if best is not None and beats(best[1].mean(), scores[slot].mean()):
+                    return
+                self._solved[subset] = self._solve(subset)
+            scores[slot] = self._solved[subset]
+
+    def _solve(self, subset: Subset) -> Floats:
+        """The plain path's scores by fold, in this process: workers take longer to start."""
+        scores = np.empty(len(self.folds))
+        for fold in range(len(self.folds)):
+            self.context.poll()
+            outcome = self._refitter.workload.run((subset, fold))
+            if isinstance(outcome, ModelFailure):
+                outcome = self._fail(subset, outcome)
+            scores[fold] = outcome
         return scores
 
     def _groups(

@@ -6,11 +6,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tamiz.criteria.incremental.base import FastModel, Unsupported, require
+from tamiz.criteria.incremental.boosting import BoostingClassifier, BoostingRegressor
 from tamiz.criteria.incremental.discriminant import LinearDiscriminant, QuadraticDiscriminant
 from tamiz.criteria.incremental.knn import NeighboursClassifier, NeighboursRegressor
 from tamiz.criteria.incremental.least_squares import LeastSquares, Ridge, RidgeClassifier
 from tamiz.criteria.incremental.logistic import Logistic
 from tamiz.criteria.incremental.metrics import BY_CLASS, BY_PROBABILITY, SCORINGS
+from tamiz.criteria.incremental.mixed_bayes import MixedBayes
 from tamiz.criteria.incremental.naive_bayes import NaiveBayes
 from tamiz.data.frames import has_single_precision
 from tamiz.models.fit import Trainer
@@ -25,6 +27,9 @@ MODELS: dict[str, type[FastModel]] = {
     "Ridge": Ridge,
     "RidgeClassifier": RidgeClassifier,
     "LogisticRegression": Logistic,
+    "HistGradientBoostingClassifier": BoostingClassifier,
+    "HistGradientBoostingRegressor": BoostingRegressor,
+    "MixedNB": MixedBayes,
 }
 
 
@@ -32,7 +37,7 @@ def recognise(trainer: Trainer) -> tuple[FastModel, Any]:
     """The estimator's kernel, and the `StandardScaler` before it or None. Raises `Unsupported`."""
     *before, last = _steps(trainer.estimator)
     kind, table, scoring = type(last), trainer.table, trainer.scoring
-    if not kind.__module__.startswith("sklearn.") or kind.__name__ not in MODELS:
+    if not kind.__module__.startswith(("sklearn.", "tamiz.")) or kind.__name__ not in MODELS:
         raise Unsupported(f"no kernel reproduces {kind.__name__}")
     if [type(step) for step in before] not in ([], [StandardScaler]):
         raise Unsupported("a kernel allows one StandardScaler before the model, and nothing else")
@@ -45,12 +50,16 @@ def recognise(trainer: Trainer) -> tuple[FastModel, Any]:
         raise Unsupported(f"{kind.__name__} gives no probabilities")
     if table.is_sparse:
         raise Unsupported("the kernels take dense tables only")
-    if scoring.standard not in BY_CLASS and has_single_precision(table.source):
+    model = MODELS[kind.__name__](last, table)
+    if model.categories is not None:
+        if before:
+            raise Unsupported(f"the kernel takes {kind.__name__} alone (it needs no scaler)")
+    elif scoring.standard not in BY_CLASS and has_single_precision(table.source):
         raise Unsupported(
             f"no kernel reproduces the rounding of {scoring.name!r} on float32 columns (convert "
             "them to float64)"
         )
-    return MODELS[kind.__name__](last, table), before[0] if before else None
+    return model, before[0] if before else None
 
 
 def _steps(estimator: Any) -> list[Any]:
