@@ -47,8 +47,7 @@ def python_line(method: Any, table: Table) -> str:
     imports: dict[str, None] = {}
     made = _source(method, imports)
     takes = inspect.signature(method.fit).parameters
-    given = {"groups": table.groups, "sample_weight": table.weights}
-    more = [f", {name}={name}" for name, own in given.items() if own is not None and name in takes]
+    more = [f", {name}={name}" for name in table.rows.arguments if name in takes]
     return "; ".join([*imports, f"selector = {made}.fit(X, y{''.join(more)})"])
 
 

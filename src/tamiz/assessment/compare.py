@@ -1,11 +1,11 @@
 """Run several methods under the same folds, and recommend one."""
 
 import math
-import time
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from time import time as clock
 from typing import Any
 
 import pandas as pd
@@ -160,7 +160,7 @@ def advise(
         fit = partial(_fit, methods[name], judge.seed, n_jobs)
         least = _LEAST_TRIALS * max(trial.seconds for trial in standings.trials[name])
         try:
-            fitted = fit(whole, max(deadline - time.time(), least))
+            fitted = fit(whole, max(deadline - clock(), least))
             if fitted is None and judge.table is not whole:
                 warn("The time limit let the recommended method be fitted only on the rows drawn.")
                 fitted = fit(judge.table, least)
@@ -251,6 +251,10 @@ def compare(
     n_jobs: int | None = None,
     random_state: Any = None,
     verbose: bool = False,
+    time: Any = None,
+    adjust_for: Any = None,
+    weight_type: str | None = None,
+    independent_rows: bool = False,
 ) -> Comparison:
     """Assess several methods, and all columns, under the same folds, and recommend one.
 
@@ -269,9 +273,9 @@ def compare(
         The outer folds. A count gives scikit-learn's usual ones, and grouped ones with `groups`.
     scoring : str or scorer, optional
         By default accuracy, or R2 for a numeric target.
-    groups, sample_weight : array-like, optional
+    groups, sample_weight, time : array-like, optional
         As for `FeatureSelector.fit`. They hold in the outer folds and in the inner ones.
-    nominal, task : optional
+    nominal, task, adjust_for, weight_type, independent_rows : optional
         As for `FeatureSelector`. They hold for all methods.
     time_limit : float, optional
         Seconds for the whole. Searches get a share each, and methods that find no time left are
@@ -298,15 +302,30 @@ def compare(
     """
     if time_limit is not None:
         check_number("time_limit", time_limit)
-    started, limit = time.time(), math.inf if time_limit is None else time_limit
+    started, limit = clock(), math.inf if time_limit is None else time_limit
     check_jobs(n_jobs)
     entries = [] if methods is None else checked_entries(methods)
-    seed, reading = seed_from(random_state), {"nominal": nominal, "task": task}
+    seed, reading = (
+        seed_from(random_state),
+        {
+            "nominal": nominal,
+            "task": task,
+            "adjust_for": adjust_for,
+            "weight_type": weight_type,
+            "independent_rows": independent_rows,
+        },
+    )
     cv = list(cv) if isinstance(cv, Iterator) else cv
     with capture_warnings() as captured, using_cluster():
         if limit < _LEAST_SECONDS_FOR_WORKERS and cluster_for(n_jobs) is None:
             n_jobs = 1
-        whole = table_for([method for _, method in entries], X, y, groups, sample_weight, **reading)
+        whole = table_for(
+            [method for _, method in entries],
+            X,
+            y,
+            {"groups": groups, "sample_weight": sample_weight, "time": time},
+            **reading,
+        )
         diagnose(whole)
         table = whole if entries else sampled(whole, cv, seed)
         models = candidate_models(model, table, seed)
@@ -341,7 +360,7 @@ def compare(
         scoring=judge.scoring.name,
         model=judge.description,
         seed=seed,
-        seconds=time.time() - started,
+        seconds=clock() - started,
         notes=notes if fitted is None else [_OPTIMISM, *notes],
     )
 
@@ -350,7 +369,10 @@ def _reading(method: Any, reading: dict[str, Any]) -> Any:
     """The method, such that on its own it would read the table as the comparison did."""
     if not isinstance(method, OwnMethod):
         return method
-    return clone(method).set_params(**{key: own for key, own in reading.items() if own is not None})
+    given = {key: own for key, own in reading.items() if own is not None and own is not False}
+    return clone(method).set_params(
+        **{key: given[key] for key in given.keys() & method.get_params()}
+    )
 
 
 def _warn_of_losses(standings: Standings) -> None:

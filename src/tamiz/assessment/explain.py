@@ -247,7 +247,13 @@ def summarise(reasons: pd.DataFrame) -> list[tuple[str, int, str]]:
 
 
 def explain(
-    selector: FeatureSelector, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None
+    selector: FeatureSelector,
+    X: Any,
+    y: Any,
+    *,
+    groups: Any = None,
+    sample_weight: Any = None,
+    time: Any = None,
 ) -> pd.DataFrame:
     """Give a reason for keeping or dropping each column, by tests that allow for their number.
 
@@ -258,7 +264,7 @@ def explain(
     ----------
     selector : FeatureSelector
         If it is not fitted, a copy is.
-    X, y, groups, sample_weight
+    X, y, groups, sample_weight, time
         As given to `FeatureSelector.fit`.
 
     Returns
@@ -282,8 +288,8 @@ def explain(
     if not isinstance(selector, FeatureSelector):
         raise InputError(f"explain needs a FeatureSelector(...), not {selector!r}.")
     if not hasattr(selector, "result_"):
-        selector = clone(selector).fit(X, y, groups, sample_weight)
-    return explain_table(selector, selector.table_of(X, y, groups, sample_weight))
+        selector = clone(selector).fit(X, y, groups, sample_weight, time)
+    return explain_table(selector, selector.table_of(X, y, groups, sample_weight, time))
 
 
 def explain_table(selector: FeatureSelector, table: Table, *, change: bool = True) -> pd.DataFrame:

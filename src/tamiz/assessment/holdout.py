@@ -2,14 +2,13 @@
 
 import math
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.model_selection import PredefinedSplit
 
@@ -24,8 +23,8 @@ from tamiz.models.fit import Trainer, fit_weighted, model_name, seeded
 from tamiz.models.registry import named_model
 from tamiz.models.scoring import Scoring, constant_score, make_scoring, why_undefined
 from tamiz.persistence.settings import check_complete
-from tamiz.selection.registry import model_task
-from tamiz.selection.selector import FeatureSelector
+from tamiz.selection.registry import task_hints
+from tamiz.selection.selector import TABLE_SETTINGS, FeatureSelector
 from tamiz.stats.intervals import difference_interval, score_interval
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.capture import Captured, capture_warnings, one_line
@@ -33,7 +32,6 @@ from tamiz.utils.errors import InputError, listing, warn
 
 # These are means over rows, so they mean the same in a fold of any size and make-up.
 _ROW_MEANS = ("accuracy", "f1_micro", "neg_brier_score", "neg_mean_")
-_SORTED_CORRELATION = 0.9
 
 _CHOICE_FOLDS, _MOST_CHOICE_ROWS = 3, 1500
 CONSTANT = "constant"
@@ -53,16 +51,15 @@ def outer_folds(cv: Any, table: Table, scoring: Scoring, seed: int) -> list[Fold
             f"These folds cannot be scored: {cause}. Use fewer folds with `cv`, or "
             f"`scoring={instead!r}`."
         )
-    if (groups := table.groups) is not None:
-        if any(pd.Index(groups[test]).isin(groups[train]).any() for train, test in folds):
-            warn(
-                "cv puts rows of one group on both sides of a fold, so the score may be "
-                "optimistic. Give cv a number of folds, or a splitter such as GroupKFold."
-            )
-    elif isinstance(cv, Integral) and _is_sorted(table):
+    units = table.rows.units
+    if not isinstance(cv, Integral) and any(
+        np.isin(units[test], units[train]).any()
+        for train, test in folds
+        if table.rows.n_units < table.n_rows
+    ):
         warn(
-            "The rows are in the order of the target, so each fold tests values unlike those it "
-            "trained on. Shuffle the rows, or give `cv` shuffled folds."
+            "`cv` puts rows of one group, or copies of one row, on both sides of a fold, so the "
+            "score may be optimistic. Give it a number of folds, or a splitter such as GroupKFold."
         )
     return folds
 
@@ -77,13 +74,6 @@ def _why_unscorable(name: str | None, table: Table, folds: list[Fold]) -> str | 
     if any(np.ptp(table.target.values[test]) == 0 for _, test in folds):
         return f"{name!r} needs a target that varies, and one fold's held-out rows all agree"
     return why_undefined(name, table.target, folds)
-
-
-def _is_sorted(table: Table) -> bool:
-    if table.target.is_classification:
-        return False
-    ranks = pd.Series(table.target.values).rank()
-    return bool(abs(np.corrcoef(ranks, np.arange(table.n_rows))[0, 1]) > _SORTED_CORRELATION)
 
 
 def lists_rows(cv: Any) -> bool:
@@ -246,19 +236,23 @@ def check_method(method: Any, name: str) -> None:
 
 
 def table_for(
-    methods: Collection[Any], X: Any, y: Any, groups: Any, sample_weight: Any, **reading: Any
+    methods: Collection[Any], X: Any, y: Any, rows: Mapping[str, Any], **reading: Any
 ) -> Table:
-    """One table for all methods. Their `task` and `nominal` must agree, where they give them."""
-    for name in ("task", "nominal"):
-        given = [reading.get(name), *(getattr(method, name, None) for method in methods)]
-        distinct = {repr(value): value for value in given if value is not None}
+    """One table for all methods, whose settings for reading it must agree where they give them.
+
+    `rows` has the `groups`, `sample_weight` and `time`.
+    """
+    for name in TABLE_SETTINGS:
+        given = [reading.pop(name, None), *(getattr(method, name, None) for method in methods)]
+        distinct = {repr(own): own for own in given if own is not None and own is not False}
         if len(distinct) > 1:
-            raise InputError(f"All methods read one table, so they need the same {name}=.")
-        reading[name] = next(iter(distinct.values()), None)
-    leanings = {model_task(getattr(method, "criterion", None)) for method in methods} - {None}
-    if len(leanings) == 1:
-        reading.setdefault("leaning", leanings.pop())
-    return make_table(X, y, sample_weight=sample_weight, groups=groups, **reading)
+            raise InputError(f"All methods read one table, so they need the same `{name}`.")
+        if distinct:
+            reading[name] = distinct.popitem()[1]
+    hints = task_hints(own.criterion for own in methods if isinstance(own, FeatureSelector))
+    if any(isinstance(own, FeatureExtractor) and own.needs_classes for own in methods):
+        hints["takes_quantity"] = False
+    return make_table(X, y, **rows, **reading, **hints)
 
 
 def fit_method(method: Any, table: Table, rows: Ints | None, seed: int, **settings: Any) -> Any:
@@ -287,7 +281,9 @@ def reduced(fitted: Any, judge: Judge) -> tuple[Judge, Ints]:
     if hasattr(fitted, "get_support"):
         return judge, fitted.get_support(indices=True)
     table = judge.table
-    made = make_table(fitted.transform(table.original()), table.target.values)
+    made = make_table(
+        fitted.transform(table.original()), table.target.values, independent_rows=True
+    )
     made = replace(made, target=table.target, rows=table.rows)
     return judge.on(made), np.arange(made.n_columns)
 
@@ -299,7 +295,7 @@ def try_method(
     started = time.monotonic()
     with capture_warnings() as captured:
         if method is None:
-            fitted, own, columns = None, judge, np.flatnonzero(~judge.table.identifier)
+            fitted, own, columns = None, judge, np.flatnonzero(judge.table.role == "")
         else:
             fitted = fit_method(method, judge.table, fold[0], judge.seed, **settings)
             own, columns = reduced(fitted, judge)

@@ -1,9 +1,9 @@
 """Nested cross-validation: the whole selection is repeated in each outer fold."""
 
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -212,6 +212,7 @@ def assess(
     n_jobs: int | None = None,
     random_state: Any = None,
     verbose: bool = False,
+    time: Any = None,
 ) -> Assessment:
     """Say how well a selection will do on new rows, by repeating all of it in each fold.
 
@@ -228,7 +229,7 @@ def assess(
         The outer folds. A count gives scikit-learn's usual ones, and grouped ones with `groups`.
     scoring : str or scorer, optional
         By default the criterion's own; else accuracy, or R2 for a numeric target.
-    groups, sample_weight : array-like, optional
+    groups, sample_weight, time : array-like, optional
         As for `FeatureSelector.fit`. They hold in the outer folds and in the inner ones.
     permutations : int
         Repeat it all on this many shuffled targets, for a p-value.
@@ -253,7 +254,7 @@ def assess(
     >>> found.interval[0] < found.score < found.all_features_score
     True
     """
-    started = time.monotonic()
+    started = monotonic()
     check_method(selector, "selector")
     check_jobs(n_jobs)
     check_count("permutations", permutations or 0, least=0)
@@ -261,7 +262,9 @@ def assess(
     seed = seed_from(own_seed if random_state is None else random_state)
     cv = list(cv) if isinstance(cv, Iterator) else cv
     with capture_warnings() as captured, using_cluster():
-        table = table_for([selector], X, y, groups, sample_weight)
+        table = table_for(
+            [selector], X, y, {"groups": groups, "sample_weight": sample_weight, "time": time}
+        )
         diagnose(table)
         model, scoring = _or_the_criterions(selector, model, scoring)
         judge = Judge(candidate_models(model, table, seed), table, scoring, seed)
@@ -272,7 +275,7 @@ def assess(
         name = first.choose(columns, np.arange(table.n_rows)) if len(columns) else None
         tasks = [(selector, number) for number in range(len(plan.folds))]
         optimistic = [first.verdict(columns, fold, name).score for fold in plan.folds]
-        jobs = None if n_jobs == -1 and _is_brief(plan, time.monotonic() - started) else n_jobs
+        jobs = None if n_jobs == -1 and _is_brief(plan, monotonic() - started) else n_jobs
         splittable = can_split(selector, jobs)
         answers = spread(_assess_fold, plan, tasks, jobs, "folds", verbose, splittable)
         found = _gather(plan, answers, optimistic, fitted)
@@ -284,7 +287,7 @@ def assess(
     doubts = once_each(captured, [trial.captured for trial, _ in answers])
     warn_again(doubts)
     notes = as_notes(doubts)
-    return replace(found, notes=notes, seconds=time.monotonic() - started)
+    return replace(found, notes=notes, seconds=monotonic() - started)
 
 
 def _or_the_criterions(selector: Any, model: Any, scoring: Any) -> tuple[Any, Any]:

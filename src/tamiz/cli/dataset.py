@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,9 @@ from typing import Any
 import pandas as pd
 
 from tamiz.cli.options import Reading, Roles
+from tamiz.data.quantity import could_be_quantity
 from tamiz.data.target import Target, Task, make_target
+from tamiz.data.validation import make_table
 from tamiz.io import ReadOptions, Source, read_file
 from tamiz.io.base import match, match_each
 from tamiz.utils.errors import InputError, counted, listing
@@ -31,15 +33,35 @@ class Dataset:
     nominal: list[str] | None
     task: Task | None
     notes: list[str]
+    roles: Roles = field(default_factory=Roles)
 
     @cached_property
     def target(self) -> Target:
-        return make_target(self.y, self.task)
+        """As `fit` will read it, unless the model or the criterion needs classes."""
+        target = make_target(self.y, self.task)
+        if not could_be_quantity(target):
+            return target
+        return make_table(self.X, self.y, **self.rows, **self.settings).target
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords of a selector, and of `compare`, that say how the table is read."""
+        roles = self.roles
+        return {
+            "nominal": self.nominal,
+            "task": self.task,
+            "adjust_for": self.features(roles.adjust_for, "--adjust-for") or None,
+            "weight_type": roles.weight_type and roles.weight_type.lower(),
+            "independent_rows": roles.independent_rows,
+        }
 
     @property
     def rows(self) -> dict[str, Any]:
         """The keywords of `fit` that describe the rows."""
-        return {"groups": self.groups, "sample_weight": self.weights}
+        # The time stays among the columns, where `keep` can force it.
+        named = self.features([self.roles.time] if self.roles.time else None, "--time")
+        time = self.X[named[0]] if named else None
+        return {"groups": self.groups, "sample_weight": self.weights, "time": time}
 
     def features(self, names: Iterable[str] | None, flag: str) -> list[str]:
         """The features that a flag names."""
@@ -120,7 +142,7 @@ def read_dataset(path: str, roles: Roles, reading: Reading, has_target: bool = T
         )
     nominal = [name for name in match_each(reading.nominal or (), source.names) if name in X]
     task: Any = roles.task and roles.task.lower()
-    return Dataset(source, X, y, groups, weights, nominal or None, task, notes)
+    return Dataset(source, X, y, groups, weights, nominal or None, task, notes, roles)
 
 
 def read_costs(path: str, dataset: Dataset) -> dict[str, Any]:

@@ -83,7 +83,20 @@ class Roles:
     groups: Annotated[
         str | None, _data("COLUMN", "Rows that share a value here stay in one fold.")
     ] = None
-    weights: Annotated[str | None, _data("COLUMN", "How many times each row counts.")] = None
+    time: Annotated[
+        str | None, _data("COLUMN", "Each row's time. Folds then train on the past only.")
+    ] = None
+    independent_rows: Annotated[
+        bool,
+        _data(None, "Look for no subjects, copies or series in the rows.", "--independent-rows"),
+    ] = False
+    adjust_for: Annotated[
+        Words, _data("COLUMNS", "Allow for these covariates, which are not candidates.")
+    ] = None
+    weights: Annotated[str | None, _data("COLUMN", "How much each row counts.")] = None
+    weight_type: Annotated[
+        str | None, _data("NAME", "frequency or sampling. Else it follows from the weights.")
+    ] = None
     no_weights: Annotated[
         bool, _data(None, "Disregard an ARFF file's row weights.", "--no-weights")
     ] = False

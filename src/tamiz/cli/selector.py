@@ -10,8 +10,9 @@ from tamiz import criteria
 from tamiz.cli.dataset import Dataset, read_costs
 from tamiz.cli.options import Limits, Method, Model, Running
 from tamiz.criteria.base import BaseCriterion
+from tamiz.data.target import make_target
 from tamiz.models.fit import is_fragile
-from tamiz.models.registry import MODEL_NAMES, named_model
+from tamiz.models.registry import MODEL_NAMES, model_classes, named_model
 from tamiz.searches.base import BaseSearch
 from tamiz.selection.registry import CRITERIA, NEED_A_MODEL, as_criterion, as_search, known_name
 from tamiz.selection.selector import FeatureSelector
@@ -42,8 +43,7 @@ def make_selector(
         max_cost=limits.max_cost,
         shortlist=limits.shortlist,
         shortlist_by=limits.shortlist_by,
-        nominal=dataset.nominal,
-        task=dataset.task,
+        **dataset.settings,
         time_limit=limits.time_limit,
         max_evaluations=limits.max_evaluations,
         n_jobs=running.jobs,
@@ -91,7 +91,9 @@ def _model(dataset: Dataset, model: Model, seed: int) -> Any:
     if model.model is None:
         raise InputError(f"This needs a model. Give --model, one of {', '.join(MODEL_NAMES)}.")
     name = known_name("model", model.model, MODEL_NAMES)
-    estimator = named_model(name, dataset.target.task, seed)
+    only_classifies = model_classes(name)["regression"] is None
+    target = make_target(dataset.y, dataset.task) if only_classifies else dataset.target
+    estimator = named_model(name, target.task, seed)
     _set(estimator, model.model_param, "--model-param", name)
     return estimator
 

@@ -1,7 +1,7 @@
 """`Rows`: how a table's rows depend on each other, and the folds and shuffles that respect it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -40,6 +40,8 @@ class Rows:
         Whether the rows are independent, but stand in an order that folds must not follow.
     given : ndarray or None
         Where the rows stood in what the user gave, if some are gone: a list of folds counts those.
+    arguments : mapping
+        The `groups`, `time` and `sample_weight` that the user gave, without what was inferred.
     notes : tuple of str
         What was found about the rows, and how to overrule it.
     """
@@ -52,6 +54,7 @@ class Rows:
     time: Floats | None = None
     is_sorted: bool = False
     given: Ints | None = None
+    arguments: Mapping[str, Array] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
     def take(self, rows: Ints) -> Self:
@@ -60,7 +63,13 @@ class Rows:
         taken: dict[str, Any] = {
             name: None if values is None else values[rows] for name, values in by_row.items()
         }
-        return replace(self, count=len(rows), given=None, **taken)
+        arguments = {name: values[rows] for name, values in self.arguments.items()}
+        return replace(self, count=len(rows), given=None, arguments=arguments, **taken)
+
+    @property
+    def counts(self) -> Floats:
+        """By row, how many observed rows it stands for: its frequency, or 1."""
+        return np.ones(self.count) if self.weights is None or self.are_sampled else self.weights
 
     @cached_property
     def units(self) -> Ints:

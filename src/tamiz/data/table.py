@@ -139,6 +139,15 @@ class Table:
             values = self.matrix.T[positions]
         return np.ascontiguousarray(values, dtype=np.float64)
 
+    def sample(self, rows: Ints, columns: Columns = ALL) -> Floats:
+        """Like `block`, for a few rows."""
+        positions = self.positions[_index(columns)]
+        if self.is_sparse:
+            return np.asarray(self.matrix[:, positions][rows].toarray().T)
+        if len(positions) * 4 < self.matrix.shape[1]:
+            return np.asarray(self.matrix[np.ix_(rows, positions)].T, np.float64)
+        return np.asarray(self.matrix[rows].T[positions], np.float64)
+
     def sparse_block(self, columns: Columns = ALL) -> Any:
         """Some columns of a sparse table: float64 CSC with sorted rows and no stored zero."""
         return self.matrix[:, self.positions[_index(columns)]]
@@ -181,6 +190,20 @@ class Table:
         """Endless copies of the table in which no column tells anything about the target."""
         for donors, rows in self.rows.shuffles(self.target, random):
             yield replace(self, target=self.target.take(donors), rows=rows)
+
+    def for_tests(self) -> Self:
+        """The table with as much evidence as the rows hold, for a test that counts weights as rows.
+
+        Copies are gone, and sampling weights add up to the effective sample size.
+        """
+        rows = self.rows
+        table = self if rows.copies is None else self.take_rows(rows.originals)
+        weights = table.weights
+        if weights is not None and rows.are_sampled:
+            weights = weights * (rows.effective_size / weights.sum())
+        if table is self and weights is self.weights:
+            return self
+        return replace(table, rows=replace(table.rows, weights=weights, copies=None))
 
     def written_out(self) -> Self:
         """The table with frequency weights written out as rows, unless that is too large."""

@@ -17,6 +17,7 @@ Task = Literal["classification", "regression"]
 _FEW_VALUES = 20
 _MOST_CODES = 100
 _ROWS_PER_CODE = 5
+_DOMINANT_SHARE = 2 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,8 @@ class Target(ABC):
         What a scikit-learn model is trained on: the classes as they were given, or the numbers.
     has_fractions : bool
         Whether the classes were fractions, which `labels` has as text.
+    may_be_quantity : bool
+        Whether the classes are whole numbers that nobody declared to be labels.
     holds : str
         What the target holds, for a message.
     default_ranking, quick_ranking : str
@@ -46,6 +49,7 @@ class Target(ABC):
     labels: Array
     name: str | None = None
     has_fractions: bool = False
+    may_be_quantity: bool = False
 
     task: ClassVar[Task]
     holds: ClassVar[str]
@@ -78,6 +82,11 @@ class Target(ABC):
         """The target of some rows, or of all rows in another order."""
         return replace(self, values=self.values[rows], labels=self.labels[rows])
 
+    def as_quantity(self) -> "Quantity":
+        """The same target, with its labels as numbers."""
+        numbers = self.labels.astype(np.float64)
+        return Quantity(numbers, np.empty(0), numbers, self.name)
+
     def check_varies(self) -> None:
         if self.values.min() < self.values.max():
             return
@@ -97,7 +106,11 @@ class Classes(Target):
         return self.values
 
     def default_scoring(self, weights: Floats | None = None) -> str:
-        return "accuracy"
+        """Accuracy barely moves from a constant's where one class has most of the rows."""
+        shares = np.bincount(self.values, weights)
+        if shares.max() <= _DOMINANT_SHARE * shares.sum():
+            return "accuracy"
+        return "roc_auc" if self.n_classes == 2 else "roc_auc_ovr"
 
     def constant_model(self) -> Any:
         from sklearn.dummy import DummyClassifier
@@ -140,6 +153,12 @@ def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -
         raise InputError(
             f"The target y has {n_gaps:,} missing value(s) (NaN). Drop those rows, or fill them in."
         )
+    if (
+        column.dtype == object
+        and len(column)
+        and isinstance(column.iloc[0], tuple | list | np.ndarray)
+    ):
+        raise _several_targets(len(column.iloc[0]))
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     labels = column if isinstance(column.dtype, pd.StringDtype) else _plain(column)
     numeric = labels.dtype.kind in "biuf"
@@ -148,6 +167,7 @@ def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -
     has_fractions = numeric and bool((labels.astype(float) % 1).any())
     if task is None and numeric and not declared and (leaning == "regression" or not has_fractions):
         task = leaning
+    is_open = task is None and numeric and not declared and not has_fractions
     if task is None:
         continuous = numeric and not declared and _looks_continuous(labels.to_numpy(np.float64))
         task = "regression" if continuous else "classification"
@@ -159,7 +179,7 @@ def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -
         labels = labels.astype(str)
     codes, classes = pd.factorize(labels, sort=True)
     classes = classes.to_numpy()
-    return Classes(codes.astype(np.int64), classes, classes[codes], name, has_fractions)
+    return Classes(codes.astype(np.int64), classes, classes[codes], name, has_fractions, is_open)
 
 
 def _plain(column: pd.Series) -> pd.Series:
@@ -176,11 +196,20 @@ def as_seconds(dates: pd.Series) -> pd.Series:
     return dates.dt.total_seconds()
 
 
+def _several_targets(count: int) -> InputError:
+    return InputError(
+        f"y should be a 1d array: tamiz takes one target, and `y` has {count} for each row. Select "
+        "for one at a time. A survival time with its censoring is not supported."
+    )
+
+
 def _as_series(y: Any) -> pd.Series:
     if isinstance(y, pd.Series):
         return y
     # A list goes through objects, or a NaN among its strings would become the class "nan".
     array = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if array.dtype.names or (array.ndim == 2 and array.shape[1] > 1):
+        raise _several_targets(len(array.dtype.names or array.T))
     if array.ndim == 0 or (array.ndim > 1 and array.shape[1:] != (1,)):
         raise InputError(f"y should be a 1d array, one target per row; its shape is {array.shape}.")
     if array.dtype.kind == "c":

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tamiz.data.frames import as_source, column_names, is_frame, to_pandas
+from tamiz.data.dependence import with_dependence, with_weight_type
+from tamiz.data.frames import as_source, column_names, is_frame, take_columns, to_pandas
+from tamiz.data.quantity import is_quantity
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table, find_columns, survey
 from tamiz.data.target import Task, as_seconds, make_target
@@ -158,11 +160,20 @@ def make_table(
     *,
     sample_weight: Any = None,
     groups: Any = None,
+    time: Any = None,
     nominal: Any = None,
     task: Task | None = None,
+    adjust_for: Any = None,
+    weight_type: str | None = None,
+    independent_rows: bool = False,
     leaning: Task | None = None,
+    takes_quantity: bool = True,
 ) -> Table:
-    """The arguments are those of `FeatureSelector` and its `fit`. Nothing given is changed."""
+    """Most arguments are those of `FeatureSelector` and its `fit`. Nothing given is changed.
+
+    `leaning` is the task of the user's model, and `takes_quantity` whether the method has a
+    regression. They settle a target of whole numbers that could be either.
+    """
     source = as_source(X)
     n_rows, n_columns = source.shape
     for count, what in ((n_rows, "sample"), (n_columns, "feature")):
@@ -180,6 +191,13 @@ def make_table(
     _check_rows(source, "groups", groups, labels)
 
     names, has_names = _names(source)
+    if isinstance(time, str):
+        time = to_pandas(
+            take_columns(source, np.array(find_columns(time, names, has_names, "time")))
+        )
+        time = time.iloc[:, 0]
+    times = None if time is None else _as_times(time)
+    _check_rows(source, "time", time, times)
     coded = code_columns(source, names, set(find_columns(nominal, names, has_names, "nominal")))
     low, high, has_gaps = survey(coded.matrix)
     if (infinite := np.isinf(low) | np.isinf(high)).any():
@@ -191,17 +209,46 @@ def make_table(
             f"The values in column {listing(names[vast])} lie too far apart to subtract. If the "
             "extreme ones mark gaps, replace them with gaps."
         )
+    role = np.where(coded.identifier, "identifier", "").astype(object)
+    covariates = sorted(set(find_columns(adjust_for, names, has_names, "adjust_for")))
+    if unusable := listing(names[covariates][coded.identifier[covariates]]):
+        raise InputError(
+            f"Column {unusable} differs on nearly every row, so `adjust_for` cannot allow for it."
+        )
+    role[covariates] = "covariate"
+    given = {"groups": labels, "time": times, "sample_weight": weights}
+    arguments = {name: values for name, values in given.items() if values is not None}
     table = Table(
         coded.matrix, np.arange(n_columns), names, has_names, coded.nominal, coded.levels,
-        coded.identifier, low, high, has_gaps, source, target, Rows(n_rows, weights, groups=labels),
-        np.where(coded.identifier, "identifier", "").astype(object),
+        coded.identifier, low, high, has_gaps, source, target,
+        Rows(n_rows, weights, groups=labels, time=times, arguments=arguments), role,
     )  # fmt: skip
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
         table = table.take_rows(rows)
         table = replace(table, rows=replace(table.rows, given=rows))
     table.target.check_varies()
-    return table
+    table = with_dependence(with_weight_type(table, weight_type), independent_rows)
+    if takes_quantity and task is None and leaning is None and is_quantity(table):
+        table = replace(table, target=table.target.as_quantity())
+    return replace(table, covariates=table.select(covariates)) if covariates else table
+
+
+def _as_times(time: Any) -> Floats:
+    if np.ndim(time) != 1:
+        raise InputError("`time` needs one date or number per row, or the name of a column of X.")
+    column = time if isinstance(time, pd.Series) else pd.Series(np.asarray(time)).infer_objects()
+    if (times := as_numbers(column)) is None:
+        try:
+            times = as_numbers(pd.to_datetime(column.astype(object), format="ISO8601", utc=True))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"`time` must hold dates or numbers, not labels such as {column.iloc[0]!r}."
+            ) from error
+    times = np.asarray(times, np.float64)
+    if n_missing := int((~np.isfinite(times)).sum()):
+        raise InputError(f"`time` has {n_missing:,} missing value(s). Give every row a time.")
+    return times
 
 
 def _names(source: Any) -> tuple[Array, bool]:
@@ -239,7 +286,7 @@ def _as_weights(sample_weight: Any) -> Floats:
     if weights.ndim != 1:
         raise InputError(f"sample_weight needs one number per row; its shape is {weights.shape}.")
     if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError("sample_weight holds frequencies: none can be negative, missing or inf.")
+        raise InputError("No `sample_weight` can be negative, missing or inf.")
     if not weights.any():
         raise InputError("Every sample_weight is zero. At least one weight must be non-zero.")
     return weights
@@ -258,9 +305,10 @@ def _as_groups(groups: Any) -> Array:
 
 
 def check_frequencies(table: Table, purpose: str) -> None:
-    total = table.row_weights.sum()
+    """Refuse frequencies that were scaled to shares, where their sum is the amount of evidence."""
+    total = table.rows.counts.sum()
     if total <= max(table.target.n_classes, 2) < table.n_rows:
         raise InputError(
             f"`sample_weight` holds frequencies, and these add up to only {total:.3g} "
-            f"rows, too few for {purpose}. Scale them to add up to the number of rows."
+            f"rows, too few for {purpose}. Scale them up, or leave out `weight_type`."
         )

@@ -46,7 +46,14 @@ class Sample:
     def table(self, values: Floats) -> Table:
         """Other columns for the same rows, as a criterion takes them."""
         weights = self.weights if self.is_weighted else None
-        return make_table(values, self.classes, sample_weight=weights, task="classification")
+        return make_table(
+            values,
+            self.classes,
+            sample_weight=weights,
+            task="classification",
+            weight_type="frequency",
+            independent_rows=True,
+        )
 
     def distance(self, components: Floats) -> float:
         """J: the Bhattacharyya criterion, on all of some new columns."""

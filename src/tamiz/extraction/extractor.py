@@ -104,6 +104,10 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
             diagnose(table)
         return self.fit_table(table)
 
+    @property
+    def needs_classes(self) -> bool:
+        return as_method(self.method).supervised
+
     def table_of(self, X: Any, y: Any, sample_weight: Any = None) -> Table:
         check_complete(self)
         task = self.task
@@ -113,7 +117,15 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
             if X.shape[0] == 1:
                 raise InputError("X has 1 sample, and components need at least two rows.")
             y, task = np.arange(X.shape[0]), "regression"
-        return make_table(X, y, sample_weight=sample_weight, nominal=self.nominal, task=task)
+        return make_table(
+            X,
+            y,
+            sample_weight=sample_weight,
+            nominal=self.nominal,
+            task=task,
+            independent_rows=True,
+            takes_quantity=not self.needs_classes,
+        )
 
     def fit_table(self, table: Table, budget: Budget | None = None) -> Self:
         """Fit on a table whose task and column types are settled, such as a training fold.

@@ -86,12 +86,12 @@ class Findings:
 
 
 def gather(
-    method: Any, X: Any, y: Any, assessment: Any, comparison: Any, groups: Any, sample_weight: Any
+    method: Any, X: Any, y: Any, assessment: Any, comparison: Any, rows: dict[str, Any]
 ) -> Findings:
     _check_results(assessment, comparison)
     method = _described(method, comparison)
     with capture_warnings() as doubts:
-        found = Findings(table_for([method], X, y, groups, sample_weight), method, comparison)
+        found = Findings(table_for([method], X, y, rows), method, comparison)
         diagnose(found.table)
     found.doubts = as_notes(doubts)
     if method is None:
@@ -102,7 +102,7 @@ def gather(
         if assessment is None and not found.is_recommended:
             with _or_gap(found, "assessment"):
                 found.assessment = assess(
-                    method, X, y, groups=groups, sample_weight=sample_weight,
+                    method, X, y, **rows,
                     n_jobs=getattr(method, "n_jobs", None),
                 )  # fmt: skip
         elif isinstance(assessment, Assessment):

@@ -28,6 +28,7 @@ def report(
     sample_weight: Any = None,
     title: str | None = None,
     command: str | None = None,
+    time: Any = None,
 ) -> Path:
     """Write one HTML page that says what to keep, what that costs or gains, and how sure it is.
 
@@ -70,7 +71,14 @@ def report(
         raise InputError(f"The report's path must name a file, not {type(path).__name__}.")
     # The draft comes first, so that a path that cannot be written fails before the long work.
     with replacing(path) as draft:
-        found = gather(selector, X, y, assessment, comparison, groups, sample_weight)
+        found = gather(
+            selector,
+            X,
+            y,
+            assessment,
+            comparison,
+            {"groups": groups, "sample_weight": sample_weight, "time": time},
+        )
         draft.write_text(_page(found, title, command), encoding="utf-8", errors="replace")
     warn_again(found.captured)
     for part, why in found.gaps.items():

@@ -59,7 +59,14 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the cuts. `y` holds classes, and `sample_weight` frequencies."""
-        table = make_table(X, y, sample_weight=sample_weight, nominal=self.nominal)
+        table = make_table(
+            X,
+            y,
+            sample_weight=sample_weight,
+            nominal=self.nominal,
+            independent_rows=True,
+            takes_quantity=False,
+        )
         if not table.target.is_classification:
             raise InputError(
                 "MDLDiscretizer needs classes, and y looks continuous. Use scikit-learn's "

@@ -14,9 +14,12 @@ from tamiz.data.table import Table
 
 def data_digest(table: Table) -> str:
     digest = hashlib.sha256(repr((table.n_rows, table.target.task, list(table.names))).encode())
-    groups = None if table.groups is None else np.unique(table.groups, return_inverse=True)[1]
-    for values in (table.nominal, table.target.values, table.weights, groups):
+    given = table.rows.arguments
+    groups = np.unique(given["groups"], return_inverse=True)[1] if "groups" in given else None
+    for values in (table.nominal, table.target.values, given.get("sample_weight"), groups):
         digest.update(b"none" if values is None else values.astype("<f8").tobytes())
+    if "time" in given:
+        digest.update(given["time"].astype("<f8").tobytes())
     if table.is_sparse:
         matrix = table.sparse_block()
         for values in (matrix.indptr, matrix.indices, matrix.data):

@@ -1,10 +1,11 @@
 """From the names and shorthands that users give to criterion and search objects."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, cast
 
 from tamiz import criteria, searches
 from tamiz.criteria.base import BaseCriterion, Criterion, Method
-from tamiz.data.target import Task
 from tamiz.engine.tags import Tags
 from tamiz.models.tags import task_of
 from tamiz.searches.base import BaseSearch
@@ -77,11 +78,21 @@ def as_criterion(given: Any) -> BaseCriterion:
     )
 
 
-def model_task(criterion: Any) -> Task | None:
-    """What the model of a wrapper or an embedded criterion is for, if there is one."""
-    is_ours = isinstance(criterion, BaseCriterion)
-    model = getattr(criterion, "estimator", None) if is_ours else criterion
-    return task_of(model) if hasattr(model, "fit") and not isinstance(model, type) else None
+def task_hints(given: Iterable[Any]) -> dict[str, Any]:
+    """What some criteria say of a target that could be classes or numbers, for `make_table`."""
+    leanings, takes_quantity = set(), True
+    for criterion in given:
+        with suppress(InputError):  # its fit will report that
+            chosen = as_criterion(criterion)
+            takes_quantity &= "regression" in chosen.tags.tasks
+            model = getattr(chosen, "estimator", None)
+            if hasattr(model, "fit") and not isinstance(model, type):
+                leanings.add(task_of(model))
+    leanings.discard(None)
+    return {
+        "leaning": leanings.pop() if len(leanings) == 1 else None,
+        "takes_quantity": takes_quantity,
+    }
 
 
 def as_search(given: Any) -> BaseSearch:

@@ -23,13 +23,16 @@ from tamiz.engine.space import SearchSpace
 from tamiz.persistence.format import Fields, write_document
 from tamiz.persistence.selection import as_selection, read_selection
 from tamiz.persistence.settings import as_settings, check_complete
-from tamiz.selection.registry import as_criterion, model_task
+from tamiz.selection.registry import as_criterion, task_hints
 from tamiz.selection.run import select
 from tamiz.selection.shortlist import set_aside
 from tamiz.utils.arrays import Array, Bools, Floats
 from tamiz.utils.cluster import using_cluster
 from tamiz.utils.errors import InputError
 from tamiz.utils.parallel import Context, seed_from
+
+TABLE_SETTINGS = ("nominal", "task", "adjust_for", "weight_type", "independent_rows")
+"""The selector's parameters that say how a table is read."""
 
 
 class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -77,6 +80,13 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         The seed for stochastic searches, sampling, permutations and unseeded models.
     verbose : bool
         Show progress on standard error.
+    adjust_for : list of columns, optional
+        Covariates, such as age or batch, that are allowed for and are not candidates.
+    weight_type : {"frequency", "sampling"}, optional
+        Whether `sample_weight` counts repeated rows. By default it does only if it holds whole
+        numbers that include 1.
+    independent_rows : bool
+        Take the rows as independent and in no order: look for no subjects, copies or series.
 
     Attributes
     ----------
@@ -127,6 +137,9 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         n_jobs: int | None = None,
         random_state: Any = None,
         verbose: bool | int = False,
+        adjust_for: Any = None,
+        weight_type: str | None = None,
+        independent_rows: bool = False,
     ) -> None:
         self.criterion = criterion
         self.search = search
@@ -146,22 +159,48 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.adjust_for = adjust_for
+        self.weight_type = weight_type
+        self.independent_rows = independent_rows
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Choose the columns. `groups` keeps related rows in one fold; weights are frequencies.
+    def fit(
+        self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None, time: Any = None
+    ) -> Self:
+        """Choose the columns.
 
         After Ctrl-C the selector holds the best subset so far, and KeyboardInterrupt is raised.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix
+            From pandas, polars, Arrow, NumPy or SciPy. It may hold text, dates and missing values.
+        y : array-like
+            The target: classes or numbers.
+        groups : array-like, optional
+            A label for each row. Rows that share one, such as a patient's, stay in one fold.
+        sample_weight : array-like, optional
+            Frequencies or sampling weights: see `weight_type`.
+        time : array-like or str, optional
+            Each row's date or time, or the name of that column. Folds then train on the past only.
+
+        Returns
+        -------
+        FeatureSelector
+            Itself.
         """
         budget = Budget(self.time_limit, self.max_evaluations)
-        table = self.table_of(X, y, groups, sample_weight)
+        table = self.table_of(X, y, groups, sample_weight, time)
         return self.fit_table(table, budget, diagnose(table))
 
-    def table_of(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Table:
+    def table_of(
+        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, time: Any = None
+    ) -> Table:
         """The arguments of `fit` as a `Table`, read as this selector's settings say."""
         check_complete(self)
         return make_table(
-            X, y, sample_weight=sample_weight, groups=groups, nominal=self.nominal, task=self.task,
-            leaning=model_task(self.criterion),
+            X, y, sample_weight=sample_weight, groups=groups, time=time,
+            **{name: getattr(self, name) for name in TABLE_SETTINGS},
+            **task_hints([self.criterion]),
         )  # fmt: skip
 
     @using_cluster()
@@ -265,6 +304,7 @@ def score(
     nominal: Any = None,
     task: Task | None = None,
     random_state: Any = None,
+    time: Any = None,
 ) -> float:
     """The criterion's score `J` for one subset, as a search over this table would see it.
 
@@ -274,8 +314,16 @@ def score(
     X, y
     features : list of columns, or boolean mask
         Names for a frame, and positions for an array.
-    groups, sample_weight, nominal, task, random_state
+    groups, sample_weight, nominal, task, random_state, time
         As for `FeatureSelector` and its `fit`.
+
+    Returns
+    -------
+    float
+
+    See Also
+    --------
+    FeatureSelector : Search for the subset with the highest score.
 
     Examples
     --------
@@ -291,7 +339,7 @@ def score(
         )
     table = make_table(
         X, y, sample_weight=sample_weight, groups=groups, nominal=nominal, task=task,
-        leaning=model_task(chosen),
+        time=time, **task_hints([chosen]),
     )  # fmt: skip
     wanted = tuple(sorted(set(table.find(features, "features"))))
     space = SearchSpace(table.n_columns, len(wanted), table.n_columns, keep=wanted)

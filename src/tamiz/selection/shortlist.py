@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from tamiz.criteria.base import Criterion
-from tamiz.data.diagnostics import copy_sets
+from tamiz.data.duplicates import copy_sets
 from tamiz.data.table import Table
 from tamiz.engine.objective import Ranking, Subset, plus
 from tamiz.engine.space import SearchSpace

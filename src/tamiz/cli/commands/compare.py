@@ -44,8 +44,7 @@ def run(
             dataset.X,
             dataset.y,
             methods=methods and [name for own in methods for name in own.split(",") if name],
-            nominal=dataset.nominal,
-            task=dataset.task,
+            **dataset.settings,
             time_limit=time_limit,
             **judging(dataset, model, running),
         )
@@ -79,7 +78,7 @@ def _python_that_reads(
     if len(dataset.X) < len(source.frame):
         yield "X, y = X[y.notna()], y.dropna()"
     for variable, column in taken.items():
-        yield f"{variable} = X.pop({column!r})"
+        yield f"{variable} = " + (f"X[{column!r}]" if variable == "time" else f"X.pop({column!r})")
 
 
 def _show(screen: Screen, dataset: Dataset, found: Comparison) -> None:

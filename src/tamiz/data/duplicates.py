@@ -1,0 +1,134 @@
+"""Find the columns that repeat another exactly, and the rows that are copies of one record."""
+
+import numpy as np
+import pandas as pd
+
+from tamiz.data.table import Table
+from tamiz.utils.arrays import Array, Floats, Ints, spread_over
+from tamiz.utils.parallel import slices
+
+_HASHED_ROWS = 32
+_CELLS_AT_A_TIME = 1 << 20
+# Fewer copies than this share of the rows, or of a class's rows, move no score by its noise.
+_LEAST_SHARE, _LEAST_SHARE_OF_A_CLASS = 0.02, 0.1
+_FIRST_COLUMNS, _MOST_COLUMNS_LEFT_OUT = 2, 32
+_FEWEST_COPIES, _LARGE_SET = 4, 10
+
+
+def copy_sets(table: Table) -> list[Ints]:
+    """The sets of two or more columns with the same type and values."""
+    marks = _sparse_marks(table) if table.is_sparse else _dense_marks(table)
+    suspects = np.flatnonzero(pd.Index(marks).duplicated(keep=False) & ~table.constant)
+    sets: dict[int, list[list[int]]] = {}
+    for column in suspects.tolist():
+        alike = sets.setdefault(int(marks[column]), [])
+        same = next((found for found in alike if _equal(table, found[0], column)), None)
+        if same is None:
+            alike.append([column])
+        else:
+            same.append(column)
+    return [np.array(found) for alike in sets.values() for found in alike if len(found) > 1]
+
+
+def _equal(table: Table, one: int, two: int) -> bool:
+    if table.nominal[one] != table.nominal[two]:
+        return False
+    if not table.is_sparse:
+        first, second = table.block([one, two])
+        return np.array_equal(first, second, equal_nan=True)
+    matrix = table.matrix
+    left, right = (slice(*matrix.indptr[at : at + 2]) for at in table.positions[[one, two]])
+    same_rows = np.array_equal(matrix.indices[left], matrix.indices[right])
+    return same_rows and np.array_equal(matrix.data[left], matrix.data[right], equal_nan=True)
+
+
+def _dense_marks(table: Table) -> Array:
+    """A hash of a few rows tells most columns apart; only the rest are hashed whole."""
+    rows = np.unique(np.linspace(0, table.n_rows - 1, _HASHED_ROWS).astype(int))
+    sample = table.matrix[rows][:, table.positions].T.astype(np.float64)
+    marks = _mixed(sample, rows).sum(axis=1)
+    suspects = np.flatnonzero(pd.Index(marks).duplicated(keep=False) & ~table.constant)
+    for some in slices(len(suspects), max(_CELLS_AT_A_TIME // table.n_rows, 8)):
+        marks[suspects[some]] = _mixed(table.block(suspects[some]), np.arange(table.n_rows)).sum(1)
+    return np.asarray(marks)
+
+
+def _sparse_marks(table: Table) -> Array:
+    matrix = table.matrix
+    running = np.concatenate([np.zeros(1, np.uint64), _mixed(matrix.data, matrix.indices).cumsum()])
+    return np.take(np.diff(running[matrix.indptr]), table.positions)
+
+
+def _mixed(values: Floats, rows: Array) -> Array:
+    """One scrambled word per cell, from its value and its row."""
+    bits = np.where(np.isnan(values), np.nan, values + 0.0).view(np.uint64)  # one NaN, one zero
+    bits += rows.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for _ in range(2):
+        bits ^= bits >> np.uint64(32)
+        bits *= np.uint64(0xBF58476D1CE4E5B9)
+    return bits
+
+
+def row_copies(table: Table) -> Ints | None:
+    """By row, a number that its copies share; None if hardly any row is a copy.
+
+    Rows that agree by nature are no copies. Where they do, as among a few yes/no columns, there
+    are also rows that agree in all columns but one.
+    """
+    columns = np.flatnonzero(table.is_candidate)
+    if not len(columns):
+        return None
+    marks = _mixed(table.target.values.astype(np.float64), np.array([-1]))
+    # Two columns of measurements settle the matter for most tables.
+    if not table.is_sparse:
+        first = columns[np.argsort(table.nominal[columns], kind="stable")[:_FIRST_COLUMNS]]
+        if not _are_many(table, pd.Index(marks + _row_marks(table, first)).duplicated()):
+            return None
+    marks = marks + _row_marks(table, columns)
+    sets = pd.factorize(marks)[0]
+    sizes = np.bincount(sets)
+    if sizes.max() == 1:
+        return None
+    # A set far larger than the others is a common pattern, such as a row of zeros.
+    is_copied = (sizes > 1) & (sizes <= max(_LARGE_SET, 3 * np.median(sizes[sizes > 1])))
+    if not _are_many(table, pd.Index(sets).duplicated() & is_copied[sets]):
+        return None
+    firsts = np.unique(sets, return_index=True)[1]
+    if _agree_by_nature(table, columns, firsts, marks[firsts], sizes > 1):
+        return None
+    return np.where(is_copied[sets], sets, len(sizes) + np.arange(table.n_rows))
+
+
+def _are_many(table: Table, is_repeat: Array) -> bool:
+    strata = table.target.strata
+    repeats = np.bincount(strata, is_repeat)
+    in_a_class = (repeats >= _LEAST_SHARE_OF_A_CLASS * np.bincount(strata)) & (
+        repeats >= _FEWEST_COPIES
+    )
+    return bool(
+        repeats.sum() >= max(_LEAST_SHARE * table.n_rows, _FEWEST_COPIES) or in_a_class.any()
+    )
+
+
+def _agree_by_nature(
+    table: Table, columns: Ints, firsts: Ints, marks: Array, is_repeated: Array
+) -> bool:
+    """Whether most of the repeated rows have a near twin, which differs in just one value."""
+    target = _mixed(table.target.values[firsts].astype(np.float64), np.array([-1]))
+    has_twin = pd.Index(marks - target).duplicated(keep=False)
+    for column in columns[spread_over(len(columns), _MOST_COLUMNS_LEFT_OUT)]:
+        own = _row_marks(table, np.array([column]))[firsts]
+        has_twin |= pd.Index(marks - own).duplicated(keep=False)
+    return bool(has_twin[is_repeated].mean() > 0.5)
+
+
+def _row_marks(table: Table, columns: Ints) -> Array:
+    """By row, the sum of its cells' hashes in some columns, so that a column can be taken out."""
+    marks = np.zeros(table.n_rows, np.uint64)
+    if table.is_sparse:
+        cells = table.sparse_block(columns).tocoo()
+        np.add.at(marks, cells.row, _mixed(cells.data, columns[cells.col]))
+        return marks
+    for some in slices(len(columns), max(_CELLS_AT_A_TIME // table.n_rows, 8)):
+        marks += _mixed(table.block(columns[some]), columns[some, None]).sum(axis=0)
+    return marks

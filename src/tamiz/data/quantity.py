@@ -1,0 +1,72 @@
+"""Tell whether a target of a few whole numbers is a quantity, such as a count, or class codes."""
+
+import numpy as np
+from scipy import special
+
+from tamiz.data.table import Table
+from tamiz.data.target import Target
+from tamiz.utils.arrays import Floats, Ints, centred_ranks, spread_over
+
+_FEWEST_VALUES, _MANY_VALUES = 5, 8
+_MOST_ROWS, _MOST_CELLS = 5000, 1 << 19
+_BY_CHANCE = 1e-3
+_SMOOTH, _ROUGH = 0.85, 0.5
+
+
+def could_be_quantity(target: Target) -> bool:
+    """Whether a target that was read as classes needs the columns to settle what it is."""
+    return target.may_be_quantity and target.n_classes >= _FEWEST_VALUES
+
+
+def is_quantity(table: Table) -> bool:
+    """Whether the columns change smoothly with the target; failing a sign, whether it looks it.
+
+    Between classes the columns' means jump about, since the codes' order means nothing.
+    """
+    target = table.target
+    if not could_be_quantity(target):
+        return False
+    values, counts = target.classes.astype(np.float64), np.bincount(target.values)
+    rows = np.random.default_rng(0).permutation(table.n_rows)[:_MOST_ROWS]
+    columns = np.flatnonzero(table.is_candidate & (table.n_levels <= 2))
+    columns = columns[spread_over(len(columns), _MOST_CELLS // len(rows))]
+    smooth = _smooth_share(table.sample(rows, columns), target.values[rows], values)
+    if smooth is not None and not _ROUGH <= smooth <= _SMOOTH:
+        return smooth > _SMOOTH
+    return _is_bell_shaped(values, counts)
+
+
+def _smooth_share(block: Floats, codes: Ints, values: Floats) -> float | None:
+    """The share of the differences between the codes' means that a line, or a parabola, explains.
+
+    None if no column differs between the codes beyond chance.
+    """
+    present, codes = np.unique(codes, return_inverse=True)
+    counts, n_codes = np.bincount(codes), len(present)
+    if not len(block) or len(codes) <= n_codes:
+        return None
+    ranks = centred_ranks(block)
+    ranks /= np.maximum(ranks.std(axis=1, keepdims=True), 1e-12)
+    # Where a column tells nothing, these are standard normal, and their squares chi-squared.
+    scores = ranks @ (codes[:, None] == np.arange(n_codes)) / np.sqrt(counts)
+    degree = 2 if n_codes >= _MANY_VALUES else 1
+    centred = values[present] - values[present].mean()
+    curves = np.linalg.qr(np.vander(centred, degree + 1) * np.sqrt(counts)[:, None])[0]
+    whole, smooth = (scores**2).sum(axis=1), ((scores @ curves) ** 2).sum(axis=1)
+    tells = special.chdtrc(n_codes - 1, whole) < _BY_CHANCE / len(block)
+    tells |= special.chdtrc(degree, smooth) < _BY_CHANCE / len(block)
+    if not tells.any():
+        return None
+    smooth_part = (smooth[tells] - degree).sum()
+    rough_part = (whole[tells] - smooth[tells] - (n_codes - 1 - degree)).sum()
+    return float(smooth_part / (smooth_part + max(rough_part, 0)))
+
+
+def _is_bell_shaped(values: Floats, counts: Ints) -> bool:
+    """Whether the counts rise to one peak and fall to a thin tail, as a count's or a score's do."""
+    peak, noise = int(counts.argmax()), 2 * np.sqrt(counts[1:] + counts[:-1])
+    steps = np.diff(counts) * np.where(np.arange(len(counts) - 1) < peak, 1, -1)
+    # A value may be absent only where its neighbours are rare.
+    has_hole = (np.diff(values) > 1) & (np.minimum(counts[1:], counts[:-1]) > 5)
+    has_tail = 5 * min(counts[0], counts[-1]) <= counts[peak]
+    return bool((steps > -noise).all() and has_tail and not has_hole.any())
