@@ -74,10 +74,10 @@ def row_order(table: Table, rows: Ints) -> tuple[Order, list[int]]:
         both_wander = (target.wanders | (target.drift > 0)).any() and columns.wanders.any()
         is_series = target.follows.any() or columns.follows.any() or both_wander
     else:
-        most_wander = target.wanders.any() and 4 * columns.wanders.sum() >= max(3 * len(seen), 1)
-        is_series = (target.persists.any() and columns.persists.any()) or (
-            most_wander and not has_key
-        )
+        # In a sorted table a column may wander with the key, but it does not follow.
+        alike = columns.follows if has_key else columns.wanders
+        most_wander = target.wanders.any() and 4 * alike.sum() >= max(3 * len(seen), 1)
+        is_series = most_wander or (target.persists.any() and columns.persists.any())
     if is_series:
         return "series", dates
     # Shuffled folds would let a model look up its neighbours in whatever wanders.
