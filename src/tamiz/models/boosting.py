@@ -23,7 +23,9 @@ MAX_BINS = 255
 
 _MAX_ROWS_FOR_QUANTILES = 200_000
 _MAX_HISTOGRAM_BYTES = 1 << 28
-_MIN_ROWS_PER_BIN_TO_SUBTRACT = 4
+# Keeping histograms to subtract them pays from so many rows to a bin, if they fit in the
+# processor's cache, and from so many if they do not.
+_CACHE_BYTES, _MIN_ROWS_IF_CACHED, _MIN_ROWS_IF_NOT = 1 << 23, 4, 16
 _STEPS_PER_POLL = 1 << 23
 _CACHE_LINE = 64
 
@@ -342,8 +344,9 @@ class _Grower:
         self.n_leaves = max(min(settings.max_leaf_nodes or n_rows, most_leaves), 1)
         n_packs, width = -(-n_drawn // LANES), int(n_codes.max(initial=1))
         shape = (self.n_leaves, n_packs, width * BIN_SIZE)
-        has_few_rows = n_rows * n_columns < _MIN_ROWS_PER_BIN_TO_SUBTRACT * n_codes.sum()
-        if has_few_rows or 8 * math.prod(shape) > _MAX_HISTOGRAM_BYTES:
+        n_bytes = 8 * math.prod(shape)
+        min_rows = _MIN_ROWS_IF_CACHED if n_bytes <= _CACHE_BYTES else _MIN_ROWS_IF_NOT
+        if n_rows * n_columns < min_rows * n_codes.sum() or n_bytes > _MAX_HISTOGRAM_BYTES:
             shape = (1, 1, width * BIN_SIZE)
         self.scratch = kernels.Scratch(
             histograms=_aligned(shape),
@@ -359,14 +362,15 @@ class _Grower:
         self.work = np.empty((n_outputs + 2, n_rows))
         steps_per_tree = (n_drawn + LANES) * (n_rows + width * self.n_leaves)
         self.batches = slices(n_outputs, _STEPS_PER_POLL // steps_per_tree)
+        self.is_drawn = np.arange(n_columns) < n_drawn
         self.generator = np.random.default_rng(seed)
 
     def iterate(self, sample: kernels.Sample, n_classes: int, poll: Callable[[], None]) -> Array:
         """Grow the next tree of each output."""
         n_drawn = self.rules.n_drawn
         if n_drawn < len(self.order):
-            places = self.generator.choice(len(self.order), n_drawn, replace=False, shuffle=False)
-            self.scratch.drawn[:n_drawn] = self.order[np.sort(places)]
+            self.generator.shuffle(self.is_drawn)
+            self.scratch.drawn[:n_drawn] = self.order[self.is_drawn]
         kernels.differentiate(sample, n_classes, self.gradients, self.hessians, self.work)
         trees = np.zeros((len(sample.raw), self.n_leaves), kernels.NODE)
         for some in self.batches:
