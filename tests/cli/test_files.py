@@ -10,6 +10,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from tamiz.data import sampling
+from tamiz.io import base, write_frame
+
 WEKA = Path("/usr/share/doc/weka/examples")
 # Every value of every column counts towards this score.
 ALL_SIX = ("--criterion", "mahalanobis", "--search", "sfs", "-k", 6, "--no-reasons", "-j", 1)
@@ -83,6 +86,7 @@ SKIPPED = {
     "empty column": lambda c: text(c).replace("\n", ",\n"),
     "title": lambda c: "Visits in 2024\n\n" + text(c),
     "row names": lambda c: text(c, index=True),
+    "share a name": lambda c: text(c.rename(columns={"income": "age"})),
 }
 REFUSED = {
     r"'income'.*line 5 has '<0.5'.*--na": lambda c: changed(c, "income", 3, "<0.5"),
@@ -90,7 +94,6 @@ REFUSED = {
     r"'age'.*line 2 has '1,234'.*--thousands": lambda c: c.assign(age="1,234"),
     r"'visit'.*line 2 has '01/02/2024'.*--date-format": lambda c: c.assign(visit="01/02/2024"),
     r"Line 42 has 2 cell": lambda c: text(c) + "1,2\n",
-    r"More than one column is named 'age'": lambda c: c.rename(columns={"income": "age"}),
     r"line 2.*--encoding": lambda c: text(c).encode("cp1252"),
     r"holds JSON": lambda c: c.to_json(orient="records"),
     r"holds HTML": lambda c: c.to_html(),
@@ -223,7 +226,7 @@ def test_damaged_reading_flags_are_refused(tamiz, select, cells):
     select(cells, "--save", "s.json", "--na", "none")
     content = json.loads(Path("s.json").read_bytes())
     assert content.pop("sha256")
-    assert content["reading"] == {"na": ["none"]}
+    assert content["reading"]["na"] == ["none"]
     Path("s.json").write_text(json.dumps(content | {"reading": {"na": 1}}))
     assert "field reading.na" in tamiz("apply", "s.json", "t.csv", "-o", "out.csv").error
 
@@ -247,3 +250,126 @@ def test_all_of_wekas_examples_can_be_selected_from(tamiz):
     for file in files:
         found = tamiz("select", file, "--no-reasons", "--json", "-j", 1).json
         assert found["stop_reason"] == "completed", file
+
+
+QUICK = ("--criterion", "info-gain", "-k", 1, "--no-reasons", "--json", "-j", 1)
+
+
+def test_class_labels_keep_their_spelling(tamiz, save, cells):
+    codes = cells.assign(outcome=["1.1", "1.10", "2.10", "2.2"] * 10)
+    flags = ("--task", "classification", "-o", "out.parquet", "--save", "s.json")
+    assert "4 classes" in tamiz("select", save(codes), *ALL_SIX, *flags).out
+    tamiz("apply", "s.json", "t.csv", "-o", "again.parquet")
+    for name in ("out.parquet", "again.parquet"):
+        assert pd.read_parquet(name).outcome.tolist() == codes.outcome.tolist()
+
+
+@pytest.mark.parametrize("command", [("select", *ALL_SIX), ("extract",)])
+def test_apply_refuses_a_column_whose_type_has_changed(tamiz, save, cells, command):
+    assert tamiz(command[0], save(cells), *command[1:], "--save", "s.json").status == 0
+    changes = {
+        "'visit' held dates in training, but here it holds numbers": {"visit": "45376"},
+        "'age' held numbers in training, but here it holds dates": {"age": "2024-01-02"},
+        "'age' held numbers in training, but here it holds labels": {"age": "old"},
+        "'city' held labels in training, but here it holds numbers": {"city": "3"},
+    }
+    for message, change in changes.items():
+        assert (
+            message in tamiz("apply", "s.json", save(cells.assign(**change)), "-o", "o.csv").error
+        )
+    assert not Path("o.csv").exists()
+    assert tamiz("apply", "s.json", save(cells.assign(visit="")), "-o", "o.csv").status == 0
+
+
+@pytest.mark.parametrize(("seen", "expected"), [("25/03", "2025-02-01"), ("03/25", "2025-01-02")])
+def test_apply_reads_dates_in_the_order_of_training(tamiz, select, save, cells, seen, expected):
+    select(cells.assign(visit=[f"{seen}/{1980 + row}" for row in cells.index]), "--save", "s.json")
+    tamiz("apply", "s.json", save(cells.assign(visit="01/02/2025")), "-o", "out.parquet")
+    assert pd.read_parquet("out.parquet").visit[0] == pd.Timestamp(expected)
+
+
+def test_apply_warns_of_labels_never_seen_and_remembers_na(tamiz, select, save, cells):
+    cells = cells.assign(note=["NA", "EU"] * 20)
+    select(cells, "--save", "s.json")
+    later = cells.assign(note="NA", city=["M", "None"] * 20, outcome="unknown")
+    (warning,) = tamiz("apply", "s.json", save(later), "-o", "out.parquet").err.splitlines()
+    assert "'city' has labels that were never seen in training: 'M'." in warning
+    assert pd.read_parquet("out.parquet").note.eq("NA").all()
+
+
+def test_a_file_saved_with_no_kinds_is_applied(tamiz, select, cells):
+    select(cells, "--save", "s.json")
+    content = json.loads(Path("s.json").read_bytes())
+    del content["sha256"], content["reading"]["columns"]
+    Path("s.json").write_text(json.dumps(content))
+    tamiz("apply", "s.json", "t.csv", "-o", "out.csv")
+    pd.testing.assert_frame_equal(read_cells("out.csv"), cells)
+
+
+@pytest.mark.parametrize("command", [("select", *ALL_SIX), ("extract",)])
+def test_carried_columns_pass_through(tamiz, save, cells, command):
+    cells.insert(2, "customer", [f"{row:04}" for row in cells.index])
+    cells.insert(3, "branch", [str(row % 3) for row in cells.index])
+    carry = ("--carry", "customer,branch")
+    tamiz(command[0], save(cells), *command[1:], *carry, "--save", "s.json", "-o", "a.csv")
+    assert "branch" not in Path("s.json").read_text(encoding="utf-8")
+    tamiz("apply", "s.json", "t.csv", *carry, "-o", "b.parquet")
+    assert read_cells("a.csv").iloc[:, :2].to_dict() == cells[["customer", "branch"]].to_dict()
+    assert pd.read_parquet("b.parquet").iloc[4, :2].to_dict() == {"customer": "0004", "branch": 1}
+    assert (
+        "Unknown column 'id'"
+        in tamiz("apply", "s.json", "t.csv", "--carry", "id", "-o", "c.csv").error
+    )
+
+
+def test_a_deeply_nested_costs_file_is_refused(tamiz, save, cells):
+    for depth in (500, 100_000):
+        costs = save('{"age": ' + "[" * depth + "]" * depth + "}", "costs.json")
+        assert "costs.json" in tamiz("select", save(cells), "--costs", costs).error
+
+
+def test_a_libsvm_file_stays_sparse_and_keeps_its_indexes(tamiz, save, monkeypatch):
+    rows = [f"{row % 2} {row % 3 + 1}:2.5" + " 900:1" * (row % 2) for row in range(60)]
+    monkeypatch.setattr(base, "memory", lambda: 4_000_000)  # too little for 60 by 900 cells
+    flags = ("--save", "s.json", "-o", "out.libsvm")
+    assert tamiz("select", save("\n".join(rows), "t.txt"), *QUICK, *flags).json["selected"] == [
+        "x900"
+    ]
+    assert Path("out.libsvm").read_text().split() == ["0", "1", "900:1"] * 30
+    tamiz("apply", "s.json", save("1 2:4\n0 3:1\n", "new.txt"), "-o", "out.csv")
+    assert pd.read_csv("out.csv").to_dict("list") == {"x900": [0, 0], "target": [1, 0]}
+
+
+def test_genes_in_rows_with_labels_in_a_second_file(tamiz, save):
+    genes = pd.DataFrame(np.random.default_rng(0).normal(size=(5, 30)).round(2)).add_prefix("S")
+    genes.iloc[3] += np.arange(30) % 2 * 20
+    table = save(genes.rename("G{}".format).to_csv(index_label="gene"))
+    labels = save("id,kind\n" + "".join(f"S{n},{'ab'[n % 2]}\n" for n in range(30, 0, -1)), "l.csv")
+    flags = ("--transpose", "--labels", labels, *QUICK)
+    outcome = tamiz("select", table, *flags, "--carry", "sample", "-o", "out.csv")
+    assert outcome.json["selected"] == ["G3"]
+    assert re.search(r"not in l.csv.*'S0'.*\n.*not in the table: 'S30'", outcome.err)
+    assert pd.read_csv("out.csv").iloc[1].to_dict() == {
+        "sample": "S1",
+        "G3": genes.S1[3],
+        "kind": "b",
+    }
+    assert "would overwrite l.csv" in tamiz("select", table, *flags, "-o", "l.csv").error
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_table_larger_than_memory_is_sampled_and_written_whole(tamiz, monkeypatch, name):
+    frame = pd.DataFrame(
+        np.random.default_rng(0).normal(size=(12_000, 4)).round(3), columns=list("abcd")
+    )
+    frame["y"] = np.where(frame.c > 0, "up", "down")
+    write_frame(frame, name)
+    for module in (base, sampling):
+        monkeypatch.setattr(module, "memory", lambda: 12_000_000)
+    found = tamiz("select", name, *QUICK, "-o", "out.csv", "--save", "s.json").json
+    assert re.search(r"too large.*sample of 4,687 of the 12,000 rows", found["notes"][0])
+    assert tamiz("apply", "s.json", name, "-o", "out.parquet", "--json").json["n_rows"] == 12_000
+    for written in (pd.read_csv("out.csv"), pd.read_parquet("out.parquet")):
+        assert written.to_dict("list") == frame[["c", "y"]].to_dict("list")
+    assert "sample of 300 of" in tamiz("extract", name, "--sample", 300, "-o", "out.csv").out
+    assert pd.read_csv("out.csv").y.tolist() == frame.y.tolist()

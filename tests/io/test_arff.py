@@ -63,7 +63,6 @@ def test_a_copy_keeps_levels_weights_and_spelling(read, tmp_path):
         (HEADER, "rows of data"),
         (HEADER.replace("numeric", "relational"), "Line 2 .* 'relational'"),
         (HEADER.replace("numeric", "date 'yyyy ww'"), "Line 2 .* 'ww'"),
-        (HEADER.replace(" y ", " x ") + "1,a\n", "named 'x'"),
     ],
 )
 def test_faults_are_named(read, content, message):
@@ -126,3 +125,27 @@ def test_the_reference_files_agree_with_scipy(reference):
             else:
                 theirs = [word.decode().strip("'") for word in rows[name]]
                 assert ours.astype(object).fillna("?").tolist() == theirs
+
+
+def dates(read, pattern, *words):
+    rows = "".join(f"'{word}'\n" for word in words)
+    return read(f'@relation r\n@attribute d date "{pattern}"\n@data\n{rows}').frame["d"].tolist()
+
+
+def test_two_digit_years_lie_within_80_years_before_today_and_20_after(read):
+    years = [pd.Timestamp.now().year + offset for offset in (-79, 0, 19)]
+    found = dates(read, "dd-MM-yy", *(f"01-02-{year % 100:02}" for year in years), "01-02-1900")
+    assert found == [pd.Timestamp(year, 2, 1) for year in (*years, 1900)]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "word", "moment"),
+    [
+        ("yyyy-MM-dd HH:mm:ss.S", "2024-01-02 03:04:05.7", "2024-01-02 03:04:05.007"),
+        ("yyyyMMddHHmmssSSS", "20240102030405120", "2024-01-02 03:04:05.12"),
+        ("EEE MMM dd HH:mm:ss zzz yyyy", "Tue Jan 02 03:04:05 PST 2024", "2024-01-02 11:04:05"),
+        ("d MMMM yyyy h:mm a zzz", "2 March 2024 3:04 PM GMT+05:30", "2024-03-02 09:34"),
+    ],
+)
+def test_fields_of_javas_date_patterns(read, pattern, word, moment):
+    assert dates(read, pattern, word) == [pd.Timestamp(moment)]

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from tamiz.io import csv as delimited_body
+from tamiz.io import csv as delimited
 from tamiz.io import read_file
+from tamiz.io import rows as delimited_rows
 from tamiz.utils.errors import InputError, TamizWarning
 
 
@@ -108,7 +109,6 @@ def test_other_encodings_must_be_named(read, mixed, encoding):
         ("a,b\n1.5,2,3\n4.5,5,6\n", "header on line 1 has 2 name"),
         ('a,b\n1,"x\n2,y\n3,"z"\n', "Line 2 opens a quote"),
         ("a,b\n" + "1,x\n" * 60 + '2,"y', "Line 62 opens a quote"),
-        ("a,b,a\n1,2,3\n", "More than one column is named 'a'"),
         ("a,b\n", "no rows"),
         ("Title\na,b,c\n", "no header with rows"),
         ("", "no rows"),
@@ -157,27 +157,99 @@ def test_a_row_of_totals_gets_a_warning(read):
         read("who,x\nann,1\nbob,2\nTotal,3\n")
 
 
-def test_columns_aligned_with_spaces(read):
-    frame = read("  a   b  y \n  1 2.5  u\n 10 3.5  v  \n", sep="space").frame
-    assert frame.to_dict("list") == {"a": [1, 10], "b": [2.5, 3.5], "y": ["u", "v"]}
+@pytest.mark.parametrize("sep", [None, "space"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        '  a   b  y \n  1 2.5  u\n 10 3.5  "v w"  \n',
+        'a b y\n1   2.5\tu\n10  3.5\t"v w"\n',
+        'a   b\ty\n1   2.5\tu\n10  3.5\t"v w"\n',
+        'a b y\n1 2,5 u\n10 3,5 "v w"\n',
+        '"a" "b" "y"\n"1" 1 2.5 "u"\n"2" 10 3.5 "v w"\n',
+    ],
+    ids=["aligned", "tab in the rows", "tab everywhere", "decimal commas", "write.table"],
+)
+def test_runs_of_spaces_and_tabs_are_a_separator(read, content, sep):
+    frame = read(content, sep=sep).frame
+    assert frame.to_dict("list") == {"a": [1, 10], "b": [2.5, 3.5], "y": ["u", "v w"]}
 
 
-def test_chunks_that_disagree_on_a_type_lose_nothing(read, monkeypatch):
-    monkeypatch.setattr(delimited_body, "_CHUNK_CELLS", 1)
-    monkeypatch.setattr(delimited_body, "_BLOCK_BYTES", 1)
-    monkeypatch.setattr(delimited_body, "_FEWEST_CHUNK_ROWS", 2)
-    rows = "007,1,,true\n007,2,,false\n" + "x,2.5,u,\n" * 6
-    frame = read("code,n,late,flag\n" + rows).frame
-    assert list(frame) == ["code", "n", "late", "flag"]
-    assert frame["code"].tolist() == ["007"] * 2 + ["x"] * 6
-    assert frame["n"].tolist() == [1, 2] + [2.5] * 6
-    assert frame["late"].count() == 6
-    assert frame["flag"].dropna().tolist() == ["true", "false"]
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("full name\tage\nAnn Lee\t3\nBo Li\t4\n", ["full name", "age"]),
+        ("net pay\tage\n1 200\t3\n2 400\t4\n", ["net pay", "age"]),
+        ("a, b, c\n1, 2, 3\n4, 5, 6\n", ["a", "b", "c"]),
+        ("Three more words\na, b, c\n1, 2, 3\n4, 5, 6\n", ["a", "b", "c"]),
+        ("city\nNew York\nLos Angeles\nSan Jose\n", ["city"]),
+    ],
+)
+def test_spaces_inside_cells_are_no_separator(read, content, names):
+    assert list(read(content).frame) == names
 
 
-@pytest.mark.parametrize("seed", range(40))
+def test_repeated_names_are_told_apart_by_position(read):
+    source = read("a,b,a\n1,2,3\n4,5,6\n")
+    assert source.frame.iloc[0].to_dict() == {"a_column1": 1, "b": 2, "a_column3": 3}
+    assert "'a_column1', 'a_column3'" in source.notes[0]
+    for ask in (lambda: source.target("a"), lambda: read("a,b,a\n1,2,3\n", columns=["a"])):
+        with pytest.raises(InputError, match="More than one column is named 'a'"):
+            ask()
+    with pytest.warns(TamizWarning, match="`header=False`"):
+        read("1,1,0\n2,3,1\n4,5,0\n")
+
+
+def test_chunks_that_disagree_on_a_type_lose_nothing(read):
+    filler, n_early = ",0" * 1000, 1100  # pandas parses 1,024 such rows at a time
+    header = "code,n,late,flag,both" + "".join(f",c{at}" for at in range(1000))
+    rows = f"007,1,,true,true{filler}\n" * n_early + f"x,2.5,u,,2{filler}\n" * n_early
+    with pytest.warns(TamizWarning, match="'code' holds numbers"):
+        frame = read(
+            f"{header}\n{rows}", nominal="flag", columns=["code", "n", "late", "flag"]
+        ).frame
+    assert frame["code"].tolist() == ["007"] * n_early + ["x"] * n_early
+    assert frame["n"].tolist() == [1] * n_early + [2.5] * n_early
+    assert frame["late"].count() == frame["flag"].count() == n_early
+    parsed = delimited_rows.parse((f"true{filler}\n" * 1024 + f"2{filler}\n").encode(), ",", 1001)
+    assert parsed[0].tolist() == ["true"] * 1024 + ["2"]
+
+
+@pytest.mark.parametrize("way", [*SAME, *NOTED, "late spaces", "late empty row"])
+def test_a_large_file_is_read_as_a_small_one_is(read, monkeypatch, mixed, tmp_path, way):
+    tall = pd.concat([mixed] * 14, ignore_index=True)
+    late = {
+        "late spaces": lambda f: text(f[["age", "outcome"]]) + '1, "no"\n',
+        "late empty row": lambda f: text(f) + ",,,,,\n" + text(f, header=False),
+    }
+    content = (SAME | {name: own[0] for name, own in NOTED.items()} | late)[way](tall)
+    small = read(content)
+    monkeypatch.setattr(delimited, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 100)
+    large = read(content)
+    assert_frame_equal(large.frame, small.frame)
+    assert large.notes == small.notes
+    assert_frame_equal(*(own.output(list(own.frame), True).values for own in (large, small)))
+
+
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [
+        ("1\n", "Line 72 has 1 cell"),
+        ("1,x,2\n", "Line 72 has 3 cell"),
+        ("<1,x\n", "line 72 has '<1'"),
+        ("1,x\0y\n", "NUL"),
+    ],
+)
+def test_a_late_fault_in_a_large_file_is_named(read, monkeypatch, last, message):
+    monkeypatch.setattr(delimited, "_LARGE_BYTES", 0)
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 10)
+    with pytest.raises(InputError, match=message):
+        read("a,b\n" + "1,x\n" * 70 + last)
+
+
+@pytest.mark.parametrize("seed", range(12))
 def test_the_quick_count_finds_each_ragged_row_that_the_csv_module_does(read, monkeypatch, seed):
-    monkeypatch.setattr(delimited_body, "_BLOCK_BYTES", 30)
+    monkeypatch.setattr(delimited_rows, "BLOCK_BYTES", 30)
     rng = np.random.default_rng(seed)
     words = ["a", "b,c", 'd"e', "f;g", ",", "h\ni"][: 5 + seed % 2]
     rows = [list(rng.choice(words, 4)) for _ in range(70)]

@@ -3,9 +3,13 @@ import io
 
 import openpyxl
 import pytest
+import xlsxwriter
 from pandas.testing import assert_frame_equal
 
+from tamiz.io import base, read_file
 from tamiz.utils.errors import InputError, TamizWarning
+
+HOUR = datetime.timedelta(hours=1)
 
 
 def workbook(**sheets):
@@ -80,7 +84,16 @@ def test_times_and_booleans(read):
     frame = read(
         workbook(d=[["t", "b"], [datetime.time(8), True], [datetime.time(9), False]])
     ).frame
-    assert frame.to_dict("list") == {"t": ["08:00:00", "09:00:00"], "b": [True, False]}
+    assert frame.to_dict("list") == {"t": [8 * HOUR, 9 * HOUR], "b": [True, False]}
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "csv", "parquet"])
+def test_durations_are_read_and_written(read, tmp_path, suffix):
+    waits = [0.25 * HOUR, 26.5 * HOUR, 2 * HOUR]
+    source = read(workbook(d=[["wait", "y"], *([wait, "a"] for wait in waits)]), name="t.xlsx")
+    assert source.frame["wait"].tolist() == waits
+    source.write(["wait"], tmp_path / f"out.{suffix}")
+    assert read_file(tmp_path / f"out.{suffix}").frame["wait"].tolist() == waits
 
 
 def test_a_workbook_cut_short_is_refused(read, rows):
@@ -88,6 +101,42 @@ def test_a_workbook_cut_short_is_refused(read, rows):
         read(workbook(data=rows)[:-100])
 
 
-def test_a_far_cell_is_refused_before_the_grid_is_built(read):
-    with pytest.raises(InputError, match="1,048,576 rows by 16,384 columns"):
-        read(workbook(data=[["x", "y"], *[[]] * 1_048_574, {"XFD": 1}]))
+def with_far_cell(value, sheet="data"):
+    """Twenty rows in the sheet `data`, and one cell in the last row and column of a sheet."""
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        sheets = {name: book.add_worksheet(name) for name in dict.fromkeys(["data", sheet])}
+        for row, cells in enumerate([["x", "y"], *([n, "ab"[n % 2]] for n in range(20))]):
+            sheets["data"].write_row(row, 0, cells)
+        sheets[sheet].write("XFD1048576", value, book.add_format({"bold": True}))
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize("sheet", ["data", "other"])
+@pytest.mark.parametrize("value", [None, " "])
+def test_a_far_blank_cell_does_not_size_a_sheet(read, value, sheet):
+    assert read(with_far_cell(value, sheet)).frame["x"].tolist() == list(range(20))
+
+
+def test_a_far_value_is_named_and_can_be_skipped(read):
+    with pytest.raises(InputError, match=r"XFD1048576.*`skip_rows='1048576-1048576'`"):
+        read(with_far_cell("stray"))
+    assert len(read(with_far_cell("stray"), skip_rows="1048576-1048576").frame) == 20
+
+
+def test_a_far_value_on_another_sheet_does_no_harm(read):
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        book.add_worksheet("data").write_row(0, 0, ["x", "y"])
+        book.get_worksheet_by_name("data").write_row(1, 0, [1, "a"])
+        other = book.add_worksheet("other")
+        other.write("A1", "near")
+        other.write("XFD1048576", "far")
+    with pytest.warns(TamizWarning, match="and not 'other'"):
+        assert read(buffer.getvalue()).frame.shape == (1, 2)
+
+
+def test_a_long_shared_string_counts_once_for_each_cell(read, monkeypatch):
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        book.add_worksheet().write_column(0, 0, ["x" * 30_000] * 100)
+    monkeypatch.setattr(base, "memory", lambda: 32_000_000)
+    with pytest.raises(InputError, match="more than 1 MB"):
+        read(buffer.getvalue())

@@ -128,3 +128,45 @@ def test_trouble_in_other_columns_does_not_matter(read):
     assert list(read(content, ignore=["bad", "twice"]).frame) == ["good"]
     with pytest.raises(InputError, match="no column 'Good'"):
         read(content, columns=["Good"])
+
+
+@pytest.mark.parametrize(
+    ("others", "options", "is_label"),
+    [
+        (["EU", "AS"], {}, True),
+        (["EU", "AS"], {"nominal": "x"}, True),
+        (["EU", "AS"], {"na": "NA"}, False),
+        (["red", "green"], {}, False),
+        (["M", "F"], {}, False),
+        (["AG", "GG"], {}, False),
+        (["EMEA", "APAC"], {}, False),
+        (["EMEA", "APAC"], {"not_na": "NA"}, True),
+    ],
+)
+def test_na_is_a_label_beside_two_letter_codes(column, others, options, is_label):
+    values = column(["NA", "", *others], **options)
+    assert values.dropna().tolist() == ["NA"] * is_label + others
+
+
+def test_na_among_longer_codes_gets_a_note(read):
+    assert "`not_na='NA'`" in read("x,y\nEMEA,1\nNA,2\nAPAC,3\n").notes[0]
+
+
+@pytest.mark.parametrize("code", ["-200", "-999", "9999", "999.9"])
+def test_a_code_far_outside_the_other_values_is_named(column, code):
+    cells = [code, "8.5", "11", code, "9.25"]
+    with pytest.warns(TamizWarning, match=f"{code} repeats.*'x'.*`na='{code}'`"):
+        column(cells)
+    assert column(cells, na=code).count() == 3
+
+
+@pytest.mark.parametrize(
+    "cells", [[-999, 1, 2], [-1, -1, 0, 1], [99, 99, 20, 70], [0, 0, 80, 90], [-9, -9, 1, 1]]
+)
+def test_ordinary_extremes_are_no_codes(column, cells):
+    assert column(cells).tolist() == cells
+
+
+def test_durations(column):
+    seconds = column(["26:30:00", "0:00:01.5", "", "-1:00:00"]).dt.total_seconds()
+    np.testing.assert_array_equal(seconds, [95400, 1.5, np.nan, -3600])

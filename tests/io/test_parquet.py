@@ -58,3 +58,49 @@ def test_lists_must_be_left_out(read):
     with pytest.raises(InputError, match=r"'tags' holds list.*`ignore`"):
         read(data)
     assert read(data, ignore="tags").frame["x"].tolist() == [1, 2]
+
+
+def test_int96_times_do_not_wrap_around(tmp_path):
+    moments = [datetime.datetime(9999, 12, 31), datetime.datetime(1500, 1, 1)]
+    table = pa.table({"t": moments})
+    pq.write_table(table, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True)
+    assert read_file(tmp_path / "t.parquet").frame["t"].tolist() == moments
+
+
+def test_a_named_range_index_is_a_column_and_dasks_is_not(read):
+    frame = pd.DataFrame({"x": [1.5, 2.5]}, pd.RangeIndex(2000, 2010, 5, name="year"))
+    assert read(frame.to_parquet()).frame.to_dict("list") == {"year": [2000, 2005], "x": [1.5, 2.5]}
+    assert list(read(frame.rename_axis("__null_dask_index__").to_parquet(index=True)).frame) == [
+        "x"
+    ]
+    assert list(read(frame.rename_axis("__null_dask_index__").to_parquet()).frame) == ["x"]
+
+
+def test_integer_categories_stay_labels(read, tmp_path):
+    source = read(
+        pd.DataFrame({"zone": pd.Categorical([10, 2, None]), "x": [1, 2, 3]}).to_parquet()
+    )
+    source.write(["zone", "x"], tmp_path / "out.parquet")
+    for own in (source, read_file(tmp_path / "out.parquet")):
+        assert list(own.frame["zone"].cat.categories) == ["2", "10"]
+        assert own.frame["zone"].cat.codes.tolist() == [1, 0, -1]
+    assert pd.read_parquet(tmp_path / "out.parquet")["x"].tolist() == [1, 2, 3]
+
+
+def test_a_folder_is_one_table_in_the_order_of_its_parts(tmp_path):
+    for number in range(12):
+        part = pa.table({"x": [number + 0.5 if number == 11 else number], "y": ["a"]})
+        pq.write_table(part, tmp_path / f"part.{number}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    (tmp_path / "README.txt").write_text("Twelve parts")
+    assert read_file(tmp_path).frame["x"].tolist() == [*range(11), 11.5]
+    pq.write_table(pa.table({"x": [1], "z": [2]}), tmp_path / "other.parquet")
+    with pytest.raises(InputError, match=r"not parts of one table.*'y', 'z'"):
+        read_file(tmp_path)
+
+
+def test_the_keys_of_a_partitioned_folder_are_columns(tmp_path):
+    frame = pd.DataFrame({"x": [1.5, 2.5, 3.5], "year": [2023, 2023, 2024], "y": list("aab")})
+    frame.to_parquet(tmp_path / "table", partition_cols=["year", "y"])
+    found = read_file(tmp_path / "table").frame
+    assert list(found.to_dict("list").items()) == list(frame.to_dict("list").items())

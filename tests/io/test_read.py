@@ -78,9 +78,22 @@ def test_row_weights_are_handed_over_or_warned_of(path):
     ids=["bytes", "gzip", "cells", "sparse"],
 )
 def test_files_past_the_memory_limit_are_refused(read, monkeypatch, content, message):
-    monkeypatch.setattr(base, "memory", lambda: 1_000_000)
+    monkeypatch.setattr(base, "memory", lambda: 4_000_000)
     with pytest.raises(InputError, match=message):
         read(content)
+
+
+def test_a_clean_file_has_an_empty_list_of_notes(path):
+    path.write_text("x,y\n1,a\n2,b\n")
+    assert read_table(path)[0].attrs["notes"] == []
+
+
+def test_classes_that_are_one_number_keep_their_spelling(path):
+    path.write_text("x,y\n1,1.1\n2,1.10\n3,2.1\n")
+    assert read_table(path)[1].tolist() == ["1.1", "1.10", "2.1"]
+    path.write_text("x,y\n1,1.1\n2,1.10\n3,2.1\n4,2.2\n")
+    with pytest.warns(TamizWarning, match="'1.1' and '1.10' are one value.*`nominal='y'`"):
+        assert read_table(path)[1].tolist() == [1.1, 1.1, 2.1, 2.2]
 
 
 def test_reading_does_not_import_the_slow_libraries():

@@ -1,4 +1,5 @@
 import errno
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from tamiz.io import check_output, read_file, write_frame
+from tamiz.io import ReadOptions, check_output, read_file, write_frame
+from tamiz.io.base import Output
+from tamiz.io.write import write
 from tamiz.utils.errors import InputError, TamizWarning
 
 SUFFIXES = ["csv", "tsv", "csv.gz", "arff", "arff.gz", "parquet", "XLSX"]
@@ -75,15 +78,14 @@ def test_paths_are_checked_up_front(tmp_path):
         check_output(tmp_path / "new.csv", tmp_path / "new.csv")
 
 
-def test_a_failed_write_keeps_the_old_file(tmp_path, mixed, monkeypatch):
-    def fill_the_disk(draft, data):
-        draft.write_text("half")
+def test_a_failed_write_keeps_the_old_file(tmp_path, mixed):
+    def fill_the_disk():
+        yield Output(mixed)
         raise OSError(errno.ENOSPC, "No space left on device")
 
     (tmp_path / "out.csv").write_text("old")
-    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     with pytest.raises(InputError, match="No space"):
-        write_frame(mixed, tmp_path / "out.csv")
+        write(fill_the_disk, tmp_path / "out.csv")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
@@ -91,3 +93,41 @@ def test_a_failed_write_keeps_the_old_file(tmp_path, mixed, monkeypatch):
 def test_what_a_sheet_cannot_hold_is_refused(tmp_path, cells):
     with pytest.raises(InputError, match=r"Write a \.csv"):
         write_frame(pd.DataFrame(cells), tmp_path / "out.xlsx")
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "arff"])
+def test_signed_codes_keep_their_digits(read, tmp_path, suffix):
+    read("a,b\n-007,-9007199254740993\n5,\n").write(["a", "b"], tmp_path / f"out.{suffix}")
+    copy = read_file(tmp_path / f"out.{suffix}", ReadOptions(nominal=["a", "b"])).frame
+    assert copy.iloc[0].tolist() == ["-007", "-9007199254740993"]
+
+
+def test_the_first_days_of_1900_stay_dates_in_excel(tmp_path):
+    days = pd.to_datetime(["1900-01-01", "1900-02-28", "1900-03-01", "2024-01-02"]).tolist()
+    write_frame(pd.DataFrame({"day": days}), tmp_path / "out.xlsx")
+    assert [row[0] for row in openpyxl.load_workbook(tmp_path / "out.xlsx").active.values][
+        1:
+    ] == days
+    assert read_file(tmp_path / "out.xlsx").frame["day"].tolist() == days
+
+
+def test_a_name_may_be_as_long_as_the_file_system_allows(tmp_path, mixed):
+    write_frame(mixed, tmp_path / f"{'n' * 248}.csv")
+    assert len(read_file(tmp_path / f"{'n' * 248}.csv").frame) == len(mixed)
+    with pytest.raises(InputError, match="too long"):
+        check_output(tmp_path / f"{'n' * 300}.csv")
+
+
+def test_the_file_on_standard_input_is_never_overwritten(tmp_path, monkeypatch):
+    (tmp_path / "in.csv").write_text(SPELLED)
+    with open(tmp_path / "in.csv") as file:
+        monkeypatch.setattr(sys, "stdin", file)
+        check_output(tmp_path / "out.csv", "-")
+        with pytest.raises(InputError, match="would overwrite the file on standard input"):
+            check_output(tmp_path / "in.csv", "-")
+
+
+def test_a_folder_that_is_the_input_gets_no_new_part(tmp_path):
+    check_output(tmp_path / "out.csv", tmp_path)
+    with pytest.raises(InputError, match="would change the table"):
+        check_output(tmp_path / "out.parquet", tmp_path)

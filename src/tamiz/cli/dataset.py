@@ -15,7 +15,7 @@ from tamiz.data.quantity import could_be_quantity
 from tamiz.data.target import Target, Task, make_target
 from tamiz.data.validation import make_table
 from tamiz.io import ReadOptions, Source, read_file
-from tamiz.io.base import match, match_each
+from tamiz.io.base import Sampling, match, match_each
 from tamiz.utils.errors import InputError, counted, listing
 
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
@@ -23,16 +23,20 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The rows that have a target. `task` is the one that the user gave, if any."""
+    """The rows that have a target. `task` is the one that the user gave, if any.
+
+    `X` is a frame, or a sparse matrix with `columns`. `carry` names the columns to pass through.
+    """
 
     source: Source
-    X: pd.DataFrame
+    X: Any
     y: pd.Series | None
     groups: Any
     weights: Any
     nominal: list[str] | None
     task: Task | None
     notes: list[str]
+    carry: list[str]
     roles: Roles = field(default_factory=Roles)
 
     @cached_property
@@ -66,7 +70,7 @@ class Dataset:
     def features(self, names: Iterable[str] | None, flag: str) -> list[str]:
         """The features that a flag names."""
         found = match_each(names or (), self.source.names)
-        if others := listing(name for name in found if name not in self.X):
+        if others := listing(name for name in found if name not in self.X.columns):
             raise InputError(
                 f"{flag} names {others}, which is not a feature: it is ignored, or is the target, "
                 "the groups or the weights."
@@ -76,7 +80,8 @@ class Dataset:
     def facts(self, task: str | None = None) -> list[tuple[str, str]]:
         """What was read. `task` is the one that the method settled on."""
         n_rows, n_columns = self.X.shape
-        n_labelled = sum(kind.kind not in "iufMm" for kind in self.X.dtypes)
+        dtypes = self.X.dtypes if self.source.matrix is None else ()
+        n_labelled = sum(kind.kind not in "iufMm" for kind in dtypes)
         kinds = f"{n_columns - n_labelled:,} numeric, {n_labelled:,} nominal"
         name = "standard input" if self.source.path == "-" else self.source.path
         shape = f"{counted(n_rows, 'row')}, {counted(n_columns, 'column')}"
@@ -91,7 +96,9 @@ class Dataset:
 
 
 def read_options(reading: Reading) -> ReadOptions:
+    """The columns to carry are not read as features."""
     options = asdict(reading)
+    options["ignore"] = [*(reading.ignore or ()), *(options.pop("carry") or ())]
     return ReadOptions(header=not options.pop("no_header"), **options)
 
 
@@ -106,8 +113,14 @@ def _check_last_column(y: pd.Series) -> None:
         )
 
 
-def read_dataset(path: str, roles: Roles, reading: Reading, has_target: bool = True) -> Dataset:
-    source = read_file(path, read_options(reading))
+def read_dataset(
+    path: str, roles: Roles, reading: Reading, has_target: bool = True, seed: int = 0
+) -> Dataset:
+    task: Any = roles.task and roles.task.lower()
+    sampling = Sampling(roles.target, roles.groups, task, seed, has_target, when_needed=True)
+    source = read_file(path, read_options(reading), sampling=sampling)
+    if has_target:
+        source.keep_spelling(source.target(roles.target), task)
     frame, notes = source.frame, list(source.notes)
     named = {
         "--target": source.target(roles.target) if has_target else None,
@@ -121,7 +134,8 @@ def read_dataset(path: str, roles: Roles, reading: Reading, has_target: bool = T
             f"Column {named[both[0]]!r} cannot serve as both {' and '.join(both)}. The target is "
             "the last column, unless --target names another."
         )
-    if len(taken) == frame.shape[1]:
+    X = source.features(taken)
+    if not X.shape[1]:
         raise InputError("No column is left as a feature. Check --ignore, --groups and --weights.")
     y, groups, weights = (frame[name] if name else None for name in named.values())
     if weights is not None and weights.dtype.kind not in "iuf":
@@ -131,18 +145,18 @@ def read_dataset(path: str, roles: Roles, reading: Reading, has_target: bool = T
         notes.append("The file's row weights are used; --no-weights disregards them.")
     if y is not None and roles.target is None:
         _check_last_column(y)
-    X = frame.drop(columns=taken)
     if y is not None and (n_gaps := int(y.isna().sum())):
         if n_gaps == len(y):
             raise InputError(f"The target {y.name!r} is empty. Name another with --target.")
         notes.append(f"Dropped {n_gaps:,} row(s) in which the target is missing.")
         known = y.notna()
-        X, y, groups, weights = (
-            own if own is None else own[known] for own in (X, y, groups, weights)
-        )
-    nominal = [name for name in match_each(reading.nominal or (), source.names) if name in X]
-    task: Any = roles.task and roles.task.lower()
-    return Dataset(source, X, y, groups, weights, nominal or None, task, notes, roles)
+        X = X[known] if source.matrix is None else X.take_rows(known.to_numpy())
+        y, groups, weights = (own if own is None else own[known] for own in (y, groups, weights))
+    nominal = [
+        name for name in match_each(reading.nominal or (), source.names) if name in X.columns
+    ]
+    carry = match_each(reading.carry or (), source.names)
+    return Dataset(source, X, y, groups, weights, nominal or None, task, notes, carry, roles)
 
 
 def read_costs(path: str, dataset: Dataset) -> dict[str, Any]:
@@ -156,7 +170,7 @@ def read_costs(path: str, dataset: Dataset) -> dict[str, Any]:
             costs[found] = cost
     except InputError as error:
         raise InputError(f"In the costs file {path}: {error}") from error
-    return {name: cost for name, cost in costs.items() if name in dataset.X}
+    return {name: cost for name, cost in costs.items() if name in dataset.X.columns}
 
 
 def _from_json(path: str) -> list[tuple[str, Any]]:
@@ -164,8 +178,12 @@ def _from_json(path: str) -> list[tuple[str, Any]]:
         costs = json.loads(Path(path).expanduser().read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read it: {getattr(error, 'strerror', error)}.") from error
+    except RecursionError as error:
+        raise InputError("Cannot read it: its values are nested too deeply.") from error
     if not isinstance(costs, dict):
         raise InputError('Expected an object of names and costs, such as {"age": 0, "scan": 90}.')
+    if nested := listing(name for name, cost in costs.items() if isinstance(cost, list | dict)):
+        raise InputError(f"The cost of {nested} must be a number, not a list or an object.")
     return list(costs.items())
 
 

@@ -61,7 +61,11 @@ Words = list[str] | None
 
 File = Annotated[
     str,
-    typer.Argument(metavar="FILE", help="A CSV, TSV, ARFF, Parquet or Excel file; - is the input."),
+    typer.Argument(
+        metavar="FILE",
+        help="A CSV, TSV, ARFF, Parquet, Excel, LIBSVM, Stata, SAS or SPSS file, or a folder of "
+        "Parquet files; - is the input.",
+    ),
 ]
 Size = Annotated[
     str | None,
@@ -111,13 +115,28 @@ class Reading:
     sep: Annotated[str | None, _file("CHAR", "The separator: a character, tab or space.")] = None
     decimal: Annotated[str | None, _file("CHAR", "The decimal mark.")] = None
     thousands: Annotated[str | None, _file("CHAR", "The thousands mark.")] = None
-    na: Annotated[Words, _file("TEXT", "A further marker of gaps. Repeat for more.")] = None
+    na: Annotated[Words, _file("TEXT", "A further marker of missing values. Repeat for more.")] = (
+        None
+    )
+    not_na: Annotated[Words, _file("TEXT", "A usual marker, such as NA, that is a label.")] = None
     skip_rows: Annotated[str, _file("N", "Lines at the top, or ranges: 2-2,40-42.")] = "0"
     no_header: Annotated[bool, _file(None, "The first row is data.", "--no-header")] = False
     ignore_case: Annotated[
         bool, _file(None, "Merge labels that differ only in letter case.", "--ignore-case")
     ] = False
     date_format: Annotated[str | None, _file("FORMAT", "Such as %d/%m/%Y.")] = None
+    transpose: Annotated[
+        bool, _file(None, "The rows are the features, and the columns the samples.", "--transpose")
+    ] = False
+    labels: Annotated[
+        str | None, _data("FILE", "A second file with the target, joined by sample name.")
+    ] = None
+    sample: Annotated[
+        int | None, _data("N", "Use a sample of N rows. Else all, if they fit in memory.")
+    ] = None
+    carry: Annotated[
+        Words, out("COLUMNS", "Pass these through to --output, and do not select among them.")
+    ] = None
 
 
 @dataclass(frozen=True)

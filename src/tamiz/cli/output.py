@@ -2,6 +2,9 @@
 
 import shlex
 import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,9 +14,11 @@ from tamiz.cli.dataset import Dataset
 from tamiz.cli.options import Files, Model, Running
 from tamiz.cli.screen import Screen, say
 from tamiz.cli.selector import judging
-from tamiz.io import Source, check_output, write_frame
+from tamiz.io import Source, check_output
+from tamiz.io.base import Output
 from tamiz.io.infer import respelled
-from tamiz.persistence.format import remember_reading
+from tamiz.io.write import is_delimited, write
+from tamiz.persistence.reading import remember_reading
 from tamiz.utils.errors import InputError, listing, warn
 
 
@@ -27,33 +32,55 @@ def check_files(files: Files, *inputs: str | None, checkpoint: str | None = None
 
 
 def write_files(fitted: Any, dataset: Dataset, files: Files) -> None:
-    if files.output is not None:
-        target = None if dataset.y is None else str(dataset.y.name)
-        write_reduced(fitted, dataset.source, target, files.output)
-        say(f"Wrote {files.output}.")
+    """The saved result comes first, so that a fault in a late row of the table cannot lose it."""
+    source = dataset.source
+    check_files(files, source.options.labels)
+    target = None if dataset.y is None else str(dataset.y.name)
+    needed = [*fitted.needed_names(), *([] if target is None else [target])]
     if files.save is not None:
         fitted.save(files.save)
-        remember_reading(files.save, dataset.source.options)
+        remember_reading(files.save, source.options, source.kinds(needed))
         say(f"Wrote {files.save}.")
+    if files.output is not None:
+        blocks = partial(source.blocks, needed, dataset.carry)
+        write_reduced(fitted, blocks, dataset.carry, target, files.output)
+        say(f"Wrote {files.output}.")
 
 
-def write_reduced(fitted: Any, source: Source, target: str | None, path: str) -> list[str]:
-    """Write every row of the kept, or the new, columns; and of the target, last."""
+def write_reduced(
+    fitted: Any,
+    blocks: Callable[[], Iterable[Source]],
+    carry: Sequence[str],
+    target: str | None,
+    path: str,
+) -> list[str]:
+    """Write every row of the carried columns, of the kept or the new ones, and of the target."""
     names = [str(name) for name in fitted.get_feature_names_out()]
-    last = [] if target is None else [target]
-    if hasattr(fitted, "get_support"):
-        source.write([*names, *last], path)
-    else:
-        if target in names:
-            raise InputError(
-                f"The target has the name of a new column, {listing(last)}. Rename it."
-            )
-        frame = source.frame.copy(deep=False)
+    passed = [*carry, *([] if target is None else [target])]
+    is_selection = hasattr(fitted, "get_support")
+    if not is_selection and (taken := listing(name for name in passed if name in names)):
+        raise InputError(f"Column {taken} has the name of a new column. Rename it.")
+    first = [name for name in dict.fromkeys(carry) if name != target and name not in names]
+    columns = [*first, *names, *passed[len(carry) :]]
+    if not columns:
+        raise InputError(f"There is no column to write to {path}.")
+
+    def reduced(block: Source) -> Output:
+        if is_selection:
+            return block.output(columns, is_delimited(path))
+        frame = block.frame.copy(deep=False)
         for name, known in fitted.known_labels().items():
-            frame[name] = respelled(frame[name], known, source.options.ignore_case)
+            frame[name] = respelled(frame[name], known, block.options.ignore_case)
         made = pd.DataFrame(fitted.transform(frame), frame.index, names)
-        write_frame(made.join(source.output(last).values) if last else made, path)
-    return [*names, *last]
+        if not passed:
+            return Output(made)
+        beside = block.output(list(dict.fromkeys(passed)))
+        # As spelled, a target could have decimal commas beside the new columns' points.
+        spelled = {} if is_delimited(path) else beside.spelled
+        return Output(made.join(beside.values)[columns], spelled)
+
+    write(lambda: (replace(reduced(block), target=target) for block in blocks()), path)
+    return columns
 
 
 def assess_and_report(
@@ -73,6 +100,7 @@ def assess_and_report(
 
 
 def write_report(fitted: Any, dataset: Dataset, path: str, **findings: Any) -> None:
+    check_files(Files(report=path), dataset.source.options.labels)
     command = shlex.join(["tamiz", *sys.argv[1:]])
     tamiz.report(fitted, dataset.X, dataset.y, path, command=command, **dataset.rows, **findings)
     say(f"Wrote {path}.")

@@ -1,15 +1,41 @@
 """The kinds of table that users give (arrays, sparse matrices, frames), and their columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from tamiz.utils.arrays import Array, Bools, Ints
 from tamiz.utils.errors import InputError, listing
+
+
+class NamedSparse(sparse.csr_array):  # type: ignore[misc]
+    """A sparse matrix with column names. What SciPy makes from one, such as a slice, has none."""
+
+    columns: pd.Index | None = None
+
+    @classmethod
+    def of(cls, matrix: Any, names: Sequence[Any] | pd.Index | None) -> "NamedSparse":
+        named = cls(matrix)
+        named.columns = None if names is None else pd.Index(names, dtype=object)
+        return named
+
+    def take_rows(self, rows: Array) -> "NamedSparse":
+        return self.of(self[rows], self.columns)
+
+    def take_columns(self, positions: Sequence[int] | Array) -> "NamedSparse":
+        return self.of(
+            self[:, positions], None if self.columns is None else self.columns[positions]
+        )
+
+
+def is_lazy(X: Any) -> bool:
+    return nw.dependencies.is_dask_dataframe(X) or nw.dependencies.is_polars_lazyframe(X)
 
 
 def is_frame(X: Any) -> bool:
@@ -40,7 +66,9 @@ def column_names(X: Any) -> list[Any] | None:
     """A frame's column names; None for an array."""
     if isinstance(X, pd.DataFrame):
         return list(X.columns.tolist())
-    return list(nw.from_native(X, eager_only=True).columns) if is_frame(X) else None
+    if isinstance(X, NamedSparse) or nw.dependencies.is_dask_dataframe(X):
+        return None if X.columns is None else list(X.columns.tolist())
+    return list(nw.from_native(X).collect_schema()) if is_frame(X) or is_lazy(X) else None
 
 
 def has_single_precision(source: Any) -> bool:
@@ -51,8 +79,40 @@ def has_single_precision(source: Any) -> bool:
     return bool(source.dtype.kind == "f" and source.dtype.itemsize < 8)
 
 
+def with_usual_types(X: Any) -> Any:
+    """`X` without the types that few libraries take: sparse columns, string views and Int128."""
+    if isinstance(X, pd.DataFrame):
+        odd = {kind for kind in set(X.dtypes) if isinstance(kind, pd.SparseDtype) or _is_view(kind)}
+        if not odd:
+            return X
+        columns = [_usual(own) if own.dtype in odd else own for _, own in X.items()]
+        return pd.concat(columns, axis=1).set_axis(X.columns, axis=1)
+    if isinstance(X, pa.Table) and any(map(pa.types.is_string_view, X.schema.types)):
+        return X.cast(pa.schema(map(without_views, X.schema), X.schema.metadata))
+    if nw.dependencies.is_polars_dataframe(X):
+        wide = {kind for kind in set(X.dtypes) if str(kind) in ("Int128", "UInt128")}
+        return X.cast(dict.fromkeys(wide, float)) if wide else X
+    return X
+
+
+def without_views(field: pa.Field) -> pa.Field:
+    return field.with_type(pa.large_string()) if pa.types.is_string_view(field.type) else field
+
+
+def _is_view(kind: Any) -> bool:
+    return isinstance(kind, pd.ArrowDtype) and pa.types.is_string_view(kind.pyarrow_dtype)
+
+
+def _usual(column: pd.Series) -> pd.Series:
+    if _is_view(column.dtype):
+        text = pa.array(column.array).cast(pa.large_string())
+        return pd.Series(pd.arrays.ArrowExtensionArray(text), column.index)
+    return column.sparse.to_dense()
+
+
 def to_pandas(X: Any) -> pd.DataFrame:
     """A frame or a dense array as a pandas frame."""
+    X = with_usual_types(X)
     if isinstance(X, pd.DataFrame):
         return X
     return nw.from_native(X, eager_only=True).to_pandas() if is_frame(X) else pd.DataFrame(X)
@@ -61,6 +121,14 @@ def to_pandas(X: Any) -> pd.DataFrame:
 def take_columns(X: Any, positions: Array) -> Any:
     if isinstance(X, pd.DataFrame):
         return X.iloc[:, positions]
+    if nw.dependencies.is_dask_dataframe(X):
+        return X[X.columns[positions].tolist()]
+    if nw.dependencies.is_polars_lazyframe(X) or nw.dependencies.is_polars_dataframe(X):
+        # Selecting no column would lose the number of rows, which dropping them all keeps.
+        polars = nw.dependencies.get_polars()
+        return X.select(polars.nth(positions.tolist())) if len(positions) else X.drop(polars.all())
+    if isinstance(X, pa.Table):
+        return X.select(positions.tolist())
     if is_frame(X):
         frame = nw.from_native(X, eager_only=True)
         return frame[:, positions.tolist()].to_native()
@@ -73,7 +141,7 @@ def take_rows(X: Any, rows: Array) -> Any:
     if isinstance(X, pd.DataFrame):
         return X.iloc[rows]
     if is_frame(X):
-        return nw.from_native(X, eager_only=True)[rows].to_native()
+        return nw.from_native(with_usual_types(X), eager_only=True)[rows].to_native()
     return X.tocsr()[rows] if sparse.issparse(X) else X[rows]
 
 
@@ -104,14 +172,15 @@ class ColumnsInMixin:
         if schema.has_names and all(isinstance(name, str) for name in schema.names):
             self.feature_names_in_ = schema.names.copy()
 
-    def _take(self, X: Any, positions: Ints) -> Any:
+    def _take(self, X: Any, positions: Ints, lazily: bool = False) -> Any:
         """Some of the fitted columns from `X`, in its own kind of table and with its own types."""
-        source = as_source(X)
+        source = X if lazily and is_lazy(X) else as_source(X)
         given = column_names(source)
         if given is None or not self.schema.has_names:
-            if source.shape[1] != self.n_features_in_:
+            width = source.shape[1] if given is None else len(given)
+            if width != self.n_features_in_:
                 raise InputError(
-                    f"X has {source.shape[1]} features, but {type(self).__name__} is expecting "
+                    f"X has {width} features, but {type(self).__name__} is expecting "
                     f"{self.n_features_in_} features as input. Without names, all are needed."
                 )
             return take_columns(source, positions)

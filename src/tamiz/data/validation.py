@@ -10,7 +10,14 @@ import pandas as pd
 from scipy import sparse
 
 from tamiz.data.dependence import with_dependence, with_weight_type
-from tamiz.data.frames import as_source, column_names, is_frame, take_columns, to_pandas
+from tamiz.data.frames import (
+    as_source,
+    column_names,
+    is_frame,
+    take_columns,
+    to_pandas,
+    with_usual_types,
+)
 from tamiz.data.quantity import is_quantity
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table, find_columns, survey
@@ -24,6 +31,7 @@ _DATES = {"date", "datetime", "datetime64"}
 # Names and references repeat now and then, and are identifiers all the same.
 _NEARLY_ALL, _ENOUGH_ROWS = 0.9, 20
 _WORDS_IN_FREE_TEXT = 4
+_TALL = 20_000
 
 
 @dataclass
@@ -57,7 +65,11 @@ def code_columns(source: Any, names: Array, declared: Collection[int]) -> Coded:
         coded.matrix = frame.to_numpy(np.float64)
         return coded
     coded.matrix = np.empty(frame.shape, order="F")
-    coded.matrix[:, plain] = frame.iloc[:, plain].to_numpy(np.float64)
+    if len(frame) < _TALL:
+        coded.matrix[:, plain] = frame.iloc[:, plain].to_numpy(np.float64)
+    else:  # One copy in place of two.
+        for position in np.flatnonzero(plain):
+            coded.matrix[:, position] = frame.iloc[:, position].to_numpy()
     for position in np.flatnonzero(~plain):
         column = frame.iloc[:, position].rename(names[position])
         numbers = None if position in declared else as_numbers(column)
@@ -174,7 +186,7 @@ def make_table(
     `leaning` is the task of the user's model, and `takes_quantity` whether the method has a
     regression. They settle a target of whole numbers that could be either.
     """
-    source = as_source(X)
+    source = with_usual_types(as_source(X))
     n_rows, n_columns = source.shape
     for count, what in ((n_rows, "sample"), (n_columns, "feature")):
         if count == 0:

@@ -1,4 +1,4 @@
-"""Read and write tables as CSV, TSV, ARFF, Parquet and Excel files."""
+"""Read tables from files, whole or a block of rows at a time, and write them."""
 
 from tamiz.io.base import ReadOptions
 from tamiz.io.read import read_file, read_table

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tamiz.io.base import Contents, Output, Place, ReadOptions, check_cells, in_utc, spells
 from tamiz.io.dates import parse_dates
 from tamiz.io.infer import label_order
+from tamiz.io.java_dates import parse_java_dates, unsupported_field
 from tamiz.utils.errors import InputError
 
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -19,12 +20,6 @@ _PIECE = re.compile(rf"""{QUOTED}|[,{{}}%]|\s+|[^\s,{{}}%]+""")
 _UNESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 _ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "\n": r"\n", "\r": r"\r", "\t": r"\t"})
 _PLAIN = re.compile(r"""[^\s,{}%'"\\@]+""")
-_JAVA_DATE_FIELDS = {
-    "yyyy": "%Y", "y": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m",
-    "dd": "%d", "d": "%d", "DDD": "%j", "D": "%j", "EEEE": "%A", "EEE": "%a", "E": "%a",
-    "HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "m": "%M", "ss": "%S", "s": "%S",
-    "SSS": "%f", "a": "%p", "Z": "%z", "X": "%z", "XX": "%z", "XXX": "%z", "z": "%Z",
-}  # fmt: skip
 
 _ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 
@@ -74,24 +69,11 @@ def quote(text: str) -> str:
     return text if is_plain else f"'{text.translate(_ESCAPES)}'"
 
 
-def strptime_format(pattern: str) -> str:
-    """Translate a pattern of Java's SimpleDateFormat, such as ``yyyy-MM-dd``."""
-
-    def translate(part: re.Match[str]) -> str:
-        if part[2] is None:
-            return (part[0].strip("'") or "'").replace("%", "%%")
-        if part[0] not in _JAVA_DATE_FIELDS:
-            raise ArffSyntaxError(f"{part[0]!r} in the date pattern is not supported")
-        return _JAVA_DATE_FIELDS[part[0]]
-
-    return re.sub(r"('[^']*'|%)|([a-zA-Z])\2*", translate, pattern)
-
-
 class Attribute(NamedTuple):
     name: str
     kind: str
     levels: tuple[str, ...] = ()
-    date_format: str = "ISO8601"
+    date_pattern: str | None = None
 
     @property
     def omitted(self) -> str:
@@ -111,7 +93,9 @@ def parse_attribute(line: str) -> Attribute:
     if kind in ("numeric", "real", "integer"):
         return Attribute(name, "numeric")
     if kind == "date" and (pattern := "".join(found[1:]).strip()):
-        return Attribute(name, kind, date_format=strptime_format(unquote(pattern)))
+        if field := unsupported_field(unquote(pattern)):
+            raise ArffSyntaxError(f"{field!r} in the date pattern is not supported")
+        return Attribute(name, kind, date_pattern=unquote(pattern))
     if kind in ("date", "string"):
         return Attribute(name, kind)
     raise ArffSyntaxError(
@@ -284,8 +268,10 @@ def _column(
     values: Any = np.array(texts, dtype=object)
     if attribute.kind == "numeric":
         values = np.array([_number(text or "") for text in texts])
+    elif attribute.date_pattern is not None:
+        values = parse_java_dates(texts, attribute.date_pattern)
     elif attribute.kind == "date":
-        values = parse_dates(texts, attribute.date_format)
+        values = parse_dates(texts, "ISO8601")
     elif attribute.kind == "nominal":
         levels = pd.Index(attribute.levels, dtype=object)
         values = pd.Categorical.from_codes(levels.get_indexer(values), levels)
@@ -297,8 +283,7 @@ def arff_text(output: Output, relation: str) -> str:
     lines = [f"@relation {quote(relation)}", ""]
     columns = []
     for name, values in output.values.items():
-        spelled = None if output.spelled is None else output.spelled[name]
-        kind, words = _attribute(values, spelled)
+        kind, words = _attribute(values, output.spelled.get(name))
         lines.append(f"@attribute {quote(str(name))} {kind}")
         columns.append(np.where(values.isna(), "?", np.array(words, object)).tolist())
     if output.weights is not None:
@@ -314,6 +299,8 @@ def _attribute(values: pd.Series, spelled: pd.Series | None) -> tuple[str, list[
         if (moments.dt.microsecond > 0).any():
             return "date \"yyyy-MM-dd'T'HH:mm:ss.SSS\"", [stamp[:-3] for stamp in stamps]
         return "date", [stamp[:-7] for stamp in stamps]
+    if values.dtype.kind == "m":
+        values, spelled = values.dt.total_seconds(), None
     if values.dtype.kind == "b" and spelled is not None:
         first_spellings = spelled.str.strip().groupby(values).first()
         values = values.astype(object).map(first_spellings)

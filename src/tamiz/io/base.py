@@ -1,30 +1,28 @@
 """What the readers and writers of all formats share: options, bytes, limits and column names."""
 
 import difflib
-import gzip
-import io
 import re
-import sys
 import unicodedata
-import zlib
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tamiz.utils.errors import InputError, check_choice, unknown, warn
+from tamiz.utils.errors import InputError, check_choice, check_count, listing, unknown, warn
 from tamiz.utils.memory import memory
 
 # At its peak a reader holds the text about four times, and per cell a value, a copy and the
 # parser's two pointers. Each of the two gets half of the memory.
 _MEMORY_PER_BYTE = 8
 _MEMORY_PER_CELL = 64
-_WAY_OUT = "Save a sample of its rows, or fewer columns, as a file of their own."
+# What Python and the libraries take before any file is read.
+_PROGRAM_BYTES = 400_000_000
+_LARGEST_BLOCK = 1 << 23
+_WAY_OUT = "CSV and Parquet files of any size can be read as a sample of their rows, with `sample`."
 
 MISSING_MARKERS = ("", "NA", "N/A", "NaN", "#N/A", "?")
 _ROWS = r"[0-9]{1,12}|[0-9]{1,12}-[0-9]{1,12}(,[0-9]{1,12}-[0-9]{1,12})*"
@@ -32,8 +30,7 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 _PLAIN_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
-_GZIP_MARK = b"\x1f\x8b"
-_BLOCK = 1 << 24
+_TOLD_APART = "_column"
 
 
 class Place(NamedTuple):
@@ -47,6 +44,7 @@ class Place(NamedTuple):
 
     @property
     def skip(self) -> str:
+        """The option that leaves the row out."""
         return f"`skip_rows='{self.number}-{self.number}'`"
 
 
@@ -61,7 +59,7 @@ class Contents:
     """Numbers, dates and categories where the format made them plain; else text."""
     names: dict[int, str]
     original: Callable[[Sequence[int]], pd.DataFrame]
-    """Some columns as the file has them: text, unless the format is `typed`."""
+    """Some columns as the file has them. Those of the type `object` are text as it was spelled."""
     place: Callable[[int], Place]
     notes: list[str] = field(default_factory=list)
     faults: dict[int, str] = field(default_factory=dict)
@@ -71,27 +69,62 @@ class Contents:
     weights: NDArray[np.float64] | None = None
     typed: bool = False
     literal: bool = False
-    """The file declares its types and gaps, so that text is only ever text."""
+    """The file declares its types and missing values, so that text is only ever text."""
     decimal: str = "."
     sep: str = ","
+    hidden: set[int] = field(default_factory=set)
+    """The columns with the rows' names. They can be written out, but are not read."""
+    places: dict[int, Callable[[int], Place]] = field(default_factory=dict)
+    """In place of `place`, for the columns that came from another file."""
+    day_first: dict[int, bool] = field(default_factory=dict)
+    """For the columns of dates that showed it, whether the day comes before the month."""
+    matrix: Any = None
+    """The features of a sparse file, which are not in `frame`."""
+    unparsed: Callable[[], Any] | None = None
+    """For a block of a `Stream`, its rows as an Arrow table that `Stream.parsed` takes."""
+
+
+class Stream(Protocol):
+    """A file that is read a block of rows at a time. All blocks have the same `names`."""
+
+    @property
+    def first(self) -> Contents: ...
+
+    def blocks(self, columns: Sequence[int] | None = None) -> Iterator[Contents]:
+        """Every row, with at least these columns."""
+
+    def parsed(self, unparsed: Any) -> Contents:
+        """The contents of some rows of the blocks' `Contents.unparsed`."""
+
+
+class TooLargeError(InputError):
+    """The whole table would not fit in memory."""
+
+
+def _room() -> int:
+    return max(memory() - _PROGRAM_BYTES, memory() // 4)
+
+
+def block_bytes() -> int:
+    """The size of a block of rows, where a table is read in blocks."""
+    return min(_room() // (8 * _MEMORY_PER_BYTE), _LARGEST_BLOCK)
 
 
 def check_bytes(n_bytes: int) -> None:
-    most = memory() // _MEMORY_PER_BYTE
+    most = _room() // _MEMORY_PER_BYTE
     if n_bytes > most:
-        raise InputError(
-            f"The file holds more than {most / 1e6:,.0f} MB, the limit for this machine's memory. "
+        raise TooLargeError(
+            f"The file holds more than {most / 1e6:,.0f} MB, the limit for the memory here. "
             + _WAY_OUT
         )
 
 
 def check_cells(n_rows: int, n_columns: int) -> None:
-    most = memory() // _MEMORY_PER_CELL
+    most = _room() // _MEMORY_PER_CELL
     if n_rows * n_columns > most:
-        raise InputError(
+        raise TooLargeError(
             f"The file has at least {n_rows:,} rows by {n_columns:,} columns, and the limit for "
-            f"this machine's memory is {most:,} cells. {_WAY_OUT} From Python, a SciPy sparse "
-            "matrix can be fitted as it is."
+            f"the memory here is {most:,} cells. {_WAY_OUT} A LIBSVM file stays sparse."
         )
 
 
@@ -102,12 +135,37 @@ def tidy(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip().strip("\ufeff\u200b")
 
 
+def told_apart(name: str, column: int) -> str:
+    """The name of one of several columns that share a name."""
+    return f"{name}{_TOLD_APART}{column + 1}"
+
+
+def as_in_file(name: str) -> str:
+    """Undo `told_apart`."""
+    shared, _, number = name.rpartition(_TOLD_APART)
+    return shared if shared and number.isdecimal() else name
+
+
+def namesakes(name: str, known: Iterable[str]) -> list[str]:
+    """The columns that share a name in the file, if several do."""
+    found = [own for own in known if own.startswith(name + _TOLD_APART) and as_in_file(own) == name]
+    return found if len(found) > 1 else []
+
+
+def check_unique(name: str, known: Iterable[str]) -> None:
+    if several := namesakes(name, known):
+        raise InputError(
+            f"More than one column is named {name!r}. They are told apart as {listing(several)}."
+        )
+
+
 def match(name: object, known: Collection[str], what: str = "column") -> str:
     """The name itself or else, with a warning, the only one that it can be a slip for."""
     typed = tidy(str(name))
     for exact in (str(name), typed):
         if exact in known:
             return exact
+    check_unique(typed, known)
     folded = typed.casefold()
     fits = [other for other in known if other.casefold() == folded]
     fits = fits or [other for other in known if _is_slip(folded, other.casefold())]
@@ -148,10 +206,20 @@ class ReadOptions:
     ignore: Sequence[str] = ()
     ignore_case: bool = False
     date_format: str | None = None
+    not_na: Sequence[str] = ()
+    transpose: bool = False
+    labels: str | None = None
+    sample: int | None = None
 
     def __post_init__(self) -> None:
-        for name in ("na", "nominal", "ignore"):
+        for name in ("na", "not_na", "nominal", "ignore"):
             object.__setattr__(self, name, _strings(getattr(self, name)))
+        for marker in self.not_na:
+            check_choice("not_na", marker, MISSING_MARKERS[1:])
+            if marker in self.na:
+                raise InputError(f"{marker!r} cannot be in both `na` and `not_na`.")
+        if self.sample is not None:
+            check_count("sample", self.sample, least=2)
         if self.sep is not None:
             sep = _SEPARATOR_NAMES.get(self.sep, str(self.sep))
             if len(sep) != 1 or not sep.isascii() or sep in '"\r\n\0':
@@ -171,7 +239,9 @@ class ReadOptions:
                 f"not {self.skip_rows!r}."
             )
         if not isinstance(self.header, bool):
-            raise InputError(f"header must be True or False, not {self.header!r}. See skip_rows.")
+            raise InputError(
+                f"`header` must be True or False, not {self.header!r}. See `skip_rows`."
+            )
 
     @cached_property
     def skipped(self) -> list[range]:
@@ -185,12 +255,25 @@ class ReadOptions:
 
     @cached_property
     def missing_markers(self) -> frozenset[str]:
-        return frozenset((*MISSING_MARKERS, *self.na))
+        return frozenset((*MISSING_MARKERS, *self.na)).difference(self.not_na)
 
     @property
     def stated_decimal(self) -> str | None:
         """The decimal mark that the user gave, or implied by giving the thousands mark."""
         return self.decimal or {".": ",", ",": "."}.get(self.thousands or "")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The columns that a sample of the rows must heed, by the names that the user gave."""
+
+    target: str | None = None
+    groups: str | None = None
+    task: Literal["classification", "regression"] | None = None
+    seed: int = 0
+    has_target: bool = True
+    when_needed: bool = False
+    """Draw a sample of a table that is too large, though `ReadOptions.sample` asks for none."""
 
 
 def _strings(given: object) -> tuple[str, ...]:
@@ -202,12 +285,15 @@ def _strings(given: object) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Output:
+    """A block of rows to write."""
+
     values: pd.DataFrame
-    spelled: pd.DataFrame | None = None
-    """The same cells as the input file wrote them, if it wrote them as text."""
+    spelled: dict[str, pd.Series] = field(default_factory=dict)
+    """The same cells as the input file wrote them, for the columns that it wrote as text."""
     weights: NDArray[np.float64] | None = None
     sep: str = ","
     """The input file's separator."""
+    target: str | None = None
 
 
 def in_utc(moments: pd.Series) -> pd.Series:
@@ -218,47 +304,3 @@ def in_utc(moments: pd.Series) -> pd.Series:
 def spells(word: str, value: float) -> bool:
     """Whether a word is this number in the plain notation that every program reads."""
     return bool(_PLAIN_NUMBER.fullmatch(word)) and float(word) == value
-
-
-def load(path: str) -> bytes:
-    """The bytes of a file or, for ``-``, of standard input, with any gzip undone."""
-    try:
-        if path == "-":
-            data = _drain(sys.stdin.buffer)  # type: ignore[arg-type]
-        else:
-            file = Path(path).expanduser()
-            check_bytes(file.stat().st_size)
-            data = file.read_bytes()
-        return _drain(gzip.GzipFile(fileobj=io.BytesIO(data))) if data[:2] == _GZIP_MARK else data
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: its gzip data is damaged or cut short.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-
-
-def _drain(stream: io.BufferedIOBase) -> bytes:
-    """Read a stream of unknown length, and stop as soon as it passes the limit."""
-    gathered = io.BytesIO()
-    while block := stream.read(_BLOCK):
-        gathered.write(block)
-        check_bytes(gathered.tell())
-    return gathered.getvalue()
-
-
-def as_utf8(data: bytes, encoding: str | None) -> bytes:
-    """The text in UTF-8, without a byte-order mark and with every line end as a line feed."""
-    problem = (
-        f"The file is not {encoding or 'UTF-8'} text{{}}. Name its encoding with `encoding` "
-        "(cp1252 for Western Windows, utf-16 for Excel's Unicode Text), or save it as UTF-8."
-    )
-    try:
-        if encoding or not data.isascii():
-            data = data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
-    except LookupError as error:
-        raise InputError(f"Unknown `encoding` {encoding!r}. Try cp1252 or utf-16.") from error
-    except UnicodeError as error:
-        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(problem.format(f" (line {line})")) from error
-    if b"\0" in data:
-        raise InputError(problem.format(": it holds NUL characters"))
-    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data

@@ -43,6 +43,11 @@ class Cells:
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes + 1, minlength=len(self.distinct) + 1)[1:]
 
+    def with_label(self, label: str, rows: NDArray[np.bool_]) -> "Cells":
+        """The column with a new label in some of its rows."""
+        codes = np.where(rows, len(self.distinct), self.codes)
+        return Cells(self.name, [*self.distinct, label], codes, self.place)
+
     def probe(self) -> list[str]:
         """A spread of the distinct cells, enough to rule out numbers or dates cheaply."""
         return self.distinct[:: max(len(self.distinct) // _PROBE, 1)]
@@ -70,10 +75,13 @@ class Cells:
         if n_strays > 1:
             problem += f" ({n_strays:,} such cells)"
         if few or repeated_marker:
+            place = self.first_place(stray)
+            skip = (
+                f"{place.skip} if that row is not data, " if place.unit in ("line", "row") else ""
+            )
             raise InputError(
                 f"{problem}. Use `na` if that marks a missing value, {way_out}, "
-                f"{self.first_place(stray).skip} if that row is not data, `nominal` if the column "
-                "holds labels, or `ignore`."
+                f"{skip}`nominal` if the column holds labels, or `ignore`."
             )
         warn(
             f"{problem}, so it is read as labels. Use `nominal` to agree, or `na` if that marks a "

@@ -1,240 +1,112 @@
-"""Read CSV and TSV text: find its separator, header and decimal mark, and parse its rows."""
+"""Read CSV and TSV text, whole or in blocks: find its header and decimal mark, and parse it."""
 
-import csv
-import io
+import os
 import re
-import warnings
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from tamiz.io.base import Contents, Place, ReadOptions, check_cells
+from tamiz.io.base import Contents, Place, ReadOptions, block_bytes, check_bytes, check_cells
 from tamiz.io.header import SAMPLE_ROWS, are_row_names, find_header, note_empty_rows, trim
+from tamiz.io.input import InputFile, as_utf8
 from tamiz.io.numbers import evident_decimal, leading_zero
+from tamiz.io.records import (
+    Record,
+    blanks_as_spaces,
+    check_quotes,
+    end_of_whole_records,
+    find_separator,
+    first_records,
+    usual_width,
+)
+from tamiz.io.rows import BLOCK_BYTES, WIDE, Rows, has_empty_rows, parse, survey
 from tamiz.utils.errors import InputError, warn
-from tamiz.utils.parallel import Context, slices
-
-# On a tie the comma loses, because it also occurs inside numbers and sentences.
-_SEPARATORS = "\t;|,"
-_SAMPLE_BYTES = 1 << 18
-
-_BLOCK_BYTES = 1 << 18
-_CHUNK_CELLS = 1 << 20
-_FEWEST_CHUNK_ROWS = 1000
-_MOST_THREADS = 4
 
 _SEP_LINE = re.compile(rb'"?sep=([ -!#-~\t])"?[,;\t]*\n', re.IGNORECASE)
+# pandas parses on threads from about this size.
+_LARGE_BYTES = 5 << 20
 
 
-class Record(NamedTuple):
-    cells: list[str]
-    line: int
-    start: int
-    end: int
-
-    @property
-    def is_empty(self) -> bool:
-        return not any(map(str.strip, self.cells))
+def without_skipped(text: bytes, options: ReadOptions, first_line: int = 1) -> bytes:
+    """Skipped lines are emptied, not removed, so that messages give an editor's line numbers."""
+    if not any(span and span.stop > first_line for span in options.skipped):
+        return text
+    lines = enumerate(text.split(b"\n"), first_line)
+    return b"\n".join(b"" if options.skips(number) else line for number, line in lines)
 
 
-def records(text: bytes, sep: str, start: int = 0) -> Iterator[Record]:
-    """The records from an offset on. One spans several lines where a quoted cell does."""
-    end = start
+@dataclass(frozen=True)
+class Layout:
+    """What the first records tell of a file. `sample` has the first rows of data."""
 
-    def lines() -> Iterator[str]:
-        nonlocal end
-        while end < len(text):
-            begin, end = end, text.find(b"\n", end) + 1 or len(text)
-            yield text[begin:end].decode()
+    sep: str
+    header: Record | None
+    sample: list[Record]
+    width: int
+    decimal: str
+    notes: list[str]
+    starts_with_quote: bool
+    options: ReadOptions
 
-    csv.field_size_limit(2**31 - 1)
-    reader = csv.reader(lines(), delimiter=sep, skipinitialspace=True)
-    line = first_line = text.count(b"\n", 0, start) + 1
-    for cells in reader:
-        yield Record(cells, line, start, end)
-        line, start = first_line + reader.line_num, end
+    def first_rows(self, text: bytes) -> Rows:
+        """The rows below the header, in the text that the layout was found in."""
+        first = self.sample[0]
+        body = text[first.start :].rstrip(b"\n")
+        return Rows.of_lines(body, self.sep, self.width, first.line)
 
+    def contents(self, rows: Rows) -> Contents:
+        """Some rows, with no names yet."""
+        frame = rows.read(self.decimal, self.options.missing_markers)
+        notes = list(self.notes)
+        note_empty_rows(rows.empty_lines, self.options, notes)
+        return Contents(
+            frame, {}, rows.spelled, rows.place, notes, decimal=self.decimal, sep=self.sep,
+            unparsed=rows.unparsed,
+        )  # fmt: skip
 
-def first_records(text: bytes, sep: str) -> list[Record]:
-    """Enough non-empty records to judge the file by: fewer where they are very long."""
-    sample: list[Record] = []
-    for record in islice((r for r in records(text, sep) if not r.is_empty), SAMPLE_ROWS):
-        sample.append(record)
-        if len(sample) > 4 and record.end - sample[-4].start > _SAMPLE_BYTES:
-            break
-    return sample
+    def named(self, contents: Contents) -> Contents:
+        if leading_zero(cell for record in self.sample for cell in record.cells):
+            by_column = enumerate(zip(*(record.cells for record in self.sample), strict=False))
+            contents.padded = {at: cell for at, own in by_column if (cell := leading_zero(own))}
+        return trim(contents, self.header and self._aligned(self.header, contents.frame))
 
-
-def usual_width(sample: list[Record]) -> tuple[int, int]:
-    """The commonest number of cells, and how many records have it. Titles are outvoted."""
-    widths = Counter(len(record.cells) for record in sample if len(record.cells) > 1)
-    return widths.most_common(1)[0] if widths else (1, 0)
-
-
-def find_separator(text: bytes) -> str:
-    """The separator that cuts the largest share of the first records into equally many cells."""
-
-    def agreement(sep: str) -> float:
-        sample = first_records(text, sep)
-        return usual_width(sample)[1] / max(len(sample), 1)
-
-    present = [sep for sep in _SEPARATORS if sep.encode() in text[:_SAMPLE_BYTES]]
-    return present[0] if len(present) == 1 else max(present, key=agreement, default=",")
-
-
-def check_quotes(text: bytes, sep: str, record: Record) -> None:
-    """Refuse a stray quote, which swallows the lines up to the next quote or the file's end."""
-    span = text[record.start : record.end].decode()
-    if span.count("\n") <= 1 and (record.end < len(text) or span.count('"') % 2 == 0):
-        return
-    try:
-        list(csv.reader([span], delimiter=sep, skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        raise InputError(
-            f"Line {record.line} opens a quote that is not closed where its cell ends. "
-            'Close it, and write a quote inside a quoted cell as "".'
-        ) from error
+    def _aligned(self, header: Record, frame: pd.DataFrame) -> list[str]:
+        """The names, each over its column. R's `write.table` gives the row names no header cell."""
+        n_names = len(header.cells)
+        if frame.iloc[:, n_names:].isna().to_numpy().all():
+            return header.cells
+        mismatch = (
+            f"The header on line {header.line} has {n_names:,} name(s), but the rows from line "
+            f"{self.sample[0].line} have {frame.shape[1]:,} cells"
+        )
+        has_names = self.options.transpose or (
+            are_row_names(frame[0]) and frame[n_names].count() > 1
+        )
+        if self.width > n_names + 1 or not has_names:
+            raise InputError(f"{mismatch}. Name every column, or check `sep` and `skip_rows`.")
+        if not self.starts_with_quote and not self.options.transpose:  # R quotes them.
+            warn(f"{mismatch}. The first cell is taken for a row name. If it is not, add a name.")
+        return ["", *header.cells]
 
 
-class Body:
-    """The text from an offset on, in which each row must have `width` cells."""
-
-    def __init__(self, text: bytes, sep: str, start: int, width: int) -> None:
-        self._text, self._sep, self._start, self._width = text, sep, start, width
-        self._chunk_rows = max(_CHUNK_CELLS // width, _FEWEST_CHUNK_ROWS)
-        self._chunks: list[bytes | memoryview] = []
-        self.empty_lines: list[int] = []
-
-    def read(self, decimal: str, missing_markers: frozenset[str]) -> pd.DataFrame:
-        settings = {"decimal": decimal, "na_values": list(missing_markers)}
-        self._chunks = self._regular_chunks()
-        if self._chunks:
-            frame = self._parse(**settings)
-            may_be_empty = frame[0].isna()
-            if not (may_be_empty.any() and frame[may_be_empty].isna().all(axis=1).any()):
-                return frame
-        self._chunks = self._chunks_of_full_rows()
-        # With `usecols`, pandas drops the empty cells that trail some rows.
-        return self._parse(usecols=range(self._width), **settings)
-
-    def spelled(self, columns: Sequence[int]) -> pd.DataFrame:
-        return self._parse(usecols=list(columns), dtype=object, na_filter=False)[list(columns)]
-
-    def place(self, row: int) -> Place:
-        filled = (r for r in records(self._text, self._sep, self._start) if not r.is_empty)
-        return Place("line", next(islice(filled, row, None)).line)
-
-    def _regular_chunks(self) -> list[bytes | memoryview]:
-        """The text in chunks if each line is a full row by its marks alone; else none.
-
-        Walking the rows is much slower. Either way, too many lines are refused.
-        """
-        text, cuts, start = self._text, [self._start], self._start
-        n_lines, is_regular = 0, self._width > 1
-        while start < len(text):
-            end = text.find(b"\n", start + _BLOCK_BYTES) + 1 or len(text)
-            count, are_full = _survey(text[start:end], self._sep, self._width)
-            n_lines, is_regular, start = n_lines + count, is_regular and are_full, end
-            check_cells(n_lines, self._width)
-            if n_lines >= len(cuts) * self._chunk_rows or end == len(text):
-                cuts.append(end)
-        view = memoryview(text)
-        return [view[first:last] for first, last in pairwise(cuts)] if is_regular else []
-
-    def _chunks_of_full_rows(self) -> list[bytes | memoryview]:
-        """Drop the empty rows, and refuse a ragged one, which pandas would pad or shift."""
-        full = []
-        for record in records(self._text, self._sep, self._start):
-            check_quotes(self._text, self._sep, record)
-            cells, place = record.cells, Place("line", record.line)
-            if record.is_empty:
-                self.empty_lines.append(record.line)
-            elif len(cells) < self._width or any(map(str.strip, cells[self._width :])):
-                raise InputError(
-                    f"Line {record.line} has {len(cells):,} cell(s) where the table has "
-                    f"{self._width:,}, split at {self._sep!r}. Mend it (quote a value that holds "
-                    f"the separator), leave it out with {place.skip}, or check `sep`."
-                )
-            else:
-                full.append(self._text[record.start : record.end])
-        return [b"".join(full[some]) for some in slices(len(full), self._chunk_rows)]
-
-    def _parse(self, **settings: Any) -> pd.DataFrame:
-        """Parse in chunks of rows, which keeps the parser's memory small and the cores busy."""
-        has_spaces = self._text.find(b" ", self._start) >= 0  # skipping them slows the parser
-
-        def parse(chunk: bytes | memoryview) -> pd.DataFrame:
-            frame = pd.read_csv(
-                io.BytesIO(chunk),
-                sep=self._sep,
-                header=None,
-                names=range(self._width),
-                index_col=False,
-                skipinitialspace=has_spaces,
-                skip_blank_lines=False,
-                keep_default_na=False,
-                low_memory=False,
-                **settings,
-            )
-            # A copy joins the columns of each type, so that no later step goes column by column.
-            return frame.copy()
-
-        try:
-            # pandas sets warning filters for a moment, and threads could leave them set.
-            with warnings.catch_warnings(), Context(_MOST_THREADS) as context:
-                chunks = context.map(parse, self._chunks)
-        except (ValueError, OverflowError) as error:
-            cause = " ".join(str(error).split())
-            raise InputError(f"Cannot read the file as a table ({cause}). Check `sep`.") from error
-        if len(chunks) == 1:
-            return chunks[0]
-        # Where chunks disagree on a column's type, some have lost its spelling: 007 became 7.
-        kinds = np.array([[dtype.kind for dtype in chunk.dtypes] for chunk in chunks])
-        kinds[kinds == "i"] = "f"
-        mixed = chunks[0].columns[(kinds != kinds[0]).any(axis=0)]
-        if mixed.empty:
-            return pd.concat(chunks, ignore_index=True)
-        agreed = pd.concat([chunk.drop(columns=mixed) for chunk in chunks], ignore_index=True)
-        as_text = self._parse(**settings | {"usecols": list(mixed), "dtype": object})
-        return pd.concat([agreed, as_text], axis=1).sort_index(axis=1)
-
-
-def _survey(block: bytes, sep: str, width: int) -> tuple[int, bool]:
-    """The number of lines, and whether each has `width` cells and leaves no quote open."""
-    chars = np.frombuffer(block, np.uint8)
-    starts = np.append(0, np.flatnonzero(chars[:-1] == ord("\n")) + 1)
-    is_separator = chars == ord(sep)
-    if b'"' in block:
-        stretches = np.diff(np.flatnonzero(chars == ord('"')), prepend=0, append=len(chars))
-        is_quoted = np.repeat(np.arange(len(stretches)) % 2 == 1, stretches)
-        if is_quoted[starts - 1].any():
-            return len(starts), False
-        is_separator &= ~is_quoted
-    # Narrow sums are quicker. One that wraps around to the right count shows in the total.
-    counts = np.add.reduceat(is_separator.view(np.uint8), starts, dtype=np.min_scalar_type(width))
-    is_all_counted = np.count_nonzero(is_separator) == len(starts) * (width - 1)
-    return len(starts), bool(is_all_counted and (counts == width - 1).all())
-
-
-def read_delimited(text: bytes, options: ReadOptions) -> Contents:
+def _find_layout(text: bytes, options: ReadOptions) -> tuple[Layout, bytes]:
+    """The layout, and the text as its offsets count it."""
     declared = _SEP_LINE.match(text)
     if declared:
         text = text[declared.end() - 1 :]
     sep = options.sep or (declared[1].decode() if declared else find_separator(text))
     if sep == " ":
-        text = b"\n".join(line.strip(b" ") for line in text.split(b"\n"))
-    if text.endswith(b"\n\n"):
-        text = text.rstrip(b"\n")
+        text = blanks_as_spaces(text)
     sample = first_records(text, sep)
     for record in sample:
         check_quotes(text, sep, record)
     if len(sample) <= options.header:
         raise InputError("The file has no rows of data. Check the file and `skip_rows`.")
-
     notes: list[str] = []
     header = None
     if options.header:
@@ -243,14 +115,9 @@ def read_delimited(text: bytes, options: ReadOptions) -> Contents:
     decimal = options.stated_decimal or evident_decimal(cells, "," if sep == ";" else ".")
     if decimal == sep and not options.stated_decimal:
         notes.append("Commas in quoted numbers are read as decimal marks.")
-    body = Body(text, sep, sample[0].start, _width(header, sample))
-    frame = body.read(decimal, options.missing_markers)
-    note_empty_rows(body.empty_lines, options, notes)
-    contents = Contents(frame, {}, body.spelled, body.place, notes, decimal=decimal, sep=sep)
-    if leading_zero(cell for record in sample for cell in record.cells):
-        by_column = enumerate(zip(*(record.cells for record in sample), strict=False))
-        contents.padded = {at: cell for at, own in by_column if (cell := leading_zero(own))}
-    return trim(contents, None if header is None else _aligned(header, frame, sample[0], text))
+    is_quoted = text.startswith(b'"', sample[0].start)
+    width = _width(header, sample)
+    return Layout(sep, header, sample, width, decimal, notes, is_quoted, options), text
 
 
 def _width(header: Record | None, sample: list[Record]) -> int:
@@ -263,17 +130,105 @@ def _width(header: Record | None, sample: list[Record]) -> int:
     return width if agreed else len(header.cells)
 
 
-def _aligned(header: Record, frame: pd.DataFrame, first: Record, text: bytes) -> list[str]:
-    """The names, each over its column. R's `write.table` gives the row names no header cell."""
-    n_names = len(header.cells)
-    if frame.iloc[:, n_names:].isna().to_numpy().all():
-        return header.cells
-    mismatch = (
-        f"The header on line {header.line} has {n_names:,} name(s), but the rows from line "
-        f"{first.line} have {frame.shape[1]:,} cells"
-    )
-    if frame.shape[1] > n_names + 1 or not are_row_names(frame[0]) or frame[n_names].count() < 2:
-        raise InputError(f"{mismatch}. Name every column, or check `sep` and `skip_rows`.")
-    if not text.startswith(b'"', first.start):  # R quotes them.
-        warn(f"{mismatch}. The first cell is taken for a row name. If it is not, add a name.")
-    return ["", *header.cells]
+def _whole_text(file: InputFile, options: ReadOptions) -> bytes:
+    return without_skipped(as_utf8(file.read(), options.encoding), options)
+
+
+def read_delimited(file: InputFile, options: ReadOptions) -> Contents:
+    if file.plain_path is not None and not options.encoding and not any(options.skipped):
+        size = os.path.getsize(file.plain_path)
+        check_bytes(size)
+        # Whatever is wrong with the file, the reader of any text says so, with its line.
+        with suppress(InputError):
+            if size >= _LARGE_BYTES and (contents := _read_by_path(file, size, options)):
+                return contents
+    layout, text = _find_layout(_whole_text(file, options), options)
+    rows = layout.first_rows(text)
+    del text
+    return layout.named(layout.contents(rows))
+
+
+def _read_by_path(file: InputFile, size: int, options: ReadOptions) -> Contents | None:
+    """A large, tidy file, which pandas parses while another thread checks its rows; else None."""
+    assert file.plain_path is not None
+    opening = next(file.text_blocks(None, BLOCK_BYTES, SAMPLE_ROWS))
+    layout, _ = _find_layout(opening, options)
+    sep, width, n_above = layout.sep, layout.width, layout.sample[0].line - 1
+    if sep == " " or n_above != options.header or not 1 < width < WIDE:
+        return None
+    check_cells(size * opening.count(b"\n") // len(opening), width)
+    skips_spaces = b" " in opening[layout.sample[0].start :]
+
+    def count_regular_rows() -> int | None:
+        n_rows, start = 0, layout.sample[0].start
+        for block in file.text_blocks(None, BLOCK_BYTES):
+            if block := block[start:].rstrip(b"\n") if start or block[-2:] == b"\n\n" else block:
+                count, are_full = survey(block, sep, width)
+                if not are_full or (not skips_spaces and b" " in block):
+                    return None
+                n_rows += count
+            start = 0
+        return n_rows
+
+    with ThreadPoolExecutor(1) as beside:
+        n_rows = beside.submit(count_regular_rows)
+        frame = parse(
+            file.plain_path, sep, width, skiprows=n_above, skip_blank_lines=True,
+            skipinitialspace=skips_spaces, decimal=layout.decimal,
+            na_values=list(options.missing_markers),
+        )  # fmt: skip
+    if n_rows.result() != len(frame) or has_empty_rows(frame):
+        return None
+    rows = cache(lambda: layout.first_rows(_whole_text(file, options)))
+
+    def spelled(columns: Sequence[int]) -> pd.DataFrame:
+        if len(rows()) != len(frame):
+            raise InputError(f"{file.path} changed after it was read. Run this again.")
+        return rows().spelled(columns)
+
+    def place(row: int) -> Place:
+        return Place("line", row + n_above + 1)
+
+    notes = list(layout.notes)
+    return layout.named(Contents(frame, {}, spelled, place, notes, decimal=layout.decimal, sep=sep))
+
+
+class CsvStream:
+    """CSV text that is read a block of rows at a time. The first block settles the columns."""
+
+    def __init__(self, file: InputFile, options: ReadOptions) -> None:
+        self._file, self._options = file, options
+        self._layout, _ = _find_layout(next(self._texts(), b""), options)
+        self.first = self._layout.named(next(self._blocks()))
+
+    def _texts(self) -> Iterator[bytes]:
+        line, n_lines = 1, 2 * SAMPLE_ROWS
+        for text in self._file.text_blocks(self._options.encoding, block_bytes(), n_lines):
+            yield without_skipped(text, self._options, line)
+            line += text.count(b"\n")
+
+    def _blocks(self) -> Iterator[Contents]:
+        layout, rest = self._layout, b""
+        sep, line = layout.sep, layout.sample[0].line
+        for number, text in enumerate(self._texts()):
+            text = blanks_as_spaces(text) if sep == " " else text
+            text = rest + text if number else text.split(b"\n", line - 1)[-1]
+            end = end_of_whole_records(text, sep)
+            text, rest = text[:end], text[end:]
+            check_bytes(len(rest))
+            yield layout.contents(Rows.of_lines(text.rstrip(b"\n"), sep, layout.width, line))
+            line += text.count(b"\n")
+        yield layout.contents(Rows.of_lines(rest, sep, layout.width, line))
+
+    def blocks(self, columns: Sequence[int] | None = None) -> Iterator[Contents]:
+        return (self._as_first(block) for block in self._blocks() if len(block.frame))
+
+    def parsed(self, unparsed: pa.Table) -> Contents:
+        rows = Rows.of_unparsed(unparsed, self._layout.sep, self._layout.width)
+        return self._as_first(self._layout.contents(rows))
+
+    def _as_first(self, block: Contents) -> Contents:
+        return replace(
+            self.first, frame=block.frame, original=block.original, place=block.place,
+            unparsed=block.unparsed, notes=list(self.first.notes), day_first={},
+        )  # fmt: skip

@@ -30,6 +30,7 @@ _DATE = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _FORMATS = list(_SHAPES.values())
+_DURATION = re.compile(r"(-?)([0-9]{1,6}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
 
 
 def parse_dates(texts: Any, date_format: str) -> NDArray[np.datetime64]:
@@ -47,14 +48,18 @@ def parse_dates(texts: Any, date_format: str) -> NDArray[np.datetime64]:
     return np.asarray(moments.tz_localize(None), dtype="datetime64[us]")
 
 
-def read_dates(cells: Cells, date_format: str | None) -> NDArray[Any] | None:
-    """The column as dates, or None if it holds something else."""
+def read_dates(
+    cells: Cells, date_format: str | None, day_first: bool | None = None
+) -> tuple[NDArray[Any], bool | None] | None:
+    """The column as dates, and whether the day comes first; None if it holds something else.
+
+    `day_first` settles the order where the cells do not.
+    """
     stated = None
     if date_format and not np.isnat(parse_dates(cells.probe(), date_format)).all():
         stated = parse_dates(cells.distinct, date_format)
-    readings = [] if stated is None else [stated]
-    if any(map(_DATE.fullmatch, cells.probe())):
-        readings += _readings(cells.distinct)
+    by_order = _readings(cells.distinct) if any(map(_DATE.fullmatch, cells.probe())) else []
+    readings = by_order if stated is None else [stated, *by_order]
     if not readings:
         return None
     best = min(readings, key=lambda reading: int(np.isnat(reading).sum()))
@@ -62,20 +67,49 @@ def read_dates(cells: Cells, date_format: str | None) -> NDArray[Any] | None:
         cells.report_strays(~np.isnat(best), "dates", "`date_format` if it is a date")
         return None
     if best is stated:
-        return cells.spread(best, "NaT")
-    for other in readings:
-        if not np.isnat(other).any() and (other != best).any():
+        return cells.spread(best, "NaT"), None
+    is_known = day_first is not None
+    if len(by_order) == 2 and (by_order[0] != by_order[1]).any():
+        fits = [not np.isnat(reading).any() for reading in by_order]
+        day_first = day_first if all(fits) else fits[0]
+        best = by_order[day_first is False]
+        if day_first is None:
+            differs = int(np.argmax(by_order[0] != by_order[1]))
             raise InputError(
-                f"Column {cells.name!r} is ambiguous: {cells.cite(int(np.argmax(other != best)))}. "
+                f"Column {cells.name!r} is ambiguous: {cells.cite(differs)}. "
                 "Say whether the day or the month comes first with `date_format`, such as "
                 "'%d/%m/%Y' or '%m/%d/%Y', or use `nominal` if these are not dates."
             )
-    if not re.search(r"\d{4}", cells.distinct[0]):
+    if not is_known and not re.search(r"\d{4}", cells.distinct[0]):
         warn(
             f"Column {cells.name!r} has two-digit years, taken as 1969 to 2068: {cells.cite(0)}, "
             f"read as {best[0].astype('datetime64[D]')}. Confirm or correct it with `date_format`."
         )
-    return cells.spread(best, "NaT")
+    return cells.spread(best, "NaT"), day_first
+
+
+def read_durations(cells: Cells) -> NDArray[Any] | None:
+    """Cells such as ``26:30:00`` as durations. With one colon, 8:30 may be hours or minutes."""
+    if not all(map(_DURATION.fullmatch, cells.probe())):
+        return None
+    parts = pd.Series(cells.distinct, dtype=object).str.extract(f"^{_DURATION.pattern}$")
+    seconds = parts.iloc[:, 1:].astype(float).to_numpy() @ [3600, 60, 1]
+    if np.isnan(seconds).any():
+        cells.report_strays(~np.isnan(seconds), "durations", "h:mm:ss if it is a duration")
+        return None
+    seconds[(parts[0] == "-").to_numpy()] *= -1
+    return cells.spread((1e6 * seconds).round().astype("timedelta64[us]"), "NaT")
+
+
+def clock(seconds: float) -> str:
+    """A duration as `read_durations` reads it."""
+    minutes, rest = divmod(round(abs(seconds), 6), 60)
+    last = f"{rest:09.6f}".rstrip("0").removesuffix(".")
+    return f"{'-' * (seconds < 0)}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{last}"
+
+
+def as_clock(durations: pd.Series) -> pd.Series:
+    return durations.dt.total_seconds().astype(float).map(clock, "ignore")
 
 
 def _readings(texts: list[str]) -> list[NDArray[np.datetime64]]:
@@ -91,6 +125,6 @@ def _readings(texts: list[str]) -> list[NDArray[np.datetime64]]:
         day_first[written.index] = parse_dates(spaced, formats[0])
         month_first[written.index] = parse_dates(spaced, formats[-1])
     codes, times = pd.factorize(found["time"].fillna("0:00"))
-    clock = parse_dates([f"2000-01-01 {time}" for time in times], "mixed")
-    since_midnight = (clock - np.datetime64("2000-01-01"))[codes]
+    moments = parse_dates([f"2000-01-01 {time}" for time in times], "mixed")
+    since_midnight = (moments - np.datetime64("2000-01-01"))[codes]
     return [day_first + since_midnight, month_first + since_midnight]

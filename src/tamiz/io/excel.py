@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from functools import cache
 from numbers import Number
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pandas as pd
@@ -20,14 +21,14 @@ from tamiz.io.base import (
     Output,
     Place,
     ReadOptions,
-    check_bytes,
-    check_cells,
     in_utc,
     match,
     spells,
 )
+from tamiz.io.dates import clock
 from tamiz.io.header import SAMPLE_ROWS, find_header, note_empty_rows, trim
 from tamiz.io.numbers import evident_decimal, whole_if_possible
+from tamiz.io.workbook import Inspection, inspect
 from tamiz.utils.errors import InputError, listing, warn
 
 _DAMAGE = (
@@ -38,19 +39,19 @@ _DAMAGE = (
     EOFError,
     OSError,
     UnicodeError,
+    ParseError,
 )
-_VALUELESS = (b' t="e"', b"</f></c>", b"</f><v/>", b"</f><v />", b"</f><v></v>")
-_EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})([0-9]{1,7})"')
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 1_048_575, 16_384, 32_767
 _TRAILING_ZEROS = re.compile(r"[-+]?[0-9]*[.,]([0-9]{0,14}0)")
+_DAY = datetime.timedelta(days=1)
 _WAY_OUT = "Write a .csv or .parquet file instead."
 
 
 def read_excel(data: bytes, options: ReadOptions) -> Contents:
     try:
-        notes = _inspect(data)
-        grid = _chosen_sheet(CalamineWorkbook.from_filelike(io.BytesIO(data)), options.sheet)
+        workbook = inspect(data, options)
+        notes, grid = workbook.notes, _chosen_sheet(workbook, options.sheet)
     except _DAMAGE as error:
         cause = " ".join(str(error).split())
         raise InputError(
@@ -87,48 +88,35 @@ def read_excel(data: bytes, options: ReadOptions) -> Contents:
     return trim(contents, header)
 
 
-def _inspect(data: bytes) -> list[str]:
-    """Check the sheets' sizes, and note the cells that calamine gives as empty but are not."""
-    if not data.startswith(b"PK"):
-        return []
-    n_valueless = 0
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        check_bytes(sum(part.file_size for part in archive.infolist()))
-        for name in archive.namelist():
-            part = archive.read(name)  # This checks it for damage, too.
-            if name.startswith("xl/worksheets/") and name.endswith(".xml"):
-                # A sheet is read as a full grid, however few of its cells are filled.
-                if extent := _EXTENT.search(part, 0, 4096):
-                    letters = enumerate(reversed(extent[1]))
-                    check_cells(int(extent[2]), sum((c - 64) * 26**at for at, c in letters))
-                n_valueless += sum(map(part.count, _VALUELESS))
-    note = (
-        f"The workbook has {n_valueless:,} error(s) or formula(s) never computed, read as missing."
-    )
-    return [note] if n_valueless else []
-
-
-def _chosen_sheet(book: CalamineWorkbook, sheet: str | int | None) -> list[list[Any]]:
-    names = book.sheet_names
+def _chosen_sheet(workbook: Inspection, sheet: str | int | None) -> list[list[Any]]:
+    book = CalamineWorkbook.from_filelike(io.BytesIO(workbook.data))
+    names, faults = book.sheet_names, workbook.faults
     if sheet is None:
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        widths = {name: width for name in shown if (width := book.get_sheet_by_name(name).width)}
-        if not widths:
+        widths = {
+            name: 2 if name in faults else book.get_sheet_by_name(name).width for name in shown
+        }
+        filled = [name for name in shown if widths[name]]
+        if not filled:
             return []
         # A sheet of one column holds notes, if another has more.
-        name = max(widths, key=lambda name: widths[name] > 1)
-        if others := [other for other in widths if other != name]:
+        name = max(filled, key=lambda name: widths[name] > 1)
+        if others := [other for other in filled if other != name]:
             warn(f"Read sheet {name!r}, and not {listing(others)}. Choose with `sheet`.")
     elif str(sheet) not in names and str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
         name = names[int(sheet) - 1]
     else:
         name = match(sheet, names, "sheet")
+    if name in faults:
+        raise InputError(faults[name])
     return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
 
 
 def _spelled(cell: object) -> str:
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
+    if isinstance(cell, datetime.timedelta):
+        return clock(cell.total_seconds())
     return str(cell)
 
 
@@ -140,9 +128,24 @@ def _typed(cells: Any, missing_markers: frozenset[str]) -> Any:
         return whole_if_possible(np.array(values, dtype=float))
     if kinds <= {datetime.date, datetime.datetime}:
         return np.array(values, dtype="datetime64[us]")
+    if kinds <= {datetime.time, datetime.timedelta}:
+        return np.array(list(map(_duration, values)), dtype="timedelta64[us]")
     if kinds == {bool} and None not in values:
         return np.array(values)
     return np.array([None if cell is None else _spelled(cell) for cell in values], dtype=object)
+
+
+def _duration(cell: Any) -> Any:
+    """Excel stores a time of day as it does a duration, and only shows it differently."""
+    if isinstance(cell, datetime.time):
+        return datetime.datetime.combine(datetime.date.min, cell) - datetime.datetime.min
+    return cell
+
+
+def _day_number(moment: datetime.date) -> float:
+    """Excel counts days from 1900, which it takes for a leap year."""
+    days = (pd.Timestamp(moment) - pd.Timestamp("1899-12-31").as_unit("us")) / _DAY
+    return float(days + (days >= 60))
 
 
 def excel_bytes(output: Output) -> bytes:
@@ -162,14 +165,17 @@ def excel_bytes(output: Output) -> bytes:
             _write_text(sheet, 0, column, str(name))
             if values.dtype.kind == "M":
                 values = in_utc(values)
-            spelled = None if output.spelled is None else output.spelled[name].tolist()
+            spelled = output.spelled[name].tolist() if name in output.spelled else None
             for row, value in values.reset_index(drop=True).dropna().astype(object).items():
                 at = (row + 1, column)
                 if isinstance(value, bool):
                     sheet.write_boolean(*at, value)
                 elif isinstance(value, datetime.date) and 1900 <= value.year <= 9999:
                     has_time = str(value)[11:19] not in ("", "00:00:00")
-                    sheet.write_datetime(*at, value, style("yyyy-mm-dd" + " hh:mm:ss" * has_time))
+                    shown = "yyyy-mm-dd" + " hh:mm:ss" * has_time
+                    sheet.write_number(*at, _day_number(value), style(shown))
+                elif isinstance(value, datetime.timedelta):
+                    sheet.write_number(*at, value / _DAY, style("[h]:mm:ss"))
                 elif _fits_a_number(value):
                     shown = _number_format(spelled[row], value) if spelled else "General"
                     sheet.write_number(*at, float(value), style(shown))

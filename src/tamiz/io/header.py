@@ -1,13 +1,22 @@
 """Find the table in a grid of cells: below any title, and without empty rows and columns."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import takewhile
 
 import numpy as np
 import pandas as pd
 
-from tamiz.io.base import MISSING_MARKERS, Contents, Place, ReadOptions, tidy
+from tamiz.io.base import (
+    MISSING_MARKERS,
+    Contents,
+    Place,
+    ReadOptions,
+    as_in_file,
+    tidy,
+    told_apart,
+)
 from tamiz.io.numbers import is_number
 from tamiz.utils.errors import InputError, listing, warn
 
@@ -18,22 +27,27 @@ _COLUMNS_SEEN = 50
 SAMPLE_ROWS = 50
 
 
+def is_invented(name: str) -> bool:
+    return bool(_INVENTED.fullmatch(name))
+
+
 def warn_of_odd_rows(frame: pd.DataFrame, has_header: bool, place: Callable[[int], Place]) -> None:
     """Look at the first columns only: a wide table shows no more than they do."""
     seen = frame.iloc[:, :_COLUMNS_SEEN]
     numeric = [name for name, dtype in seen.dtypes.items() if dtype.kind in "iuf"]
-    labels = seen.select_dtypes(exclude=["number", "datetime", "bool"])
+    labels = seen.select_dtypes(exclude=["number", "datetime", "timedelta", "bool"])
     if has_header:
-        all_numeric = (name for name, dtype in frame.dtypes.items() if dtype.kind in "iuf")
+        all_numeric = (
+            as_in_file(name) for name, dtype in frame.dtypes.items() if dtype.kind in "iuf"
+        )
         # A first row of data may have missing values, and an empty cell was given a name.
-        telling = [
-            n for n in all_numeric if n not in MISSING_MARKERS and not _INVENTED.fullmatch(n)
-        ]
+        telling = [n for n in all_numeric if n not in MISSING_MARKERS and not is_invented(n)]
         numbers_for_names = telling and all(map(is_number, telling))
         # With only labels to go by, a header is data, or occurs again, if it is among the rows.
         labels_for_names = (
             labels.shape[1] == seen.shape[1] > 1
-            and sum((labels[name] == name).any() for name in labels) > labels.shape[1] / 2
+            and sum((labels[name] == as_in_file(name)).any() for name in labels)
+            > labels.shape[1] / 2
         )
         if numbers_for_names:
             warn(f"The header looks like data: {listing(frame)}. If it is, use `header=False`.")
@@ -78,7 +92,7 @@ def find_header(rows: Sequence[Sequence[str]], notes: list[str]) -> int:
 
 
 def trim(contents: Contents, header: Sequence[str] | None) -> Contents:
-    """Name the columns, and drop empty rows, nameless empty columns and row names."""
+    """Name the columns, drop the nameless empty ones, and hide the row names."""
     frame, notes = contents.frame, contents.notes
     given = dict(enumerate(map(tidy, header or ())))
     nameless = [column for column in frame.columns if not given.get(column)]
@@ -90,12 +104,27 @@ def trim(contents: Contents, header: Sequence[str] | None) -> Contents:
         notes.append(f"Skipped {len(empty):,} empty column(s) with no name.")
     if header and len(kept) > 1 and kept[0] in nameless and are_row_names(frame[kept[0]]):
         notes.append("Skipped the first column, which has no name and holds row names.")
-        del kept[0]
+        contents.hidden = {kept[0]}
     contents.names = {column: given.get(column) or f"column{column + 1}" for column in kept}
-    invented = [contents.names[column] for column in kept if not given.get(column)]
+    invented = [
+        contents.names[column]
+        for column in kept
+        if not given.get(column) and column not in contents.hidden
+    ]
     if header and invented:
         notes.append(f"Columns with no name are called {listing(invented)}.")
     contents.frame = frame if len(kept) == frame.shape[1] else frame[kept]
+    return tell_apart(contents)
+
+
+def tell_apart(contents: Contents) -> Contents:
+    """Add its position to the name of each column that shares one."""
+    uses = Counter(contents.names.values())
+    if len(uses) < len(contents.names):
+        new = {at: told_apart(name, at) for at, name in contents.names.items() if uses[name] > 1}
+        contents.names = contents.names | new
+        contents.notes.append(f"Columns that share a name are called {listing(new.values())}.")
+        return tell_apart(contents)
     return contents
 
 

@@ -1,24 +1,27 @@
-"""Decide what each column of text holds: numbers, dates or labels.
+"""Decide what each column of text holds: numbers, dates, durations or labels.
 
-Other slips of typing count with it: a final period, doubled spaces and full-width letters.
+A final period, doubled spaces and full-width letters are treated like differences of letter case.
 """
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tamiz.io.base import Contents, ReadOptions
+from tamiz.io.base import Contents, Place, ReadOptions
 from tamiz.io.cells import Cells
-from tamiz.io.dates import read_dates
+from tamiz.io.dates import read_dates, read_durations
+from tamiz.io.kinds import Kind
 from tamiz.io.numbers import is_number, leading_zero, read_numbers
 from tamiz.utils.errors import listing, warn
 
 # Anything longer is free text, in which punctuation is no slip.
 _LONGEST_LABEL = 40
+_TWO_CAPITALS, _CAPITALS = re.compile("[A-Z]{2}"), re.compile("[A-Z]{2,5}")
 
 
 def folded(label: str) -> str:
@@ -86,47 +89,106 @@ def warn_of_case(columns: list[Cells]) -> None:
         )
 
 
+def is_na_a_label(others: Collection[object]) -> bool:
+    """``NA`` is Namibia or North America beside other two-letter codes, genotypes aside."""
+    if not len(others) or not all(_TWO_CAPITALS.fullmatch(str(label)) for label in others):
+        return False
+    letters = set("".join(map(str, others)))
+    return not (letters <= set("ACGT") or letters <= set("AB"))
+
+
 def interpret(
-    contents: Contents, wanted: Sequence[int], nominal: Collection[int], options: ReadOptions
+    contents: Contents,
+    wanted: Sequence[int],
+    nominal: Collection[int],
+    options: ReadOptions,
+    known: Mapping[int, Kind],
 ) -> pd.DataFrame:
-    """The wanted columns with their final types. Those already numeric are not visited."""
+    """The wanted columns with their final types. Those already numeric are not visited.
+
+    `known` has what some columns held in another reading: labels stay labels, dates keep their
+    order.
+    """
     frame = contents.frame if len(wanted) == contents.frame.shape[1] else contents.frame[wanted]
     frame = _mask_numeric_markers(frame, options)
-    marked = [column for column in wanted if column in nominal]
-    spelled = contents.original(marked) if marked else None
+    as_text = {at for at in wanted if at in nominal or (at in known and known[at].held == "labels")}
+    spelled = contents.original(sorted(as_text)) if as_text else None
     read: dict[int, Any] = {}
-    labelled = []
+    labelled: dict[int, Cells] = {}
+    declared = set()
     for column, dtype in frame.dtypes.items():
-        if dtype.kind != "O" and column not in nominal:
+        if dtype.kind != "O" and column not in as_text:
             continue
         name, values = contents.names[column], frame[column]
-        is_declared = isinstance(dtype, pd.CategoricalDtype)
-        if is_declared:
-            cells = _declared_cells(name, values, options, contents)
+        place = contents.places.get(column, contents.place)
+        if isinstance(dtype, pd.CategoricalDtype):
+            labelled[column] = _declared_cells(name, values, options, place)
+            declared.add(column)
+            continue
+        if spelled is not None and column in as_text:
+            values = spelled[column].where(values.notna())
+        markers = frozenset(options.na) if contents.literal else options.missing_markers
+        cells = Cells.of(name, values, markers, place)
+        is_text = column in as_text or contents.literal
+        ordered = None if is_text else _ordered(cells, column, contents, options, known.get(column))
+        if ordered is None:
+            labelled[column] = cells
         else:
-            if spelled is not None and column in nominal:
-                values = spelled[column].where(values.notna())
-            markers = frozenset(options.na) if contents.literal else options.missing_markers
-            cells = Cells.of(name, values, markers, contents.place)
-        is_nominal = is_declared or column in nominal
-        if not is_nominal and not contents.literal:
-            ordered = _ordered(cells, contents, options)
-            if ordered is not None:
-                read[column] = ordered
-                if example := leading_zero(cells.probe()):
-                    contents.padded[column] = example
-                continue
-        cells = merge_case(cells) if options.ignore_case else cells
-        labelled.append(cells)
-        if is_nominal:
-            read[column] = _categories(cells, is_declared)
-        elif not cells.is_intact:
+            read[column] = ordered
+    if not contents.literal and "NA" not in (*options.na, *options.not_na):
+        plain = {at: cells for at, cells in labelled.items() if at not in declared}
+        labelled |= _with_na_labels(plain, contents, known)
+    if options.ignore_case:
+        labelled = {column: merge_case(cells) for column, cells in labelled.items()}
+    warn_of_case(list(labelled.values()))
+    for column, cells in labelled.items():
+        if column in declared or column in nominal:
+            read[column] = _categories(cells, keep_order=column in declared)
+        elif not cells.is_intact or column in as_text:
             read[column] = _text(cells)
-    warn_of_case(labelled)
     if read:
-        frame = pd.concat([frame.drop(columns=list(read)), pd.DataFrame(read)], axis=1)[wanted]
+        frame = pd.concat([frame.drop(columns=list(read)), pd.DataFrame(read)], axis=1)
+    frame = frame if list(frame.columns) == list(wanted) else frame[wanted]
     _note_leading_zeros(frame, contents)
     return frame
+
+
+def _with_na_labels(
+    labelled: dict[int, Cells], contents: Contents, known: Mapping[int, Kind]
+) -> dict[int, Cells]:
+    """The columns in which ``NA`` is a label after all, with it restored."""
+    sure, doubtful = [], []
+    for column, cells in labelled.items():
+        if (cells.codes < 0).any():
+            seen = (column in known and known[column].labels) or ()
+            labels = [*seen, *cells.distinct]
+            if "NA" in seen or is_na_a_label(labels):
+                sure.append(column)
+            elif _may_be_codes(labels):
+                doubtful.append(column)
+    if not sure and not doubtful:
+        return {}
+    spelled = contents.original(sure + doubtful).astype(object)
+    is_na = {at: own.isin(["NA", " NA", "NA ", " NA "]).to_numpy() for at, own in spelled.items()}
+    sure, doubtful = ([at for at in own if is_na[at].any()] for own in (sure, doubtful))
+    if sure:
+        contents.notes.append(
+            f"NA is read as a label, like the other two-letter codes, in "
+            f"{listing(labelled[at].name for at in sure)}. Use `na='NA'` if it means missing."
+        )
+    if doubtful:
+        contents.notes.append(
+            f"NA is read as missing among the codes in "
+            f"{listing(labelled[at].name for at in doubtful)}. Use `not_na='NA'` if it is a label."
+        )
+    return {at: labelled[at].with_label("NA", is_na[at]) for at in sure}
+
+
+def _may_be_codes(labels: Collection[str]) -> bool:
+    """Such as EMEA and APAC, beside which NA may mean either."""
+    if not all(map(_CAPITALS.fullmatch, labels)) or set(labels) <= {"YES", "NO", "TRUE", "FALSE"}:
+        return False
+    return max(map(len, labels)) > 2
 
 
 def _note_leading_zeros(frame: pd.DataFrame, contents: Contents) -> None:
@@ -139,30 +201,39 @@ def _note_leading_zeros(frame: pd.DataFrame, contents: Contents) -> None:
 
 
 def _mask_numeric_markers(frame: pd.DataFrame, options: ReadOptions) -> pd.DataFrame:
-    """Make gaps of a marker such as -999 in columns that the format holds as numbers."""
+    """Make missing values of a marker such as -999, in columns that the format holds as numbers."""
     markers = pd.to_numeric([marker for marker in options.na if is_number(marker)], "coerce")
     if not len(markers):
         return frame
-    is_marker = frame.select_dtypes("number").isin(markers)
+    is_marker = frame.select_dtypes("number", exclude="timedelta").isin(markers)
     return frame.mask(is_marker.reindex(columns=frame.columns, fill_value=False))
 
 
 def _declared_cells(
-    name: str, values: pd.Series, options: ReadOptions, contents: Contents
+    name: str, values: pd.Series, options: ReadOptions, place: Callable[[int], Place]
 ) -> Cells:
     values = values.cat.rename_categories(str)
     values = values.cat.remove_categories(values.cat.categories.intersection(options.na))
     codes = values.cat.codes.to_numpy(np.intp)
-    return Cells(name, list(values.cat.categories), codes, contents.place)
+    return Cells(name, list(values.cat.categories), codes, place)
 
 
-def _ordered(cells: Cells, contents: Contents, options: ReadOptions) -> Any:
+def _ordered(
+    cells: Cells, column: int, contents: Contents, options: ReadOptions, known: Kind | None
+) -> Any:
+    """The column as dates, durations or numbers; None if it holds labels."""
     if not cells.distinct:
         return np.full(len(cells.codes), np.nan)
-    dates = read_dates(cells, options.date_format)
-    return (
-        read_numbers(cells, contents.decimal, options, contents.notes) if dates is None else dates
-    )
+    if dates := read_dates(cells, options.date_format, known.day_first if known else None):
+        if dates[1] is not None:
+            contents.day_first[column] = dates[1]
+        return dates[0]
+    if (durations := read_durations(cells)) is not None:
+        return durations
+    numbers = read_numbers(cells, contents.decimal, options, contents.notes)
+    if numbers is not None and (example := leading_zero(cells.probe())):
+        contents.padded[column] = example
+    return numbers
 
 
 def _text(cells: Cells) -> Any:

@@ -25,7 +25,7 @@ _TYPOGRAPHY = str.maketrans("\u2212\u2013\u202f\u2009\u2019", "--  '") | {
 _WORDS = {marker.lower(): np.nan for marker in MISSING_MARKERS} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
-_PADDED = re.compile(r"0[0-9]+")
+_PADDED = re.compile(r"[-+]?0[0-9]+")
 _CLOCK = re.compile(r"[0-9]+(:[0-9.]+)+( ?[AaPp][Mm])?")
 _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?([^\s0-9.,]{1,8})")
 

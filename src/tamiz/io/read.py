@@ -2,94 +2,256 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import pandas as pd
 
+from tamiz.io import libsvm, parquet
 from tamiz.io.arff import read_arff
-from tamiz.io.base import Contents, ReadOptions, as_utf8, load, match_each
-from tamiz.io.csv import read_delimited
+from tamiz.io.base import (
+    Contents,
+    ReadOptions,
+    Sampling,
+    Stream,
+    TooLargeError,
+    check_unique,
+    match_each,
+    namesakes,
+)
+from tamiz.io.csv import CsvStream, read_delimited, without_skipped
 from tamiz.io.excel import read_excel
-from tamiz.io.header import warn_of_odd_rows
+from tamiz.io.expression import transposed, with_labels
+from tamiz.io.header import tell_apart, warn_of_odd_rows
 from tamiz.io.infer import interpret
-from tamiz.io.parquet import read_parquet
+from tamiz.io.input import InputFile, as_utf8
+from tamiz.io.kinds import Kind, as_known
+from tamiz.io.sentinels import warn_of_sentinels
 from tamiz.io.source import Source
-from tamiz.utils.errors import InputError, listing, warn
+from tamiz.io.statistical import read_statistical, statistical_format
+from tamiz.utils.errors import InputError, check_count, listing, warn
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_ARFF_START = re.compile(rb"(?:\s|%.*\n)*+@(?:relation|attribute)\s", re.IGNORECASE)
+_ARFF_START = re.compile(rb"(?:\s|%.*\n)*+(?:@(?:relation|attribute)\s|%.*\Z)", re.IGNORECASE)
 _OTHER_FORMATS = {
     "JSON": re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:'),
     "HTML or XML": re.compile(rb"\s*<(\?xml|!doctype|html|table)[\s>]", re.IGNORECASE),
 }
 
 
+class Reader:
+    """A file or a folder, whose format is known by what it holds: standard input has no suffix."""
+
+    def __init__(self, path: str | os.PathLike[str], options: ReadOptions) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"Expected the path of a file, not a {type(path).__name__}.")
+        self.path, self.options = os.fspath(path), options
+        self._folder = os.path.abspath(os.path.expanduser(self.path))
+        is_folder = self.path != "-" and os.path.isdir(self._folder)
+        self._file: Any = None if is_folder else InputFile(self.path)
+        self.format = "Parquet" if is_folder else self._format()
+        if options.sheet is not None and self.format != "Excel":
+            raise InputError(f"`sheet` is for Excel workbooks, and {self.path} is not one.")
+        is_typed = self.format in ("Parquet", "Stata", "SAS", "SPSS")
+        if is_typed and (any(options.skipped) or not options.header):
+            raise InputError(f"`skip_rows` and `header=False` do not apply to {self.format} files.")
+        if self.format == "LIBSVM" and (options.transpose or options.labels):
+            raise InputError("`transpose` and `labels` do not apply to LIBSVM files.")
+
+    def _format(self) -> str:
+        opening, options = self._file.opening, self.options
+        if opening.startswith(_WORKBOOK_MARKS):
+            return "Excel"
+        if opening.startswith(parquet.MARK):
+            return "Parquet"
+        if program := statistical_format(opening):
+            return program
+        with suppress(LookupError, UnicodeError):  # The reader names an unknown encoding.
+            opening = opening.decode(options.encoding or "utf-8", "replace").encode()
+        text = without_skipped(as_utf8(opening.replace(b"\0", b""), None), options)
+        for name, start in _OTHER_FORMATS.items():
+            if start.match(text):
+                raise InputError(
+                    f"{self.path} holds {name}. Save it as CSV, ARFF, Parquet or .xlsx."
+                )
+        name = self.path.lower().removesuffix(".gz")
+        if name.endswith(".arff") or _ARFF_START.match(text):
+            return "ARFF"
+        is_libsvm = name.endswith(libsvm.SUFFIXES) or (not options.sep and libsvm.is_libsvm(text))
+        return "LIBSVM" if is_libsvm else "CSV"
+
+    def _parquet(self) -> parquet.ParquetStream:
+        file = self._file
+        return parquet.ParquetStream(
+            self._folder if file is None else file.plain_path or file.read()
+        )
+
+    def _own_contents(self) -> Contents:
+        file, options = self._file, self.options
+        if self.format == "CSV":
+            return read_delimited(file, options)
+        if self.format == "Parquet":
+            return self._parquet().whole()
+        if self.format == "Excel":
+            return read_excel(file.read(), options)
+        if self.format in ("Stata", "SAS", "SPSS"):
+            return read_statistical(file.read(), self.format, options.encoding)
+        text = without_skipped(as_utf8(file.read(), options.encoding), options)
+        return (
+            read_arff(text.decode(), options) if self.format == "ARFF" else libsvm.read_libsvm(text)
+        )
+
+    def whole(self) -> Contents:
+        contents, options = tell_apart(self._own_contents()), self.options
+        if options.transpose:
+            contents = transposed(contents, options)
+        if options.labels is not None:
+            alike = ReadOptions(encoding=options.encoding, na=options.na, not_na=options.not_na)
+            try:
+                reader = Reader(options.labels, alike)
+                if reader.format == "LIBSVM":
+                    raise InputError("A LIBSVM file has no column of the samples' names.")
+                labels = reader.whole()
+            except InputError as error:
+                raise InputError(f"In the labels file {options.labels}: {error}") from error
+            contents = with_labels(contents, labels, options.labels)
+        return contents
+
+    @property
+    def can_stream(self) -> bool:
+        is_reshaped = self.options.transpose or self.options.labels is not None
+        return self.format in ("CSV", "Parquet") and not is_reshaped
+
+    def stream(self) -> Stream:
+        return CsvStream(self._file, self.options) if self.format == "CSV" else self._parquet()
+
+    def whole_or_stream(self) -> Contents | Stream:
+        """The whole table if it fits in memory."""
+        try:
+            return self.whole()
+        except TooLargeError:
+            if not self.can_stream:
+                raise
+        return self.stream()
+
+    def source(
+        self, contents: Contents, wanted: list[int], known: Mapping[str, Kind] | None = None
+    ) -> Source:
+        names = contents.names
+        marked = set(match_each(self.options.nominal, set(names.values())))
+        matrix = contents.matrix
+        if matrix is not None:
+            features = [at for at in wanted if at < matrix.shape[1]]
+            wanted = wanted[len(features) :]
+            contents = replace(contents, matrix=matrix.take_columns(features))
+        nominal = {column for column in wanted if names[column] in marked}
+        kinds = {at: known[names[at]] for at in wanted if names[at] in known} if known else {}
+        frame = interpret(contents, wanted, nominal, self.options, kinds)
+        return Source(self.path, frame, contents, self.options)
+
+    def blocks(
+        self,
+        table: Contents | Stream,
+        names: Sequence[str],
+        carry: Sequence[str],
+        known: Mapping[str, Kind],
+        when: str,
+    ) -> Iterator[Source]:
+        """Every row, with the `names` read as the kinds that they had `when` they were `known`."""
+        if isinstance(table, Contents) and table.matrix is not None:
+            table = libsvm.with_features(table, names)
+        first = first_rows(table)
+        wanted = wanted_columns(first, self.options, names)
+        columns = [at for at, name in first.names.items() if name in carry]
+        columns = list(dict.fromkeys(wanted + columns))
+        if not isinstance(table, Contents):
+            blocks: Iterable[Contents] = table.blocks(columns)
+        else:
+            blocks = [table] if table.matrix is None else libsvm.dense_blocks(table, columns)
+        known = dict(known)
+        for contents in blocks:
+            source = self.source(replace(contents, notes=list(contents.notes)), wanted, known)
+            source.frame = as_known(source.frame, known, when)
+            yield source
+            for name, kind in source.kinds(source.frame).items():
+                if name not in known or kind.day_first is not None:
+                    known[name] = kind
+
+
+def first_rows(table: Contents | Stream) -> Contents:
+    return table if isinstance(table, Contents) else table.first
+
+
 def read_file(
     path: str | os.PathLike[str],
     options: ReadOptions | None = None,
     columns: Collection[str] | None = None,
-    if_present: Collection[str] = (),
+    sampling: Sampling | None = None,
 ) -> Source:
-    """Read a file, or standard input for ``-``.
+    """Read a file, a folder of Parquet files, or standard input for ``-``.
 
-    With `columns`, only those and `if_present` are read, by their exact names, and the others are
-    not checked.
+    With `columns`, only those are read, by their exact names, and the others are not checked.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Expected the path of a file, not a {type(path).__name__}.")
-    path, options = os.fspath(path), options or ReadOptions()
-    contents = _contents(path, options)
-    known = set(contents.names.values())
-    asked = None if columns is None else [*columns, *known.intersection(if_present)]
-    wanted = _wanted(contents, options, asked)
-    marked = set(match_each(options.nominal, known))
-    nominal = {column for column in wanted if contents.names[column] in marked}
-    source = Source(path, interpret(contents, wanted, nominal, options), contents, options)
-    if columns is None and not (contents.typed or contents.literal):
-        warn_of_odd_rows(source.frame, options.header, contents.place)
+    reader = Reader(path, options or ReadOptions())
+    options, sampling = reader.options, sampling or Sampling()
+    table: Contents | Stream
+    if options.sample is not None and reader.can_stream:
+        table = reader.stream()
+    else:
+        table = reader.whole_or_stream() if sampling.when_needed else reader.whole()
+    first = first_rows(table)
+    wanted = wanted_columns(first, options, columns)
+    if isinstance(table, Contents) and options.sample is None:
+        source = reader.source(table, wanted)
+    else:
+        from tamiz.io.sample import sample_source, sample_stream  # They import scikit-learn.
+
+        if isinstance(table, Contents):
+            source = reader.source(table, wanted)
+            sample_source(source, sampling)
+        else:
+            positions = {first.names[column]: column for column in wanted}
+            first = sample_stream(table, positions, options, sampling)
+            source = reader.source(first, wanted)
+    if not isinstance(table, Contents) or table.matrix is not None or options.sample is not None:
+        source.read_again = partial(_read_again, reader, table, source)
+    if columns is None:
+        warn_of_sentinels(source.frame)
+        if not (first.typed or first.literal or options.transpose or options.labels):
+            warn_of_odd_rows(source.frame, options.header, first.place)
     return source
 
 
-def _contents(path: str, options: ReadOptions) -> Contents:
-    """The format is known by what the file holds, since standard input has no suffix."""
-    data = load(path)
-    if data.startswith(_WORKBOOK_MARKS):
-        return read_excel(data, options)
-    if options.sheet is not None:
-        raise InputError(f"`sheet` is for Excel workbooks, and {path} is not one.")
-    if data.startswith(b"PAR1\x15"):
-        if any(options.skipped) or not options.header:
-            raise InputError("`skip_rows` and `header=False` do not apply to Parquet files.")
-        return read_parquet(data)
-    text = as_utf8(data, options.encoding)
-    del data
-    for name, start in _OTHER_FORMATS.items():
-        if start.match(text):
-            raise InputError(f"{path} holds {name}. Save it as CSV, ARFF, Parquet or .xlsx.")
-    if any(options.skipped):
-        # Emptied, not removed, so that messages give the numbers that an editor shows.
-        lines = enumerate(text.split(b"\n"), 1)
-        text = b"\n".join(b"" if options.skips(number) else line for number, line in lines)
-    is_arff = path.lower().endswith((".arff", ".arff.gz")) or _ARFF_START.match(text)
-    return read_arff(text.decode(), options) if is_arff else read_delimited(text, options)
+def _read_again(
+    reader: Reader,
+    table: Contents | Stream,
+    sample: Source,
+    names: Sequence[str],
+    carry: Sequence[str],
+) -> Iterator[Source]:
+    return reader.blocks(table, names, carry, sample.kinds(names), "in the sample")
 
 
-def _wanted(contents: Contents, options: ReadOptions, columns: Collection[str] | None) -> list[int]:
+def wanted_columns(
+    contents: Contents, options: ReadOptions, columns: Collection[str] | None
+) -> list[int]:
     known = dict.fromkeys(contents.names.values())
     if missing := [name for name in columns or () if name not in known]:
+        check_unique(missing[0], known)
         raise InputError(f"The file has no column {listing(missing)}. It has {listing(known)}.")
-    asked = set(known if columns is None else columns)
-    asked -= set(match_each(options.ignore, known))
+    if columns is None:
+        columns = [name for at, name in contents.names.items() if at not in contents.hidden]
+    listed = (
+        own for name in options.ignore for own in ([name] if name in known else name.split(","))
+    )
+    ignored = [own for name in listed for own in namesakes(name, known) or [name]]
+    asked = set(columns).difference(match_each(ignored, known))
     wanted = [column for column, name in contents.names.items() if name in asked]
     if not wanted:
         raise InputError("No column is left to read. Check `ignore`.")
-    uses = Counter(contents.names[column] for column in wanted)
-    if repeated := [name for name, count in uses.items() if count > 1]:
-        raise InputError(
-            f"More than one column is named {listing(repeated)}. Rename them, leave them out with "
-            "`ignore`, or use `header=False` if the first row is data."
-        )
     for column in wanted:
         if column in contents.faults:
             raise InputError(contents.faults[column])
@@ -113,13 +275,22 @@ def read_table(
     ignore_case: bool = False,
     date_format: str | None = None,
     weight_column: str | None = None,
-) -> tuple[pd.DataFrame, pd.Series]:
-    """Read a CSV, TSV, ARFF, Parquet or Excel file as features and a target.
+    not_na: Sequence[str] = (),
+    transpose: bool = False,
+    labels: str | os.PathLike[str] | None = None,
+    sample: int | None = None,
+    groups: str | None = None,
+    random_state: int = 0,
+) -> tuple[Any, pd.Series]:
+    """Read a file as features and a target.
+
+    The formats are CSV, TSV, ARFF, Parquet, Excel, LIBSVM, Stata, SAS and SPSS. The last needs
+    pyreadstat.
 
     Parameters
     ----------
     path : str or path
-        The file, which may be gzipped, or ``"-"`` for standard input.
+        The file, which may be gzipped; a folder of Parquet files; or ``"-"`` for standard input.
     target : str, optional
         The column to predict. The last one, unless named.
     sheet : str or int, optional
@@ -127,7 +298,8 @@ def read_table(
     encoding : str, optional
         The encoding of a text file that is not UTF-8.
     sep : str, optional
-        The separator, ``"tab"`` or ``"space"``. Commas, semicolons, tabs and bars need none.
+        The separator, ``"tab"`` or ``"space"`` (runs of spaces and tabs). Those two, commas,
+        semicolons and bars need none.
     decimal, thousands : str, optional
         The marks in numbers. Either settles what ``1,234`` means.
     na : list of str
@@ -148,13 +320,28 @@ def read_table(
     weight_column : str, optional
         Put an ARFF file's row weights in `X` under this name. Take them out again with
         ``sample_weight=X.pop(name)``. A file without weights gives ones.
+    not_na : list of str
+        Which of those usual markers are labels. NA is one anyway beside other two-letter codes.
+    transpose : bool
+        The file's rows are the features, named by its first column, and its columns the samples.
+    labels : str or path, optional
+        A second file, with the target and other columns. Its rows are matched to the table's by
+        the samples' names.
+    sample : int, optional
+        Read only a sample of this many rows, with enough of each rare class and none that lacks
+        a target. A CSV or Parquet table may then be larger than memory.
+    groups : str, optional
+        A column whose groups the sample keeps whole. It stays in `X`.
+    random_state : int
+        The seed of the sample.
 
     Returns
     -------
-    X : DataFrame
-        ``X.attrs["notes"]`` says what was skipped or converted, if anything was.
+    X : DataFrame or sparse matrix
+        ``X.attrs["notes"]`` lists what was skipped or converted. A LIBSVM file gives a SciPy
+        sparse matrix, whose feature with the index 7 is named ``x7`` in ``X.columns``.
     y : Series
-        Gaps in the target are kept.
+        Missing values in the target are kept.
 
     Examples
     --------
@@ -179,10 +366,18 @@ def read_table(
         ignore=ignore,
         ignore_case=ignore_case,
         date_format=date_format,
+        not_na=not_na,
+        transpose=transpose,
+        labels=None if labels is None else os.fspath(labels),
+        sample=sample,
     )
-    source = read_file(path, options)
+    check_count("random_state", random_state, least=0)
+    source = read_file(path, options, sampling=Sampling(target, groups, seed=random_state))
     name = source.target(target)
-    X, y = source.frame.drop(columns=name), source.frame[name]
+    source.keep_spelling(name)
+    X, y = source.features([name]), source.frame[name]
+    if source.matrix is not None and weight_column is not None:
+        raise InputError("A LIBSVM file has no row weights. Leave out `weight_column`.")
     if weight_column is not None:
         if weight_column in source.frame:
             raise InputError(f"weight_column={weight_column!r} is taken. Choose a new name.")
@@ -193,6 +388,5 @@ def read_table(
             "The file has row weights, which X and y do not hold. Read it with "
             "weight_column='weight', and fit with sample_weight=X.pop('weight')."
         )
-    if source.notes:
-        X.attrs["notes"] = source.notes
+    X.attrs = {"notes": source.notes}
     return X, y

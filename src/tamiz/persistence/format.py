@@ -18,7 +18,6 @@ import pandas as pd
 
 from tamiz import __version__
 from tamiz.data.frames import Schema
-from tamiz.io.base import ReadOptions
 from tamiz.utils.errors import InputError
 from tamiz.utils.files import replacing
 
@@ -283,28 +282,3 @@ class Columns(Schema):
         name = read_name(value)
         require(name in self.position_of, value, "a column's name")
         return self.position_of[name]
-
-
-_READERS: dict[str, Reader[Any]] = {
-    "na": list_of(text),
-    "decimal": text,
-    "thousands": text,
-    "date_format": text,
-    "ignore_case": flag,
-}
-
-
-def remember_reading(path: str | os.PathLike[str], options: ReadOptions) -> None:
-    """Add those that were given to a file that has just been saved."""
-    if given := {name: value for name in _READERS if (value := getattr(options, name))}:
-        content = read_document(path).content
-        write_document(path, content["kind"], content | {"reading": given})
-
-
-def recalled_reading(path: str | os.PathLike[str]) -> dict[str, Any]:
-    with reporting_damage(path):
-        document = read_document(path)
-        if "reading" not in document.content:
-            return {}
-        given = document.part("reading")
-        return {name: given.get(name, _READERS[name]) for name in _READERS if name in given.content}

@@ -1,6 +1,7 @@
 """`tamiz apply`."""
 
 import shlex
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,34 +11,68 @@ from tamiz.cli.options import Reading, Running
 from tamiz.cli.output import write_reduced
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import say
-from tamiz.io import check_output, read_file
-from tamiz.persistence.format import recalled_reading
+from tamiz.io import Source, check_output
+from tamiz.io.base import match_each
+from tamiz.io.infer import respelled
+from tamiz.io.kinds import Kind, warn_of_new_labels
+from tamiz.io.read import Reader, first_rows
+from tamiz.persistence.reading import recalled_reading
 from tamiz.utils.errors import InputError
 
 
 def run(saved: str, file: str, reading: Reading, output: str, as_json: bool) -> None:
-    check_output(output, file, saved)
+    check_output(output, file, saved, *([] if reading.labels is None else [reading.labels]))
+    if reading.sample is not None:
+        raise InputError("apply writes every row, so it takes no --sample.")
     with command_screen(Running(json=as_json)) as screen:
         fitted = tamiz.load(saved)
-        needed, labelled = fitted.needed_names(), fitted.nominal_names()
+        needed = fitted.needed_names()
         if needed is None or not all(isinstance(name, str) for name in needed):
             raise InputError(
                 f"{saved} was fitted without column names that a file could have. Apply it in "
                 "Python, with tamiz.load(path).transform(X)."
             )
-        reading = _as_when_saved(reading, recalled_reading(saved))
-        options = read_options(replace(reading, nominal=[*(reading.nominal or ()), *labelled]))
+        options, kinds = recalled_reading(saved)
+        reading, labelled = _as_when_saved(reading, options), fitted.nominal_names()
+        nominal = [*(reading.nominal or ()), *labelled]
+        reader = Reader(file, read_options(replace(reading, nominal=nominal, carry=None)))
+        table = reader.whole_or_stream()
+        present = set(first_rows(table).names.values())
+        carry = match_each(reading.carry or (), present)
         target = fitted.schema.target
-        source = read_file(file, options, needed, if_present=[target] if target else ())
-        columns = write_reduced(fitted, source, target if target in source.frame else None, output)
-        n_rows = len(source.frame)
+        if target not in present.difference(match_each(reading.ignore or (), present)):
+            target = None
+        elif target in kinds:
+            # The target is only passed through, so whatever it holds now will do.
+            kind = kinds.pop(target)
+            kinds |= {} if kind.held == "numbers" else {target: replace(kind, labels=None)}
+        names = [*needed, *([] if target is None else [target])]
+        n_rows, notes = 0, list[str]()
+
+        def blocks() -> Iterator[Source]:
+            nonlocal n_rows
+            n_rows = 0
+            for block in reader.blocks(table, names, carry, kinds, "in training"):
+                if hasattr(fitted, "get_support"):  # An extraction warns by itself.
+                    _warn_of_new_labels(block, kinds)
+                notes.extend(() if notes else block.notes)
+                n_rows += len(block.frame)
+                yield block
+
+        columns = write_reduced(fitted, blocks, carry, target, output)
         facts = [("Wrote", f"{output}: {n_rows:,} rows, {len(columns):,} columns")]
-        screen.facts([*facts, *(("Note", note) for note in source.notes)])
-        screen.data |= {"columns": columns, "n_rows": n_rows, "notes": source.notes}
+        screen.facts([*facts, *(("Note", note) for note in notes)])
+        screen.data |= {"columns": columns, "n_rows": n_rows, "notes": notes}
+
+
+def _warn_of_new_labels(block: Source, kinds: dict[str, Kind]) -> None:
+    for name, values in block.frame.items():
+        if name in kinds and (labels := kinds[name].labels) is not None:
+            warn_of_new_labels(name, respelled(values, labels, block.options.ignore_case), labels)
 
 
 def _as_when_saved(reading: Reading, saved: dict[str, Any]) -> Reading:
-    """Else a forgotten ``--na -999`` would make numbers of gaps. Flags given now come first."""
+    """Else a forgotten ``--na -999`` would make numbers of missing values. New flags come first."""
     given = {name for name in saved if getattr(reading, name)}
     if reading.decimal or reading.thousands:  # each implies the other
         given |= {"decimal", "thousands"}

@@ -1,0 +1,129 @@
+"""Sample the rows of a Dask data frame or a polars lazy frame, with that library's own engine."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import pandas as pd
+
+from tamiz.data.frames import column_names
+from tamiz.data.sampling import Block, Pool, Rule, draw, gather, merge, pool_of, usual_size
+from tamiz.data.target import Task
+from tamiz.utils.errors import InputError, unknown
+from tamiz.utils.parallel import slices
+
+# A partition's length is unknown until it is read, so each gets more positions than it can have.
+_POSITIONS_PER_PARTITION = 1 << 40
+_POOLS_PER_MERGE = 4
+_CELLS_PER_BATCH = 1 << 21
+
+
+class Collected(NamedTuple):
+    X: Any
+    """An eager frame, without the columns that have a role."""
+    roles: dict[str, Any]
+    notes: list[str]
+
+
+def collect_sample(X: Any, roles: dict[str, Any], task: Task | None, seed: int) -> Collected:
+    """Read a lazy frame into memory: all of it if it is small, and else a sample of its rows.
+
+    `roles` maps ``"y"``, ``"groups"`` and the other keywords of `fit` to a column's name, a lazy
+    series or None.
+    """
+    is_dask = nw.dependencies.is_dask_dataframe(X)
+    features, columns = column_names(X) or [], {}
+    for role, given in roles.items():
+        if isinstance(given, str | int):
+            if given not in features:
+                raise unknown(f"column for `{role}`", given, features)
+            columns[role] = given
+        elif given is not None:
+            columns[role] = f"\0{role}"
+            X = (_with_dask_series if is_dask else _with_polars_series)(X, columns[role], given)
+    features = [name for name in features if name not in columns.values()]
+    y, groups = columns.get("y"), columns.get("groups")
+    if task is None and y is not None and is_dask and X.dtypes[y] == "category":
+        task = "classification"
+    rule = Rule(usual_size(len(features) or 1), seed, task, whole_groups=groups is not None)
+    sample = draw(partial(_read_dask if is_dask else _read_polars, X, y, groups), rule)
+    if sample.n_unlabelled:
+        raise InputError(
+            f"The target y has {sample.n_unlabelled:,} missing value(s). Drop those rows, or fill "
+            "them in."
+        )
+    rows = sample.rows
+    if is_dask:  # Partitions with different categories are joined as plain values.
+        rows = rows.astype(
+            {name: "category" for name, kind in X.dtypes.items() if kind == "category"}
+        )
+    series = {role: _series(rows, name) for role, name in columns.items()}
+    for role, own in series.items():
+        own.name = _name(roles[role])
+    return Collected(rows[features], roles | series, sample.notes)
+
+
+def _name(given: Any) -> Hashable:
+    if isinstance(given, str | int):
+        return given
+    if nw.dependencies.is_polars_lazyframe(given):
+        return str(given.collect_schema().names()[0])
+    name = getattr(given, "name", None)
+    return name if isinstance(name, str | int) else None
+
+
+def _series(rows: Any, name: Any) -> Any:
+    if name is None:
+        return None
+    return rows[name] if isinstance(rows, pd.DataFrame) else rows[name].to_pandas()
+
+
+def _block(rows: Any, y: Any, groups: Any) -> Block:
+    return Block(rows, _series(rows, y), _series(rows, groups))
+
+
+def _with_dask_series(X: Any, name: str, given: Any) -> Any:
+    if not isinstance(given, nw.dependencies.get_dask_dataframe().Series):
+        raise InputError(
+            f"Beside a Dask data frame, `{name[1:]}` must be the name of one of its columns or a "
+            f"Dask series, not a {type(given).__name__}."
+        )
+    return X.assign(**{name: given})
+
+
+def _with_polars_series(X: Any, name: str, given: Any) -> Any:
+    polars = nw.dependencies.get_polars()
+    if isinstance(given, polars.Expr | polars.Series):
+        return X.with_columns(given.alias(name))
+    if not isinstance(given, polars.LazyFrame) or given.collect_schema().len() != 1:
+        raise InputError(
+            f"Beside a lazy frame, `{name[1:]}` must be the name of one of its columns, an "
+            f"expression, a series or a lazy frame of one column, not a {type(given).__name__}."
+        )
+    return polars.concat([X, given.select(polars.first().alias(name))], how="horizontal")
+
+
+def _read_dask(X: Any, y: Any, groups: Any, rule: Rule) -> Pool:
+    """Each partition is reduced where it lies, so only the last pool leaves a cluster."""
+    delayed: Any = nw.dependencies.get_dask().delayed
+    reduce = delayed(partial(_partition_pool, y, groups, rule))
+    pools = [reduce(part, number) for number, part in enumerate(X.to_delayed())]
+    while True:
+        some = slices(len(pools), _POOLS_PER_MERGE)
+        pools = [delayed(partial(merge, rule))(*pools[own]) for own in some]
+        if len(pools) == 1:
+            pool: Pool = pools[0].compute()
+            return pool
+
+
+def _partition_pool(y: Any, groups: Any, rule: Rule, rows: pd.DataFrame, number: int) -> Pool:
+    return pool_of(_block(rows, y, groups), number * _POSITIONS_PER_PARTITION, rule)
+
+
+def _read_polars(X: Any, y: Any, groups: Any, rule: Rule) -> Pool:
+    if not hasattr(X, "collect_batches"):
+        raise InputError("A lazy frame needs polars 1.34 or later. Upgrade it, or call collect().")
+    n_rows = max(_CELLS_PER_BATCH // X.collect_schema().len(), 1)
+    batches: Iterator[Any] = X.collect_batches(chunk_size=n_rows)
+    return gather((_block(rows, y, groups) for rows in batches), rule)
