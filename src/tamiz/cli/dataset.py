@@ -64,7 +64,7 @@ class Dataset:
         """The keywords of `fit` that describe the rows."""
         # The time stays among the columns, where `keep` can force it.
         named = self.features([self.roles.time] if self.roles.time else None, "--time")
-        time = self.X[named[0]] if named else None
+        time = self.X[self.source.find(named[0])] if named else None
         return {"groups": self.groups, "sample_weight": self.weights, "time": time}
 
     def features(self, names: Iterable[str] | None, flag: str) -> list[str]:

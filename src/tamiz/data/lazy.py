@@ -33,7 +33,7 @@ def collect_sample(X: Any, roles: dict[str, Any], task: Task | None, seed: int) 
     series or None.
     """
     is_dask = nw.dependencies.is_dask_dataframe(X)
-    features, columns = column_names(X) or [], {}
+    features, columns = column_names(X) or [], dict[str, Any]()
     for role, given in roles.items():
         if isinstance(given, str | int):
             if given not in features:

@@ -89,7 +89,7 @@ class InputFile:
     def text_blocks(self, encoding: str | None, size: int, n_lines: int = 1) -> Iterator[bytes]:
         """The text as `as_utf8` gives it, in blocks of `size` bytes and `n_lines` lines more."""
         with self.open() as stream, _decoding(encoding):
-            reader = io.TextIOWrapper(stream, encoding, newline="") if encoding else stream
+            reader: Any = io.TextIOWrapper(stream, encoding, newline="") if encoding else stream
             try:
                 while block := reader.read(size):
                     block += block[:0].join(_line(reader) for _ in range(n_lines))

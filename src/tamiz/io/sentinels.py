@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from tamiz.utils.arrays import Floats
+from tamiz.utils.arrays import Bools, Floats
 from tamiz.utils.errors import listing, warn
 from tamiz.utils.parallel import slices
 
@@ -40,7 +40,7 @@ def _written(number: float) -> str:
     return f"{number:.15g}"
 
 
-def _is_far(values: Floats, extreme: Floats) -> Floats:
+def _is_far(values: Floats, extreme: Floats) -> Bools:
     is_code = values == extreme
     others = np.where(is_code, np.nan, values)
     low, high = np.fmin.reduce(others), np.fmax.reduce(others)

@@ -49,7 +49,7 @@ def check_output(
         pass
     except OSError as error:  # such as a name that is too long
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-    for given in map(os.fspath, inputs):
+    for given in [os.fspath(own) for own in inputs]:
         if _is_input(file, given):
             name = "the file on standard input" if given == "-" else given
             raise InputError(f"Writing {path} would overwrite {name}. Choose another path.")
