@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import metrics
 
 from tamiz.data.rows import Fold
@@ -67,6 +68,8 @@ class Scoring:
 
 def make_scoring(scoring: Any, target: Target, weights: Floats | None = None) -> Scoring:
     """Check a scikit-learn scoring name, a scorer, or None for the target's default."""
+    if isinstance(scoring, Scoring):
+        return scoring
     if scoring is None:
         scoring = target.default_scoring(weights)
     if isinstance(scoring, str):
@@ -80,6 +83,60 @@ def make_scoring(scoring: Any, target: Target, weights: Floats | None = None) ->
     if name is None and shown.startswith("make_scorer("):
         name = shown.removeprefix("make_scorer(").split(",")[0].rstrip(")")
     return Scoring(name or type(scoring).__name__, None, scoring)
+
+
+def default_scoring_in(folds: Sequence[Fold], table: Table) -> Scoring:
+    """The target's default scoring, in a form that every fold and every classifier can give.
+
+    ROC AUC is the mean over the classes that a fold holds out. Where a fold holds out only one
+    class, as leave-one-out does, the Brier score takes its place.
+    """
+    name = table.target.default_scoring(table.weights)
+    if not name.startswith("roc_auc"):
+        return make_scoring(name, table.target)
+    if all(np.ptp(table.target.values[test]) for _, test in folds):
+        return Scoring(name, name, _roc_auc)
+    return Scoring("neg_brier_score", "neg_brier_score", _negative_brier_score)
+
+
+def _roc_auc(model: Any, X: Any, y: Array, sample_weight: Floats | None = None) -> float:
+    """scikit-learn's one-against-the-rest ROC AUC, over the classes that `y` has."""
+    present = np.unique(y)
+    if hasattr(model, "predict_proba") or not hasattr(model, "decision_function"):
+        values = class_shares(model, X, present)
+    else:
+        values = np.asarray(model.decision_function(X))
+        values = np.column_stack([-values, values]) if values.ndim == 1 else values
+        values = values @ (np.asarray(model.classes_)[:, None] == present)
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    # The two areas of two classes are equal, but a share near 1 has lost digits.
+    first = int(len(present) == len(getattr(model, "classes_", present)) == 2)
+    areas = [_area(values[:, at], y == present[at], weights) for at in range(first, len(present))]
+    return float(np.mean(areas))
+
+
+def _area(values: Floats, is_positive: Array, weights: Floats) -> float:
+    """The chance that a positive row has a higher value than a negative one. A tie counts half."""
+    ranks = np.unique(values, return_inverse=True)[1]
+    positive, negative = (np.bincount(ranks, weights * own) for own in (is_positive, ~is_positive))
+    return float(positive @ (negative.cumsum() - negative / 2) / (positive.sum() * negative.sum()))
+
+
+def _negative_brier_score(
+    model: Any, X: Any, y: Array, sample_weight: Floats | None = None
+) -> float:
+    """Half the squared error of the classes' shares, which for two classes is scikit-learn's."""
+    classes = np.union1d(y, model.classes_)
+    errors = np.square(class_shares(model, X, classes) - (y[:, None] == classes)).sum(axis=1)
+    return -float(np.average(errors, weights=sample_weight)) / 2
+
+
+def class_shares(model: Any, X: Any, classes: Array) -> Floats:
+    """Rows by `classes`: a classifier's probabilities, or 1 for the class that it predicts."""
+    if not (hasattr(model, "predict_proba") and hasattr(model, "classes_")):
+        return np.asarray(np.asarray(model.predict(X))[:, None] == classes, np.float64)
+    places = pd.Index(model.classes_).get_indexer(classes)
+    return np.asarray(np.where(places < 0, 0.0, np.asarray(model.predict_proba(X))[:, places]))
 
 
 def positive_class(target: Target) -> int:
