@@ -1,0 +1,243 @@
+"""A user's own boosted trees, from each library, as wrapper, embedded model and judge."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+import tamiz
+from tamiz import FeatureSelector
+from tamiz.criteria import Embedded, Wrapper
+from tamiz.data.validation import make_table
+from tamiz.models import registry
+from tamiz.models.fit import Trainer
+from tamiz.models.registry import named_model
+from tamiz.models.tags import innermost, steps_of
+from tamiz.utils.errors import InputError
+
+LIBRARIES = ["sklearn", "lightgbm", "xgboost", "catboost"]
+OUTSIDE = LIBRARIES[1:]
+N = 300
+
+
+def booster(library, task="Classifier", rounds=10, **options):
+    if library == "sklearn":
+        kind = {"Classifier": HistGradientBoostingClassifier}.get(
+            task, HistGradientBoostingRegressor
+        )
+        return kind(max_iter=rounds, learning_rate=0.3, **options)
+    stem = {"lightgbm": "LGBM", "xgboost": "XGB", "catboost": "CatBoost"}[library]
+    options["thread_count" if library == "catboost" else "n_jobs"] = 1
+    kind = getattr(pytest.importorskip(library), stem + task)
+    return kind(n_estimators=rounds, learning_rate=0.3, **options)
+
+
+def patients():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(N, 2)), columns=['noise "a"', "noise<b>"])
+    X["smoker [y/n]"] = rng.random(N) < 0.5
+    X["town: name"] = rng.choice(list("abcdef"), N)
+    X["noise, kind"] = rng.choice(list("uvwxyz"), N)
+    risk = 3 * X["smoker [y/n]"] + 2 * X["town: name"].isin(list("bdf")) + rng.normal(size=N) / 2
+    X.loc[::25, ["town: name", "noise<b>"]] = None
+    return X, risk
+
+
+def numbers():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(N, 4)), columns=list("abcd"))
+    return X, X["b"] * X["d"] + X["d"] + rng.normal(size=N) / 10
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_raw_table_with_text_labels(library, n_classes, capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, risk = patients()
+    y = np.array(["well", "ill", "grave"])[pd.qcut(risk, n_classes, labels=False)]
+    selector = FeatureSelector(Embedded(booster(library)), n_features=2).fit(X, y)
+    assert selector.get_feature_names_out().tolist() == ["smoker [y/n]", "town: name"]
+    assert np.mean(np.ravel(selector.estimator_.predict(selector.transform(X))) == y) > 0.7
+    wrapper = Wrapper(booster(library), "neg_log_loss", cv=2)
+    assert tamiz.score(wrapper, X, y, list(X)[2:4]) > tamiz.score(wrapper, X, y, list(X)[:2]) + 0.2
+    assert capfd.readouterr() == ("", "")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_as_the_judge(library):
+    X, risk = patients()
+    y, selector = np.where(risk > 2.5, "ill", "well"), FeatureSelector("info-gain", n_features=2)
+    assert tamiz.assess(selector, X, y, model=booster(library), cv=2).score > 0.75
+
+
+@pytest.mark.parametrize("library", ["sklearn", "lightgbm", "xgboost"])
+def test_categories_score_as_the_librarys_own(library):
+    X, y = patients()
+    X = X.set_axis(list("abcde"), axis=1)
+    options = {"xgboost": {"enable_categorical": True}, "lightgbm": {"verbose": -1}}
+    model = booster(library, "Regressor", **options.get(library, {}))
+    expected = cross_val_score(model, X.astype({"d": "category", "e": "category"}), y, cv=2)
+    folds = [(np.arange(150, N), np.arange(150)), (np.arange(150), np.arange(150, N))]
+    found = Trainer(booster(library, "Regressor"), make_table(X, y)).held_out(np.arange(5), folds)
+    assert_allclose(found, expected)
+
+
+def test_only_the_commonest_levels_stay_categories():
+    codes = np.concatenate([np.arange(400), np.tile(np.arange(100, 355), 3)])
+    X = pd.DataFrame({"code": pd.Categorical(codes)})
+    model = Trainer(booster("sklearn", "Regressor", 1), make_table(X, codes / 7)).fit([0])
+    is_missing = model[0].transform(X)["code"].isna()
+    assert is_missing.tolist() == ((codes < 100) | (codes >= 355)).tolist()
+
+
+@pytest.mark.parametrize(
+    ("library", "setting"),
+    [
+        ("sklearn", {"monotonic_cst": [0, 0, 0, -1]}),
+        ("sklearn", {"monotonic_cst": {"d": -1, "a": 1}}),
+        ("tree", {"monotonic_cst": [0, 0, 0, -1]}),
+        ("lightgbm", {"monotone_constraints": [0, 0, 0, -1]}),
+        ("lightgbm", {"mc": "0,0,0,-1"}),
+        ("xgboost", {"monotone_constraints": {"d": -1, "a": 1}}),
+        ("xgboost", {"monotone_constraints": "(0,0,0,-1)"}),
+        ("catboost", {"monotone_constraints": [0, 0, 0, -1]}),
+        ("catboost", {"monotone_constraints": "d:-1,0:1"}),
+    ],
+)
+def test_a_monotone_constraint_follows_its_column(library, setting):
+    X, y = numbers()
+    is_tree = library == "tree"
+    model = (
+        DecisionTreeRegressor(**setting) if is_tree else booster(library, "Regressor", **setting)
+    )
+    fitted = Trainer(model, make_table(X, y).select([1, 2, 3])).fit([0, 2])
+    grid = np.linspace(-2, 2, 20)
+    assert (np.diff(fitted.predict(pd.DataFrame({"b": 1.0, "d": grid}))) <= 1e-9).all()
+    assert np.ptp(fitted.predict(pd.DataFrame({"b": grid, "d": 1.0}))) > 0.05
+
+
+@pytest.mark.parametrize(
+    ("library", "setting"),
+    [
+        ("sklearn", {"interaction_cst": [{0, 1}, {2, 3}]}),
+        ("lightgbm", {"interaction_constraints": [[0, 1], [2, 3]]}),
+        ("lightgbm", {"interaction_constraints": "[0,1],[2,3]"}),
+        ("xgboost", {"interaction_constraints": [["a", "b"], ["c", "d"]]}),
+        ("xgboost", {"interaction_constraints": "[[0, 2]]"}),
+    ],
+)
+def test_an_interaction_constraint_follows_its_columns(library, setting):
+    X, y = numbers()
+    fitted = Trainer(booster(library, "Regressor", **setting), make_table(X, y)).fit([1, 3])
+    corners = fitted.predict(pd.DataFrame({"b": [1.0, 1, -1, -1], "d": [1.0, -1, 1, -1]}))
+    assert corners @ [1, -1, -1, 1] == pytest.approx(0, abs=1e-5)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("library", "setting"),
+    [
+        ("sklearn", {"categorical_features": ["code"]}),
+        ("sklearn", {"categorical_features": [False, False, True]}),
+        ("lightgbm", {"categorical_feature": [2]}),
+        ("xgboost", {"feature_types": ["q", "q", "c"]}),
+        ("catboost", {"cat_features": ["code"]}),
+        ("catboost", {"cat_features": [2]}),
+    ],
+)
+def test_declared_categories_follow_their_column(library, setting):
+    X = numbers()[0][["a", "b"]].assign(code=np.arange(N) % 8 * 10)
+    y = X["code"] % 20 + X["b"]
+    criterion = clone(Embedded(booster(library, "Regressor", **setting)))
+    selector = FeatureSelector(criterion, n_features=1).fit(X, y)
+    assert selector.estimator_[0].transform(X)["code"].dtype == "category"
+    assert selector.estimator_.score(X[["code"]], y) > 0.8
+    assert Trainer(criterion.estimator, make_table(X, y)).fit([1]).predict(X[["b"]]).shape == (N,)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [([1, 0], "has 2 entries, and X has 4"), ({"e": 1}, "column in the model's `monotonic_cst`")],
+)
+def test_a_setting_for_other_columns_is_refused(setting, message):
+    with pytest.raises(InputError, match=message):
+        Trainer(booster("sklearn", "Regressor", monotonic_cst=setting), make_table(*numbers()))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("library", OUTSIDE)
+@pytest.mark.parametrize("around", [None, "scaler", "search"])
+def test_early_stopping_uses_whole_groups_of_the_training_rows(library, around, monkeypatch):
+    X, risk = patients()
+    X["row"], groups = np.arange(N) + 0.5, np.arange(N) // 5
+    model = booster(library, rounds=500, early_stopping_rounds=2)
+    if around == "scaler":
+        model = make_pipeline(StandardScaler(), model)
+    elif around == "search":
+        model = GridSearchCV(model, {"learning_rate": [0.3]}, cv=2)
+    y, weights = np.where(risk > 2.5, "ill", "well"), np.arange(N) % 2 + 1
+    trainer = Trainer(model, make_table(X, y, groups=groups, sample_weight=weights))
+    asked, sample = [], trainer.sample
+    monkeypatch.setattr(trainer, "sample", lambda X, rows: asked.append(rows) or sample(X, rows))
+    fitted = trainer.fit(np.arange(6), np.arange(200))
+    held, train = asked
+    assert sorted([*held, *train]) == list(range(200))
+    assert not set(groups[held]) & set(groups[train])
+    assert trainer.score(fitted, np.arange(6), np.arange(200, N)) > 0.7
+    last = steps_of(fitted)[-1]
+    last = getattr(last, "estimator_", last)
+    last = innermost(getattr(last, "best_estimator_", last))[1]
+    assert getattr(last, "best_iteration" if library == "xgboost" else "best_iteration_") < 100
+
+
+def scores(model, X, y):
+    return Embedded(model, cv=2).bind(make_table(X, y)).feature_scores(tuple(range(X.shape[1])))
+
+
+@pytest.mark.parametrize("library", ["sklearn", "lightgbm", "xgboost"])
+def test_importances_are_shares_of_the_total_gain(library):
+    """Independent effects of variance 9/4 and 1, beside noise that takes most of the splits."""
+    X, y = patients()
+    found = scores(booster(library, "Regressor"), X, y)
+    assert_allclose(found[2:4], np.array([2.25, 1]) / 3.4, atol=0.08)
+    assert found.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_a_linear_booster_scores_squared_standardised_weights(n_classes):
+    X = numbers()[0] * [1, 100, 1, 1]
+    y = X["a"] - X["b"] / 50
+    y = pd.qcut(y, n_classes, labels=list("xyz")) if n_classes else y
+    model = booster("xgboost", "Classifier" if n_classes else "Regressor", 50, booster="gblinear")
+    found = scores(model, X, y)
+    assert found[1] / found[0] == pytest.approx(4, rel=0.3)
+    assert found[2:].max() < found[0] / 10
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_other_kinds_of_frame_and_a_global_output_format(library):
+    X, y = patients()
+    model = booster(library, "Regressor", 3)
+    expected = scores(model, X, y)
+    assert_allclose(scores(model, pytest.importorskip("polars").from_pandas(X), y), expected)
+    assert_allclose(scores(model, X.convert_dtypes(), y), expected)
+    with config_context(transform_output="polars"), warnings.catch_warnings(action="error"):
+        assert_allclose(scores(model, X, y), expected)
+        assert scores(model, X.iloc[:, :3], y).argmax() == 2
+
+
+def test_a_library_that_is_not_installed_is_named(monkeypatch):
+    monkeypatch.setattr(registry, "find_spec", lambda _: None)
+    with pytest.raises(InputError, match="pip install lightgbm"):
+        named_model("lightgbm", "regression")
