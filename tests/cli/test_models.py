@@ -4,7 +4,7 @@ import pytest
 
 from tamiz.models.registry import MODEL_NAMES
 
-FAST = {"knn", "naive-bayes", "lda", "qda", "logistic", "linear", "ridge"}
+FAST = {"knn", "naive-bayes", "lda", "qda", "logistic", "linear", "ridge", "boosting"}
 FEWER_TREES = {
     **dict.fromkeys(("forest", "lightgbm", "xgboost"), "n_estimators=5"),
     "boosting": "max_iter=5",

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.datasets import make_classification
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
@@ -42,20 +43,10 @@ def test_the_folds_scores_are_scikit_learns():
     assert_allclose([score for score, _ in found], expected)
 
 
-@pytest.mark.parametrize("weights", [None, np.arange(36) % 3 + 1.0])
-@pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize(
-    "model",
-    [
-        SVC(kernel="linear", tol=1e-8),
-        make_pipeline(StandardScaler(), SVC(kernel="linear", C=0.01, tol=1e-8)),
-        make_pipeline(StandardScaler(with_std=False), SVC(kernel="linear", tol=1e-8)),
-        make_pipeline(StandardScaler(), LogisticRegression(tol=1e-8)),
-    ],
-)
-def test_the_shortcuts_for_many_columns_change_nothing(model, n_classes, weights, monkeypatch):
-    X, y = data(36, 110, n_classes)
-    table, subset = make_table(X, y, sample_weight=weights), tuple(range(3, 110))
+def test_training_many_columns_on_an_array_changes_nothing(monkeypatch):
+    X, y = data(36, 110, 3)
+    table, subset = make_table(X, y, sample_weight=np.arange(36) % 3 + 1.0), tuple(range(3, 110))
+    model = make_pipeline(StandardScaler(), SVC(tol=1e-8))
 
     def answers():
         objective = Embedded(model, cv=2).bind(table)
@@ -85,6 +76,22 @@ def test_workers_and_pickling_change_nothing(model):
         objective = Embedded(model, cv=2).bind(table, context)
         parallel = objective.train_folds(subsets)
     assert_same_folds(parallel, pickle.loads(pickle.dumps(objective)).train_folds(subsets))
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_histogram_boosting_on_bins_scores_as_scikit_learns(n_classes):
+    X, y = data(160, 6, n_classes)
+    X["n1"] = pd.qcut(X["n1"], 4, labels=list("abcd"))
+    X.loc[::9, "n2"] = np.nan
+
+    def answers(kind):
+        objective = Embedded(kind(max_iter=4), "neg_log_loss", 2).bind(make_table(X, y))
+        subset = 0, 1, 2, 5
+        assert bool(objective._binned) == (kind is HistGradientBoostingClassifier)
+        return [(0, objective.feature_scores(subset)), *objective.train_folds([subset] * 2)]
+
+    refitted = answers(type("Own", (HistGradientBoostingClassifier,), {}))
+    assert_same_folds(answers(HistGradientBoostingClassifier), refitted)
 
 
 def test_folds_are_made_only_when_needed():

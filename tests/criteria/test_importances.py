@@ -4,21 +4,24 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn import config_context
 from sklearn import linear_model as lm
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import AdaBoostRegressor, RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import Normalizer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, SVR, LinearSVC
 from sklearn.utils.fixes import parse_version
 
-from tamiz.criteria import Embedded, importances
-from tamiz.criteria.importances import split_rows
+from tamiz.criteria import Embedded, Wrapper
+from tamiz.criteria.importances import wald
 from tamiz.data.validation import make_table
 from tamiz.models.registry import MODEL_NAMES, named_model
 from tamiz.utils.parallel import Context
@@ -112,7 +115,7 @@ def test_wide_least_squares_ranks_a_strong_column_first():
 
 
 def test_a_huge_fit_takes_the_curvature_as_diagonal(monkeypatch):
-    monkeypatch.setattr(importances, "_LARGEST_INVERSE", 2)
+    monkeypatch.setattr(wald, "_LARGEST_INVERSE", 2)
     _, Z, _, y = mixed()
     expected = lm.Ridge(2).fit(Z, y).coef_ ** 2 * (len(y) * Z.var(axis=0) + 2) / (len(y) * y.var())
     assert_allclose(scores(lm.Ridge(2), Z, y), expected)
@@ -206,13 +209,30 @@ def test_a_pipeline_that_mixes_columns_is_scored_by_permutation():
     assert objective.feature_scores(tuple(range(6)))[-1] < 0.05
 
 
-def test_the_held_out_rows_keep_groups_whole_and_every_class_in_training():
-    groups = np.arange(40) // 4
-    table = make_table(np.arange(40.0)[:, None], np.minimum(groups, 6) // 3, groups=groups)
-    train, held = split_rows(table, np.arange(4, 40), np.random.default_rng(0))
-    assert sorted([*train, *held]) == list(range(4, 40))
-    assert not set(groups[train]) & set(groups[held])
-    assert set(table.target.values[train]) == set(table.target.values[held]) == {0, 1, 2}
+@pytest.mark.parametrize("step", [Normalizer(), TfidfTransformer()])
+def test_a_column_counts_through_the_length_of_its_row(step):
+    Z = np.random.default_rng(0).random((300, 3))
+    objective = Embedded(make_pipeline(step, lm.Ridge())).bind(make_table(Z, Z[:, 0] / Z.sum(1)))
+    assert "shuffled" in objective.notes[0]
+
+
+def test_boosting_a_linear_model_is_scored_by_permutation():
+    _, Z, _, y = mixed()
+    found = scores(AdaBoostRegressor(lm.Ridge(), n_estimators=3), Z, y)
+    assert found[0] > 0.1 > found[-1]
+
+
+def test_pandas_sparse_columns_and_a_global_output_format_change_nothing():
+    _, Z, _, y = mixed()
+    model = make_pipeline(StandardScaler(with_mean=False), lm.Ridge(tol=1e-12))
+    frame, expected = pd.DataFrame(Z).add_prefix("n"), scores(model, Z, y)
+    thin = pd.SparseDtype(float, 0)
+    with config_context(transform_output="pandas"):
+        for X in frame, frame.astype(thin), frame.astype({"n1": thin}), sparse.csr_array(Z):
+            assert_allclose(scores(model, X, y), expected, rtol=1e-5)
+            for fast in True, False:
+                score = Wrapper(model, fast=fast).bind(make_table(X, y)).score((0, 1))
+                assert score == pytest.approx(cross_val_score(model, Z[:, :2], y).mean())
 
 
 @pytest.mark.parametrize("name", [name for name in MODEL_NAMES if name not in OPTIONAL])

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,13 @@ from numpy.testing import assert_allclose
 from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.datasets import make_classification
+from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from tamiz.data.folds import make_folds
@@ -88,6 +91,43 @@ def test_only_unseeded_models_get_the_seed_and_only_in_a_copy():
     assert seeded(model, 7)[0].random_state == 7
     assert model[0].random_state is None
     assert seeded(DecisionTreeClassifier(random_state=1), 7).random_state == 1
+
+
+@pytest.mark.parametrize("kind", [VotingClassifier, StackingClassifier])
+def test_a_committee_takes_weights_if_its_members_do(kind):
+    table = make_table(X, Y, sample_weight=WEIGHTS)
+    model = kind([("a", LogisticRegression()), ("b", DecisionTreeClassifier(max_depth=1))])
+    found = Trainer(model, table).fit([0, 1]).estimators_[0]
+    assert_allclose(found.coef_, LogisticRegression().fit(X[:, :2], Y, WEIGHTS).coef_)
+    with pytest.raises(InputError, match="no row weights"):
+        Trainer(model.set_params(b=KNeighborsClassifier()), table)
+
+
+@pytest.mark.parametrize("cv", [3, GroupKFold(3)])
+def test_an_inner_search_keeps_groups_whole(cv):
+    """Only the rows of its own group tell a row's class, so no neighbour can get it right."""
+    groups = np.tile(np.arange(20), 3)
+    table = make_table(groups[:, None] + X[:, :1] / 100, groups % 2, groups=groups)
+    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1]}, cv=cv)
+    fitted = Trainer(search, table).fit([0], np.flatnonzero(groups < 18))
+    assert fitted.best_score_ < 0.5
+    assert type(fitted.cv) is type(cv)
+
+
+def test_an_inner_splitter_gets_the_seed_in_a_copy():
+    search = GridSearchCV(Ridge(), {}, cv=KFold(shuffle=True))
+    assert seeded(make_pipeline(search), 7)[0].cv.random_state == 7
+    assert search.cv.random_state is None
+    assert seeded(GridSearchCV(Ridge(), {}, cv=KFold()), 7).cv.random_state is None
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_liblinear_gives_the_same_models_on_threads():
+    wide, y = make_classification(400, 40, random_state=0)
+    trainer = Trainer(LinearSVC(dual=True, max_iter=200), make_table(wide, y))
+    with ThreadPoolExecutor(4) as pool:
+        models = list(pool.map(trainer.fit, [np.arange(40)] * 12))
+    assert all((model.coef_ == models[0].coef_).all() for model in models)
 
 
 @pytest.mark.parametrize("task", ["classification", "regression"])

@@ -64,7 +64,7 @@ def numbers():
 def test_a_raw_table_with_text_labels(library, n_classes, capfd, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, risk = patients()
-    y = np.array(["well", "ill", "grave"])[pd.qcut(risk, n_classes, labels=False)]
+    y = np.array(["well", "ill", "grave"])[np.digitize(risk, [1, 4][: n_classes - 1])]
     selector = FeatureSelector(Embedded(booster(library)), n_features=2).fit(X, y)
     assert selector.get_feature_names_out().tolist() == ["smoker [y/n]", "town: name"]
     assert np.mean(np.ravel(selector.estimator_.predict(selector.transform(X))) == y) > 0.7
@@ -185,7 +185,7 @@ def test_early_stopping_uses_whole_groups_of_the_training_rows(library, around, 
     if around == "scaler":
         model = make_pipeline(StandardScaler(), model)
     elif around == "search":
-        model = GridSearchCV(model, {"learning_rate": [0.3]}, cv=2)
+        model = GridSearchCV(model, {"learning_rate": [0.3]}, scoring="accuracy", cv=2)
     y, weights = np.where(risk > 2.5, "ill", "well"), np.arange(N) % 2 + 1
     trainer = Trainer(model, make_table(X, y, groups=groups, sample_weight=weights))
     asked, sample = [], trainer.sample

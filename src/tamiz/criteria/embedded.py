@@ -1,124 +1,52 @@
-"""The embedded criterion: each column's worth is read from one trained model.
+"""The embedded criterion: each column's worth is read from one trained model."""
 
-The machine is the same, but one matrix product replaces libsvm's loops over the columns, and the
-columns are standardised once for all steps.
-"""
-
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from sklearn import config_context
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
 from sklearn.utils.parallel import Parallel, delayed
 
 from tamiz.criteria.base import Criterion
-from tamiz.criteria.importances import (
-    PERMUTATION,
-    Trained,
-    estimate_for,
-    multipliers,
-    permutation_scores,
-    predictor_of,
-    variances,
-)
+from tamiz.criteria.elimination.base import Declined
+from tamiz.criteria.elimination.fast import FastElimination, can_update
+from tamiz.criteria.embedded_boosting import BinnedBoosting
+from tamiz.criteria.importances.permutation import Permutation
+from tamiz.criteria.importances.registry import PERMUTATION, estimate_for
+from tamiz.criteria.importances.trained import Trained, predictor_of
+from tamiz.criteria.importances.wald import wald_merits
 from tamiz.data.folds import HoldsFolds, check_cv, make_folds
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
-from tamiz.engine.objective import Objective, Retraining, Subset
+from tamiz.engine.objective import Dropping, Objective, Retraining, Subset
 from tamiz.engine.tags import Tags
 from tamiz.engine.ties import beats
 from tamiz.models.fit import Trainer, model_name
 from tamiz.models.scoring import require_defined
-from tamiz.models.tags import HoldsModel, steps_of
+from tamiz.models.tags import HoldsModel
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.capture import Captured, capture_warnings, warn_again
 from tamiz.utils.cluster import cluster_for
 from tamiz.utils.errors import InputError
 from tamiz.utils.parallel import Context
 
-_ALL_ROWS = -1
-
-# Above this many columns a step takes shortcuts, whose models are not fit to hand to the user.
+# Above this many columns a step trains on an array, and its model is not fit to hand to the user.
 _MANY_COLUMNS = 100
-
-
-class GramSVM:
-    """Gives what `squared_weights` gives for ``SVC(kernel="linear")``, alone or behind a scaler."""
-
-    def __init__(self, trainer: Trainer, least_columns: int) -> None:
-        *self.scalers, machine = steps_of(trainer.estimator)
-        self.parameters = machine.get_params() | {"kernel": "precomputed"}
-        self.trainer = trainer
-        self.least_columns = least_columns
-        self.values = trainer.table.block()
-        self._moments: dict[int, Floats] = {}
-
-    @classmethod
-    def of(cls, trainer: Trainer, many_columns: int) -> Self | None:
-        """The shortcut for subsets of more than `many_columns`, where it gives the same answer."""
-        table, steps = trainer.table, steps_of(trainer.estimator)
-        least_columns = max(many_columns, table.n_rows) + 1
-        applies = (
-            [type(step) for step in steps] in ([SVC], [StandardScaler, SVC])
-            and steps[-1].kernel == "linear"
-            and steps[-1].probability is not True
-            and trainer.scoring.standard is not None
-            and table.n_columns >= least_columns
-            and not (table.is_sparse or table.has_gaps.any() or (table.n_levels > 2).any())
-        )
-        return cls(trainer, least_columns) if applies else None
-
-    def suits(self, columns: Ints) -> bool:
-        return len(columns) >= self.least_columns
-
-    def scores(self, columns: Ints) -> Floats:
-        return self._train(columns, np.arange(self.values.shape[1]), _ALL_ROWS)[2]
-
-    def in_fold(self, columns: Ints, fold: Fold, number: int) -> tuple[float, Floats]:
-        """The held-out score and the columns' scores. `number` is the fold's, for a cache."""
-        train, test = fold
-        machine, products, scores = self._train(columns, train, number)
-        return self.trainer.scoring(machine, *self.trainer.sample(products, test)), scores
-
-    def _train(self, columns: Ints, rows: Ints, number: int) -> tuple[Any, Floats, Floats]:
-        """The machine, all rows' inner products with the training rows, and the scores."""
-        is_first = number not in self._moments
-        if is_first:
-            self._moments[number] = self._standardisation(rows)
-        means, scales, spreads = self._moments[number][:, columns]
-        inputs = self.values[columns]
-        if self.scalers:
-            inputs -= means[:, None]
-            inputs /= scales[:, None]
-        products = (inputs.T @ inputs)[:, rows]
-        with config_context(skip_parameter_validation=not is_first):
-            machine = SVC(**self.parameters).fit(*self.trainer.sample(products, rows))
-        signed = multipliers(machine)
-        per_row = np.zeros((inputs.shape[1], len(signed)))
-        np.add.at(per_row, rows[machine.support_], signed.T)
-        return machine, products, np.square(inputs @ per_row).sum(axis=1) * spreads
-
-    def _standardisation(self, rows: Ints) -> Floats:
-        """Per column: what the scaler subtracts and divides by, and the variance after that."""
-        table = self.trainer.table
-        X, weights = self.values[:, rows].T, table.row_weights[rows]
-        means, scales = np.zeros(table.n_columns), np.ones(table.n_columns)
-        for scaler in self.scalers:
-            fitted = StandardScaler().fit(X, sample_weight=weights)
-            means = fitted.mean_ if scaler.with_mean else means
-            scales = fitted.scale_ if scaler.with_std else scales
-        return np.array([means, scales, variances(X, weights) / scales**2 * ~table.constant])
+# The updates reach the optimum. A solver whose scores are further from it than this share does not.
+_MOST_DISAGREEMENT = 0.25
+_ONE_COLUMN = Dropping()
+_UPDATED = "The model was updated from each step to the next, in place of being refitted."
 
 
 class _Training(NamedTuple):
-    """One training on all rows. `model` is None where it is unfit to hand to the user."""
+    """`model` is None where it is unfit to hand to the user."""
 
-    subset: Subset
+    columns: Ints
     model: Any
     scores: Floats
+    merits: Floats
 
 
 class EmbeddedObjective(Retraining):
@@ -131,60 +59,88 @@ class EmbeddedObjective(Retraining):
         self.notes = [f"The columns' scores are {how} ({model_name(trainer.estimator)})."]
         # The trainings likely to be asked for again: the latest, and the one whose size has done
         # best in the folds. Keeping every step's model could take far more memory than the table.
-        self._last = self._favourite = _Training((), None, np.empty(0))
+        nothing = np.empty(0)
+        self._last = self._favourite = _Training(np.arange(0), None, nothing, nothing)
         self._best_held_out = -np.inf
+        self._first_scores: Floats | None = None
+        # By fold, with None for all rows: the model that is being updated, if there can be one.
+        self._fast: dict[int | None, FastElimination | None] = {}
 
     def feature_scores(self, subset: Subset) -> Floats:
-        if training := self._recalled(subset):
-            return training.scores.copy()
         columns = np.array(subset, np.int64)
-        if self._gram and self._gram.suits(columns):
-            with self.trainer.naming_failures(columns):
-                model, scores = None, self._gram.scores(columns)
-        else:
-            trainer = self._trainer_for(columns)
-            model, scores = _train(trainer, columns, None, self.context)
-            # A permutation's model has not seen the held-out rows.
-            model = model if trainer is self.trainer and self.estimate else None
-        self._last = _Training(subset, model, scores)
-        return scores.copy()
+        return (self._recalled(columns) or self._refit(columns, _ONE_COLUMN)).scores.copy()
+
+    def scores_and_merits(self, columns: Ints, dropping: Dropping) -> tuple[Floats, Floats]:
+        # The first and the last training, which the user sees, are by the estimator's own solver.
+        is_between = dropping.count and len(columns) < self.trainer.table.n_columns
+        if is_between and (scores := self._updated(None, columns, dropping)) is not None:
+            self._last = _Training(columns, None, scores, scores)
+            return scores, scores
+        training = self._refit(columns, dropping)
+        return training.scores.copy(), training.merits.copy()
 
     def fit_model(self, subset: Subset) -> Any:
-        training = self._recalled(subset)
+        columns = np.array(subset, np.int64)
+        training = self._recalled(columns)
         if training and training.model is not None:
             return training.model
         with self.trainer.naming_failures(subset):
-            return self.trainer.fit(np.array(subset, np.int64))
+            return self.trainer.fit(columns)
 
     @property
     def n_folds(self) -> int:
         return len(self._folds)
 
-    def train_folds(self, subsets: Sequence[Subset]) -> list[tuple[float, Floats]]:
-        answers = self._in_folds(subsets)
-        held_out = float(np.mean([score for score, _ in answers]))
-        if np.isnan(held_out):
+    def train_folds(
+        self, subsets: Sequence[Subset | Ints], dropping: Dropping | None = None
+    ) -> list[tuple[float, Floats]]:
+        columns, dropping = [np.asarray(own, np.int64) for own in subsets], dropping or _ONE_COLUMN
+        answers = {}
+        for fold, own in enumerate(columns):
+            if (scores := self._updated(fold, own, dropping)) is not None:
+                fast = self._fast[fold]
+                if fast is not None and not math.isnan(score := fast.held_out()):
+                    answers[fold] = score, scores
+        if rest := {fold: own for fold, own in enumerate(columns) if fold not in answers}:
+            answers.update(zip(rest, self._refit_folds(rest, dropping), strict=True))
+        held_out = sum(score for score, _ in answers.values()) / len(answers)
+        if math.isnan(held_out):
             raise InputError(
                 f"The scoring {self.trainer.scoring.name!r} gave NaN in a fold, so it cannot "
                 "choose a size. Change `scoring` or `cv`, or give `n_features`."
             )
         if not beats(self._best_held_out, held_out):
             self._favourite, self._best_held_out = self._last, held_out
-        return answers
+        return [answers[fold] for fold in range(len(columns))]
 
-    def _recalled(self, subset: Subset) -> _Training | None:
-        return next((kept for kept in (self._last, self._favourite) if kept.subset == subset), None)
+    def _recalled(self, columns: Ints) -> _Training | None:
+        kept = self._last, self._favourite
+        return next((own for own in kept if np.array_equal(own.columns, columns)), None)
 
-    def _in_folds(self, subsets: Sequence[Subset]) -> list[tuple[float, Floats]]:
-        columns = [np.array(subset, np.int64) for subset in subsets]
-        gram, folds = self._gram, self._folds
-        if gram and all(map(gram.suits, columns)):
-            numbers = range(len(folds))
-            with self.trainer.naming_failures(columns[0]):
-                return self.context.map(lambda k: gram.in_fold(columns[k], folds[k], k), numbers)
+    def _refit(self, columns: Ints, dropping: Dropping) -> _Training:
+        """One training on all rows."""
+        trainer = self.trainer.quickest(columns) if len(columns) > _MANY_COLUMNS else self.trainer
+        if self._binned:
+            scores = self._binned.scores(columns)
+            training = _Training(columns, None, scores, scores)
+        else:
+            training = _train(trainer, columns, None, dropping, self.context)
+        # A permutation's model has not seen the held-out rows.
+        is_final = trainer is self.trainer and self.estimate
+        self._last = training if is_final else training._replace(model=None)
+        if len(columns) == trainer.table.n_columns:
+            self._first_scores = training.scores
+        return self._last
+
+    def _refit_folds(
+        self, by_fold: dict[int, Ints], dropping: Dropping
+    ) -> list[tuple[float, Floats]]:
+        if binned := self._binned:
+            folds = self._folds
+            return self.context.map(lambda k: binned.in_fold(by_fold[k], folds[k], k), by_fold)
         tasks = (
-            (self.trainer.quickest(each), each, fold, self.context)
-            for each, fold in zip(columns, folds, strict=True)
+            (self.trainer.quickest(columns), columns, self._folds[fold], dropping, self.context)
+            for fold, columns in by_fold.items()
         )
         if (cluster := cluster_for(self.context.n_jobs)) is not None:
             answers = list(cluster.map(_in_fold, tasks, self.context.poll))
@@ -192,7 +148,41 @@ class EmbeddedObjective(Retraining):
             # Processes, not threads: libsvm and liblinear keep one random generator per process.
             answers = Parallel(self.context.n_jobs)(delayed(_in_fold)(*task) for task in tasks)
         warn_again(list(dict.fromkeys(warning for *_, captured in answers for warning in captured)))
-        return [(held_out, scores) for held_out, scores, _ in answers]
+        return [(held_out, merits) for held_out, merits, _ in answers]
+
+    def _updated(self, fold: int | None, columns: Ints, dropping: Dropping) -> Floats | None:
+        """The scores from an update of these rows' last model; None if it must be refitted."""
+        if fold not in self._fast:
+            self._fast[fold] = self._start_updates(fold, dropping)
+        if (fast := self._fast[fold]) is not None and (fast.drops_several or dropping.is_single):
+            with suppress(Declined):
+                return fast.scores(columns)
+            self._fast[fold] = None
+        return None
+
+    def _start_updates(self, fold: int | None, dropping: Dropping) -> FastElimination | None:
+        if not can_update(self.trainer, dropping, 0 if fold is None else self.n_folds):
+            return None
+        if fold is not None:
+            if None not in self._fast:
+                self._fast[None] = self._start_updates(None, dropping)
+            is_trusted = _UPDATED in self.notes
+            return FastElimination.of(self.trainer, self._folds[fold]) if is_trusted else None
+        everything = np.arange(self.trainer.table.n_columns)
+        refitted = self._first_scores
+        if refitted is None:
+            refitted = self._refit(everything, _ONE_COLUMN).scores
+        with suppress(Declined):
+            fast = FastElimination(self.trainer, None)
+            error = np.linalg.norm(fast.scores(everything) - refitted)
+            if error <= _MOST_DISAGREEMENT * np.linalg.norm(refitted):
+                self.notes = [*self.notes, _UPDATED]
+                return fast
+        return None
+
+    @cached_property
+    def _binned(self) -> BinnedBoosting | None:
+        return BinnedBoosting.of(self.trainer, self.context.poll)
 
     @cached_property
     def _folds(self) -> list[Fold]:
@@ -201,36 +191,35 @@ class EmbeddedObjective(Retraining):
         require_defined(trainer.scoring, trainer.table.target, folds)
         return folds
 
-    @cached_property
-    def _gram(self) -> GramSVM | None:
-        return GramSVM.of(self.trainer, _MANY_COLUMNS)
-
-    def _trainer_for(self, columns: Ints) -> Trainer:
-        return self.trainer.quickest(columns) if len(columns) > _MANY_COLUMNS else self.trainer
-
 
 def _in_fold(
-    trainer: Trainer, columns: Ints, fold: Fold, context: Context
+    trainer: Trainer, columns: Ints, fold: Fold, dropping: Dropping, context: Context
 ) -> tuple[float, Floats, Captured]:
     context.poll()
     with capture_warnings() as captured, trainer.naming_failures(columns):
-        model, scores = _train(trainer, columns, fold[0], context)
-        return trainer.score(model, columns, fold[1]), scores, captured
+        training = _train(trainer, columns, fold[0], dropping, context)
+        return trainer.score(training.model, columns, fold[1]), training.merits, captured
 
 
 def _train(
-    trainer: Trainer, columns: Ints, rows: Ints | None, context: Context
-) -> tuple[Any, Floats]:
-    """One training on some rows or on all: the model, and the columns' scores."""
+    trainer: Trainer, columns: Ints, rows: Ints | None, dropping: Dropping, context: Context
+) -> _Training:
+    """One training on some rows, or on all."""
     estimate, table = estimate_for(predictor_of(trainer.estimator)), trainer.table
+    units = columns if dropping.units is None else dropping.units[columns]
     with trainer.naming_failures(columns):
         if estimate is None:
-            model, scores = permutation_scores(trainer, columns, rows, context)
+            permutation = Permutation(trainer, columns, rows, context)
+            model, scores = permutation.model, permutation.scores()
+            merits = scores if dropping.is_single else permutation.merits(scores, units, dropping)
         else:
             model = trainer.fit(columns, rows)
-            X, y, weights = trainer.sample(table.original(columns), rows)
-            scores = estimate.scores(Trained(model, X, y, weights), context)
-    return model, np.where(table.constant[columns], 0.0, scores)
+            trained = Trained(model, *trainer.sample(table.original(columns), rows))
+            merits = scores = estimate.scores(trained, context)
+            if estimate.cost and not dropping.is_single:
+                merits = wald_merits(estimate.cost, trained, units, dropping, context)
+    scores, merits = np.where(table.constant[columns], 0.0, [scores, merits])
+    return _Training(columns, model, scores, merits)
 
 
 class Embedded(HoldsFolds, HoldsModel, Criterion):
@@ -238,16 +227,26 @@ class Embedded(HoldsFolds, HoldsModel, Criterion):
 
     The estimate suits the model: squared weights for a linear SVM, the change in the kernel
     objective for other SVMs, Wald's estimate for least squares and logistic regression,
-    importances for trees, and permutation on held-out rows for any other model.
+    total gain for trees and boosted trees, and permutation on held-out rows for any other model.
 
     Parameters
     ----------
     estimator : scikit-learn estimator
         A classifier, a regressor, or a pipeline that ends in one. It is copied, never changed.
     scoring : str, scorer or None
-        For choosing a size, and for permutation. None is accuracy, or R2 for a numeric target.
+        For choosing a size, and for permutation. None is as in `Wrapper`.
     cv : int, splitter or iterable
         The folds in which ``"eliminate"`` chooses a size, when it is not given one.
+
+    See Also
+    --------
+    Wrapper : Retrains the model for every candidate subset.
+    tamiz.searches.Eliminate : The default search.
+
+    References
+    ----------
+    Guyon, Weston, Barnhill and Vapnik (2002). Gene selection for cancer classification using
+    support vector machines. Machine Learning 46.
 
     Examples
     --------

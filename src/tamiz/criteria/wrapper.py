@@ -38,10 +38,18 @@ class Wrapper(HoldsFolds, HoldsModel, Criterion):
         A count gives scikit-learn's usual folds, and grouped ones when `fit` gets `groups`.
     fast : bool, default=True
         Whether to use a compiled kernel in place of refitting, where one gives the same scores:
-        for k-NN, Gaussian naive Bayes, LDA, QDA, and linear, ridge and logistic regression,
-        alone or behind a `StandardScaler`. The result's notes say which path ran, and why.
+        for k-NN, naive Bayes, LDA, QDA, and linear, ridge and logistic regression, alone or behind
+        a `StandardScaler`, and for histogram boosting. The result's notes say which path ran.
     error_score : "raise" or numpy.nan, default="raise"
         Whether a model that fails on a subset is an error, or a warning and a score of NaN.
+
+    See Also
+    --------
+    Embedded : Reads each column's worth from one trained model, which is much quicker.
+
+    References
+    ----------
+    Kohavi and John (1997). Wrappers for feature subset selection. Artificial Intelligence 97.
 
     Examples
     --------

@@ -117,6 +117,30 @@ class Objective(ABC):
         return None
 
 
+@dataclass(frozen=True, eq=False)
+class Dropping:
+    """What a search is about to drop, on the strength of one set of column scores.
+
+    Attributes
+    ----------
+    count : int
+        The most columns that will go, unless the last is in a group.
+    keep : tuple of int
+        The columns that cannot go.
+    units : ndarray or None
+        For each column of the table, the first column of its group; None if there is no group.
+    """
+
+    count: int = 1
+    keep: Subset = ()
+    units: Ints | None = None
+
+    @property
+    def is_single(self) -> bool:
+        """Whether no two columns go together."""
+        return self.count <= 1 and self.units is None
+
+
 class Ranking(Objective):
     """One score per column, and `J` is their sum.
 
@@ -135,6 +159,15 @@ class Ranking(Objective):
     @abstractmethod
     def feature_scores(self, subset: Subset) -> Floats:
         """The score of each column of a subset. Only an embedded one depends on the others."""
+
+    def scores_and_merits(self, columns: Ints, dropping: Dropping) -> tuple[Floats, Floats]:
+        """`feature_scores` of some ascending columns, and the merits by which to drop them.
+
+        The merits are the scores, unless each score assumes that the other columns stay: two
+        columns that replace each other then both score low, and one of them has a high merit.
+        """
+        scores = self.feature_scores(tuple(columns.tolist()))
+        return scores, scores
 
     def p_values(self, decide: Decision | None = None) -> Floats | None:
         """For each column of the table, the chance of a score as high if it told nothing.
@@ -161,5 +194,7 @@ class Retraining(Ranking):
         """The number of folds in which `eliminate` can choose a size."""
 
     @abstractmethod
-    def train_folds(self, subsets: Sequence[Subset]) -> list[tuple[float, Floats]]:
-        """Train once in each fold, on its own subset: the held-out score and the column scores."""
+    def train_folds(
+        self, subsets: Sequence[Subset | Ints], dropping: Dropping | None = None
+    ) -> list[tuple[float, Floats]]:
+        """Train once in each fold, on its own subset: the held-out score, and the merits."""

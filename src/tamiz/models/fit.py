@@ -12,9 +12,9 @@ from sklearn import config_context
 from sklearn.dummy import DummyRegressor
 
 from tamiz.data.frames import has_single_precision, is_frame, take_rows
-from tamiz.data.rows import Fold
+from tamiz.data.rows import Fold, Rows
 from tamiz.data.table import Columns, Table
-from tamiz.models.inner_folds import early_stopping_rows, inner_folds
+from tamiz.models.inner_folds import early_stopping_split, inner_folds
 from tamiz.models.labels import CodedLabels
 from tamiz.models.libraries import Validation, library_of
 from tamiz.models.preparation import Preparation, behind, needs_class_codes
@@ -78,15 +78,22 @@ class Trainer:
 
     def fit_to(self, columns: Columns, X: Any, y: Array, weights: Floats | None) -> Any:
         """A new model, trained on any sample of these columns, whose rows count as independent."""
-        return self._fit_sample(columns, (X, y, weights), None, None)
+        if not self._stops_early:
+            return self._fit_sample(columns, (X, y, weights), None, None)
+        strata = np.unique(y, return_inverse=True)[1] * self.table.target.is_classification
+        train, held = (
+            (take_rows(X, own), y[own], None if weights is None else weights[own])
+            for own in early_stopping_split(Rows(len(y)), np.arange(len(y)), strata, self.seed)
+        )
+        return self._fit_sample(columns, train, None, Validation(*held))
 
     def _fit(self, columns: Columns, X: Any, rows: Ints | None) -> Any:
-        held = None
-        if self._stops_early:
-            rows, held_rows = early_stopping_rows(self.table, rows, self.seed)
-            held = Validation(*self.sample(X, held_rows))
-        every = np.arange(self.table.n_rows) if rows is None else rows
-        return self._fit_sample(columns, self.sample(X, rows), every, held)
+        table, every = self.table, np.arange(self.table.n_rows) if rows is None else rows
+        if not self._stops_early:
+            return self._fit_sample(columns, self.sample(X, rows), every, None)
+        train, held = early_stopping_split(table.rows, every, table.target.strata, self.seed)
+        validation = Validation(*self.sample(X, held))
+        return self._fit_sample(columns, self.sample(X, train), train, validation)
 
     def _fit_sample(
         self, columns: Columns, sample: Sample, rows: Ints | None, held: Validation | None
@@ -103,7 +110,7 @@ class Trainer:
             held = held and replace(held, y=np.searchsorted(classes, held.y))
         model = self.preparation.for_inputs(owners)
         keywords = {} if held is None else _validation_keywords(model, (X, y, weights), held)
-        with inner_folds(model, self.table, rows, self.seed):
+        with inner_folds(model, self.table, rows):
             fit_weighted(model, X, y, weights, **keywords)
         return behind(preparer, model if classes is None else CodedLabels.around(model, classes))
 

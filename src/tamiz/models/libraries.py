@@ -6,6 +6,7 @@ None of them is imported here: a model is recognised by its class.
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
@@ -237,10 +238,9 @@ class _CatBoost(Library):
         return any(parameters.get(name) for name in names)
 
     def validation_keywords(self, model: Any, held: Validation) -> dict[str, Any]:
-        from catboost import Pool
-
         categories = list(model.get_params().get("cat_features", ()))
-        return {"eval_set": Pool(held.X, held.y, cat_features=categories, weight=held.weights)}
+        pool = import_module("catboost").Pool
+        return {"eval_set": pool(held.X, held.y, cat_features=categories, weight=held.weights)}
 
     def total_gains(self, model: Any) -> Floats:
         # CatBoost keeps no gains. This sums the weighted squared change in the leaves' values over

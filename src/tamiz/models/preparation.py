@@ -62,6 +62,8 @@ class Preparation:
             declared = self._settings.categorical[table.positions]
             ordered = self._settings.ordered[table.positions] & (table.n_levels <= 2)
             self.native = (declared | table.nominal & (kinds != "b") & ~ordered) & ~table.identifier
+        if is_a(model, "MixedNB", library="tamiz") and not front:
+            self.native, self.most_levels = table.nominal & ~table.identifier, table.n_rows
         needed = _not_numbers(table, kinds) | (table.has_gaps & (not self.keep_gaps)) | self.native
         needed |= table.is_sparse and not self.keep_sparse
         if any((rules := library_of(part)) and rules.is_outside for part in parts_of(estimator)):
@@ -73,10 +75,9 @@ class Preparation:
         index = columns if isinstance(columns, slice) else np.asarray(columns)
         if not self.needed[index].any():
             return None
-        if self.library and (native := self.native[index]).any():
-            return CategoryPreparer.of_native(
-                self.table, columns, native, self.most_levels, self.library.labels_missing_category
-            )
+        if (native := self.native[index]).any():
+            labels = bool(self.library and self.library.labels_missing_category)
+            return CategoryPreparer.of_native(self.table, columns, native, self.most_levels, labels)
         options = {"keep_gaps": self.keep_gaps, "keep_sparse": self.keep_sparse}
         return Preparer.of(self.table, columns, **options)
 

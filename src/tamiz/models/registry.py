@@ -30,7 +30,7 @@ _LINEAR, _DISCRIMINANT = "sklearn.linear_model", "sklearn.discriminant_analysis"
 _SPARSE_LOGISTIC = "tamiz.models.lasso.LogisticElasticNetCV"
 _MODELS = {
     "knn": _pair("sklearn.neighbors.KNeighbors"),
-    "naive-bayes": _Named("sklearn.naive_bayes.GaussianNB", None),
+    "naive-bayes": _Named("tamiz.models.naive_bayes.MixedNB", None, is_scaled=False),
     "lda": _Named(f"{_DISCRIMINANT}.LinearDiscriminantAnalysis", None, is_scaled=False),
     # An indicator is often constant within a class, which QDA refuses unless it is regularised.
     "qda": _Named(f"{_DISCRIMINANT}.QuadraticDiscriminantAnalysis", None, {"reg_param": 0.01}),
@@ -70,10 +70,10 @@ def model_classes(name: str) -> dict[str, str | None]:
 
 
 def named_model(name: str, task: str, seed: int = 0) -> Any:
-    """An estimator for the task, behind a `StandardScaler` unless it is LDA or boosted trees.
+    """An estimator for the task, behind a `StandardScaler` unless scale makes no difference to it.
 
     scikit-learn's plain trees round to single precision, which loses a small spread around a large
-    value, and naive Bayes smooths every variance by a share of the largest.
+    value.
     """
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler

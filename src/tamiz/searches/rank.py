@@ -8,11 +8,11 @@ import numpy as np
 from tamiz.engine.archive import Trace
 from tamiz.engine.context import FitContext
 from tamiz.engine.evaluator import nan_warnings
-from tamiz.engine.objective import Objective, Ranking
+from tamiz.engine.objective import Dropping, Objective, Ranking
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.tags import Tags
-from tamiz.engine.ties import descending
+from tamiz.engine.ties import beats, descending
 from tamiz.searches.base import BaseSearch
 from tamiz.stats.corrections import CORRECTIONS, adjusted
 from tamiz.utils.arrays import Bools, Floats, Ints
@@ -20,6 +20,10 @@ from tamiz.utils.errors import InputError, check_choice, check_number
 
 DEFAULT_ALPHA = 0.05
 _SIZES_ALWAYS_SHOWN = 100
+_IN_TURN = (
+    "A column was kept over one with a higher score. Each score assumes that all other columns "
+    "stay, so the columns were ranked by their worth once the weaker ones have gone."
+)
 
 
 class Rank(BaseSearch):
@@ -28,6 +32,10 @@ class Rank(BaseSearch):
     With neither a size nor a test, it keeps the scores above zero; for F, correlation and
     chi-squared, the columns significant at a false discovery rate of 0.05. A size or a range
     overrules a test that passes too many or too few.
+
+    Wald's estimates and permutation give two columns that replace each other low scores. With
+    those, the columns are ranked, and held to `threshold`, by what each is worth once the weaker
+    ones have gone, so that one of the two stays.
 
     Parameters
     ----------
@@ -70,11 +78,12 @@ class Rank(BaseSearch):
         self, objective: Objective, tags: Tags, space: SearchSpace, context: FitContext
     ) -> Outcome:
         ranking = cast(Ranking, objective)
-        scores = ranking.feature_scores(space.everything)
+        dropping = Dropping(space.n_columns, space.keep, space.unit_of if space.groups else None)
+        scores, merits = ranking.scores_and_merits(np.arange(space.n_columns), dropping)
         passing = np.zeros(space.n_columns, bool)
         with context.until_stopped():  # a permutation test may take long
-            passing[space.unit_of[self._passes(ranking, space, scores)]] = True
-        order = space.units[descending(space.unit_means(scores)[space.units])]
+            passing[space.unit_of[self._passes(ranking, space, merits)]] = True
+        order = space.units[descending(space.unit_means(merits)[space.units])]
         order = order[np.argsort(~passing[order], kind="stable")]
         n_passing = int(passing[order].sum())
         if space.can_complete(len(space.keep), space.cost(space.keep), order[:n_passing]):
@@ -82,10 +91,12 @@ class Rank(BaseSearch):
         else:
             chosen = space.fill(order, space.min_size)
         order = np.concatenate([chosen, order[~np.isin(order, chosen)]])
+        is_plain = merits is scores or np.array_equal(merits, scores)
         return replace(
             _ranked(space, order, len(chosen), scores),
             p_values=ranking.test() if tags.has_p_values else None,
             stop_reason=context.stop_reason,
+            notes=() if is_plain or _agree(scores, space, chosen) else (_IN_TURN,),
         )
 
     def _passes(self, objective: Ranking, space: SearchSpace, scores: Floats) -> Bools:
@@ -112,6 +123,12 @@ class Rank(BaseSearch):
         if self.alpha is not None:
             check_number("alpha", self.alpha, high=1)
         check_choice("correction", self.correction, CORRECTIONS)
+
+
+def _agree(scores: Floats, space: SearchSpace, chosen: Ints) -> bool:
+    """Whether no unit that was left out scores higher than a chosen one."""
+    means, others = space.unit_means(scores), np.setdiff1d(space.units, chosen)
+    return not beats(means[others].max(initial=-np.inf), means[chosen].min(initial=np.inf))
 
 
 def _ranked(space: SearchSpace, order: Ints, n_chosen: int, scores: Floats) -> Outcome:

@@ -1,0 +1,1 @@
+"""Linear models that are updated, not refitted, as an elimination drops their columns."""
