@@ -1,6 +1,7 @@
 """The commands and their flags. The work is in `tamiz.cli.commands`, imported when one runs."""
 
 import atexit
+import errno
 import gc
 import sys
 from typing import Annotated, Any, NoReturn
@@ -27,7 +28,7 @@ from tamiz.cli.options import (
     out,
     with_groups,
 )
-from tamiz.cli.screen import say
+from tamiz.cli.screen import discard, say
 from tamiz.utils.errors import InputError
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -218,6 +219,7 @@ def main() -> NoReturn:
     atexit.register(gc.freeze)  # a last search for garbage takes a quarter of a short command
     try:
         status = app(prog_name="tamiz", standalone_mode=False)
+        sys.stdout.flush()
     except _UsageError as error:
         command = error.ctx.command_path if error.ctx else "tamiz"
         say(f"Error: {error.format_message()} See '{command} --help'.")
@@ -228,6 +230,14 @@ def main() -> NoReturn:
     except MemoryError:
         say("Error: memory ran out. Use fewer rows or columns, or --shortlist.")
         status = BAD_INPUT
-    except (KeyboardInterrupt, typer.Abort):
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        discard(sys.stdout)
+        say(f"Error: {error.strerror}.")
+        status = BAD_INPUT
+    except (KeyboardInterrupt, typer.Abort) as stop:
+        if isinstance(stop.__cause__, EOFError):  # Typer takes any for the end of a prompt's input
+            raise stop.__cause__ from None
         status = INTERRUPTED
     sys.exit(status or 0)

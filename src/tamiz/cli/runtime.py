@@ -1,21 +1,18 @@
 """What surrounds every command's work: warnings, the compiling notice, workers and a cluster."""
 
 import logging
-import signal
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from multiprocessing import resource_tracker
-from typing import Any
 
 import joblib
-from joblib.parallel import LokyBackend
 
 from tamiz.cli.options import Running
 from tamiz.cli.screen import Screen, say
 from tamiz.utils.errors import ClusterError, InputError, TamizWarning, warn
 from tamiz.utils.jit import on_compile
+from tamiz.utils.workers import CommandWorkers
 
 _SECONDS_TO_ANSWER = 5
 _UNUSED = (
@@ -25,33 +22,18 @@ _UNUSED = (
 _COMPILING = "Compiling this method's kernels. That can take half a minute, on its first run only."
 
 
-class _Shielded(LokyBackend):  # type: ignore[misc]
-    """Workers start when a task is submitted, and inherit the signals that are blocked then."""
-
-    def submit(self, *args: Any, **kwargs: Any) -> Any:
-        resource_tracker.ensure_running()  # or its start would lift the block
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            return super().submit(*args, **kwargs)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
-
-def shield_workers() -> None:
-    if hasattr(signal, "pthread_sigmask"):
-        joblib.register_parallel_backend("loky", _Shielded)
-
-
 @contextmanager
 def command_screen(running: Running) -> Iterator[Screen]:
+    """Set up a command's warnings and workers, and yield the screen for its result."""
     screen, say_once = Screen(running.json), cache(say)
-    shield_workers()
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings(action="always", category=TamizWarning))
         warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
         if not running.quiet:
             stack.enter_context(on_compile(lambda: say_once(_COMPILING)))
-        if running.scheduler is not None:
+        if running.scheduler is None:
+            stack.enter_context(joblib.parallel_config(backend=CommandWorkers()))
+        else:
             stack.enter_context(on_cluster(running.scheduler))
         try:
             yield screen

@@ -1,5 +1,6 @@
 """Standard output, as tables or as one JSON object; and single lines on standard error."""
 
+import io
 import json
 import math
 import os
@@ -12,6 +13,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from tamiz.cli.flags import with_flags
+from tamiz.utils.errors import InputError
 
 # A file or a pipe has no edge at which to wrap.
 _UNWRAPPED = 100_000
@@ -24,8 +26,17 @@ class Screen:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.data: dict[str, Any] = {}
-        self._console = Console(width=None if sys.stdout.isatty() else _UNWRAPPED, highlight=False)
+        # Rich only lays the text out, since any write of its own could fail.
+        terminal = Console()
+        self._encoding = terminal.encoding
+        self._console = Console(
+            file=io.StringIO(),
+            force_terminal=terminal.is_terminal,
+            width=terminal.width if sys.stdout.isatty() else _UNWRAPPED,
+            highlight=False,
+        )
         self._is_blank = True
+        self._failure: OSError | None = None
 
     @property
     def width(self) -> int:
@@ -62,10 +73,16 @@ class Screen:
         self._print(title, _text(f"  {line}"))
 
     def finish(self) -> None:
+        """Print the JSON. A failure to print is reported only now, when the files are written."""
         if self.as_json and self.data:
             if "notes" in self.data:
                 self.data["notes"] = list(map(with_flags, self.data["notes"]))
-            _write(json.dumps(_as_json(self.data), indent=2, allow_nan=False), sys.stdout)
+            self._send(json.dumps(_as_json(self.data), indent=2, allow_nan=False))
+        if self._failure is not None and not isinstance(self._failure, BrokenPipeError):
+            raise InputError(f"Cannot write to standard output: {self._failure.strerror}.")
+
+    def _send(self, text: str) -> None:
+        self._failure = self._failure or _write(text, sys.stdout)
 
     def _print(self, title: str, body: Table | Text, footer: str = "") -> None:
         if self.as_json:
@@ -80,11 +97,11 @@ class Screen:
                 self._console.print(_text(f"  {footer}"))
         self._is_blank = False
         text = "\n".join(line.rstrip() for line in captured.get().splitlines())
-        encoding = self._console.encoding
-        _write(text.encode(encoding, "backslashreplace").decode(encoding), sys.stdout)
+        self._send(text.encode(self._encoding, "backslashreplace").decode(self._encoding))
 
 
 def say(line: str) -> None:
+    """Print a message on standard error, with flags in place of parameters."""
     _write(_printable(with_flags(" ".join(line.splitlines()))), sys.stderr)
 
 
@@ -92,12 +109,19 @@ def number(value: float, style: str = ".4g") -> str:
     return "" if math.isnan(value) else format(value, style)
 
 
-def _write(text: str, stream: TextIO) -> None:
-    """A reader that leaves early, as `head` does, must not stop the files from being written."""
+def discard(stream: TextIO) -> None:
+    """Send what a broken stream still holds or gets nowhere, so that Python can exit quietly."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _write(text: str, stream: TextIO) -> OSError | None:
+    """Print, and return any error: a full disk or `head` must not stop the command's files."""
     try:
         print(text, file=stream, flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    except OSError as error:
+        discard(stream)
+        return error
+    return None
 
 
 def _text(value: object) -> Text:
