@@ -21,6 +21,7 @@ SEARCHES = [
     "sfs", "sbs", "sffs", "sbfs", "plus-l-minus-r", "best-first", "exhaustive", "branch-and-bound",
     searches.Annealing(200), searches.Genetic(10, 5),
 ]  # fmt: skip
+MOST_VERIFIED = 6  # the stored scores that a short search computes again on resuming
 every_search = pytest.mark.parametrize("search", SEARCHES, ids=str)
 
 
@@ -68,15 +69,17 @@ def test_a_resumed_search_ends_as_an_unbroken_one(search, tmp_path):
     steps = whole.trace.columns.drop(["n_evaluations"] if search == "exhaustive" else [])
     assert resumed.trace[steps].equals(whole.trace[steps])
     assert resumed.n_evaluations == whole.n_evaluations
-    assert len(table.asked) <= whole.n_evaluations + 3
+    assert len(table.asked) <= whole.n_evaluations + 3 + 2 * MOST_VERIFIED
 
 
 def test_an_unseeded_search_resumes_with_its_first_seed(tmp_path):
     table, path = ScoreTable.random(9, 1), tmp_path / "search.ckpt"
-    table.fit(searches.Annealing(200), 4, checkpoint=path)
+    first = table.fit(searches.Annealing(200), 4, checkpoint=path)
     table.asked.clear()
-    table.fit(searches.Annealing(200), 4, checkpoint=path)
-    assert table.asked == []
+    written = path.read_bytes()
+    assert table.fit(searches.Annealing(200), 4, checkpoint=path).trace.equals(first.trace)
+    assert path.read_bytes() == written
+    assert len(table.asked) <= MOST_VERIFIED
 
 
 @pytest.mark.parametrize(
@@ -121,7 +124,9 @@ print(found.result_.n_evaluations - len(calls))
 def test_a_killed_process_loses_no_score(tmp_path):
     command = [sys.executable, "-c", KILLED, tmp_path / "search.ckpt"]
     assert subprocess.run([*command, "30"]).returncode == 9
-    assert subprocess.run([*command, "0"], capture_output=True, text=True).stdout == "29\n"
+    assert len(command[-1].read_text().splitlines()) == 1 + 29
+    spared = int(subprocess.run([*command, "0"], capture_output=True, text=True).stdout)
+    assert 29 - MOST_VERIFIED <= spared < 29
 
 
 def with_header(**changes):
@@ -141,6 +146,8 @@ def with_header(**changes):
         ({}, with_header(version=2), "format version 2.*Upgrade"),
         ({}, lambda text: "age,weight\n3,4\n", "not a tamiz checkpoint"),
         ({}, lambda text: "notes without a line end", "not a tamiz checkpoint"),
+        ({}, lambda text: "[" * 100_000 + "\n", "not a tamiz checkpoint"),
+        ({}, lambda text: text.replace("\n", "\n" + "[" * 100_000 + "\n", 1), "damaged at line 2"),
         ({}, lambda text: text.replace('"keys"', "keys", 1), "damaged at line 2"),
     ],
 )
@@ -240,6 +247,21 @@ def test_a_search_stopped_in_its_first_step_keeps_the_best_columns_that_it_score
     alone = np.abs(np.corrcoef(X[:, :24].T, y)[-1, :-1])  # the last evaluation scores the result
     assert set(result.best.features) == set(np.argsort(alone)[-3:])
     assert "scores of its last step" in result.notes[-1]
+
+
+@pytest.mark.parametrize("direction", ["forward", "backward"])
+@pytest.mark.parametrize("most", [15, 30])
+def test_a_generalised_search_stopped_in_its_first_step_uses_its_scores(direction, most):
+    table, worth = ScoreTable.random(9, 0), [1, 2, 3, 9, 4, 8, 5, 7, 6]
+    table.scores.update({own: float(sum(worth[at] for at in own)) for own in table.scores if own})
+    size = 3 if direction == "forward" else 6
+    result = table.fit(searches.Sequential(direction, step=2), size, max_evaluations=most)
+    in_step = max((own for own in table.asked if len(own) in (2, 7)), key=table)
+    smaller, larger = sorted((in_step, result.best.features), key=len)
+    assert set(smaller) < set(larger)
+    assert "scores of its last step" in result.notes[-1]
+    if most == 30:
+        assert set(result.best.features) == set(np.argsort(worth)[-size:])
 
 
 def test_the_progress_line_counts_each_score_of_a_slow_step():

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tamiz.utils.errors import check_count, check_number
 from tamiz.utils.jit import compile_seconds
@@ -19,7 +21,7 @@ class Stop(BaseException):
 
 
 class Budget:
-    """The clock runs from the start of the fit."""
+    """The time and the evaluations that a fit has left. The clock runs from its creation."""
 
     def __init__(self, time_limit: float | None = None, max_evaluations: int | None = None) -> None:
         if time_limit is not None:
@@ -37,11 +39,21 @@ class Budget:
         return min(self._deadline, self.evaluations_left) < math.inf
 
     def poll(self) -> None:
+        """Raise `Stop` if the time is up. Until there is a result, compiling is not counted."""
         late = time.monotonic() - self._deadline
         if late < 0:
             return
         if self.has_result or late > _GRACE_SECONDS + compile_seconds() - self._compiled_before:
             raise Stop("time_limit")
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stop the clock for a block."""
+        deadline, self._deadline, began = self._deadline, math.inf, time.monotonic()
+        try:
+            yield
+        finally:
+            self._deadline = deadline + time.monotonic() - began
 
     def lift(self) -> None:
         """Let the work that follows the search run to its end."""

@@ -2,14 +2,22 @@
 
 A subset's key is the sum of its columns' keys, 128 bits wide, so the keys of all its neighbours
 cost one addition each. Checkpoints store these keys: their formula is part of that format.
+
+Hashing costs more than a fast criterion does, so a forward step over thousands of columns is kept
+whole instead, in a `StepCache`.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from tamiz.utils.arrays import Array, Bools, Floats
+from tamiz.engine.objective import Subset
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.jit import kernel
 
 MOST_SLOTS = 1 << 21
+WIDE_STEP = 2048
+_MOST_STEPS, _MOST_STEP_SCORES = 512, 1 << 23
 
 
 def column_keys(n_columns: int) -> Array:
@@ -50,6 +58,53 @@ class ScoreCache:
         self._slots = _empty(max(needed, int(min(8 * len(old), self._most_slots))))
         if self._count:
             _store(self._slots, old)
+
+
+class StepCache:
+    """The scores of a subset plus each column, by subset. It forgets the oldest step when full.
+
+    A look-up fills in `scores` and `known` for the subsets that some stored step reached.
+    """
+
+    def __init__(self) -> None:
+        # By the step's starting subset: each column's score, and whether it has one.
+        self._steps: dict[frozenset[int], tuple[Floats, Bools]] = {}
+
+    def store(self, subset: Subset, columns: Ints, scores: Floats, n_columns: int) -> None:
+        start = frozenset(subset)
+        stored, has = self._steps.pop(start, (np.empty(n_columns), np.zeros(n_columns, bool)))
+        stored[columns], has[columns] = scores, True
+        self._steps[start] = stored, has
+        if len(self._steps) > min(_MOST_STEPS, max(_MOST_STEP_SCORES // n_columns, 2)):
+            del self._steps[next(iter(self._steps))]
+
+    def look_up_each(self, subsets: Sequence[Subset], scores: Floats, known: Bools) -> None:
+        for start, (stored, has) in self._steps.items():
+            for at, subset in enumerate(subsets):
+                if len(subset) == len(start) + 1 and start.issubset(subset):
+                    (added,) = set(subset) - start
+                    if has[added]:
+                        scores[at], known[at] = stored[added], True
+
+    def look_up_moves(
+        self, subset: Subset, columns: Ints, forward: bool, scores: Floats, known: Bools
+    ) -> None:
+        """Look up a subset with each of some columns added, or removed."""
+        ours = frozenset(subset)
+        for start, (stored, has) in self._steps.items():
+            if len(start) != len(ours) - (0 if forward else 2):
+                continue
+            only_ours, only_theirs = list(ours - start), list(start - ours)
+            if not only_ours:
+                np.copyto(scores, stored[columns], where=(found := has[columns]))
+                known |= found
+            elif len(only_theirs) == (1 if forward else 0):
+                # Each pair is a move from our subset, and the addition to theirs that meets it.
+                moves = only_theirs if forward else only_ours[::-1]
+                for move, added in zip(moves, only_ours, strict=True):
+                    if has[added]:
+                        at = np.flatnonzero(columns == move)
+                        scores[at], known[at] = stored[added], True
 
 
 def _empty(n_slots: int) -> Array:

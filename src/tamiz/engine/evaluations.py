@@ -1,20 +1,25 @@
-"""Count evaluations: each comes from the cache or the checkpoint, or charged to the budget."""
+"""Get each score from the cache, from the checkpoint, or else at the budget's expense."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tamiz.engine.budget import Budget, Stop
-from tamiz.engine.cache import ScoreCache
+from tamiz.engine.cache import ScoreCache, StepCache
 from tamiz.engine.checkpoint import Checkpoint
-from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
 
 Compute = Callable[[Ints], Floats | Iterator[float]]
 
 
 class Evaluations:
     """Counts evaluations. Those replayed from a checkpoint count, but spend no budget.
+
+    A few replayed scores are computed again, off the budget, to find a stale checkpoint: some of
+    the first batch, one of the 4th, the 16th and so on, and one of the last. Of the values in
+    `remember`, the first is.
 
     `reserve` tells how many evaluations to hold back for completing a stopped search.
     """
@@ -25,13 +30,17 @@ class Evaluations:
         self.budget = budget
         self.checkpoint = checkpoint
         self._cache: ScoreCache | None = ScoreCache()
+        self.steps: StepCache | None = StepCache()
         self.n_evaluations = self.n_nan = 0
         self.n_in_batch = 0  # scores of a slow batch that have come, but are not yet counted
         self._reserve = reserve
+        self._n_batches_replayed, self._next_verified = 0, 1
+        self._unverified: tuple[Compute, Ints, Floats] | None = None
+        self._has_verified_value = False
 
     def stop_caching(self) -> None:
         """Save the time and memory, for a search that meets no subset twice."""
-        self._cache = None
+        self._cache = self.steps = None
 
     def allowance(self) -> float:
         """How many evaluations may be made now. Stops the search if that is none."""
@@ -42,6 +51,7 @@ class Evaluations:
         return allowed
 
     def spend(self, count: int) -> None:
+        """Charge evaluations that have been made."""
         self.n_evaluations += count
         self.budget.evaluations_left -= count
         self.budget.has_result = True
@@ -50,22 +60,32 @@ class Evaluations:
         """Take up the count of an earlier run, which spends no budget."""
         self.n_evaluations = count
 
-    def settle(
-        self, keys: Array, scores: Floats, compute: Compute, seen: Callable[[], None]
+    def fill(
+        self,
+        keys: Array,
+        scores: Floats,
+        known: Bools,
+        compute: Compute,
+        seen: Callable[[], None],
+        cached: bool = True,
     ) -> None:
-        """Fill in the score of each distinct key; `compute` gives those at some positions.
+        """Fill in the scores not yet `known` of distinct keys; `compute` gives some, by position.
 
         `seen` is called when there are new scores, also when the search is stopped half-way.
+        They are `cached` unless the caller keeps them.
         """
-        known = np.zeros(len(keys), bool)
         if self._cache is not None:
             self._cache.look_up(keys, scores, known)
         if self.checkpoint is not None and self.checkpoint.resumed:
             before = known.copy()
             self.checkpoint.scores.look_up(keys, scores, known)
-            self.n_evaluations += int((replayed := known & ~before).sum())
-            self._keep(keys[replayed], scores[replayed])
+            if len(replayed := np.flatnonzero(known & ~before)):
+                self._verify_some(compute, replayed, scores)
+                self.n_evaluations += len(replayed)
+                self._keep(keys[replayed], scores[replayed], cached)
         missing = np.flatnonzero(~known)
+        if len(missing):
+            self.verify_last()
         self.budget.has_result |= len(missing) < len(keys)
         while len(keys):
             # Known scores are seen with the new ones: seen first, they would win every tie.
@@ -74,7 +94,7 @@ class Evaluations:
                     self.budget.poll()
                     return
                 now, missing = np.split(missing, [int(min(len(missing), self.allowance()))])
-                self._receive(compute(now), now, keys, scores)
+                self._receive(compute(now), now, keys, scores, cached)
             finally:
                 seen()
             if not len(missing):
@@ -83,6 +103,10 @@ class Evaluations:
     def remember(self, name: str, compute: Callable[[], Any], count: int = 1) -> Any:
         """A JSON value that costs `count` evaluations, unless the checkpoint has it."""
         if self.checkpoint is not None and name in self.checkpoint.values:
+            if not self._has_verified_value:
+                with self.budget.paused():
+                    self.checkpoint.verify(self.checkpoint.values[name], compute)
+                self._has_verified_value = True
             self.n_evaluations += count
             return self.checkpoint.values[name]
         if self.allowance() < count:
@@ -93,12 +117,38 @@ class Evaluations:
             self.checkpoint.log_value(name, value)
         return value
 
+    def verify_last(self) -> None:
+        """Verify the last batch replayed, before anything is added to the file or returned."""
+        if self.checkpoint is None or self._unverified is None:
+            return
+        (compute, positions, stored), self._unverified = self._unverified, None
+        with self.budget.paused():
+            self.checkpoint.verify(stored.tolist(), lambda: list(map(float, compute(positions))))
+
+    def _verify_some(self, compute: Compute, replayed: Ints, scores: Floats) -> None:
+        self._n_batches_replayed += 1
+        stored = np.nan_to_num(scores[replayed], nan=-np.inf)
+        # The best decides the search's path. Two criteria may share it, as a perfect score.
+        chosen = [stored.argmax(), *([stored.argmin(), -1] * (self._n_batches_replayed == 1))]
+        positions = np.unique(replayed[chosen])
+        self._unverified = compute, positions, scores[positions]
+        if self._n_batches_replayed == self._next_verified:
+            self._next_verified *= 4
+            self.verify_last()
+
     def _receive(
-        self, answers: Floats | Iterator[float], wanted: Ints, keys: Array, scores: Floats
+        self,
+        answers: Floats | Iterator[float],
+        wanted: Ints,
+        keys: Array,
+        scores: Floats,
+        cached: bool,
     ) -> None:
+        """Copy the criterion's answers into `scores`, and pay for them, as they come."""
+        pay = partial(self._pay, cached=cached)
         if isinstance(answers, np.ndarray):
             scores[wanted] = answers
-            self._pay(keys if len(wanted) == len(keys) else keys[wanted], scores[wanted])
+            pay(keys if len(wanted) == len(keys) else keys[wanted], scores[wanted])
             return
         received = paid = 0
         try:
@@ -107,7 +157,7 @@ class Evaluations:
                 received += 1
                 self.budget.has_result = True
                 if self.checkpoint is not None:  # a kill must not lose a slow model's scores
-                    self._pay(keys[wanted[paid:received]], scores[wanted[paid:received]])
+                    pay(keys[wanted[paid:received]], scores[wanted[paid:received]])
                     paid = received
                 self.n_in_batch = received - paid
                 if received < len(wanted):
@@ -115,16 +165,16 @@ class Evaluations:
         finally:
             self.n_in_batch = 0
             if paid < received:
-                self._pay(keys[wanted[paid:received]], scores[wanted[paid:received]])
+                pay(keys[wanted[paid:received]], scores[wanted[paid:received]])
             getattr(answers, "close", lambda: None)()
 
-    def _pay(self, keys: Array, scores: Floats) -> None:
+    def _pay(self, keys: Array, scores: Floats, cached: bool) -> None:
         self.spend(len(keys))
-        self._keep(keys, scores)
+        self._keep(keys, scores, cached)
         if self.checkpoint is not None:
             self.checkpoint.log_scores(keys, scores)
 
-    def _keep(self, keys: Array, scores: Floats) -> None:
+    def _keep(self, keys: Array, scores: Floats, cached: bool) -> None:
         self.n_nan += int(np.count_nonzero(np.isnan(scores)))
-        if self._cache is not None:
+        if cached and self._cache is not None:
             self._cache.store(keys, scores)

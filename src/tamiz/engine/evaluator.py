@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 
 from tamiz.engine.archive import Archive, Scored, Trace
-from tamiz.engine.cache import column_keys
+from tamiz.engine.cache import WIDE_STEP, column_keys
 from tamiz.engine.context import FitContext
 from tamiz.engine.evaluations import Evaluations
 from tamiz.engine.objective import Objective, Subset, minus, plus
@@ -65,14 +65,19 @@ class Evaluator:
         self._progress: float | None = None
         self._upper_bound: float | None = None
         self._is_proven = False
-        # What is known of each column's use, to complete a search that was stopped short.
-        self._promise = np.full(space.n_columns, np.nan)
+        # By column, how good the last step found it: this completes a search that was stopped.
+        self._merits = np.full(space.n_columns, np.nan)
         self._position = space.keep
         self._keys = column_keys(space.n_columns)
         self._unit_keys = self._keys.copy()
         for group in space.groups:
             self._unit_keys[group[0]] = self._key(group)
         self.archive.offer((), objective.empty_score)
+        if tags.quadratic and (checkpoint := self.context.checkpoint) is not None:
+            # The exact search saves its open subtrees and no scores, so these stand for them.
+            ends = [(0,), space.everything[-2:]]
+            with self.context.budget.paused():
+                checkpoint.reference("ends", lambda: [float(objective.score(own)) for own in ends])
 
     def score(self, subset: Iterable[int]) -> float:
         """Score one subset.
@@ -125,17 +130,7 @@ class Evaluator:
         """`J` of many subsets, in parallel where the criterion can."""
         distinct = [subset for subset in dict.fromkeys(subsets) if subset]
         scores = np.full(len(distinct), np.nan)
-
-        def seen() -> None:
-            for subset, score in zip(distinct, scores.tolist(), strict=True):
-                self._offer(subset, score)
-
-        self.evaluations.settle(
-            np.array([self._key(subset) for subset in distinct], np.uint64).reshape(-1, 2),
-            scores,
-            lambda wanted: self.objective.score_each([distinct[at] for at in wanted]),
-            seen,
-        )
+        self._fill(distinct, scores)
         if len(distinct) == len(subsets):
             return scores
         by_subset = dict(zip(distinct, scores, strict=True))
@@ -162,22 +157,51 @@ class Evaluator:
                 lambda: self.objective.score_each([neighbour(at) for at in wanted[~alone]]),
             )
 
-        scores = np.full(len(units), np.nan)
+        scores, known = np.full(len(units), np.nan), np.zeros(len(units), bool)
+        if (steps := None if space.groups else self.evaluations.steps) is not None:
+            steps.look_up_moves(subset, units, forward, scores, known)
+        is_wide = forward and len(units) >= WIDE_STEP and steps is not None
 
         def seen() -> None:
             for at in self._best_of_each_size(subset, units, scores, forward):
                 self._offer(neighbour(at), float(scores[at]))
 
-        key, steps = self._key(subset), self._unit_keys.take(units, axis=0)
+        keys = self._unit_keys.take(units, axis=0)
+        for word, total in zip(keys.T, self._key(subset), strict=True):
+            (np.add if forward else np.subtract)(total, word, out=word)
         is_whole = False
         try:
-            self.evaluations.settle(key + steps if forward else key - steps, scores, compute, seen)
+            self.evaluations.fill(keys, scores, known, compute, seen, cached=not is_wide)
             is_whole = True
         finally:
-            # Part of a step says less than the whole step before it, and more than nothing.
-            if is_whole or np.isnan(self._promise).all():
-                self._promise[units] = scores if forward else -scores
+            self._rate(units, scores, forward, is_whole)
+        if steps is not None and is_wide:
+            steps.store(subset, units, scores, space.n_columns)
         return scores
+
+    def long_moves(
+        self, batches: Iterable[Sequence[tuple[Subset, Subset]]], forward: bool
+    ) -> Iterator[tuple[list[Subset], Floats]]:
+        """Score a step's moves of several units at once, and yield their subsets and scores.
+
+        A move is the units that it adds, or removes, and the subset that results.
+        """
+        highest, is_whole = np.full(self.space.n_columns, np.nan), False
+        try:
+            for batch in batches:
+                subsets, scores = [subset for _, subset in batch], np.full(len(batch), np.nan)
+                try:
+                    if all(subsets):
+                        self._fill(subsets, scores)
+                    else:
+                        scores = self.score_each(subsets)
+                finally:
+                    np.fmax.at(highest, np.array([units for units, _ in batch]), scores[:, None])
+                yield subsets, scores
+            is_whole = True
+        finally:
+            scored = np.flatnonzero(~np.isnan(highest))
+            self._rate(scored, highest[scored], forward, is_whole)
 
     def rescore(self, subset: Subset) -> None:
         """Score afresh a subset that a kernel found and has paid for, and let it compete."""
@@ -236,6 +260,7 @@ class Evaluator:
     def outcome(self, returned: Iterable[int] | None, sizes_shown: range) -> Outcome:
         """What the search found: the subset that it `returned`, or else the best one scored."""
         archive, objective, stop_reason = self.archive, self.objective, self.context.stop_reason
+        self.evaluations.verify_last()
         found = self._found(returned)
         subset = self._within_one_error(found) if self.context.size_rule == "one-se" else found
         if stop_reason == "completed":
@@ -262,7 +287,32 @@ class Evaluator:
             warnings=nan_warnings(self.evaluations.n_nan),
         )
 
+    def _fill(self, subsets: Sequence[Subset], scores: Floats) -> None:
+        """Score distinct, non-empty subsets. After a stop, `scores` has those that were made."""
+
+        def seen() -> None:
+            for subset, score in zip(subsets, scores.tolist(), strict=True):
+                self._offer(subset, score)
+
+        known = np.zeros(len(subsets), bool)
+        if self.evaluations.steps is not None:
+            self.evaluations.steps.look_up_each(subsets, scores, known)
+        self.evaluations.fill(
+            np.array([self._key(subset) for subset in subsets], np.uint64).reshape(-1, 2),
+            scores,
+            known,
+            lambda wanted: self.objective.score_each([subsets[at] for at in wanted]),
+            seen,
+        )
+
+    def _rate(self, units: Ints, scores: Floats, forward: bool, is_whole: bool) -> None:
+        """Take the units' merits from the scores of adding, or removing, them."""
+        # Part of a step says less than the whole step before it, and more than nothing.
+        if is_whole or np.isnan(self._merits).all():
+            self._merits[units] = scores if forward else -scores
+
     def _found(self, returned: Iterable[int] | None) -> Subset:
+        """The subset returned, the best scored, or after an early stop the nearest allowed one."""
         is_stopped, best = self.context.stop_reason != "completed", self.archive.best
         if returned is not None:
             subset = tuple(sorted(set(map(int, returned))))
@@ -273,8 +323,8 @@ class Evaluator:
             return best.subset
         if is_stopped:
             if best is None:
-                self.note(ARBITRARY if np.isnan(self._promise).all() else COMPLETED)
-            return self.space.nearest_allowed(self._position, self._promise)
+                self.note(ARBITRARY if np.isnan(self._merits).all() else COMPLETED)
+            return self.space.nearest_allowed(self._position, self._merits)
         if self.evaluations.n_nan:
             raise InputError("The criterion gave NaN for every subset within the limits.")
         raise InputError("The search scored no subset within the limits, and returned none.")
@@ -289,17 +339,19 @@ class Evaluator:
         return self.archive[size].subset
 
     def _offer(self, subset: Subset, score: float) -> None:
+        """Let a scored subset compete for the best of its size."""
         if self.archive.offer(subset, score):
             self._improvements.go_to(subset, score, self.evaluations.n_evaluations)
 
     def _needs_completion(self) -> bool:
-        """Whether a stop now would leave a made-up subset to be scored."""
+        """Whether no allowed subset is scored yet, so that a stop now needs one more evaluation."""
         size = self.archive.best_size
         return size is None or (size == 0 and bool(self._position))
 
     def _best_of_each_size(
         self, subset: Subset, units: Ints, scores: Floats, forward: bool
     ) -> list[int]:
+        """The position of the best affordable move to each size. Groups reach several sizes."""
         space = self.space
         # Of tied removals, that of the last unit leaves the subset that sorts first.
         way = -1 if self.archive.sorts_ties and not forward else 1
@@ -335,7 +387,7 @@ class Evaluator:
 
 
 def _merged(from_first: Array, *sources: Callable[[], Floats | Iterator[float]]) -> Iterator[float]:
-    """Two lists of answers as one. Each is read to its end in turn, as an objective expects."""
+    """Interleave two sources of scores by a mask. An objective serves one request at a time."""
     scores = np.full(len(from_first), math.nan)
     first, second = sources
     if from_first.any():

@@ -1,6 +1,10 @@
-"""The one step from which every sequential search is made."""
+"""The steps from which every sequential search is made.
+
+A step moves *units*: single columns, or groups of columns that are chosen together.
+"""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, islice
 
@@ -18,7 +22,7 @@ _BATCH = 1024
 
 
 def start(evaluator: Evaluator, space: SearchSpace, forward: bool) -> Scored:
-    """The forced columns, or all of them."""
+    """Score the first subset: the forced columns, or all of them for a backward search."""
     subset = space.keep if forward else space.everything
     first = Scored(subset, evaluator.score(subset))
     if subset:
@@ -27,7 +31,7 @@ def start(evaluator: Evaluator, space: SearchSpace, forward: bool) -> Scored:
 
 
 def moves(space: SearchSpace, subset: Subset, forward: bool) -> Ints:
-    """The units whose addition, or removal, leads on towards the limits."""
+    """The units that can be added, or removed, with the size and cost limits still in reach."""
     return space.addable(subset) if forward else space.removable(subset)
 
 
@@ -59,19 +63,27 @@ def best_long_step(
     units = moves(space, subset, forward)
     room = space.max_size - len(subset) if forward else len(subset) - space.min_size
     for count in range(min(length, room), 1, -1):
-        options = (
-            move(space, subset, np.array(some), forward) for some in combinations(units, count)
-        )
-        leading = (option for option in options if _leads_on(evaluator, option, forward))
-        best = None
-        while batch := list(islice(leading, _BATCH)):
-            scores = evaluator.score_each(batch)
+        batches, best = _long_moves(evaluator, space, subset, units, count, forward), None
+        for batch, scores in evaluator.long_moves(batches, forward):
             at = _best(evaluator, scores, np.array([len(option) for option in batch]))
             found = Scored(batch[at], float(scores[at]))
             best = found if best is None or evaluator.archive.prefers(found, best) else best
         if best is not None:
             return best
     return best_step(evaluator, subset, units, forward)
+
+
+def _long_moves(
+    evaluator: Evaluator, space: SearchSpace, subset: Subset, units: Ints, count: int, forward: bool
+) -> Iterator[list[tuple[Subset, Subset]]]:
+    """In batches: each set of `count` units that can be moved, and the subset that results."""
+    options = (
+        (some, move(space, subset, np.array(some), forward))
+        for some in combinations(units.tolist(), count)
+    )
+    feasible = (option for option in options if _can_reach_limits(evaluator, option[1], forward))
+    while batch := list(islice(feasible, _BATCH)):
+        yield batch
 
 
 def _best(evaluator: Evaluator, scores: Floats, sizes: Ints) -> int:
@@ -82,7 +94,8 @@ def _best(evaluator: Evaluator, scores: Floats, sizes: Ints) -> int:
     return int(order[first_best((scores - evaluator.archive.min_gain * sizes)[order])])
 
 
-def _leads_on(evaluator: Evaluator, subset: Subset, forward: bool) -> bool:
+def _can_reach_limits(evaluator: Evaluator, subset: Subset, forward: bool) -> bool:
+    """Whether more moves in the same direction can lead from a subset to an allowed one."""
     evaluator.context.poll()
     space = evaluator.space
     if space.is_plain:
@@ -110,7 +123,7 @@ def beyond(space: SearchSpace, subset: Subset, forward: bool, extra: int) -> Int
 
 
 def saturate(evaluator: Evaluator, space: SearchSpace) -> None:
-    """Cross plateaus until the best subset ties with the full set, then drop what can go."""
+    """Add columns, even at no gain, until the score is that of all; then drop the needless ones."""
     current = evaluator.archive.best or start(evaluator, space, forward=True)
     full = evaluator.score(space.everything)
     if not beats(full, current.score):
@@ -132,6 +145,7 @@ def check_min_gain(min_gain: float | None) -> None:
 
 
 def sizes_passed(space: SearchSpace, forward: bool) -> range:
+    """The sizes from a search's start to the farthest one allowed."""
     return range(space.max_size + 1) if forward else range(space.min_size, space.n_columns + 1)
 
 

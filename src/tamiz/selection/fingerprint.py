@@ -5,14 +5,17 @@ import inspect
 import re
 from collections.abc import Mapping
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from tamiz.criteria.base import BaseCriterion
 from tamiz.data.table import Table
 
 
 def data_digest(table: Table) -> str:
+    """A SHA-256 of the data as the user gave it, without what tamiz has found out about it."""
     digest = hashlib.sha256(repr((table.n_rows, table.target.task, list(table.names))).encode())
     given = table.rows.arguments
     groups = np.unique(given["groups"], return_inverse=True)[1] if "groups" in given else None
@@ -28,6 +31,28 @@ def data_digest(table: Table) -> str:
         for columns in table.block_slices():
             digest.update(table.block(columns).astype("<f8").tobytes())
     return digest.hexdigest()
+
+
+def findings(table: Table, criterion: BaseCriterion) -> dict[str, Any]:
+    """What was found about the data, where it changes this criterion's stored work.
+
+    Verifying a few scores could miss these: columns that are set aside renumber the later ones
+    only, other folds may give the same accuracy, and an exact search stores no scores.
+    """
+    rows, tags = table.rows, criterion.tags
+    relations = [name for name in ("groups", "copies", "time") if getattr(rows, name) is not None]
+    if tags.monotone or not tags.quadratic:  # BIC counts rows by their relations, given or found
+        relations = [name for name in relations if name not in rows.arguments]
+    has_own_folds = tags.cross_validated and isinstance(getattr(criterion, "cv", None), Integral)
+    found = {
+        "columns set aside": np.flatnonzero(
+            (table.role != "") & ~table.identifier & ~table.constant
+        ).tolist(),
+        "weight_type": rows.are_sampled,
+        "related rows": (has_own_folds or tags.quadratic) and relations,
+        "sorted rows": has_own_folds and rows.is_sorted,
+    }
+    return {name: value for name, value in found.items() if value}
 
 
 def describe(value: Any) -> str:

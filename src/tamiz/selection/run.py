@@ -1,8 +1,10 @@
 """One selection, from a table and the selector's settings to a result in the user's terms."""
 
+import copy
 import os
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,13 +14,13 @@ import numpy as np
 from tamiz.criteria.base import Method
 from tamiz.data.table import Table
 from tamiz.engine.budget import Budget
-from tamiz.engine.checkpoint import Checkpoint
+from tamiz.engine.checkpoint import Checkpoint, Outdated
 from tamiz.engine.context import FitContext
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.result import BestBySize, Choice, PValues, Result
 from tamiz.engine.space import SearchSpace, log10_subsets
 from tamiz.selection.constraints import make_space
-from tamiz.selection.fingerprint import data_digest, describe
+from tamiz.selection.fingerprint import data_digest, describe, findings
 from tamiz.selection.registry import as_criterion, as_method, as_search, check_covariates
 from tamiz.selection.shortlist import Candidates, set_aside, shortlist, shortlister
 from tamiz.utils.arrays import Floats
@@ -53,11 +55,30 @@ def select(settings: Any, table: Table, budget: Budget) -> Selection:
         settings.max_cost, notes,
     )  # fmt: skip
     ranking = shortlister(table, space, settings.shortlist, settings.shortlist_by)
-    checkpoint = _open_checkpoint(settings, table, space, ranking)
-    if checkpoint is not None and checkpoint.resumed:
-        notes.append("The search resumed from its checkpoint.")
     if table.covariates is not None:
         check_covariates(method)
+    search = partial(_search, settings, method, table, space, ranking, notes)
+    if settings.checkpoint is None:
+        return search(budget, None)
+    with closing(_open_checkpoint(settings, table, space, ranking)) as checkpoint:
+        try:
+            return search(copy.copy(budget), checkpoint)
+        except Outdated:
+            return search(budget, checkpoint)
+
+
+def _search(
+    settings: Any,
+    method: Method,
+    table: Table,
+    space: SearchSpace,
+    ranking: Any,
+    notes: list[str],
+    budget: Budget,
+    checkpoint: Checkpoint | None,
+) -> Selection:
+    if checkpoint is not None:
+        notes = [*notes, *checkpoint.notes]
     candidates = set_aside(table, space, method.tags)
     seed = seed_from(settings.random_state) if checkpoint is None else checkpoint.seed
     outcome = None
@@ -148,15 +169,12 @@ def _as_result(
     )
 
 
-def _open_checkpoint(
-    settings: Any, table: Table, space: SearchSpace, ranking: Any
-) -> Checkpoint | None:
-    if settings.checkpoint is None:
-        return None
+def _open_checkpoint(settings: Any, table: Table, space: SearchSpace, ranking: Any) -> Checkpoint:
     if not isinstance(settings.checkpoint, str | os.PathLike):
         raise InputError(f"`checkpoint` must be a path, not {settings.checkpoint!r}.")
+    criterion = as_criterion(settings.criterion)
     decisive = {
-        "criterion": as_criterion(settings.criterion),
+        "criterion": criterion,
         "search": None if settings.search is None else as_search(settings.search),
         "n_features": (space.min_size, space.max_size, space.sized),
         "keep": space.keep,
@@ -169,6 +187,9 @@ def _open_checkpoint(
     }
     if table.covariates is not None:
         decisive["adjust_for"] = table.covariates.positions
-    described = {name: describe(value) for name, value in decisive.items()}
+    found = findings(table, criterion)
+    described = {name: describe(value) for name, value in (decisive | found).items()}
+    # The default criterion and the named models are a release's own choice.
+    by_release = frozenset([*found, *["criterion"] * criterion.tags.trains_models])
     seed = seed_from(settings.random_state)
-    return Checkpoint(settings.checkpoint, data_digest(table), described, seed)
+    return Checkpoint(settings.checkpoint, data_digest(table), described, seed, by_release)
