@@ -56,7 +56,7 @@ class BinnedTable:
         """A contiguous copy of some codes, columns by rows."""
         taken = np.empty((len(columns), len(rows)), np.uint8)
         for some in slices(len(columns), _STEPS_PER_POLL // max(self.codes.shape[1], 1)):
-            np.take(self.codes[columns[some]], rows, axis=1, out=taken[some], mode="wrap")
+            taken[some] = self.codes[columns[some]].take(rows, axis=1)
         return taken
 
 

@@ -115,7 +115,7 @@ class Trained(ABC):
 
 
 class Declining(Trained):
-    """Leaves every fit to scikit-learn: in a fold that it refuses, the user gets its error."""
+    """Stands for a fold that scikit-learn refuses. It declines all, so the user gets the error."""
 
     def jobs(self, subset: Ints, candidates: Ints, adding: bool, out: Floats) -> list[Job]:
         return [partial(out.fill, np.nan)]
@@ -137,14 +137,11 @@ class FastModel(ABC):
     categories : ndarray or None
         For a model that takes categories and missing values as they are: the columns of the table
         that it reads as categories.
-    is_ideal : bool
-        Whether it predicts from an optimum that the estimator's own solver may not reach.
     """
 
     output: ClassVar[Output]
     has_exact_ties: ClassVar[bool] = False
     categories: Bools | None = None
-    is_ideal: ClassVar[bool] = False
 
     @abstractmethod
     def __init__(self, estimator: Any, table: Table) -> None:
@@ -153,6 +150,10 @@ class FastModel(ABC):
     @abstractmethod
     def train(self, fold: EncodedFold) -> Trained:
         """The statistics of one fold. This runs on a thread."""
+
+    def solver_may_fall_short(self, is_standardised: bool) -> bool:
+        """Whether the estimator's own solver may stop far from the kernel's optimum."""
+        return False
 
     def n_bytes(self, n_encoded: int, n_train: int, n_test: int, n_outputs: int) -> int:
         """The most that a `Trained` holds beside its fold, by which the caller bounds its cache."""

@@ -185,7 +185,10 @@ def level_ties(decisions: Floats) -> None:
 
 
 class Stepping(Trained, Generic[Base]):
-    """A model that keeps nothing between steps, so that no score depends on an earlier one."""
+    """A trained model that solves for a step's subset, and updates that for each candidate.
+
+    It keeps nothing between steps, so that no score depends on an earlier one.
+    """
 
     def __init__(self, fold: EncodedFold) -> None:
         self.fold = fold
@@ -238,7 +241,7 @@ class SteppingModel(FastModel):
 
 
 class Equations(Stepping[Factor]):
-    """The coefficients are the pseudo-inverse of `scatter` times each row of `targets`."""
+    """A model whose coefficients are the pseudo-inverse of `scatter` times `targets`."""
 
     scatter: Scatter
     targets: Floats

@@ -29,6 +29,7 @@ from tamiz.data.table import Table
 from tamiz.utils.arrays import Bools, Floats, Ints
 
 _MOST_HESSIANS, _MOST_STEPS = 30, 60
+_AMPLE_ITERATIONS, _MOST_EXCESS_LOSS = 1000, 1e-4
 # All but liblinear, which penalises the intercept too.
 _SOLVERS = (
     "auto", "lbfgs", "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky", "sag", "saga",
@@ -37,7 +38,6 @@ _SOLVERS = (
 
 class Logistic(SteppingModel):
     output = "decision"
-    is_ideal = True
 
     def __init__(self, estimator: Any, table: Table) -> None:
         require(estimator, solver=_SOLVERS, dual=("deprecated", False))
@@ -45,8 +45,8 @@ class Logistic(SteppingModel):
         require(estimator, multi_class=("deprecated", "auto"), fit_intercept=(True,))
         require(estimator, class_weight=(None, "balanced"))
         # To stop sooner than by default is a way to regularise, which the optimum would ignore.
-        number(estimator, "tol", high=1e-4)
-        number(estimator, "max_iter", low=100)
+        tol = number(estimator, "tol", high=1e-4)
+        max_iter = number(estimator, "max_iter", low=100)
         if getattr(estimator, "C", "deprecated") == "deprecated":  # from scikit-learn 1.10 on
             self.strength = number(estimator, "alpha", low=1e-300)
         else:
@@ -55,6 +55,14 @@ class Logistic(SteppingModel):
         self.is_balanced = estimator.class_weight is not None
         if self.is_balanced and table.weights is not None:
             raise Unsupported("no kernel joins class_weight='balanced' with sample_weight")
+        # A gradient under `tol` leaves the mean loss within tol**2 / (2 * penalty) of its least,
+        # for each coefficient. SAG stops by another rule.
+        excess = tol**2 * table.row_weights.sum() / self.strength / 2
+        is_thorough = max_iter >= _AMPLE_ITERATIONS and estimator.solver not in ("sag", "saga")
+        self._converges_if_standardised = bool(is_thorough and excess <= _MOST_EXCESS_LOSS)
+
+    def solver_may_fall_short(self, is_standardised: bool) -> bool:
+        return not (is_standardised and self._converges_if_standardised)
 
     def train(self, fold: EncodedFold) -> Trained:
         weights = fold.weights
@@ -73,7 +81,7 @@ class _Optimum(NamedTuple):
 
 
 class _LogOdds(Stepping[_Optimum]):
-    """The coefficients give the log odds of each later class against the first."""
+    """Logistic regression on one fold, as the log odds of each later class against the first."""
 
     def __init__(self, fold: EncodedFold, weights: Floats, strength: float) -> None:
         super().__init__(fold)

@@ -74,14 +74,14 @@ def ranked_pairs(
         total = below = tied_inside = tied_outside = 0.0
         in_doubt, last = False, orders[slot, 0]
         for row in orders[slot]:
-            value, gap = values[slot, row], values[slot, row] - values[slot, last]
-            is_tied = gap == 0
+            value, rise = values[slot, row], values[slot, row] - values[slot, last]
+            is_tied = rise == 0
             if len(patterns):
                 # A chance next to 1 has so few digits left that any arithmetic rounds it alike.
                 scale = value * (value < 1 - _SURE) if are_chances else 1 + abs(value)
                 if patterns[slot, row] == patterns[slot, last]:
                     is_tied = True
-                elif gap < _TIED * scale:
+                elif rise < _TIED * scale:
                     is_tied = in_doubt = True
             if not is_tied:
                 total += tied_inside * (below + tied_outside / 2)

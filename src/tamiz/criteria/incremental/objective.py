@@ -32,8 +32,9 @@ _SECONDS_TO_FIRST_SCORES, _FEWEST_FIRST_SCORES = 0.5, 32
 
 
 class TrainedFolds:
-    """The first `n_kept` folds are trained once, on all columns: as many as memory should hold.
+    """A fast model trained on each fold, and the folds' test targets.
 
+    The first `n_kept` folds, as many as memory should hold, are trained once, on all columns.
     Any other fold, such as most of leave-one-out's, is trained each time, on the columns in use.
     """
 
@@ -124,7 +125,10 @@ def _standardise(train: Floats, test: Floats, weights: Floats, scaler: Any) -> N
 
 
 class FastObjective(PlainObjective):
-    """Raises `Unsupported` where no kernel applies. A fit that the kernel declines is refitted."""
+    """Cross-validated scores from a fast model. scikit-learn refits what the model declines.
+
+    Making one raises `Unsupported` where no fast model applies.
+    """
 
     def __init__(self, trainer: Trainer, folds: list[Fold], context: Context, strict: bool) -> None:
         model, scaler = recognise(trainer)
@@ -135,6 +139,8 @@ class FastObjective(PlainObjective):
         self._scorer = SCORINGS[trainer.scoring.name]
         may_round_ties = model.output != "probability" and not model.has_exact_ties
         self._ranks_rows = "roc_auc" in trainer.scoring.name and may_round_ties
+        is_standardised = scaler is not None and scaler.with_mean and scaler.with_std
+        self._confirms = model.solver_may_fall_short(is_standardised)
         self._solved: dict[Subset, Floats] = {}
         self._n_declined = 0
 
@@ -194,7 +200,7 @@ class FastObjective(PlainObjective):
             ]
             scores[declined] = list(self.refit(fits))
             self._note_declined(len(fits))
-        if self._trained.model.is_ideal:
+        if self._confirms:
             self._confirm(scores, lambda slot: move(subset, [candidates[slot]]))
         best = first_best(scores.sum(axis=1) / len(self.folds))
         self.offer(move(subset, [candidates[best]]), scores[best].copy())
@@ -231,7 +237,7 @@ class FastObjective(PlainObjective):
     def _groups(
         self, subset: Ints, candidates: Ints
     ) -> Iterator[tuple[slice, list[Trained], Ints, Ints]]:
-        """A fold for each thread: their models, and the columns as those number them."""
+        """The folds, one to a thread: their slice, models, and the columns in their numbering."""
         trained, n_threads = self._trained, self.context.n_threads
         kept = trained.kept(self.context)
         for folds in slices(len(kept), n_threads):

@@ -1,4 +1,4 @@
-"""Recognise the estimators and the tables that a kernel reproduces."""
+"""Find the fast model for an estimator, or say why it must be refitted for every subset."""
 
 from typing import Any
 
