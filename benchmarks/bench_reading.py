@@ -31,18 +31,19 @@ def read_and_check(path):
 def run():
     report = Report(
         "Reading a CSV file",
-        "`read_table` and the checks that `fit` makes, on numbers with 1% gaps and a class label. "
-        "Best of five. Both parse on threads (pandas since 3.1). A target of 0.5 means at most "
-        "twice the time of pandas.",
+        "`read_table`, alone and with the checks that `fit` makes, on numbers with 1% missing "
+        "values and a class label. Best of five. pandas parses a tall file on threads, for both "
+        "sides.",
     )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "table.csv")
         for n_rows, n_columns in SHAPES:
             save_table(path, n_rows, n_columns)
-            (seconds, table), (peer_seconds, frame) = timed_in_turns(
-                partial(read_and_check, path), partial(pd.read_csv, path)
-            )
-            same = np.allclose(table.block().T, frame.iloc[:, :-1], rtol=1e-15, equal_nan=True)
-            job = f"{n_rows:,} rows by {n_columns:,} columns"
-            report.race(job, "`pandas.read_csv`", peer_seconds, seconds, same=same, target=0.5)
+            works = (partial(work, path) for work in (read_table, read_and_check, pd.read_csv))
+            (seconds, (X, _)), (with_checks, table), (peer_seconds, frame) = timed_in_turns(*works)
+            job, peer = f"{n_rows:,} rows by {n_columns:,} columns", "`pandas.read_csv`"
+            numbers = frame.iloc[:, :-1]
+            report.race(job, peer, peer_seconds, seconds, same=X.equals(numbers), target=0.8)
+            same = np.allclose(table.block().T, numbers, rtol=1e-15, equal_nan=True)
+            report.race(f"{job}, with `fit`'s checks", peer, peer_seconds, with_checks, same=same)
     yield report

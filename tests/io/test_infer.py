@@ -134,6 +134,9 @@ def test_trouble_in_other_columns_does_not_matter(read):
     ("others", "options", "is_label"),
     [
         (["EU", "AS"], {}, True),
+        (["eu", "AS.", "AF"], {}, True),
+        (["EU", "AS", "Other"], {}, True),
+        (["no", "si"], {}, False),
         (["EU", "AS"], {"nominal": "x"}, True),
         (["EU", "AS"], {"na": "NA"}, False),
         (["red", "green"], {}, False),

@@ -89,12 +89,19 @@ def warn_of_case(columns: list[Cells]) -> None:
         )
 
 
+def _two_letter_share(labels: Collection[object]) -> float:
+    """The share of the labels that are codes such as ``EU``, slips allowed. Genotypes are none."""
+    if not any(_TWO_CAPITALS.fullmatch(str(label)) for label in labels):
+        return 0
+    distinct = {folded(str(label)).upper() for label in labels}
+    codes = list(filter(_TWO_CAPITALS.fullmatch, distinct))
+    letters = set("".join(codes))
+    return 0 if letters <= set("ACGT") or letters <= set("AB") else len(codes) / len(distinct)
+
+
 def is_na_a_label(others: Collection[object]) -> bool:
-    """``NA`` is Namibia or North America beside other two-letter codes, genotypes aside."""
-    if not len(others) or not all(_TWO_CAPITALS.fullmatch(str(label)) for label in others):
-        return False
-    letters = set("".join(map(str, others)))
-    return not (letters <= set("ACGT") or letters <= set("AB"))
+    """``NA`` is Namibia or North America where the other labels are mostly two-letter codes."""
+    return _two_letter_share(others) > 0.5
 
 
 def interpret(
@@ -186,9 +193,10 @@ def _with_na_labels(
 
 def _may_be_codes(labels: Collection[str]) -> bool:
     """Such as EMEA and APAC, beside which NA may mean either."""
-    if not all(map(_CAPITALS.fullmatch, labels)) or set(labels) <= {"YES", "NO", "TRUE", "FALSE"}:
+    if set(labels) <= {"YES", "NO", "TRUE", "FALSE"}:
         return False
-    return max(map(len, labels)) > 2
+    are_capitals = all(map(_CAPITALS.fullmatch, labels)) and max(map(len, labels)) > 2
+    return are_capitals or _two_letter_share(labels) > 0
 
 
 def _note_leading_zeros(frame: pd.DataFrame, contents: Contents) -> None:

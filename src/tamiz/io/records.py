@@ -85,12 +85,12 @@ def _is_cut_by_blanks(sample: list[Record], rival: list[Record], sep: str) -> bo
     if agreement < max(_agreement(rival), 0.5):
         return False
     cells = [cell for record in sample[1:] for cell in record.cells]
-    are_numbers = 2 * sum(is_number(cell) and cell[-1] != "," for cell in cells) > len(cells)
+    n_numbers = sum(is_number(cell) and cell[-1] != "," for cell in cells)
     if _agreement(rival) < 0.5:
         # R writes no name over the row names.
         has_header = len(sample[0].cells) == width or 2 <= len(sample[0].cells) == width - 1
-        return has_header or (are_numbers and width > 2)
-    if sep not in "\t," or not are_numbers or width <= usual_width(rival)[0]:
+        return has_header or (width > 2 and n_numbers >= len(sample) - 1)
+    if sep not in "\t," or 2 * n_numbers <= len(cells) or width <= usual_width(rival)[0]:
         return False
     has_runs = any(map(_RUN_OF_NUMBERS.fullmatch, rival[-1].cells))
     return (sep == "\t" and has_runs) or len(rival[0].cells) == 1 < width == len(sample[0].cells)

@@ -10,11 +10,16 @@ from tamiz.utils.errors import listing, warn
 from tamiz.utils.parallel import slices
 
 _CODE = re.compile(r"-[0-9]+|-?(9{2,}[0-9]?|8{2,}|7{2,}|9+\.9+|32767|65535|2147483647|1e\+[2-9]\d)")
-_CELLS_PER_BLOCK = 1 << 16
+_CELLS_PER_BLOCK = 1 << 18
+# Of a taller table, only so many runs of rows are looked at.
+_RUNS, _ROWS_PER_RUN = 256, 256
 
 
 def warn_of_sentinels(frame: pd.DataFrame) -> None:
     """A code repeats, and lies farther from the other values than they do from each other."""
+    if len(frame) > _RUNS * _ROWS_PER_RUN:
+        starts = np.linspace(0, len(frame) - _ROWS_PER_RUN, _RUNS, dtype=np.intp)
+        frame = frame.take(np.add.outer(starts, np.arange(_ROWS_PER_RUN)).ravel())
     numbers = frame.select_dtypes([np.floating, np.integer], exclude="timedelta")
     far: dict[float, list[str]] = {}
     extremes = []
@@ -22,7 +27,9 @@ def warn_of_sentinels(frame: pd.DataFrame) -> None:
         values, names = numbers.iloc[:, some].to_numpy(np.float64), numbers.columns[some]
         for extreme in (np.fmin.reduce(values), np.fmax.reduce(values)):
             extremes.append(pd.Series(extreme, names))
-            codes = [own for own in np.unique(extreme) if _CODE.fullmatch(_written(own))]
+            finite = np.unique(extreme[np.isfinite(extreme)])
+            whole_or_nines = finite[(finite % 1 == 0) | (abs(finite) > 9.8)]
+            codes = [own for own in whole_or_nines if _CODE.fullmatch(_written(own))]
             suspect = np.flatnonzero(np.isin(extreme, codes))
             for at in suspect[_is_far(values[:, suspect], extreme[suspect])] if codes else ():
                 far.setdefault(extreme[at], []).append(names[at])

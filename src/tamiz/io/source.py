@@ -73,7 +73,7 @@ class Source:
         if len(self._columns) < 2 and self.matrix is None:
             raise InputError(
                 f"The table has the one column {next(iter(self._columns))[:60]!r}, and needs a "
-                "target and a feature. Check `sep` and `ignore`."
+                "target and a feature. Check `sep` (such as `sep='space'`) and `ignore`."
             )
         return str(self.frame.columns[-1]) if name is None else self.find(name)
 
