@@ -1,9 +1,7 @@
 """Small made-up tables in which the useful columns are known.
 
 The first five are the cases of Guyon and Elisseeff (2003), where a column's relevance and its
-usefulness differ. Each returns a data frame `X` and a series `y` of two equally common classes,
-0 and 1. The columns of the case come first, then `n_noise` standard normal ones named
-``noise_1``, ``noise_2``, ... `random_state` is a seed, a NumPy generator, or None for fresh rows.
+usefulness differ.
 """
 
 import numpy as np
@@ -28,6 +26,30 @@ _Data = tuple[pd.DataFrame, pd.Series]
 def make_copy(n_rows: int = 500, *, n_noise: int = 0, random_state: _Seed = 0) -> _Data:
     """A relevant column, ``signal``, and its perfect ``copy``, which adds nothing.
 
+    Parameters
+    ----------
+    n_rows : int, default=500
+        At least 4.
+    n_noise : int, default=0
+        How many standard normal columns to add, named ``noise_1``, ``noise_2``, ...
+    random_state : int, Generator, RandomState or None, default=0
+        None gives other rows each time.
+
+    Returns
+    -------
+    X : DataFrame
+        ``signal`` and ``copy``, then the noise.
+    y : Series
+        Two equally common classes, 0 and 1.
+
+    See Also
+    --------
+    make_redundant : Columns that nearly repeat each other.
+
+    References
+    ----------
+    Guyon and Elisseeff (2003). An introduction to variable and feature selection.
+
     Examples
     --------
     >>> X, y = make_copy(n_noise=1)
@@ -43,6 +65,30 @@ def make_redundant(n_rows: int = 500, *, n_noise: int = 0, random_state: _Seed =
     """Two relevant columns, ``first`` and ``second``, of which either adds little to the other.
 
     Within a class they vary along the line between the class centres.
+
+    Parameters
+    ----------
+    n_rows : int, default=500
+        At least 4.
+    n_noise : int, default=0
+        How many standard normal columns to add, named ``noise_1``, ``noise_2``, ...
+    random_state : int, Generator, RandomState or None, default=0
+        None gives other rows each time.
+
+    Returns
+    -------
+    X : DataFrame
+        ``first`` and ``second``, then the noise.
+    y : Series
+        Two equally common classes, 0 and 1.
+
+    See Also
+    --------
+    make_complementary : Correlated columns that are both needed.
+
+    References
+    ----------
+    Guyon and Elisseeff (2003). An introduction to variable and feature selection.
 
     Examples
     --------
@@ -60,6 +106,30 @@ def make_complementary(n_rows: int = 500, *, n_noise: int = 0, random_state: _Se
 
     Within a class they vary across the line between the class centres.
 
+    Parameters
+    ----------
+    n_rows : int, default=500
+        At least 4.
+    n_noise : int, default=0
+        How many standard normal columns to add, named ``noise_1``, ``noise_2``, ...
+    random_state : int, Generator, RandomState or None, default=0
+        None gives other rows each time.
+
+    Returns
+    -------
+    X : DataFrame
+        ``first`` and ``second``, then the noise.
+    y : Series
+        Two equally common classes, 0 and 1.
+
+    See Also
+    --------
+    make_redundant : Correlated columns of which one is enough.
+
+    References
+    ----------
+    Guyon and Elisseeff (2003). An introduction to variable and feature selection.
+
     Examples
     --------
     >>> X, y = make_complementary()
@@ -73,6 +143,30 @@ def make_complementary(n_rows: int = 500, *, n_noise: int = 0, random_state: _Se
 
 def make_useless_alone(n_rows: int = 500, *, n_noise: int = 0, random_state: _Seed = 0) -> _Data:
     """A noisy ``signal``, and its ``background``, which is useless alone and cancels the noise.
+
+    Parameters
+    ----------
+    n_rows : int, default=500
+        At least 4.
+    n_noise : int, default=0
+        How many standard normal columns to add, named ``noise_1``, ``noise_2``, ...
+    random_state : int, Generator, RandomState or None, default=0
+        None gives other rows each time.
+
+    Returns
+    -------
+    X : DataFrame
+        ``signal`` and ``background``, then the noise.
+    y : Series
+        Two equally common classes, 0 and 1.
+
+    See Also
+    --------
+    make_xor : Both columns are useless alone.
+
+    References
+    ----------
+    Guyon and Elisseeff (2003). An introduction to variable and feature selection.
 
     Examples
     --------
@@ -90,6 +184,30 @@ def make_xor(n_rows: int = 500, *, n_noise: int = 0, random_state: _Seed = 0) ->
     """Two columns, ``first`` and ``second``, useless alone, that together separate the classes.
 
     The rows fall in four clusters, and class 1 has the two where the columns' signs differ.
+
+    Parameters
+    ----------
+    n_rows : int, default=500
+        At least 4.
+    n_noise : int, default=0
+        How many standard normal columns to add, named ``noise_1``, ``noise_2``, ...
+    random_state : int, Generator, RandomState or None, default=0
+        None gives other rows each time.
+
+    Returns
+    -------
+    X : DataFrame
+        ``first`` and ``second``, then the noise.
+    y : Series
+        Two equally common classes, 0 and 1.
+
+    See Also
+    --------
+    make_useless_alone : Only one column is useless alone.
+
+    References
+    ----------
+    Guyon and Elisseeff (2003). An introduction to variable and feature selection.
 
     Examples
     --------
@@ -110,6 +228,30 @@ def make_trunk(n_rows: int = 60, n_columns: int = 500, *, random_state: _Seed = 
 
     Column ``xi``, from ``x1`` on, is normal with variance 1 and mean ``+-1 / sqrt(i)`` by class.
 
+    Parameters
+    ----------
+    n_rows : int, default=60
+        At least 4.
+    n_columns : int, default=500
+        Each is weaker than the one before.
+    random_state : int, Generator, RandomState or None, default=0
+        None gives other rows each time.
+
+    Returns
+    -------
+    X : DataFrame
+        ``x1``, ``x2``, ...
+    y : Series
+        Two equally common classes, 0 and 1.
+
+    See Also
+    --------
+    tamiz.assess : Scores a selection on rows that it has not seen.
+
+    References
+    ----------
+    Trunk (1979). A problem of dimensionality: a simple example.
+
     Examples
     --------
     >>> X, y = make_trunk(10_000, 4)
@@ -124,6 +266,7 @@ def make_trunk(n_rows: int = 60, n_columns: int = 500, *, random_state: _Seed = 
 
 
 def _classes(n_rows: int, random_state: _Seed) -> tuple[np.random.Generator, Ints]:
+    """A generator, and equally many zeros and ones in a random order."""
     check_count("n_rows", n_rows, least=4)
     if isinstance(random_state, np.random.RandomState):
         random_state = int(random_state.randint(2**31))

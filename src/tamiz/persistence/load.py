@@ -18,12 +18,22 @@ def load(path: str | os.PathLike[str]) -> FeatureSelector | FeatureExtractor:
 
     Parameters
     ----------
-    path : path
+    path : str or path-like
+        The saved file.
 
     Returns
     -------
     FeatureSelector or FeatureExtractor
         Fitted, with the saved settings and scores.
+
+    Raises
+    ------
+    ValueError
+        If the file is missing, damaged, or from a newer tamiz.
+
+    See Also
+    --------
+    FeatureSelector.save, FeatureExtractor.save : Write the file.
 
     Examples
     --------

@@ -26,13 +26,29 @@ class Sequential(Search):
 
     Parameters
     ----------
-    direction : {"forward", "backward"}
-    floating : bool
+    direction : {"forward", "backward"}, default="forward"
+        Start from no column and add, or from all and remove.
+    floating : bool, default=False
         After each step, step back as often as that beats the best subset known of its size.
-    step : int
+    step : int, default=1
         Move the best set of this many columns at a time (generalised search).
     min_gain : float, optional
         What a column must add to the score to be worth keeping.
+
+    See Also
+    --------
+    PlusMinus : Steps back a fixed number of times.
+    BestFirst : May go back to any subset that it has scored.
+    BranchAndBound : Proves the optimum of a monotone criterion.
+
+    References
+    ----------
+    Whitney (1971). A direct method of nonparametric measurement selection.
+
+    Pudil, Novovicova and Kittler (1994). Floating search methods in feature selection.
+
+    Somol, Pudil, Novovicova and Paclik (1999). Adaptive floating search methods in feature
+    selection.
 
     Examples
     --------
@@ -77,6 +93,7 @@ class Sequential(Search):
             report_progress(evaluator, current.subset, forward)
 
     def _step(self, evaluator: Evaluator, space: SearchSpace, current: Scored) -> Scored | None:
+        """The best next subset. A floating search may go past the last size allowed."""
         forward = self.direction == "forward"
         found = best_long_step(evaluator, space, current.subset, forward, self.step)
         if found is not None or not (self.floating and space.sized):
@@ -120,6 +137,7 @@ def _is_record(known: dict[int, Scored], found: Scored) -> bool:
 def _step_back(
     evaluator: Evaluator, space: SearchSpace, current: Scored, forward: bool
 ) -> Scored | None:
+    """The best subset that one move against the search's direction gives."""
     subset = current.subset
     units = space.inside(subset) if forward else space.outside(subset)
     return best_step(evaluator, subset, units, not forward) if len(units) > 1 else None
@@ -130,10 +148,18 @@ class PlusMinus(Search):
 
     Parameters
     ----------
-    add, remove : int
+    add, remove : int, default=2 and 1
         The steps of each kind in a round. With more removals, the search starts from all columns.
     min_gain : float, optional
         What a column must add to the score to be worth keeping.
+
+    See Also
+    --------
+    Sequential : With ``floating=True``, steps back for as long as that helps.
+
+    References
+    ----------
+    Stearns (1976). On selecting features for pattern classifiers.
 
     Examples
     --------
@@ -181,7 +207,7 @@ class PlusMinus(Search):
         check_min_gain(self.min_gain)
         if self.add == self.remove:
             raise InputError(
-                f"add and remove must differ, or the size stays put; both are {self.add}."
+                f"`add` and `remove` must differ, or the size stays put; both are {self.add}."
             )
         if self.remove > self.add:
             check_backward(space, has_budget)

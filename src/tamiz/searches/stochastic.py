@@ -27,6 +27,7 @@ _GENERATIONS_PER_COLUMN, _MOST_DEFAULT_GENERATIONS = 2, 120
 
 
 def random_subset(space: SearchSpace, random: np.random.Generator) -> Subset:
+    """A subset within the limits, of a random size."""
     least = max(space.min_size, 1)
     most = space.max_size if space.sized else min(space.max_size, least + _LARGEST_START)
     return repaired(space, space.units[:0], int(random.integers(least, most + 1)), random)
@@ -63,9 +64,18 @@ class Annealing(Search):
     Parameters
     ----------
     n_steps : int, optional
-        By default 400 per column, and at most 25,000.
+        The moves to try. By default 400 per column, and at most 25,000.
     min_gain : float, optional
         What a column must add to the score to be worth keeping.
+
+    See Also
+    --------
+    Genetic : Scores a whole population at once, and so can use several workers.
+    Sequential : Is deterministic, and needs fewer evaluations for small subsets.
+
+    References
+    ----------
+    Kirkpatrick, Gelatt and Vecchi (1983). Optimization by simulated annealing.
 
     Examples
     --------
@@ -94,11 +104,11 @@ class Annealing(Search):
             old, new = (
                 evaluator.archive.worth(s.score, len(s.subset)) for s in (current, proposal)
             )
-            luck = random.exponential()
+            draw = random.exponential()
             accepted = not beats(old, new)
             if not accepted and math.isfinite(loss := old - new):
                 temperature = loss if math.isnan(temperature) else temperature
-                accepted = loss < temperature * luck  # with probability exp(-loss / temperature)
+                accepted = loss < temperature * draw  # with probability exp(-loss / temperature)
                 wanted = _FIRST_ACCEPTANCE * (_LAST_ACCEPTANCE / _FIRST_ACCEPTANCE) ** (
                     step / n_steps
                 )
@@ -121,13 +131,22 @@ class Genetic(Search):
 
     Parameters
     ----------
-    population_size : int
+    population_size : int, default=200
+        The subsets that survive each generation, and the children that they have.
     n_generations : int, optional
         By default two per column, and at most 120.
-    mutation_rate : float
+    mutation_rate : float, default=0.5
         The chance that a child gets a random swap, addition or removal.
     min_gain : float, optional
         What a column must add to the score to be worth keeping.
+
+    See Also
+    --------
+    Annealing : Changes one subset at a time.
+
+    References
+    ----------
+    Siedlecki and Sklansky (1989). A note on genetic algorithms for large-scale feature selection.
 
     Examples
     --------
@@ -159,7 +178,7 @@ class Genetic(Search):
             _GENERATIONS_PER_COLUMN * len(space.units), _MOST_DEFAULT_GENERATIONS
         )
         size = self.population_size
-        founders = _in_time(evaluator, (random_subset(space, random) for _ in range(size)))
+        founders = _listed(evaluator, (random_subset(space, random) for _ in range(size)))
         ranked = _fittest(evaluator, founders, size)
         for generation in range(n_generations):
             # The population is ranked, so the lower of two positions wins a tournament.
@@ -167,9 +186,9 @@ class Genetic(Search):
             children = (_cross(space, ranked[one], ranked[two], random) for one, two in couples)
             mutants = (
                 neighbour(space, child, random) if random.random() < self.mutation_rate else child
-                for child in _in_time(evaluator, children)
+                for child in _listed(evaluator, children)
             )
-            ranked = _fittest(evaluator, ranked + _in_time(evaluator, mutants), size)
+            ranked = _fittest(evaluator, ranked + _listed(evaluator, mutants), size)
             evaluator.report((generation + 1) / n_generations)
 
     def check(self, space: SearchSpace, has_budget: bool) -> None:
@@ -180,8 +199,8 @@ class Genetic(Search):
         check_min_gain(self.min_gain)
 
 
-def _in_time(evaluator: Evaluator, subsets: Iterable[Subset]) -> list[Subset]:
-    """Breeding on a wide table is slow enough to miss a time limit."""
+def _listed(evaluator: Evaluator, subsets: Iterable[Subset]) -> list[Subset]:
+    """List the subsets, checking the time limit after each: on a wide table they come slowly."""
     made = []
     for subset in subsets:
         made.append(subset)
@@ -190,6 +209,7 @@ def _in_time(evaluator: Evaluator, subsets: Iterable[Subset]) -> list[Subset]:
 
 
 def _fittest(evaluator: Evaluator, subsets: list[Subset], count: int) -> list[Subset]:
+    """The best `count` distinct subsets, best first. A tie goes to the smaller."""
     distinct = sorted(dict.fromkeys(subsets), key=len)
     sizes = np.array([len(subset) for subset in distinct])
     worth = evaluator.score_each(distinct) - evaluator.archive.min_gain * sizes

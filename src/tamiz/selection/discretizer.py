@@ -39,8 +39,19 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         Each column's cuts, ascending; empty for one bin and for a column that is not numeric.
         Dates are cut in seconds since 1970.
     n_features_in_ : int
+        The number of columns in `fit`.
     feature_names_in_ : ndarray
         Present if `fit` got a frame whose column names are text.
+
+    See Also
+    --------
+    tamiz.criteria.InfoGain : Ranks columns that it cuts by the same rule.
+    sklearn.preprocessing.KBinsDiscretizer : Cuts without looking at a target.
+
+    References
+    ----------
+    Fayyad and Irani (1993). Multi-interval discretization of continuous-valued attributes for
+    classification learning.
 
     Examples
     --------
@@ -58,7 +69,22 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         self.nominal = nominal
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Find the cuts. `y` holds classes, and `sample_weight` frequencies."""
+        """Find the cuts.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            Rows by columns. It may have missing values, and columns that are not numeric.
+        y : array-like
+            Each row's class.
+        sample_weight : array-like, optional
+            Each row's weight. A weight of 2 counts as a repeated row.
+
+        Returns
+        -------
+        MDLDiscretizer
+            This one, fitted.
+        """
         table = make_table(
             X,
             y,
@@ -82,8 +108,17 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
     def transform(self, X: Any) -> Any:
         """Replace each number by its bin, counted from 0, in the kind of table that was given.
 
-        A value equal to a cut takes the lower bin, and a gap stays a gap. A frame's columns are
-        matched by name.
+        A value equal to a cut takes the lower bin, and a missing value stays missing.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            With the columns of `fit`. A frame's are matched by name.
+
+        Returns
+        -------
+        data frame, array or sparse matrix
+            Of the same shape. The columns that are not numeric are unchanged.
         """
         check_is_fitted(self)
         source = self._take(X, np.arange(self.n_features_in_))
@@ -97,6 +132,7 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         return _replace_dense(source, self._numeric, bins)
 
     def _numbers(self, source: Any) -> Any:
+        """The columns that were numeric in `fit`, as a matrix of finite or missing numbers."""
         names = self.schema.names[self._numeric]
         if not len(names) or not source.shape[0]:
             nothing = np.empty((source.shape[0], len(names)))
@@ -110,7 +146,8 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         low, high, _ = survey(coded.matrix)
         if (infinite := np.isinf(low) | np.isinf(high)).any():
             raise InputError(
-                f"Infinity in column {listing(names[infinite])}. Replace it with a number or a gap."
+                f"Infinity in column {listing(names[infinite])}. Replace it with a number or a "
+                "missing value."
             )
         return coded.matrix
 
@@ -122,7 +159,7 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
 
 
 def _sparse_bins(numbers: Any, cuts: list[Floats]) -> Any:
-    """Only a column with a cut below zero gains entries, since its zeros are not in bin 0."""
+    """The bins of a sparse matrix. A column with a cut below zero becomes dense."""
     of_zero = np.zeros(len(cuts))
     bins = np.where(np.isnan(numbers.data), np.nan, 0.0)
     for column in np.flatnonzero([len(points) for points in cuts]):

@@ -14,7 +14,10 @@ Captured = list[tuple[type[Warning], str]]
 
 
 class _Capture:
-    """Python keeps one warning state for all threads, so those that listen share one hook."""
+    """Collects the warnings of the calling thread in a list, for the length of a block.
+
+    Python keeps one warning state for all threads, so those that capture share one hook.
+    """
 
     def __init__(self) -> None:
         self._lock, self._own = threading.Lock(), threading.local()
@@ -53,7 +56,7 @@ capture_warnings = _Capture()
 
 
 def warn_again(captured: Captured) -> None:
-    """Warn the caller of the function that calls this."""
+    """Issue captured warnings, as coming from the line that called the calling function."""
     for category, text in captured:
         warnings.warn(text, category, stacklevel=3)
 
@@ -70,7 +73,7 @@ def once_each(overall: Captured, by_fold: Sequence[Captured] = ()) -> Captured:
 
 
 def _kind(text: str) -> str:
-    """Folds differ in the counts and the names that a warning quotes."""
+    """A warning's text without its counts and quoted names, in which folds differ."""
     return re.sub(r"'[^']*'(, )?|\d[\d,.]*", "", text)
 
 

@@ -1,4 +1,4 @@
-"""Find the Dask cluster that joblib was told to use, or connect to one by its address."""
+"""Find the Dask cluster that joblib was told to use."""
 
 import sys
 from collections.abc import Iterator
@@ -60,6 +60,7 @@ def is_in_worker() -> bool:
 
 
 def _dask_backend() -> object:
+    """joblib's Dask backend, if this fit or one around it was started under it."""
     if (outer := _current.get()) is not None:
         return outer.backend
     backend, _ = joblib.parallel.get_active_backend()

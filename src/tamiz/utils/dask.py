@@ -54,21 +54,21 @@ def one_thread(pools: Any) -> Iterator[None]:
     OpenMP has a limit for each thread. BLAS has one for the process, so the last task to end
     restores what the first one found.
     """
-    with _in_control():
+    with _controlling_blas():
         _blas_limits.append(pools.select(user_api="blas").limit(limits=1))
     try:
         with pools.select(user_api="openmp").limit(limits=1):
             yield
     finally:
-        with _in_control():
+        with _controlling_blas():
             limit = _blas_limits.pop()
             if not _blas_limits:
                 limit.restore_original_limits()
 
 
 @contextmanager
-def _in_control() -> Iterator[None]:
-    """Recent threadpoolctl heeds only the thread that first limited OpenBLAS, until it is freed."""
+def _controlling_blas() -> Iterator[None]:
+    """Let this thread limit OpenBLAS. Recent threadpoolctl lets only the first to do so."""
     free = getattr(OpenBLASController, "clear_controlling_thread", lambda force: None)
     with _changing:
         free(force=True)
@@ -79,6 +79,8 @@ def _in_control() -> Iterator[None]:
 
 
 class Broadcast:
+    """A large object that every worker holds, from `send` until `recall`."""
+
     def __init__(self, client: Any, content: Any) -> None:
         self.name = f"{_prefix(client.id)}{uuid4().hex}"
         self._client, self._content = client, content
@@ -87,7 +89,7 @@ class Broadcast:
 
     def send(self) -> None:
         data, self._data = self._data, b""
-        self._client.register_plugin(_Sweeper(), name="tamiz")
+        self._client.register_plugin(_Cleanup(), name="tamiz")
         for number, start in enumerate(self._starts):
             piece = _Piece(data[start : start + _BYTES_PER_PIECE], len(self._starts))
             # The workers that are left have it, if one of them dies just now.
@@ -116,7 +118,7 @@ def received(name: str) -> Iterator[Any]:
 
 
 class _Piece(WorkerPlugin):  # type: ignore[misc]
-    """Bytes, since a plugin is unpickled on the worker's event loop, which must not wait."""
+    """Part of a pickled broadcast. A task unpickles it, so the worker's event loop need not."""
 
     def __init__(self, data: bytes, n_pieces: int) -> None:
         self.data, self.n_pieces = data, n_pieces
@@ -124,7 +126,7 @@ class _Piece(WorkerPlugin):  # type: ignore[misc]
         self.pools: Any = None
 
 
-class _Sweeper(SchedulerPlugin):  # type: ignore[misc]
+class _Cleanup(SchedulerPlugin):  # type: ignore[misc]
     """Recalls the broadcasts of a client that was killed before it could."""
 
     idempotent = True
@@ -160,6 +162,7 @@ def connect(address: str, seconds: float) -> Any:
 
 
 def got_tasks(client: Any) -> bool:
+    """Whether any work was sent through this client."""
     return client in _clients_with_tasks
 
 
@@ -176,7 +179,7 @@ class Cluster:
     def n_workers(self) -> int:
         """The threads of all workers, which may come and go."""
         if time.monotonic() - self._counted_at > _SECONDS_BETWEEN_COUNTS:
-            with self._explaining():
+            with self._as_cluster_error():
                 count = sum(self._client.nthreads().values())
                 if not count and time.monotonic() - self._seen_at > _SECONDS_FOR_A_RESTART:
                     count = self.backend.effective_n_jobs(-1)  # waits a while for one, or raises
@@ -219,7 +222,7 @@ class Cluster:
         while self._broadcasts:
             _, broadcast = self._broadcasts.popitem()
             # A worker or a scheduler that has gone holds nothing.
-            with suppress(ClusterError), self._explaining():
+            with suppress(ClusterError), self._as_cluster_error():
                 broadcast.recall()
 
     def _submit(self, work: Callable[..., Any], task: tuple[Any, ...]) -> Any:
@@ -231,7 +234,7 @@ class Cluster:
         if is_new:
             self._broadcasts[id(shared)] = Broadcast(self._client, shared)
         broadcast = self._broadcasts[id(shared)]
-        with self._explaining():
+        with self._as_cluster_error():
             if is_new:
                 broadcast.send()
                 _clients_with_tasks.add(self._client)
@@ -239,15 +242,15 @@ class Cluster:
             return self._client.submit(_run, broadcast.name, call, **options)
 
     def _answer(self, future: Any) -> Any:
-        with self._explaining():
+        with self._as_cluster_error():
             answer, error = future.result()
         if error is not None:
             raise error
         return answer
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        """Say what a failure of the cluster means. The errors of the work never pass here."""
+    def _as_cluster_error(self) -> Iterator[None]:
+        """Turn a failure of the cluster itself, not of a task's work, into a `ClusterError`."""
         lost = ClusterError(
             "The connection to the Dask cluster was lost. With `checkpoint`, a "
             "search can resume where it ended."

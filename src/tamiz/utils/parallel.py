@@ -1,4 +1,4 @@
-"""What one fit lends to the code that works for it: threads, a seed and a way to be stopped."""
+"""The threads, the seed and the stop check that all the code of one fit shares."""
 
 import copy
 from collections.abc import Callable, Iterable
