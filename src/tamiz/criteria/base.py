@@ -103,17 +103,17 @@ class RankingCriterion(Criterion):
 class ColumnScores(Ranking):
     """Fixed scores. `test` is picklable, and computes the p-values when they are first wanted."""
 
+    by_significance = True
+
     def __init__(
         self,
         scores: Floats,
         test: Callable[[Decision | None], Floats],
         *,
         exact_p_values: bool = False,
-        by_significance: bool = False,
     ) -> None:
         self.scores = scores
         self.exact_p_values = exact_p_values
-        self.by_significance = by_significance
         self._test = test
         self._p_values: Floats | None = None
 

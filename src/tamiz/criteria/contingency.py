@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
 
 import numpy as np
 from scipy.special import chdtrc, gammaln, xlogy
@@ -13,11 +12,11 @@ from tamiz.data.mdl import Bins, CutCost, mdl_bins
 from tamiz.data.table import Table
 from tamiz.engine.objective import Decision
 from tamiz.engine.tags import RANKING
+from tamiz.stats.column_tests import dependence_p_values
 from tamiz.stats.exact_test import log_exact_p_values
 from tamiz.stats.permutation import (
     Scorer,
     affordable_shuffles,
-    grouped_p_values,
     permutation_p_values,
 )
 from tamiz.utils.arrays import Bools, Floats, Ints
@@ -102,21 +101,16 @@ def _log2(values: Floats) -> Floats:
 
 
 class IndependenceTest:
-    """Call it for each column's p-value. `bins` count only the rows that are evidence."""
+    """Call it for each column's p-value, on simple rows. `bins` count those that are evidence."""
 
     def __init__(self, table: Table, bins: Bins, score: Scorer, context: Context) -> None:
         self._table, self._bins, self._score, self._context = table, bins, score, context
 
     @property
     def may_shuffle(self) -> bool:
-        table = self._table
-        if not table.rows.are_independent:
-            return True
-        return bool(table.nominal.any() and self._thin(_Margins(self._bins)).any())
+        return bool(self._table.nominal.any() and self._thin(_Margins(self._bins)).any())
 
-    def __call__(self, decide: Decision | None) -> Floats:
-        if not self._table.rows.are_independent:
-            return grouped_p_values(self._table, self._score, self._context, decide)
+    def __call__(self, _: Decision | None) -> Floats:
         margins = _Margins(self._bins)
         p_values, approximated = _pearson_test(self._bins, margins)
         exact = np.flatnonzero((margins.freedom > 0) & ~approximated)
@@ -202,9 +196,16 @@ def _log_cuttings(bins: Bins, margins: _Margins) -> Floats:
     return np.asarray(ways - share)
 
 
+def _on_related_rows(
+    table: Table, has_score: Bools, missing_tells: bool, context: Context, _: Decision | None
+) -> Floats:
+    """Bins that were cut to fit the class have no known law here, so the test makes its own."""
+    p_values = dependence_p_values(table, context, missing_tells=missing_tells)
+    return np.where(has_score, p_values, 1.0)
+
+
 class _Contingency(RankingCriterion):
     tags = replace(RANKING, tasks=("classification",))
-    _by_significance: ClassVar[bool] = False
 
     def __init__(self, *, missing: Missing = "distribute", cut_cost: CutCost = "candidates"):
         self.missing = missing
@@ -216,14 +217,15 @@ class _Contingency(RankingCriterion):
 
     def _bind(self, table: Table, context: Context) -> ColumnScores:
         crosstabs = Crosstabs(table, self.missing, self.cut_cost, context)
-        rescore = partial(self._rescore, self.missing, self.cut_cost, context)
-        test = IndependenceTest(table, crosstabs.observed(), rescore, context)
-        return ColumnScores(
-            self._statistic(crosstabs),
-            test,
-            exact_p_values=not test.may_shuffle,
-            by_significance=self._by_significance,
-        )
+        scores = self._statistic(crosstabs)
+        if (tested := table.for_tests()).rows.are_simple:
+            if tested is not table:
+                crosstabs = Crosstabs(tested, self.missing, self.cut_cost, context)
+            rescore = partial(self._rescore, self.missing, self.cut_cost, context)
+            test = IndependenceTest(tested, crosstabs.observed(), rescore, context)
+            return ColumnScores(scores, test, exact_p_values=not test.may_shuffle)
+        related = partial(_on_related_rows, tested, scores > 0, not crosstabs.distributes, context)
+        return ColumnScores(scores, related, exact_p_values=True)
 
     @classmethod
     def _rescore(
@@ -307,8 +309,7 @@ class ChiSquared(_Contingency):
     """Chi-squared: how far a column's bins are from independence of the class.
 
     Pearson's statistic with no continuity correction. Unlike scikit-learn's ``chi2``, which reads
-    the values themselves as counts, it takes any numeric or nominal column. Given no size, the
-    search ``"rank"`` keeps the significant columns.
+    the values themselves as counts, it takes any numeric or nominal column.
 
     Parameters
     ----------
@@ -325,4 +326,3 @@ class ChiSquared(_Contingency):
 
     name = "chi-squared"
     _statistic = staticmethod(Crosstabs.chi_squared)
-    _by_significance = True

@@ -1,28 +1,25 @@
 """The F statistic and the correlation of each column with the target."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import replace
+from functools import partial
 from typing import ClassVar, Literal
-
-import numpy as np
 
 from tamiz.criteria.base import ColumnScores, RankingCriterion
 from tamiz.data.table import Table
 from tamiz.data.validation import check_frequencies
 from tamiz.engine.objective import Decision
+from tamiz.engine.tags import RANKING
 from tamiz.stats.association import Association, measure_association
-from tamiz.stats.corrections import adjusted
-from tamiz.stats.permutation import grouped_p_values
-from tamiz.utils.arrays import Floats, Ints
-from tamiz.utils.errors import check_choice, warn
+from tamiz.stats.column_tests import association_p_values
+from tamiz.stats.partial import partial_association
+from tamiz.utils.arrays import Floats
+from tamiz.utils.errors import check_choice
 from tamiz.utils.parallel import Context
 
 Statistic = Callable[[Association], Floats]
 
-# Where the formula holds, all three shuffles give a discovery in at most one table in 8,000.
-_TRIALS, _RATE = 3, 0.05
-_SPEARMAN = "Spearman's correlation"
+_ADJUSTING = replace(RANKING, covariates="adjusts")
 
 
 def rank_by(
@@ -30,47 +27,16 @@ def rank_by(
 ) -> ColumnScores:
     """With `ranks`, the numbers on either side are replaced by their ranks."""
     check_frequencies(table, "a test")
-    found = measure_association(table, context, ranks)
-    test = _Test(table, found, ranks, context)
-    exact = table.rows.are_independent
-    return ColumnScores(statistic(found), test, exact_p_values=exact, by_significance=True)
+    measure = measure_association if table.covariates is None else partial_association
+    found = measure(table, context, ranks)
+    test = partial(_p_values, table, context, ranks, found)
+    return ColumnScores(statistic(found), test, exact_p_values=True)
 
 
-@dataclass(frozen=True, eq=False)
-class _Test:
-    table: Table
-    found: Association
-    ranks: bool
-    context: Context
-
-    def __call__(self, decide: Decision | None) -> Floats:
-        if not self.table.rows.are_independent:
-            return grouped_p_values(self.table, self._rescore, self.context, decide)
-        p_values = self.found.p_values()
-        if decide is not None:
-            self._check_formula(int(decide(p_values).sum()))
-        return p_values
-
-    def _rescore(self, table: Table, columns: Ints) -> Floats:
-        return measure_association(table.select(columns), self.context, self.ranks).f_statistics()
-
-    def _check_formula(self, n_significant: int) -> None:
-        """Where both sides are far from normal, the formula finds columns in a shuffled target."""
-        if not n_significant or (table := self.table.written_out()).weights is not None:
-            return
-        counts = []
-        for shuffled in islice(table.shuffles(np.random.default_rng(0)), _TRIALS):
-            p_values = measure_association(shuffled, self.context, self.ranks).p_values()
-            counts.append(int((adjusted(p_values, "bh") <= _RATE).sum()))
-            if counts[-1] <= _RATE * n_significant:
-                return
-        classes = table.target.is_classification
-        instead = "'chi-squared'" if classes else "'relieff'" if self.ranks else _SPEARMAN
-        warn(
-            f"The p-values are too small on this table, which has rare or extreme values: "
-            f"{n_significant:,} column(s) are significant, but so are about {np.mean(counts):,.0f} "
-            f"when the target is shuffled. Use {instead}, or give `n_features`."
-        )
+def _p_values(
+    table: Table, context: Context, ranks: bool, found: Association, _: Decision | None
+) -> Floats:
+    return association_p_values(table, context, ranks=ranks, found=found)
 
 
 class AnovaF(RankingCriterion):
@@ -79,6 +45,23 @@ class AnovaF(RankingCriterion):
     A numeric column is compared between the classes, or fitted to a numeric target by a straight
     line. A numeric target is compared between the levels of a nominal column. A nominal column
     against classes gets the F of Pillai's trace. Each column uses the rows where it is known.
+    With `adjust_for` it is the partial F, of what the covariates leave unexplained.
+
+    The p-value is the F test's on normal data with equal variances. It is raised where skewed or
+    sparse columns, unequal variances, sampling weights, subjects or time make that test too bold.
+
+    See Also
+    --------
+    Correlation : The same test, with a score from 0 to 1.
+    InfoGain : Finds a link of any shape with the classes.
+
+    References
+    ----------
+    Welch, B. L. (1947). The generalization of "Student's" problem when several different
+    population variances are involved. Biometrika 34, 28-35.
+
+    Daniels, H. E. (1987). Tail probability approximations. International Statistical Review 55,
+    37-48.
 
     Examples
     --------
@@ -90,6 +73,7 @@ class AnovaF(RankingCriterion):
     """
 
     name: ClassVar[str] = "anova-f"
+    tags = _ADJUSTING
 
     def _bind(self, table: Table, context: Context) -> ColumnScores:
         return rank_by(Association.f_statistics, table, context)
@@ -100,13 +84,24 @@ class Correlation(RankingCriterion):
 
     Between a number and a category it is the correlation ratio, and between two categories
     Cramer's V. For a category of two values, both equal the absolute correlation with its
-    indicator. Each column uses the rows where it is known.
+    indicator. Each column uses the rows where it is known. With `adjust_for` it is the partial
+    correlation. The p-values are those of `AnovaF`, on the ranks for Spearman's.
 
     Parameters
     ----------
     method : {"pearson", "spearman"}, default="pearson"
         Spearman's replaces numbers by their ranks, so it finds any steady rise or fall, and
         resists outliers.
+
+    See Also
+    --------
+    AnovaF : Also counts the rows and the levels that a correlation rests on.
+    ReliefF : Finds columns that tell only together.
+
+    References
+    ----------
+    Spearman, C. (1904). The proof and measurement of association between two things. American
+    Journal of Psychology 15, 72-101.
 
     Examples
     --------
@@ -120,6 +115,7 @@ class Correlation(RankingCriterion):
     """
 
     name: ClassVar[str] = "correlation"
+    tags = _ADJUSTING
 
     def __init__(self, method: Literal["pearson", "spearman"] = "pearson") -> None:
         self.method = method

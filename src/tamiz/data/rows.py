@@ -91,6 +91,21 @@ class Rows:
         is_plain = self.groups is None and self.copies is None
         return self.time is None and (is_plain or self.n_units == self.count)
 
+    @property
+    def are_simple(self) -> bool:
+        """Whether the rows are independent, and any weights count them: the textbook's sample."""
+        return self.are_independent and not self.are_sampled
+
+    @cached_property
+    def sequence(self) -> tuple[Ints, Ints]:
+        """The rows unit by unit, in time or file order; and how many of its unit precede each.
+
+        Rows that are all on their own form one sequence.
+        """
+        units = self.units if self.n_units < self.count else np.zeros(self.count, np.int64)
+        order = np.lexsort((units,) if self.time is None else (self.time, units))
+        return order, np.arange(self.count) - np.searchsorted(units[order], units[order])
+
     @cached_property
     def originals(self) -> Ints:
         """The rows that are not a later copy of another."""

@@ -9,6 +9,7 @@ Dense values come with one row per column. Every column has at least two values.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ _MOST_DENSE_CLASSES = 16
 
 _SPARSE_COLUMNS_PER_PIECE = 8192
 _SUMS_PER_PIECE = 1 << 20
+_CELLS_PER_PIECE = 1 << 17
 _NOMINAL_COLUMNS_PER_PIECE = 256
 
 
@@ -225,9 +227,8 @@ def measure_association(table: Table, context: Context, ranks: bool) -> Associat
     complete = numeric & ~table.has_gaps
     mostly_zero = _mostly_zero(table)
     dense_step = table.block_slices()[0].stop
-    sparse_step = min(_SPARSE_COLUMNS_PER_PIECE, _SUMS_PER_PIECE // max(table.target.n_classes, 1))
     routes = (
-        (scan.sparse, complete & mostly_zero, sparse_step),
+        (scan.sparse, complete & mostly_zero, _sparse_step(table)),
         (scan.dense, complete & ~mostly_zero, dense_step),
         (scan.with_gaps, numeric & table.has_gaps, dense_step),
         (scan.nominal, varies & ~numeric, min(dense_step, _NOMINAL_COLUMNS_PER_PIECE)),
@@ -267,36 +268,60 @@ class _Scan:
         )
 
     def dense(self, columns: Ints) -> Measures:
-        values = self._numbers(columns)
+        values = dense_numbers(self.table, columns, self.ranks)
         values -= (values @ self.weights / self.total)[:, None]
         return self.against.complete(values, np.square(values) @ self.weights)
 
     def sparse(self, columns: Ints) -> Measures:
-        values = self.table.sparse_block(columns)
-        if self.ranks:
-            values = sparse_midranks(values, self.weights)
-        else:
-            values.data = values.data / np.repeat(self._spans(columns), np.diff(values.indptr))
-        values = values.T
+        values = sparse_numbers(self.table, columns, self.ranks)
         squares = values.power(2) @ self.weights - (values @ self.weights) ** 2 / self.total
         return self.against.complete(values, squares)
 
     def with_gaps(self, columns: Ints) -> Measures:
-        return self.against.with_gaps(self._numbers(columns))
+        return self.against.with_gaps(dense_numbers(self.table, columns, self.ranks))
 
     def nominal(self, columns: Ints) -> Measures:
         each = [self.against.nominal(codes) for codes in self.table.block(columns)]
         explained, n_rows, column_df, target_df = np.array(each, np.float64).T
         return explained, n_rows, column_df, target_df
 
-    def _numbers(self, columns: Ints) -> Floats:
-        """Ranks, or the values from 0 to 1, where no offset or scale can cost a digit."""
-        values = self.table.block(columns)
-        if self.ranks:
-            return midranks(values, self.weights)
-        values -= self.table.low[columns, None]
-        values *= 1 / self._spans(columns)[:, None]
-        return values
 
-    def _spans(self, columns: Ints) -> Floats:
-        return self.table.high[columns] - self.table.low[columns]
+def dense_numbers(table: Table, columns: Ints, ranks: bool) -> Floats:
+    """Ranks, or the values from 0 to 1, where no offset or scale can cost a digit."""
+    values = table.block(columns)
+    if ranks:
+        return midranks(values, table.row_weights)
+    values -= table.low[columns, None]
+    values *= 1 / (table.high[columns] - table.low[columns])[:, None]
+    return values
+
+
+def sparse_numbers(table: Table, columns: Ints, ranks: bool) -> Any:
+    """Like `dense_numbers`, as a CSR array in which the zeros stay zeros."""
+    values = table.sparse_block(columns)
+    if ranks:
+        return sparse_midranks(values, table.row_weights).T
+    spans = table.high[columns] - table.low[columns]
+    values.data = values.data / np.repeat(spans, np.diff(values.indptr))
+    return values.T
+
+
+def number_pieces(
+    table: Table, wanted: Bools, ranks: bool
+) -> list[tuple[Ints, Callable[[Ints], Any]]]:
+    """Some columns in pieces, each with the function that reads it, sparse where that is exact."""
+    is_sparse = _mostly_zero(table) & ~table.has_gaps
+    routes = (
+        (sparse_numbers, wanted & is_sparse, _sparse_step(table) // 8),
+        (dense_numbers, wanted & ~is_sparse, _CELLS_PER_PIECE // table.n_rows),
+    )
+    return [
+        (columns[some], partial(read, table, ranks=ranks))
+        for read, mask, step in routes
+        for columns in [np.flatnonzero(mask)]
+        for some in slices(len(columns), step)
+    ]
+
+
+def _sparse_step(table: Table) -> int:
+    return min(_SPARSE_COLUMNS_PER_PIECE, _SUMS_PER_PIECE // max(table.target.n_classes, 1))

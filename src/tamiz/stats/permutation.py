@@ -51,14 +51,6 @@ def permutation_p_values(
     return test.p_values
 
 
-def grouped_p_values(
-    table: Table, score: Scorer, context: Context, decide: Decision | None
-) -> Floats:
-    """The test for related rows, with as many shuffles as a few seconds allow."""
-    most = int(np.clip(4 * affordable_shuffles(table), 199, 9999))
-    return permutation_p_values(table, score, context, decide, least=199, most=most)
-
-
 def affordable_shuffles(table: Table) -> int:
     """How often all columns can be scored in a second or two."""
     if table.is_sparse:

@@ -1,0 +1,301 @@
+"""Tests of one degree of freedom that hold where the t test does not, and their sum over a column.
+
+A contrast sets a number, or one category against the rest, beside another. Its classical p-value
+is raised to that of each check whose assumption is in doubt:
+
+- ``SHAPE``: neither side is normal, so the tail comes from a saddlepoint approximation.
+- ``VARIANCE``: the variances are unequal, so Welch's test or a sandwich variance is used.
+- ``UNITS``, ``ORDER``: the rows of a unit, or neighbouring rows, are alike.
+
+An assumption is in doubt where the contrast itself rejects it at 5%, or where more of a table's
+contrasts do so than chance allows. One column seldom has the rows to show a fault that matters far
+out in the tail; a fault that many columns share shows in their number.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from math import comb
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+
+from tamiz.stats.arithmetic import quotient
+from tamiz.stats.saddlepoint import Histogram, correlation_tail
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
+
+SHAPE, VARIANCE, UNITS, ORDER = range(4)
+ALARM_LEVEL = 0.05
+_BEYOND_CHANCE = 0.01
+_LEAST_P = 1e-300
+_LEAST_UNEXPLAINED = 1e-10
+# The shapes matter if they change a tail by this share, at a z between these two.
+_SHAPE_ERROR, _NEAR_Z, _FAR_Z = 0.1, 1.0, 6.0
+# The best single contrast gets this share of the level, beside their sum.
+_SHARE_OF_THE_BEST = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Contrasts:
+    """Every field has one entry for each contrast, along its last axis.
+
+    Attributes
+    ----------
+    columns : ndarray
+        The column that it belongs to.
+    shares : ndarray
+        Its part of the column's degrees of freedom; 0 if it cannot be tested.
+    overlaps : ndarray
+        The mean eigenvalue, weighted by itself, of the correlations among the column's contrasts,
+        where those of equal variances give 1.
+    classical : ndarray
+        The p-value of the t test.
+    checked, alarms : ndarray
+        For each check, its p-value, and whether this contrast puts its assumption in doubt.
+    """
+
+    columns: Ints
+    shares: Floats
+    overlaps: Floats
+    classical: Floats
+    checked: Floats
+    alarms: Bools
+
+    @classmethod
+    def unchecked(cls, columns: Ints, shares: Floats, classical: Floats) -> "Contrasts":
+        shape = (ORDER + 1, len(columns))
+        overlaps = np.ones(len(columns))
+        return cls(columns, shares, overlaps, classical, np.zeros(shape), np.zeros(shape, bool))
+
+
+def pooled(pieces: Sequence[Contrasts], n_columns: int) -> tuple[Floats, Bools]:
+    """Each column's p-value, NaN if it has no test, and whether a check has changed it."""
+    if not pieces:
+        return np.full(n_columns, np.nan), np.zeros(n_columns, bool)
+    joined = [
+        np.concatenate([getattr(own, f.name) for own in pieces], -1) for f in fields(Contrasts)
+    ]
+    found = Contrasts(*(values[..., joined[1] > 0] for values in joined))
+    n_alarms = found.alarms.sum(axis=1, keepdims=True)
+    is_common = special.bdtrc(n_alarms - 1, len(found.columns), ALARM_LEVEL) < _BEYOND_CHANCE
+    checked = (found.checked * (found.alarms | is_common)).max(axis=0)
+    each = np.maximum(found.classical, checked).clip(_LEAST_P, 1)
+
+    def total(terms: Array) -> Floats:
+        return np.asarray(np.bincount(found.columns, terms, n_columns), np.float64)
+
+    count, freedom = total(np.ones(len(each))), total(found.shares)
+    overlaps = quotient(total(found.overlaps), count).clip(1)
+    squares = total(found.shares * special.ndtri(each / 2) ** 2)
+    best = np.ones(n_columns)
+    np.minimum.at(best, found.columns, each)
+    summed = special.chdtrc(np.maximum(freedom / overlaps, 1), squares / overlaps)
+    p_values = np.where(count > 1, np.minimum(summed, best * count / _SHARE_OF_THE_BEST), best)
+    return np.where(count > 0, p_values, np.nan), total(checked > found.classical) > 0
+
+
+def between_categories(column: int, levels: Ints, classes: Ints, counts: Floats) -> Contrasts:
+    """Each level against the other levels, in each class against the other classes."""
+    cells = sparse.coo_array((counts, (levels, classes))).toarray()
+    cells = cells[cells.any(axis=1)][:, cells.any(axis=0)]
+    total, margins = cells.sum(), (cells.sum(axis=1), cells.sum(axis=0))
+    # Of two categories, one says it all.
+    shares = np.outer(*([1.0, 0.0] if len(own) == 2 else 1 - own / total for own in margins))
+    at = np.nonzero(shares)
+    one, two = margins[0][at[0]], margins[1][at[1]]
+    correlations = (total * cells[at] - one * two) / np.sqrt(
+        one * (total - one) * two * (total - two)
+    )
+    classical = special.chdtrc(1, total * correlations**2)
+    found = Contrasts.unchecked(np.full(len(one), column), shares[at], classical)
+    shapes = (Histogram.of_indicator(own, total - own) for own in np.sort([one, two], axis=0))
+    _check_shape(found, correlations, *shapes)
+    return found
+
+
+def between_groups(columns: Ints, block: Any, codes: Ints, counts: Floats) -> Contrasts:
+    """Each row of `block`, in each group of independent rows against all the other groups."""
+    members = sparse.csr_array((counts, (np.arange(len(codes)), codes)))
+    sizes, sums, squares = _power_sums(block, members, 2)
+    n_groups = sizes.shape[1]
+    total = sizes.sum(axis=1, keepdims=True)
+    mean = quotient(sums.sum(axis=1, keepdims=True), total)
+    sums, squares = sums - mean * sizes, squares - 2 * mean * sums + mean**2 * sizes
+    scale = quotient(squares.sum(axis=1, keepdims=True), total)
+    sums, squares, others = quotient(sums, np.sqrt(scale)), quotient(squares, scale), total - sizes
+    shape = Histogram.of(block, counts)
+
+    # Welch's test of the group against the rest.
+    variances, errors, terms = [], [], []
+    for size, own, square in ((sizes, sums, squares), (others, -sums, total - squares)):
+        variance = quotient((square - quotient(own**2, size)).clip(0), (size - 1).clip(0))
+        variances.append(variance * _without_effect(quotient(own, size), shape.bound[:, None]))
+        errors.append(quotient(np.where(size > 1, variances[-1], 1), size))
+        terms.append(quotient(errors[-1] ** 2, np.where(size > 1, size - 1, total - 2)))
+    error = np.maximum(sum(errors), 1e-200)
+    freedom = np.where(sum(terms) > 0, quotient(error**2, sum(terms)), total - 2)
+    t_squared = (quotient(sums, sizes) + quotient(sums, others)) ** 2 / error
+    share = quotient(variances[0] * (sizes - 1), sum(variances * (np.array([sizes, others]) - 1)))
+    ratio_tail = special.betainc(*(np.array([sizes, others]) - 1).clip(1) / 2, share.clip(0, 1))
+
+    is_pair = np.count_nonzero(sizes, axis=1)[:, None] == 2
+    is_tested = (sizes > 0) & (others > 0) & (scale > 0) & (total > 2)
+    is_tested &= ~is_pair | (np.cumsum(sizes > 0, axis=1) == 1)
+    shares = np.where(is_pair, 1, quotient(others, total))
+    owners = np.nonzero(is_tested)[0]
+    correlations = quotient(sums, np.sqrt(sizes * others))[is_tested]
+    classical = _t_test(correlations, total[owners, 0] - 2)
+    found = Contrasts.unchecked(columns[owners], shares[is_tested], classical)
+    group = Histogram.of_indicator(sizes[is_tested], others[is_tested])
+    _check_shape(found, correlations, shape.take(owners), group)
+    # The variance of a yes or no follows from its mean.
+    can_differ = (np.count_nonzero(shape.counts, axis=1) > 2)[owners]
+    found.checked[VARIANCE] = can_differ * _t_tail(t_squared[is_tested], freedom[is_tested])
+    is_unequal = (np.abs(ratio_tail - 0.5) > (1 - ALARM_LEVEL) / 2) & (sizes > 1)
+    found.alarms[VARIANCE] = can_differ & is_unequal[is_tested]
+    if n_groups > 2:
+        found.overlaps[:] = _overlap(np.maximum(errors[0], quotient(1.0, sizes)), sizes)[owners]
+    return found
+
+
+def _overlap(errors: Floats, sizes: Floats) -> Floats:
+    """Among the differences of the groups' means, of variances `errors`, from the mean of all.
+
+    Their covariance is a diagonal plus a matrix of rank two, so it need not be formed.
+    """
+    shares = quotient(sizes, sizes.sum(axis=1, keepdims=True))
+    pull = shares * errors - np.vecdot(shares**2, errors)[:, None] / 2
+    scales = quotient((1 - shares) * (sizes > 0), errors - 2 * pull)
+    off = 2 * np.vecdot(scales, pull**2) * scales.sum(axis=1) + 2 * np.vecdot(scales, pull) ** 2
+    squares = off + np.vecdot(scales**2, errors * (errors - 4 * pull))
+    return quotient(squares, np.count_nonzero(sizes, axis=1) - 1.0)
+
+
+def along_line(
+    columns: Ints,
+    block: Any,
+    target: Floats,
+    counts: Floats,
+    *,
+    n_fitted: float | None = None,
+    responds: bool = False,
+    bounds: Floats | None = None,
+) -> Contrasts:
+    """The slope between each row of `block` and `target`, on independent rows.
+
+    Both sides are centred here, unless they are the residuals of `n_fitted` coefficients. The
+    target is the response, unless the column `responds`. `bounds` are the response's
+    `Histogram.bound`, if it had one before it became a residual.
+    """
+    target = quotient(target, np.abs(target).max())
+    moments = _power_sums(block, counts[:, None] * np.vander(target, 5, increasing=True), 4)
+    moments = np.moveaxis(moments, 2, 1)
+    total = moments[0, 0]
+    if n_fitted is None:
+        moments = _centred(_centred(moments).swapaxes(0, 1)).swapaxes(0, 1)
+    own = Histogram.of(block, counts)
+    other = Histogram.of(target[None], counts).take(np.zeros(len(total), np.int64))
+    if responds:
+        moments = moments.swapaxes(0, 1)
+    if bounds is None:
+        bounds = (own if responds else other).bound
+    is_tested = (moments[2, 0] > 1e-20 * total) & (moments[0, 2] > 1e-20 * total)
+    spreads = np.sqrt(quotient(np.array([moments[2, 0], moments[0, 2]]).clip(0), total))
+
+    def mean(regressor: int, response: int) -> Floats:
+        scale = total * spreads[0] ** regressor * spreads[1] ** response
+        return quotient(moments[regressor, response], scale)
+
+    slopes, freedom = mean(1, 1).clip(-1, 1), total - 1 - (1 if n_fitted is None else n_fitted)
+    is_tested &= freedom > 0
+    found = Contrasts.unchecked(columns, 1.0 * is_tested, _t_test(slopes, freedom))
+    _check_shape(found, slopes * is_tested, own, other)
+
+    # A sandwich variance. The mean leverage gives its bias and its degrees of freedom.
+    leverage = quotient(mean(4, 0) + 1, total).clip(1e-300, 0.5)
+    meat = (mean(2, 2) - 2 * slopes * mean(3, 1) + slopes**2 * mean(4, 0)).clip(1e-200)
+    meat *= _without_effect(slopes * mean(3, 0), bounds)
+    t_squared = slopes**2 * (1 - leverage) * (freedom + 2) / meat
+    found.checked[VARIANCE] = _t_tail(t_squared, np.minimum(1 / leverage - 1, freedom))
+    inflation = meat / (1 - leverage) / np.maximum(1 - slopes**2, _LEAST_UNEXPLAINED)
+    precision = total / (mean(4, 0) - 1).clip(0.1)
+    found.alarms[VARIANCE] = special.chdtrc(precision, precision * inflation) < ALARM_LEVEL
+    return found
+
+
+def sign_flip_p_values(terms: Floats) -> Floats:
+    """Whether each row of independent `terms` has a mean of 0, whatever their variances.
+
+    The t test stays on the safe side for terms that are symmetric (Efron 1969).
+    """
+    count = terms.shape[1]
+    return _t_test(quotient(terms.sum(axis=1), np.sqrt(count * np.vecdot(terms, terms))), count - 1)
+
+
+def _power_sums(block: Any, basis: Any, highest: int) -> Floats:
+    """Each power of each row of `block`, times each column of `basis`, over the known values."""
+    if sparse.issparse(block):
+        sums = [block.power(power) @ basis for power in range(1, highest + 1)]
+        sums = [own.toarray() if sparse.issparse(own) else own for own in sums]
+        return np.array([np.broadcast_to(basis.sum(axis=0), sums[0].shape), *sums])
+    if sparse.issparse(basis) and basis.shape[1] <= 16:
+        basis = basis.toarray()
+    is_known = ~np.isnan(block)
+    values, power = np.where(is_known, block, 0), is_known.astype(np.float64)
+    sums = [power @ basis]
+    for _ in range(highest):
+        power *= values
+        sums.append(power @ basis)
+    return np.array(sums)
+
+
+def _centred(moments: Floats) -> Floats:
+    """Sums of products of powers, with the variable of the first axis moved to its mean."""
+    shift = -quotient(moments[1, 0], moments[0, 0])
+    return np.array(
+        [
+            sum(comb(power, at) * shift ** (power - at) * moments[at] for at in range(power + 1))
+            for power in range(len(moments))
+        ]
+    )
+
+
+def _without_effect(shifts: Floats, bounds: Floats) -> Floats:
+    """The share of a variance that would be left if a mean had not shifted away from a bound.
+
+    The variance of counts and amounts grows with their mean. That is part of the effect, and
+    taking it for noise would hide a word that occurs in one class only.
+    """
+    return np.asarray(1 / (1 - np.minimum(shifts / bounds, 0)))
+
+
+def _check_shape(found: Contrasts, correlations: Floats, one: Histogram, two: Histogram) -> None:
+    """The t test is exact if either side is normal, and else errs by the product of their flaws."""
+    total = np.maximum(one.total, 1)
+    z = np.minimum(np.abs(correlations) * np.sqrt(total), _FAR_Z)
+    errors = np.abs(one.skewness * two.skewness) * z**3 / (6 * np.sqrt(total))
+    errors += np.abs(one.excess_kurtosis * two.excess_kurtosis) * z**4 / (24 * total)
+    found.alarms[SHAPE] = _is_far_from_normal(one) & _is_far_from_normal(two)
+    matters = (errors > _SHAPE_ERROR) & (z > _NEAR_Z)
+    # Drawing repeats an outlier that a shuffle has once, so the side with fewer is drawn.
+    swaps = (one.excess_kurtosis < two.excess_kurtosis) & (two.values.shape[1] > 2)
+    for at, fixed, drawn in ((matters & ~swaps, one, two), (matters & swaps, two, one)):
+        fixed = fixed.take(at)
+        fixed = Histogram(fixed.values, fixed.counts * (total[at] / fixed.total)[:, None])
+        found.checked[SHAPE, at] = correlation_tail(correlations[at], fixed, drawn.take(at))
+
+
+def _is_far_from_normal(shape: Histogram) -> Bools:
+    """Jarque and Bera's test. It has no power on few rows, so two values never pass."""
+    statistic = shape.total * (shape.skewness**2 / 6 + shape.excess_kurtosis**2 / 24)
+    is_binary = np.count_nonzero(shape.counts, axis=1) <= 2
+    return np.asarray((statistic > -2 * np.log(ALARM_LEVEL)) | is_binary)
+
+
+def _t_test(correlations: Floats, freedom: Floats | float) -> Floats:
+    unexplained = np.maximum(1 - correlations**2, _LEAST_UNEXPLAINED)
+    return _t_tail(correlations**2 * freedom / unexplained, freedom)
+
+
+def _t_tail(t_squared: Floats, freedom: Floats | float) -> Floats:
+    return np.asarray(2 * special.stdtr(np.maximum(freedom, 1e-3), -np.sqrt(t_squared.clip(0))))

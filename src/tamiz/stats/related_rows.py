@@ -1,0 +1,230 @@
+"""Test a straight-line link with the target, given covariates, sampling weights, units or time.
+
+The rows are first turned into parts whose entries are independent where a column tells nothing:
+
+- Units give two: their means, and each row's difference from its unit's mean. Fisher's method
+  joins their p-values, so a column may tell between units, within them, or both.
+- A series is filtered by the target's own autoregression, which leaves the target's innovations.
+  What dependence is left, such as a shared trend or season, lies in a few frequencies. So the test
+  is also made on the cosine transform, whose terms are nearly independent for any spectrum.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import fft, sparse, special
+
+from tamiz.data.rows import Rows
+from tamiz.stats import contrasts
+from tamiz.stats.arithmetic import quotient
+from tamiz.stats.contrasts import ALARM_LEVEL, ORDER, UNITS, VARIANCE, Contrasts
+from tamiz.stats.design import orthonormal, residuals, with_intercept
+from tamiz.stats.saddlepoint import Histogram
+from tamiz.stats.series import autoregression, innovations, interpolated
+from tamiz.utils.arrays import Floats, Ints
+from tamiz.utils.parallel import Context
+
+# Fewer units than this are taken as given, like the sites of a study, and not as a sample.
+_FEWEST_SAMPLED_UNITS = 10
+# Neighbours are alike if their correlations raise the variance of a sum of products by this share.
+_SERIAL_INFLATION = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Some rows of numbers, the column that each stands for, and its share of that column's
+    degrees of freedom. The columns ascend, and each has equally many rows."""
+
+    columns: Ints
+    values: Floats
+    shares: Floats | float = 1.0
+
+
+class LinearTest:
+    """The test against one target, on one set of rows without copies.
+
+    `targets` and `covariates` have one row for each variable, and `shares` are the targets' parts
+    of their degrees of freedom. Where the targets `are_classes`, a column is compared between
+    them; else the target is fitted to the column.
+    """
+
+    def __init__(
+        self, rows: Rows, targets: Floats, shares: Floats, covariates: Floats, are_classes: bool
+    ) -> None:
+        self._targets, self._shares, self._are_classes = targets, shares, are_classes
+        self._counts = rows.counts
+        kinds = (_Plain,) if rows.time is None else (_Within,)
+        if rows.n_units < rows.count:
+            kinds = (_Between, _Within) if rows.n_units > 1 else (_Within,)
+        self._parts = [[kind(rows, own, covariates) for own in targets] for kind in kinds]
+
+    def p_values(
+        self, pieces: Iterable[Callable[[], Piece]], n_columns: int, context: Context
+    ) -> Floats:
+        """For each column; 1 if it cannot be tested. Each piece is made when its turn comes."""
+        found = context.map(lambda make: self._contrasts(make()), pieces)
+        each = np.array(
+            [
+                contrasts.pooled([one for own in found for one in own[at]], n_columns)[0]
+                for at in range(len(self._parts))
+            ]
+        )
+        n_parts = (~np.isnan(each)).sum(axis=0)
+        return np.asarray(special.chdtrc(2 * n_parts.clip(1), -2 * np.nansum(np.log(each), axis=0)))
+
+    def _contrasts(self, piece: Piece) -> list[list[Contrasts]]:
+        responses = piece.values if self._are_classes else self._targets
+        bounds = Histogram.of(responses, self._counts).bound
+        n_columns = len(np.unique(piece.columns))
+        answers = []
+        for views in self._parts:
+            found, terms = [], []
+            for view, share in zip(views, self._shares, strict=True):
+                if view.target.any():
+                    own, products = view.test(piece, self._are_classes, bounds)
+                    found.append(replace(own, shares=own.shares * share * piece.shares))
+                    if len(views) * len(piece.columns) > n_columns:
+                        terms.append(products)
+            if terms:
+                overlaps = _overlaps(terms, [own.shares for own in found], n_columns)
+                for own in found:
+                    own.overlaps[:] = overlaps.repeat(len(piece.columns) // n_columns)
+            answers.append(found)
+        return answers
+
+
+def _overlaps(terms: list[Floats], shares: list[Floats], n_columns: int) -> Floats:
+    """`Contrasts.overlaps`, from the independent terms that each contrast is the sum of."""
+    length = min(own.shape[1] for own in terms)
+    stacked = np.stack([own[:, -length:] for own in terms], 1).reshape(n_columns, -1, length)
+    weights = np.stack(shares, 1).reshape(n_columns, -1)
+    stacked *= np.sqrt(quotient(weights, np.vecdot(stacked, stacked)))[:, :, None]
+    if stacked.shape[1] > length:
+        stacked = stacked.swapaxes(1, 2)
+    squares = np.square(stacked @ stacked.swapaxes(1, 2)).sum(axis=(1, 2))
+    return quotient(squares, weights.sum(axis=1))
+
+
+class _Plain:
+    """Independent rows. `target` is what the covariates leave of one target."""
+
+    def __init__(self, rows: Rows, target: Floats, covariates: Floats) -> None:
+        self.weights = np.ones(rows.count) if rows.weights is None else rows.weights
+        self.counts = rows.counts
+        self._fit(target, covariates)
+
+    def _fit(self, target: Floats, covariates: Floats) -> None:
+        self.basis = with_intercept(self._entries(covariates), self.weights)
+        self.n_fitted = len(self.basis)
+        self.target = self._left(target[None])[0]
+
+    def _entries(self, block: Floats) -> Floats:
+        return block
+
+    def _left(self, block: Floats) -> Floats:
+        return residuals(self._entries(block), self.basis, self.weights)
+
+    def test(self, piece: Piece, responds: bool, bounds: Floats) -> tuple[Contrasts, Floats]:
+        """The contrasts, and the independent terms that each is the sum of."""
+        values, sampling = self._left(piece.values), self.weights / self.counts
+        values = quotient(values, np.abs(values).max(axis=1, keepdims=True))
+        target = self.target * sampling
+        found = contrasts.along_line(
+            piece.columns, values, target, self.counts,
+            n_fitted=self.n_fitted, responds=responds, bounds=bounds,
+        )  # fmt: skip
+        found.alarms[VARIANCE] |= np.ptp(sampling) > 0
+        return found, self._check(found, values, target)
+
+    def _check(self, found: Contrasts, values: Floats, target: Floats) -> Floats:
+        return values * (target * np.sqrt(self.counts))
+
+
+class _Between(_Plain):
+    """The units' means."""
+
+    def __init__(self, rows: Rows, target: Floats, covariates: Floats) -> None:
+        self._members = _members(rows)
+        self.counts = np.ones(rows.n_units)
+        means = self._members.sum(axis=0) / np.bincount(rows.units)
+        self.weights = means if rows.are_sampled else self.counts
+        self._fit(target, covariates)
+
+    def _entries(self, block: Floats) -> Floats:
+        return _unit_means(block, self._members)
+
+
+class _Within(_Plain):
+    """The rows less their unit's mean, unit after unit, and filtered if they are a series."""
+
+    def __init__(self, rows: Rows, target: Floats, covariates: Floats) -> None:
+        self._is_series = rows.time is not None
+        if rows.n_units == rows.count:
+            rows = replace(rows, groups=np.zeros(rows.count))
+        self._members, self._units = _members(rows), rows.units
+        self._order, self._places = rows.sequence
+        weights = (np.ones(rows.count) if rows.weights is None else rows.weights)[self._order]
+        self._filter = np.empty(0)
+        if self._is_series:
+            basis = orthonormal(self._entries(covariates), weights)
+            left = residuals(self._entries(target[None]), basis, weights)[0]
+            self._filter = autoregression(left, self._places)
+        is_kept = self._places >= len(self._filter)
+        self._rows = rows.take(self._order[is_kept])
+        self.weights, self.counts = weights[is_kept], np.ones(is_kept.sum())
+        self._fit(target, covariates)
+        self.n_fitted += len(self._filter) + self._rows.n_units - 1
+
+    def _entries(self, block: Floats) -> Floats:
+        within = block - _unit_means(block, self._members)[:, self._units]
+        within[np.abs(within) <= 1e-12 * np.abs(block)] = 0
+        within = within[:, self._order]
+        if not len(self._filter):
+            return within
+        return innovations(interpolated(within), self._filter, self._places)
+
+    def _check(self, found: Contrasts, values: Floats, target: Floats) -> Floats:
+        terms = _by_frequency(values, target)
+        found.checked[ORDER] = contrasts.sign_flip_p_values(terms)
+        alike = _neighbours_correlation(values) * _neighbours_correlation(target)
+        found.alarms[ORDER] = self._is_series | (2 * alike > _SERIAL_INFLATION)
+        rows = self._rows
+        if rows.time is not None and rows.n_units > 1:
+            # What happens at one time may reach all units.
+            by_time = np.argsort(rows.time, kind="stable")
+            across = contrasts.sign_flip_p_values(
+                _by_frequency(values[:, by_time], target[by_time])
+            )
+            np.maximum(found.checked[ORDER], across, out=found.checked[ORDER])
+        if rows.n_units >= _FEWEST_SAMPLED_UNITS:
+            members = _members(replace(rows, weights=None))
+            found.checked[UNITS] = contrasts.sign_flip_p_values((values * target) @ members)
+            slopes = quotient(values @ target, np.vecdot(values, values))
+            products = values * (target - slopes[:, None] * values)
+            variances = np.square(products) @ members
+            total = variances.sum(axis=1)
+            freedom = quotient(total**2, np.vecdot(variances, variances)).clip(1)
+            inflation = quotient(np.square(products @ members).sum(axis=1), total)
+            found.alarms[UNITS] = special.chdtrc(freedom, freedom * inflation) < ALARM_LEVEL
+        return terms
+
+
+def _members(rows: Rows) -> sparse.csr_array:
+    """Rows by units, with each row's weight."""
+    weights = np.ones(rows.count) if rows.weights is None else rows.weights
+    return sparse.csr_array((weights, (np.arange(rows.count), rows.units)))
+
+
+def _unit_means(block: Floats, members: sparse.csr_array) -> Floats:
+    is_known = ~np.isnan(block)
+    sizes = is_known @ members
+    return np.where(sizes > 0, quotient(np.where(is_known, block, 0) @ members, sizes), np.nan)
+
+
+def _by_frequency(values: Floats, target: Floats) -> Floats:
+    return np.asarray(fft.dct(values, norm="ortho") * fft.dct(target, norm="ortho"))
+
+
+def _neighbours_correlation(values: Floats) -> Floats:
+    return quotient(np.vecdot(values[..., 1:], values[..., :-1]), np.vecdot(values, values))

@@ -1,0 +1,46 @@
+"""Take out of a series what its past predicts, so that its rows can be tested one by one."""
+
+import numpy as np
+from scipy import linalg
+
+from tamiz.utils.arrays import Floats, Ints
+
+_MOST_LAGS, _ROWS_PER_LAG = 14, 12
+
+
+def autoregression(series: Floats, places: Ints) -> Floats:
+    """The weights of the last few values that predict the next best, their number chosen by AIC.
+
+    `places` counts each row's predecessors in its own unit, where units follow one another.
+    """
+    most = min(_MOST_LAGS, len(series) // _ROWS_PER_LAG, int(np.median(places)))
+    rows = np.flatnonzero(places >= most)
+    if most == 0:
+        return np.empty(0)
+    lagged = series[rows[:, None] - np.r_[1 : most + 1, 0]]
+    lagged -= lagged.mean(axis=0)
+    gram = lagged.T @ lagged
+    if not gram[-1, -1] > 0:
+        return np.empty(0)
+    # The ridge is for a series that its past gives exactly, such as a straight line.
+    root = linalg.cholesky(gram + 1e-10 * gram.max() * np.eye(most + 1))
+    unexplained = np.cumsum(root[::-1, -1] ** 2)[::-1]
+    order = int(np.argmin(len(rows) * np.log(unexplained) + 2 * np.arange(most + 1)))
+    return np.asarray(np.linalg.solve(root[:order, :order], root[:order, -1]))
+
+
+def innovations(block: Floats, weights: Floats, places: Ints) -> Floats:
+    """Each row of `block` less the weighted sum of its last values, where it has that many."""
+    filtered = block.copy()
+    for lag, weight in enumerate(weights, 1):
+        filtered[:, lag:] -= weight * block[:, :-lag]
+    return filtered[:, places >= len(weights)]
+
+
+def interpolated(block: Floats) -> Floats:
+    """With a straight line through the missing values of each row that has a known one."""
+    block, steps = block.copy(), np.arange(block.shape[1])
+    is_known = ~np.isnan(block)
+    for at in np.flatnonzero(is_known.any(axis=1) & ~is_known.all(axis=1)):
+        block[at] = np.interp(steps, steps[is_known[at]], block[at, is_known[at]])
+    return block
