@@ -90,8 +90,8 @@ class Stream(Protocol):
     @property
     def first(self) -> Contents: ...
 
-    def blocks(self, columns: Sequence[int] | None = None) -> Iterator[Contents]:
-        """Every row, with at least these columns."""
+    def blocks(self, columns: Sequence[int], whole_rows: bool = False) -> Iterator[Contents]:
+        """Every row, with at least these columns. `whole_rows` asks for `Contents.unparsed`."""
 
     def parsed(self, unparsed: Any) -> Contents:
         """The contents of some rows of the blocks' `Contents.unparsed`."""

@@ -59,9 +59,9 @@ class Layout:
         body = text[first.start :].rstrip(b"\n")
         return Rows.of_lines(body, self.sep, self.width, first.line)
 
-    def contents(self, rows: Rows) -> Contents:
+    def contents(self, rows: Rows, columns: Sequence[int] | None = None) -> Contents:
         """Some rows, with no names yet."""
-        frame = rows.read(self.decimal, self.options.missing_markers)
+        frame = rows.read(self.decimal, self.options.missing_markers, columns)
         notes = list(self.notes)
         note_empty_rows(rows.empty_lines, self.options, notes)
         return Contents(
@@ -207,7 +207,7 @@ class CsvStream:
             yield without_skipped(text, self._options, line)
             line += text.count(b"\n")
 
-    def _blocks(self) -> Iterator[Contents]:
+    def _blocks(self, columns: Sequence[int] | None = None) -> Iterator[Contents]:
         layout, rest = self._layout, b""
         sep, line = layout.sep, layout.sample[0].line
         for number, text in enumerate(self._texts()):
@@ -216,12 +216,14 @@ class CsvStream:
             end = end_of_whole_records(text, sep)
             text, rest = text[:end], text[end:]
             check_bytes(len(rest))
-            yield layout.contents(Rows.of_lines(text.rstrip(b"\n"), sep, layout.width, line))
+            yield layout.contents(
+                Rows.of_lines(text.rstrip(b"\n"), sep, layout.width, line), columns
+            )
             line += text.count(b"\n")
-        yield layout.contents(Rows.of_lines(rest, sep, layout.width, line))
+        yield layout.contents(Rows.of_lines(rest, sep, layout.width, line), columns)
 
-    def blocks(self, columns: Sequence[int] | None = None) -> Iterator[Contents]:
-        return (self._as_first(block) for block in self._blocks() if len(block.frame))
+    def blocks(self, columns: Sequence[int], whole_rows: bool = False) -> Iterator[Contents]:
+        return (self._as_first(block) for block in self._blocks(columns) if len(block.frame))
 
     def parsed(self, unparsed: pa.Table) -> Contents:
         rows = Rows.of_unparsed(unparsed, self._layout.sep, self._layout.width)

@@ -146,15 +146,17 @@ class ParquetStream:
 
     @cached_property
     def first(self) -> Contents:
-        return next(self.blocks())
+        return next(self.blocks(list(self.names)))
 
-    def blocks(self, columns: Sequence[int] | None = None) -> Iterator[Contents]:
+    def blocks(self, columns: Sequence[int], whole_rows: bool = False) -> Iterator[Contents]:
         widest = max(part.n_bytes // part.n_rows for part in self._parts)
         n_rows = max(block_bytes() // max(8 * len(self._fields), widest), 1)
         start = 0
-        for table in self._tables(list(columns or self.names), n_rows):
+        for table in self._tables(list(self.names if whole_rows else columns), n_rows):
             numbers = np.arange(start, start + table.num_rows)
-            contents = self._contents(table, partial(_place_among, numbers))
+            contents = self._contents(
+                table.select(list(map(str, columns))), partial(_place_among, numbers)
+            )
             contents.unparsed = partial(table.append_column, "row", pa.array(numbers))
             yield contents
             start += table.num_rows

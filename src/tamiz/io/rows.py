@@ -1,6 +1,7 @@
 """Parse the rows of CSV text with pandas, and refuse the ragged ones that it would pad or shift."""
 
 import io
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -44,11 +45,16 @@ class Rows:
     def __len__(self) -> int:
         return len(self._lines)
 
-    def read(self, decimal: str, missing_markers: frozenset[str]) -> pd.DataFrame:
-        frame = self._parse(decimal=decimal, na_values=list(missing_markers))
+    def read(
+        self, decimal: str, missing_markers: frozenset[str], columns: Sequence[int] | None = None
+    ) -> pd.DataFrame:
+        some = {} if columns is None else {"usecols": list(columns)}
+        frame = self._parse(decimal=decimal, na_values=list(missing_markers), **some)
         if self._ends is None and has_empty_rows(frame):
-            self._keep_full_rows()
-            return self.read(decimal, missing_markers)
+            empty_line = rb'\n[ \t"%b]*\n' % re.escape(self._sep.encode())
+            if re.search(empty_line, b"\n%b\n" % self._text):
+                self._keep_full_rows()
+                return self.read(decimal, missing_markers, columns)
         return frame
 
     def spelled(self, columns: Sequence[int]) -> pd.DataFrame:
@@ -138,7 +144,7 @@ def parse(source: bytes | str, sep: str, width: int, **settings: Any) -> pd.Data
 
 
 def has_empty_rows(frame: pd.DataFrame) -> bool:
-    may_be_empty = frame[0].isna()
+    may_be_empty = frame.iloc[:, 0].isna()
     return bool(may_be_empty.any() and frame[may_be_empty].isna().all(axis=1).any())
 
 

@@ -40,7 +40,8 @@ def sample_stream(
         groups = wanted[match(sampling.groups, wanted)]
 
     def blocks() -> Iterator[Block]:
-        for block in stream.blocks():
+        columns = {at for at in (target, groups) if at is not None} or {min(wanted.values())}
+        for block in stream.blocks(sorted(columns), whole_rows=True):
             assert block.unparsed is not None
             y = None if target is None else _targets(block, target, options)
             # As spelled, since 007 is a number only in the blocks that have no other text.
