@@ -37,6 +37,15 @@ def test_wald_keeps_one_twin(model, search):
     assert found - TWINS == {"wind"}
 
 
+@pytest.mark.parametrize("difference", [1e-3, 1e-5, 1e-7, 1e-12])
+def test_near_copies_do_not_both_stay_for_their_huge_weights(difference):
+    X, y = weather()
+    X["kelvin"] += np.random.default_rng(1).normal(size=len(y)) * difference
+    model = LinearRegression()
+    model.set_params(**{"tol": 0} if "tol" in model.get_params() else {})
+    assert "wind" in kept(model, "rank", 2, X, y)
+
+
 def test_the_folds_keep_one_twin_too():
     selector = FeatureSelector(Embedded(LinearRegression()), Eliminate(5)).fit(*weather())
     assert min(selector.result_.cv_scores[2]) > 0.9

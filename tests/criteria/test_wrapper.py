@@ -61,7 +61,7 @@ def test_the_plain_path_equals_cross_val_score():
     tree = DecisionTreeClassifier(random_state=0)
     objective = bind(tree, X, y, scoring="f1")
     expected = [cross_val_score(tree, X[:, [j, 4]], y, scoring="f1") for j in range(4)]
-    assert objective.cross_validated
+    assert Wrapper(tree).tags.cross_validated
     assert list(objective.additions((4,), ALL[:4])) == [scores.mean() for scores in expected]
     for column, scores in enumerate(expected):
         np.testing.assert_array_equal(objective.fold_scores((column, 4)), scores)

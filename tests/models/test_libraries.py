@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import tamiz
@@ -235,6 +236,32 @@ def test_other_kinds_of_frame_and_a_global_output_format(library):
     with config_context(transform_output="polars"), warnings.catch_warnings(action="error"):
         assert_allclose(scores(model, X, y), expected)
         assert scores(model, X.iloc[:, :3], y).argmax() == 2
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("library", OUTSIDE)
+def test_sparse_counts_stay_sparse(library):
+    counts = np.random.default_rng(0).poisson(0.5, (N, 4))
+    X, y = sparse.csr_array(counts), 1.5 * counts[:, 2]
+    fitted = Trainer(booster(library, "Regressor"), make_table(X, y)).fit([1, 2])
+    assert sparse.issparse(fitted[0].transform(X[:, [1, 2]]))
+    assert fitted.score(X[:, [1, 2]], y) > 0.8
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_column_may_be_missing_in_all_training_rows(library):
+    X, y = numbers()
+    X.loc[:199, "a"] = np.nan
+    trainer = Trainer(booster(library, "Regressor"), make_table(X, y))
+    assert trainer.held_out([0, 3], [(np.arange(200), np.arange(200, N))])[0] > 0.2
+
+
+def test_declared_categories_follow_their_column_behind_an_encoder():
+    X, y = patients()
+    X = X.iloc[:, 2:]
+    model = booster("sklearn", "Regressor", categorical_features=[1])
+    fitted = Trainer(make_pipeline(OrdinalEncoder(), model), make_table(X, y)).fit([1, 2])
+    assert fitted[-1].is_categorical_.tolist() == [True, False]
 
 
 def test_a_library_that_is_not_installed_is_named(monkeypatch):

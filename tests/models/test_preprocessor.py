@@ -146,6 +146,19 @@ def test_a_preparer_comes_only_where_it_is_needed(model, needing):
     assert found == needing.split()
 
 
+def test_a_model_that_declares_text_is_not_tried():
+    class TakesText(TakesAnything):
+        def __sklearn_tags__(self):
+            tags = super().__sklearn_tags__()
+            tags.input_tags.string = True
+            return tags
+
+        def fit(self, X, y):
+            raise RuntimeError
+
+    assert not Preparation(TakesText(), TABLE).needed.any()
+
+
 def test_gaps_reach_a_model_that_takes_them():
     preparer = prepared(DecisionTreeClassifier(), TABLE, [0, 1])[0]
     assert np.isnan(preparer.fit_transform(RAW)).any(axis=0).all()

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from tamiz.data.rows import Fold
@@ -125,12 +126,8 @@ class Refitter:
             yield from cluster.map(_run_batch, calls, self.context.poll)
             return
         tasks = (delayed(_run_batch)(self.workload, batch) for batch in batches)
-        try:
-            stream = Parallel(self.context.n_jobs, batch_size=1, return_as="generator")
-        except ValueError:  # this backend answers only once all of its tasks have ended
-            stream = None
-        if stream is not None:
-            yield from stream(tasks)
+        if get_active_backend()[0].supports_return_generator:
+            yield from Parallel(self.context.n_jobs, batch_size=1, return_as="generator")(tasks)
             return
         with Parallel(self.context.n_jobs, batch_size=1) as parallel:
             while wave := list(islice(tasks, n_workers)):

@@ -101,7 +101,7 @@ class Trainer:
         X, y, weights = sample
         index = columns if isinstance(columns, slice) else np.asarray(columns)
         owners, classes = np.arange(self.table.n_columns)[index], None
-        if (preparer := self.preparation.preparer(columns)) is not None:
+        if (preparer := self.preparation.preparer(columns, X)) is not None:
             X = preparer.fit_transform(X, sample_weight=weights)
             owners = owners[preparer.encoding_.owners]
             held = held and replace(held, X=preparer.transform(held.X))

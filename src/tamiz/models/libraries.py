@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import has_fit_parameter
 
 from tamiz.models.tags import is_a
-from tamiz.utils.arrays import Array, Floats
+from tamiz.utils.arrays import Array, Bools, Floats
 
 # LightGBM refuses JSON's punctuation in a column's name, and XGBoost "[", "]" and "<".
 _SAFE_NAME = re.compile(r'[^\[\]{}":,<\n\r\t]+')
@@ -44,6 +44,8 @@ class Library:
         The parameters that list the categorical columns.
     pads : bool
         Whether a `per_column` list may stop short of the last column.
+    needs_a_known_value : bool
+        Whether it fails on a column that is missing in every training row.
     labels_missing_category : bool
         Whether a category may have no missing value, which must then be a level of its own.
     """
@@ -53,6 +55,7 @@ class Library:
     column_sets: ClassVar[tuple[str, ...]] = ()
     categorical: ClassVar[tuple[str, ...]] = ()
     pads: ClassVar[bool] = False
+    needs_a_known_value: ClassVar[bool] = False
     labels_missing_category: ClassVar[bool] = False
 
     def most_levels(self, model: Any) -> int:
@@ -66,6 +69,10 @@ class Library:
     def for_categories(self, positions: list[int]) -> dict[str, Any]:
         """The parameters under which it reads these inputs, pandas categoricals, as categories."""
         return {}
+
+    def for_codes(self, is_category: Bools) -> dict[str, Any]:
+        """The parameters under which it reads these inputs, which are numbers, as categories."""
+        return {self.categorical[0]: tuple(np.flatnonzero(is_category).tolist())}
 
     def change(self, model: Any, parameters: Mapping[str, Any]) -> None:
         """Set an unfitted model's parameters, where None unsets one."""
@@ -109,6 +116,7 @@ class _HistGradientBoosting(Library):
     per_column: ClassVar = {"monotonic_cst": 0}
     column_sets = ("interaction_cst",)
     categorical = ("categorical_features",)
+    needs_a_known_value = True
 
     def most_levels(self, model: Any) -> int:
         return 0 if model.categorical_features is None else int(model.max_bins)
@@ -142,6 +150,9 @@ class _LightGBM(Library):
     def change(self, model: Any, parameters: Mapping[str, Any]) -> None:
         # It warns of a categorical parameter that is present, even as None.
         _construct_again(model, parameters)
+
+    def for_codes(self, is_category: Bools) -> dict[str, Any]:
+        return {"categorical_feature": np.flatnonzero(is_category).tolist()}
 
     def quiet(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {} if {"verbose", "verbosity"} & parameters.keys() else {"verbose": -1}
@@ -179,6 +190,9 @@ class _XGBoost(Library):
 
     def for_categories(self, positions: list[int]) -> dict[str, Any]:
         return {"enable_categorical": True}
+
+    def for_codes(self, is_category: Bools) -> dict[str, Any]:
+        return {"feature_types": np.where(is_category, "c", "q").tolist()}
 
     def per_column_value(self, values: list[Any]) -> Any:
         return tuple(values)

@@ -6,10 +6,11 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.pipeline import Pipeline
 
-from tamiz.data.frames import is_frame, take_rows
+from tamiz.data.frames import is_frame, take_rows, to_pandas
 from tamiz.data.table import Columns, Table
 from tamiz.models.column_settings import ColumnSettings
 from tamiz.models.libraries import are_safe_names, library_of
@@ -68,12 +69,14 @@ class Preparation:
         needed |= table.is_sparse and not self.keep_sparse
         if any((rules := library_of(part)) and rules.is_outside for part in parts_of(estimator)):
             needed |= _unsafe_outside(table)
-        self.needed: Bools = needed & (not (needed.any() and self._encodes_itself(kinds)))
+        self._has_own_encoding = bool(needed.any()) and self._encodes_itself(kinds)
+        self.needed: Bools = needed & (not self._has_own_encoding)
+        self._is_one_hot = self.needed & (table.nominal | table.identifier)
 
-    def preparer(self, columns: Columns) -> Preparer | None:
-        """An unfitted preparer, if these columns need one."""
+    def preparer(self, columns: Columns, X: Any = None) -> Preparer | None:
+        """An unfitted preparer, if these columns need one, or their training rows `X` do."""
         index = columns if isinstance(columns, slice) else np.asarray(columns)
-        if not self.needed[index].any():
+        if not (self.needed[index].any() or self._has_empty_column(index, X)):
             return None
         if (native := self.native[index]).any():
             labels = bool(self.library and self.library.labels_missing_category)
@@ -94,12 +97,22 @@ class Preparation:
                     part.set_output(transform="default")
         if self._settings is None or self.library is None:
             return copy
-        changes = self._settings.for_inputs(self.table.positions[owners])
+        positions = self.table.positions[owners]
+        changes = self._settings.for_inputs(positions)
         if (native := self.native[owners]).any():
             changes |= self.library.for_categories(np.flatnonzero(native).tolist())
+        elif (coded := self._settings.categorical[positions] & ~self._is_one_hot[owners]).any():
+            changes |= self.library.for_codes(coded)
         if changes:
             self.library.change(innermost(copy)[1], changes)
         return copy
+
+    def _has_empty_column(self, index: Array | slice, X: Any) -> bool:
+        """Whether the model would fail on a column with no known value, which a preparer zeroes."""
+        may_fail = self._settings and self.library and self.library.needs_a_known_value
+        if X is None or not may_fail or self._has_own_encoding or self.table.is_sparse:
+            return False
+        return bool(self.table.has_gaps[index].any() and to_pandas(X).isna().all().any())
 
     def _encodes_itself(self, kinds: Array) -> bool:
         declared = encodes_itself(self.estimator)
@@ -154,6 +167,9 @@ def _not_numbers(table: Table, kinds: Array) -> Bools:
 def _unsafe_outside(table: Table) -> Bools:
     """The columns whose name, type or kind of frame some library of boosted trees refuses."""
     source = table.source
+    if sparse.issparse(source):
+        is_safe = sparse.isspmatrix(source) and source.dtype.kind == "f"
+        return np.full(table.n_columns, not is_safe)
     if not isinstance(source, pd.DataFrame):
         return np.full(table.n_columns, is_frame(source))
     is_plain = np.array([isinstance(dtype, np.dtype) for dtype in source.dtypes])
@@ -167,8 +183,7 @@ def _dtype_kinds(table: Table) -> Array:
     """Per column: ``"f"`` for real numbers, ``"b"`` for booleans, or another letter."""
     source = table.source
     if isinstance(source, pd.DataFrame):
-        # scikit-learn reads a frame of pandas' sparse columns as a sparse matrix.
-        kinds = ["O" if isinstance(own, pd.SparseDtype) else own.kind for own in source.dtypes]
+        kinds = [dtype.kind for dtype in source.dtypes]
     elif is_frame(source):
         kinds = [
             "f" if dtype.is_integer() or dtype.is_float() else "b" if dtype == nw.Boolean else "O"

@@ -78,6 +78,8 @@ class Preparer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
     def transform(self, X: Any) -> Any:
         X, encoding = self._matched(X), self.encoding_
         stays_sparse = self.keep_sparse and sparse.issparse(X)
+        if self._changes_nothing(X):
+            return sparse.csr_matrix(X, dtype=np.float64)
         if not stays_sparse:
             require_memory(8 * X.shape[0] * len(encoding.owners), "The model's dense input")
         pieces = []
@@ -88,7 +90,8 @@ class Preparer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
             values = part.apply(self._block(X, columns)).T
             pieces.append(sparse.csc_array(values) if stays_sparse else values)
         if stays_sparse:
-            return sparse.hstack(pieces, format="csr")
+            # LightGBM and CatBoost take SciPy's sparse matrices, and not its sparse arrays.
+            return sparse.csr_matrix(sparse.hstack(pieces))
         return pieces[0] if len(pieces) == 1 else np.hstack(pieces)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
@@ -115,6 +118,12 @@ class Preparer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         return found
 
     def _learn(self, X: Any, weights: Floats | None) -> None:
+        if self._changes_nothing(X):
+            width = X.shape[1]
+            self.encoding_ = Encoding(
+                np.arange(width), np.full(width, AS_IS), np.full(width, np.nan)
+            )
+            return
         n_levels: Ints = np.array([len(labels or ()) for labels in self.levels])
         weights = None if weights is None else np.asarray(weights, np.float64)
         parts = []
@@ -123,6 +132,11 @@ class Preparer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
             part = Encoding.learn(block, n_levels[columns], weights, keep_gaps=self.keep_gaps)
             parts.append((part.owners + columns.start, part.codes, part.fills))
         self.encoding_ = Encoding(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _changes_nothing(self, X: Any) -> bool:
+        """Whether `X` is sparse numbers that may stay as they are, and so need never be dense."""
+        may_stay = self.keep_sparse and self.keep_gaps and sparse.issparse(X)
+        return may_stay and all(labels is None for labels in self.levels)
 
     def _matched(self, X: Any) -> Any:
         X = as_source(X)

@@ -125,7 +125,7 @@ def encodes_itself(estimator: Any) -> bool | None:
     library = type(first).fit.__module__.partition(".")[0]
     if library in ("sklearn", "tamiz", "lightgbm", "xgboost", "catboost"):
         return None if is_a(first, *_MAY_ENCODE) else False
-    return None
+    return True if (tags := _tags(first)) and tags.input_tags.string else None
 
 
 def reads_only_numbers(part: Any) -> bool:

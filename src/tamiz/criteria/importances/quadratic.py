@@ -42,6 +42,7 @@ class Quadratic(ABC):
         self, design: Floats, penalty: float, owners: Ints, n_owners: int, scale: float
     ) -> None:
         self._owners, self._n_owners, self._scale = owners, n_owners, scale
+        self._penalty = penalty
         squares = np.einsum("ij,ij->j", design, design)
         squares[squares == 0] = np.finfo(float).tiny ** 0.5
         self._factorise(design, squares, np.maximum(penalty, least_penalties(squares, len(design))))
@@ -110,7 +111,15 @@ class _Tall(Quadratic):
         curvature = (design.T @ design + np.diag(penalties)) / np.outer(self._scales, self._scales)
         self._factor = linalg.lapack.dtrtri(np.linalg.cholesky(curvature).T)[0]
         self._diagonal = np.einsum("ij,ij->i", self._factor, self._factor)
-        self._n_removed = 0
+        self._n_removed, self._is_floored = 0, bool((penalties > self._penalty).any())
+
+    def start(self, weights: Floats) -> None:
+        if self._is_floored:
+            # Least squares gives near copies huge weights of opposite signs, which the least
+            # penalty would not. These are the weights under that penalty.
+            slopes = (weights @ self._design.T) @ self._design + self._penalty * weights
+            weights = (slopes / self._scales) @ self._factor @ self._factor.T / self._scales
+        super().start(weights)
 
     @cached_property
     def _inverse(self) -> Floats:
