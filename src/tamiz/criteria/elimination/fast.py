@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from tamiz.criteria.elimination.base import Declined, Inputs, ShrinkingModel
 from tamiz.criteria.elimination.logistic import ShrinkingLogistic
 from tamiz.criteria.elimination.ridge import ShrinkingRidge
-from tamiz.criteria.elimination.svm import ShrinkingSVM
+from tamiz.criteria.elimination.svm import MOST_ROWS, ShrinkingSVM
 from tamiz.criteria.incremental.metrics import BY_PROBABILITY, SCORINGS, Truth
 from tamiz.data.preprocessing import Encoding
 from tamiz.data.rows import Fold
@@ -102,14 +102,15 @@ def can_update(trainer: Trainer, dropping: Dropping, n_folds: int) -> bool:
         return False
     needs_probabilities = scoring in BY_PROBABILITY and scoring != "roc_auc"
     can_score = scoring in SCORINGS and (kind.has_probabilities or not needs_probabilities)
-    n_bytes = 8 * _COPIES_OF_THE_TABLE * table.n_rows * table.n_columns * (1 + n_folds)
+    n_products = min(table.n_rows, MOST_ROWS) ** 2
+    n_bytes = 8 * (_COPIES_OF_THE_TABLE * table.n_rows * table.n_columns + n_products)
     return (
         all(map(_is_exact_class, parts_of(trainer.estimator)))
         and getattr(estimator, "class_weight", None) is None
         and (kind.drops_several or dropping.is_single)
         and (can_score or not n_folds)
         and table.n_columns >= FEWEST_COLUMNS
-        and n_bytes < memory() // 4
+        and n_bytes * (1 + n_folds) < memory() // 4
         and not (table.is_sparse or (table.n_levels > 2).any())
     )
 

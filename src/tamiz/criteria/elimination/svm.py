@@ -14,7 +14,7 @@ from tamiz.criteria.elimination.base import Declined, Gram, Inputs, ShrinkingMod
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.jit import kernel
 
-_MOST_ROWS = 3_000
+MOST_ROWS = 3_000
 _TOLERANCE, _SINGULAR = 1e-8, 1e-10
 # At the tight tolerance an unscaled table may need endless steps. After so many for each row the
 # estimator's own tolerance will do, and after ten times as many the problem is left to libsvm.
@@ -29,7 +29,7 @@ class ShrinkingSVM(ShrinkingModel):
     def __init__(self, estimator: Any, inputs: Inputs) -> None:
         is_plain = estimator.probability is not True and not estimator.break_ties
         is_solved = estimator.kernel == "linear" and estimator.max_iter == -1
-        if not (is_plain and is_solved and len(inputs.y) <= _MOST_ROWS):
+        if not (is_plain and is_solved and len(inputs.y) <= MOST_ROWS):
             raise Declined
         self._inputs, self._tolerance = inputs, float(estimator.tol)
         self._gram = Gram(inputs.train, np.arange(len(inputs.train)))
