@@ -11,7 +11,7 @@ from tamiz.data.frames import column_names
 from tamiz.data.sampling import Block, Pool, Rule, draw, gather, merge, pool_of, usual_size
 from tamiz.data.target import Task
 from tamiz.utils.errors import InputError, unknown
-from tamiz.utils.parallel import slices
+from tamiz.utils.parallel import seed_from, slices
 
 # A partition's length is unknown until it is read, so each gets more positions than it can have.
 _POSITIONS_PER_PARTITION = 1 << 40
@@ -26,7 +26,9 @@ class Collected(NamedTuple):
     notes: list[str]
 
 
-def collect_sample(X: Any, roles: dict[str, Any], task: Task | None, seed: int) -> Collected:
+def collect_sample(
+    X: Any, roles: dict[str, Any], task: Task | None, random_state: Any
+) -> Collected:
     """Read a lazy frame into memory: all of it if it is small, and else a sample of its rows.
 
     `roles` maps ``"y"``, ``"groups"`` and the other keywords of `fit` to a column's name, a lazy
@@ -35,17 +37,20 @@ def collect_sample(X: Any, roles: dict[str, Any], task: Task | None, seed: int) 
     is_dask = nw.dependencies.is_dask_dataframe(X)
     features, columns = column_names(X) or [], dict[str, Any]()
     for role, given in roles.items():
+        if isinstance(given, str) and role == "time":
+            continue  # It stays among the columns, as in an eager frame.
         if isinstance(given, str | int):
             if given not in features:
                 raise unknown(f"column for `{role}`", given, features)
             columns[role] = given
         elif given is not None:
-            columns[role] = f"\0{role}"
+            columns[role] = f"__{role}__"
             X = (_with_dask_series if is_dask else _with_polars_series)(X, columns[role], given)
     features = [name for name in features if name not in columns.values()]
     y, groups = columns.get("y"), columns.get("groups")
     if task is None and y is not None and is_dask and X.dtypes[y] == "category":
         task = "classification"
+    seed = 0 if random_state is None else seed_from(random_state)
     rule = Rule(usual_size(len(features) or 1), seed, task, whole_groups=groups is not None)
     sample = draw(partial(_read_dask if is_dask else _read_polars, X, y, groups), rule)
     if sample.n_unlabelled:
@@ -86,7 +91,7 @@ def _block(rows: Any, y: Any, groups: Any) -> Block:
 def _with_dask_series(X: Any, name: str, given: Any) -> Any:
     if not isinstance(given, nw.dependencies.get_dask_dataframe().Series):
         raise InputError(
-            f"Beside a Dask data frame, `{name[1:]}` must be the name of one of its columns or a "
+            f"Beside a Dask data frame, `{name.strip('_')}` must be the name of one of its columns or a "
             f"Dask series, not a {type(given).__name__}."
         )
     return X.assign(**{name: given})
@@ -98,7 +103,7 @@ def _with_polars_series(X: Any, name: str, given: Any) -> Any:
         return X.with_columns(given.alias(name))
     if not isinstance(given, polars.LazyFrame) or given.collect_schema().len() != 1:
         raise InputError(
-            f"Beside a lazy frame, `{name[1:]}` must be the name of one of its columns, an "
+            f"Beside a lazy frame, `{name.strip('_')}` must be the name of one of its columns, an "
             f"expression, a series or a lazy frame of one column, not a {type(given).__name__}."
         )
     return polars.concat([X, given.select(polars.first().alias(name))], how="horizontal")

@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from tamiz.criteria.base import Criterion
 from tamiz.data.diagnostics import diagnose
-from tamiz.data.frames import ColumnsInMixin, Schema
+from tamiz.data.frames import ColumnsInMixin, Schema, is_lazy
+from tamiz.data.lazy import collect_sample
 from tamiz.data.table import Table
 from tamiz.data.target import Task
 from tamiz.data.validation import make_table
@@ -174,6 +175,9 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         ----------
         X : DataFrame, array or sparse matrix
             From pandas, polars, Arrow, NumPy or SciPy. It may hold text, dates and missing values.
+            Of a Dask data frame or a polars lazy frame, a sample of up to 100,000 rows is used,
+            which keeps rare classes and whole groups. The other arguments are then names of its
+            columns, or lazy series.
         y : array-like
             The target: classes or numbers.
         groups : array-like, optional
@@ -189,8 +193,16 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
             Itself.
         """
         budget = Budget(self.time_limit, self.max_evaluations)
-        table = self.table_of(X, y, groups, sample_weight, time)
-        return self.fit_table(table, budget, diagnose(table))
+        given, notes = (
+            {"y": y, "groups": groups, "sample_weight": sample_weight, "time": time},
+            list[str](),
+        )
+        if is_lazy(X):
+            X, given, notes = collect_sample(X, given, self.task, self.random_state)
+        table = self.table_of(X, **given)
+        self.fit_table(table, budget, diagnose(table))
+        self.result_ = replace(self.result_, notes=[*notes, *self.result_.notes])
+        return self
 
     def table_of(
         self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, time: Any = None
@@ -246,7 +258,7 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
     def transform(self, X: Any) -> Any:
         """The chosen columns, in the kind of table given. A frame's are found by name."""
         check_is_fitted(self)
-        return self._take(X, np.array(self.result_.best.features, np.int64))
+        return self._take(X, np.array(self.result_.best.features, np.int64), lazily=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the chosen columns."""

@@ -1,0 +1,87 @@
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from distributed import Client, get_worker
+
+from tamiz import FeatureSelector
+from tamiz.data import lazy, sampling
+from tamiz.utils.errors import InputError
+
+RANDOM, N_ROWS = np.random.default_rng(0), 6000
+FRAME = pd.DataFrame(RANDOM.normal(size=(N_ROWS, 3)), columns=["a", "b", "c"]).assign(
+    who=np.arange(N_ROWS) % 600,
+    y=lambda frame: np.where(frame["b"] + RANDOM.normal(size=N_ROWS) > 0, "up", "down"),
+)
+LAZY = {
+    "dask": lambda frame: dd.from_pandas(frame, npartitions=9),
+    "polars": lambda frame: pl.from_pandas(frame).lazy(),
+}
+
+
+@pytest.fixture(autouse=True)
+def _small_samples(monkeypatch):
+    monkeypatch.setattr(sampling, "_USUAL_ROWS", 500)
+    monkeypatch.setattr(lazy, "_CELLS_PER_BATCH", 4000)
+
+
+def selector():
+    return FeatureSelector("anova-f", n_features=1)
+
+
+@pytest.mark.parametrize("engine", LAZY)
+def test_fit_samples_and_transform_stays_lazy(engine):
+    X = LAZY[engine](FRAME)
+    fitted = selector().fit(X, "y", groups="who")
+    assert list(fitted.feature_names_in_) == ["a", "b", "c"]
+    assert "sample of 500 of the 6,000 rows" in fitted.result_.notes[0]
+    reduced = fitted.transform(X)
+    assert type(reduced) is type(X)
+    reduced = reduced.compute() if engine == "dask" else reduced.collect().to_pandas()
+    pd.testing.assert_frame_equal(reduced, FRAME[["b"]], check_column_type=False)
+
+
+@pytest.mark.parametrize("engine", LAZY)
+def test_a_small_table_and_lazy_series_give_the_eager_result(engine):
+    frame = FRAME.head(300).assign(weight=np.arange(300) % 3 + 1)
+    whole = LAZY[engine](frame)
+    if engine == "dask":
+        X, y, weights = whole[["a", "b"]], whole["y"], whole["weight"]
+    else:
+        X, y, weights = whole.select("a", "b"), whole.select("y"), whole.collect()["weight"]
+    found = selector().fit(X, y, sample_weight=weights)
+    eager = selector().fit(frame[["a", "b"]], frame["y"], sample_weight=frame["weight"])
+    np.testing.assert_allclose(found.feature_scores_, eager.feature_scores_)
+    assert (found.result_.notes, found.schema.target) == (eager.result_.notes, "y")
+
+
+@pytest.mark.parametrize("engine", LAZY)
+def test_the_sample_has_a_rare_class_in_its_whole_group(engine):
+    frame = FRAME.assign(y=FRAME["y"].mask(FRAME.index == 5999, "rare"))
+    _, roles, _ = lazy.collect_sample(LAZY[engine](frame), {"y": "y", "groups": "who"}, None, 0)
+    assert roles["groups"].value_counts().tolist() == [10] * 50
+    assert roles["y"].eq("rare").sum() == 1
+
+
+@pytest.mark.parametrize("engine", LAZY)
+def test_bad_targets_are_named(engine):
+    X = LAZY[engine](FRAME.assign(y=FRAME["y"].mask(FRAME.index > 5996)))
+    for y, message in [("y", "3 missing"), ("z", "Unknown column"), ([1], "`y` must be the name")]:
+        with pytest.raises(InputError, match=message):
+            selector().fit(X, y)
+
+
+def on_a_worker(partition):
+    get_worker()  # raises anywhere else
+    return partition
+
+
+def test_partitions_are_read_on_the_cluster():
+    X = LAZY["dask"](FRAME)
+    with dask.config.set(scheduler="synchronous"):
+        local = selector().fit(X, "y")
+    with Client(processes=False, n_workers=1, dashboard_address=None):
+        found = selector().fit(X.map_partitions(on_a_worker, meta=X.dtypes.to_dict()), "y")
+    np.testing.assert_array_equal(found.feature_scores_, local.feature_scores_)
