@@ -4,30 +4,51 @@ import os
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
 from benchmarks.harness import Report, duration, timed
 
-EXAMPLE = Path(__file__).resolve().parents[1] / "examples" / "breast_cancer.csv"
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLE = ROOT / "examples" / "breast_cancer.csv"
 DEPENDENCIES = "import numba, pandas, rich.table, sklearn.feature_selection, typer"
-COMMANDS = [
-    "select FILE",
-    "rank FILE",
+# Another checkout of tamiz, whose compile times are the peer.
+BASELINE = os.environ.get("TAMIZ_BASELINE")
+DEFAULT = "select FILE"
+COMPILED = [
     "select FILE --criterion mahalanobis -k 10",
-    "select FILE --criterion relieff -k 10",
-    "select FILE --model knn",
     "select FILE --model logistic",
-    "assess FILE",
-    "select FILE --report REPORT",
     "compare FILE",
 ]
+# Runs a command, and then prints the seconds that Numba spent compiling for it.
+WATCHED = """
+from numba.core import event
+from tamiz.cli import main
+timer = event.TimingListener()
+event.register("numba:compile", timer)
+try:
+    main()
+finally:
+    print(timer.duration if timer.done else 0)
+"""
 
 
 def python(*words, **environment):
-    subprocess.run(
+    return subprocess.run(
         [sys.executable, *words], env=os.environ | environment, capture_output=True, check=True
-    )
+    ).stdout
+
+
+def words_of(command):
+    return [EXAMPLE if word == "FILE" else word for word in command.split()]
+
+
+@contextmanager
+def empty_cache():
+    """The environment in which Numba has compiled nothing yet."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield {"NUMBA_CACHE_DIR": folder, "NUMBA_CACHE_LOCATOR_CLASSES": ""}
 
 
 def imports():
@@ -42,23 +63,47 @@ def imports():
     return report
 
 
-def commands():
+def first_run():
     report = Report(
-        "Whole commands, cold and warm",
-        "On the example table (569 rows, 30 columns), from start to exit. A first run compiles "
-        "the kernels that it needs; each here starts with none. Later runs load them from disk.",
-        ("Command", "First run", "Later runs"),
+        "The first run",
+        "On the example table (569 rows, 30 columns), from start to exit. The first run compiles "
+        "the kernels that it needs. Later runs (best of two) load them from disk.",
+        ("Command", "First run", "Later runs", "Times as long", "Target"),
     )
-    for command in COMMANDS:
-        with tempfile.TemporaryDirectory() as cache:
-            paths = {"FILE": EXAMPLE, "REPORT": Path(cache, "report.html")}
-            words = [paths.get(word, word) for word in command.split()]
-            work = partial(python, "-m", "tamiz", *words, NUMBA_CACHE_DIR=cache)
-            times = [duration(timed(work, 1, warm=False)[0]) for _ in ("cold", "warm")]
-        report.rows.append((f"`tamiz {command}`", *times))
+    with empty_cache() as environment:
+        work = partial(python, "-m", "tamiz", *words_of(DEFAULT), **environment)
+        first, later = (timed(work, repeats, warm=False)[0] for repeats in (1, 2))
+    target = "at most 2" + " (missed)" * (first > 2 * later)
+    report.rows.append(
+        (f"`tamiz {DEFAULT}`", duration(first), duration(later), f"{first / later:.2f}", target)
+    )
+    return report
+
+
+def compile_seconds(command, checkout):
+    """One process does all the work, so that no worker compiles unseen."""
+    with empty_cache() as environment:
+        words = ("-c", WATCHED, *words_of(command), "--jobs", "1")
+        return float(python(*words, PYTHONPATH=str(checkout / "src"), **environment).split()[-1])
+
+
+def compiling():
+    report = Report(
+        "Compiling",
+        "The time that a command's first run spends in Numba's compiler, against that in the "
+        "checkout that `TAMIZ_BASELINE` names.",
+    )
+    for command in COMPILED:
+        job, peer, seconds = f"`tamiz {command}`", "the baseline", compile_seconds(command, ROOT)
+        if BASELINE:
+            peer_seconds = compile_seconds(command, Path(BASELINE).resolve())
+            report.race(job, peer, peer_seconds, seconds, same="", target=2)
+        else:
+            report.skip(job, peer, seconds)
     return report
 
 
 def run():
     yield imports()
-    yield commands()
+    yield first_run()
+    yield compiling()

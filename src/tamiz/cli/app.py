@@ -217,6 +217,7 @@ def methods(json: Json = False) -> None:
 def main() -> NoReturn:
     """Run a command. Bad input or usage ends in one line and status 2, Ctrl-C in status 130."""
     atexit.register(gc.freeze)  # a last search for garbage takes a quarter of a short command
+    gc.disable()  # while the command imports: `command_screen` enables it
     try:
         status = app(prog_name="tamiz", standalone_mode=False)
         sys.stdout.flush()
@@ -240,4 +241,6 @@ def main() -> NoReturn:
         if isinstance(stop.__cause__, EOFError):  # Typer takes any for the end of a prompt's input
             raise stop.__cause__ from None
         status = INTERRUPTED
+    finally:
+        gc.enable()
     sys.exit(status or 0)

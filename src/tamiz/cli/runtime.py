@@ -1,5 +1,6 @@
 """What surrounds every command's work: warnings, the compiling notice, workers and a cluster."""
 
+import gc
 import logging
 import warnings
 from collections.abc import Iterator
@@ -27,6 +28,10 @@ def command_screen(running: Running) -> Iterator[Screen]:
     """Set up a command's warnings and workers, and yield the screen for its result."""
     screen, say_once = Screen(running.json), cache(say)
     with ExitStack() as stack:
+        # The imported modules are no garbage, and searching them takes a seventh of a short run.
+        gc.freeze()
+        stack.callback(gc.unfreeze)
+        gc.enable()
         stack.enter_context(warnings.catch_warnings(action="always", category=TamizWarning))
         warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
         if not running.quiet:
