@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import make_scorer
 from sklearn.pipeline import make_pipeline
@@ -156,3 +157,11 @@ def test_a_released_checkpoint_of_other_settings_is_still_refused(change, path):
     assert "release" not in json.loads(path.read_text().splitlines()[0])
     with pytest.raises(ValueError, match="other settings"):
         FeatureSelector(*settings, random_state=0, checkpoint=path).set_params(**change).fit(*data)
+
+
+def test_a_released_elimination_that_differs_only_in_its_last_step_is_kept_aside(path):
+    *lines, last, _ = (FOLDER / "v1-elimination.jsonl").read_text().splitlines(keepends=True)
+    path.write_text("".join([*lines, last.replace('"dropped":[14]', '"dropped":[15]')]))
+    criterion = criteria.Embedded(RidgeClassifier())
+    selector = FeatureSelector(criterion, None, 10, random_state=0, checkpoint=path)
+    assert "afresh" in selector.fit(*load_breast_cancer(return_X_y=True)).result_.notes[-1]

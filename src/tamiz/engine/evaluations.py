@@ -19,7 +19,8 @@ class Evaluations:
 
     A few replayed scores are computed again, off the budget, to find a stale checkpoint: some of
     the first batch, one of the 4th, the 16th and so on, and one of the last. Of the values in
-    `remember`, the first is.
+    `remember`, the first is; and of another release's, whose rules may differ later on, also the
+    4th, the 16th and so on, and the last.
 
     `reserve` tells how many evaluations to hold back for completing a stopped search.
     """
@@ -34,9 +35,8 @@ class Evaluations:
         self.n_evaluations = self.n_nan = 0
         self.n_in_batch = 0  # scores of a slow batch that have come, but are not yet counted
         self._reserve = reserve
-        self._n_batches_replayed, self._next_verified = 0, 1
+        self._n_replays, self._next_verified = 0, 1
         self._unverified: tuple[Compute, Ints, Floats] | None = None
-        self._has_verified_value = False
 
     def stop_caching(self) -> None:
         """Save the time and memory, for a search that meets no subset twice."""
@@ -102,13 +102,13 @@ class Evaluations:
 
     def remember(self, name: str, compute: Callable[[], Any], count: int = 1) -> Any:
         """A JSON value that costs `count` evaluations, unless the checkpoint has it."""
-        if self.checkpoint is not None and name in self.checkpoint.values:
-            if not self._has_verified_value:
+        if (checkpoint := self.checkpoint) is not None and name in checkpoint.values:
+            is_due = self._count_replay() or name == next(reversed(checkpoint.values))
+            if self._n_replays == 1 or (is_due and checkpoint.is_from_other_release):
                 with self.budget.paused():
-                    self.checkpoint.verify(self.checkpoint.values[name], compute)
-                self._has_verified_value = True
+                    checkpoint.verify(checkpoint.values[name], compute)
             self.n_evaluations += count
-            return self.checkpoint.values[name]
+            return checkpoint.values[name]
         if self.allowance() < count:
             raise Stop("max_evaluations")
         value = compute()
@@ -126,15 +126,21 @@ class Evaluations:
             self.checkpoint.verify(stored.tolist(), lambda: list(map(float, compute(positions))))
 
     def _verify_some(self, compute: Compute, replayed: Ints, scores: Floats) -> None:
-        self._n_batches_replayed += 1
-        stored = np.nan_to_num(scores[replayed], nan=-np.inf)
-        # The best decides the search's path. Two criteria may share it, as a perfect score.
-        chosen = [stored.argmax(), *([stored.argmin(), -1] * (self._n_batches_replayed == 1))]
+        is_due, stored = self._count_replay(), np.nan_to_num(scores[replayed], nan=-np.inf)
+        chosen = [int(stored.argmax())]
+        if self._n_replays == 1:  # two criteria may share their best score, as a perfect one
+            chosen += [int(stored.argmin()), -1]
         positions = np.unique(replayed[chosen])
         self._unverified = compute, positions, scores[positions]
-        if self._n_batches_replayed == self._next_verified:
-            self._next_verified *= 4
+        if is_due:
             self.verify_last()
+
+    def _count_replay(self) -> bool:
+        """Count a batch or a value from the checkpoint, and tell if it is the 1st, 4th, 16th..."""
+        self._n_replays += 1
+        if is_due := self._n_replays == self._next_verified:
+            self._next_verified *= 4
+        return is_due
 
     def _receive(
         self,
