@@ -32,6 +32,8 @@ def start(evaluator: Evaluator, space: SearchSpace, forward: bool) -> Scored:
 
 def moves(space: SearchSpace, subset: Subset, forward: bool) -> Ints:
     """The units that can be added, or removed, with the size and cost limits still in reach."""
+    if forward and len(subset) >= space.max_size:  # best first asks this of hundreds of subsets
+        return space.units[:0]
     return space.addable(subset) if forward else space.removable(subset)
 
 
