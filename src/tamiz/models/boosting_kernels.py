@@ -219,21 +219,21 @@ def encode(values: Floats, ordered: Floats, max_bins: int, cuts: Floats, codes: 
                 n_cuts += 1
                 start = i
             steps_left -= 1
-    size = 1
-    while size <= n_cuts:
-        size *= 2
-    for i in range(n_cuts, size):
+    n_bits = 0
+    while 1 << n_bits <= n_cuts:
+        n_bits += 1
+    for i in range(n_cuts, 1 << n_bits):
         cuts[i] = np.inf
     # Bisection, one step for all rows at a time, so that no row waits for its own last step.
+    # The answer is shifted into place, since a product would compile to an unpredictable branch.
     for first in range(0, len(values), 1024):
         some, found = values[first : first + 1024], codes[first : first + 1024]
         for i in range(len(some)):
             found[i] = 0
-        step = size >> 1
-        while step:
+        for bit in range(n_bits - 1, -1, -1):
+            middles = cuts[(1 << bit) - 1 :]
             for i in range(len(some)):
-                found[i] += step * (cuts[np.uint64(found[i] + step - 1)] < some[i])
-            step >>= 1
+                found[i] += np.int64(middles[found[i]] < some[i]) << bit
         for i in range(len(some)):
             found[i] += some[i] == some[i]
     return n_cuts + 2
