@@ -15,7 +15,7 @@ out in the tail; a fault that many columns share shows in their number.
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from math import comb
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse, special
@@ -115,47 +115,71 @@ def between_categories(column: int, levels: Ints, classes: Ints, counts: Floats)
 
 def between_groups(columns: Ints, block: Any, codes: Ints, counts: Floats) -> Contrasts:
     """Each row of `block`, in each group of independent rows against all the other groups."""
-    members = sparse.csr_array((counts, (np.arange(len(codes)), codes)))
-    sizes, sums, squares = _power_sums(block, members, 2)
-    n_groups = sizes.shape[1]
-    total = sizes.sum(axis=1, keepdims=True)
-    mean = quotient(sums.sum(axis=1, keepdims=True), total)
-    sums, squares = sums - mean * sizes, squares - 2 * mean * sums + mean**2 * sizes
-    scale = quotient(squares.sum(axis=1, keepdims=True), total)
-    sums, squares, others = quotient(sums, np.sqrt(scale)), quotient(squares, scale), total - sizes
-    shape = Histogram.of(block, counts)
-
-    # Welch's test of the group against the rest.
-    variances, errors, terms = [], [], []
-    for size, own, square in ((sizes, sums, squares), (others, -sums, total - squares)):
-        variance = quotient((square - quotient(own**2, size)).clip(0), (size - 1).clip(0))
-        variances.append(variance * _without_effect(quotient(own, size), shape.bound[:, None]))
-        errors.append(quotient(np.where(size > 1, variances[-1], 1), size))
-        terms.append(quotient(errors[-1] ** 2, np.where(size > 1, size - 1, total - 2)))
-    error = np.maximum(sum(errors), 1e-200)
-    freedom = np.where(sum(terms) > 0, quotient(error**2, sum(terms)), total - 2)
-    t_squared = (quotient(sums, sizes) + quotient(sums, others)) ** 2 / error
-    share = quotient(variances[0] * (sizes - 1), sum(variances * (np.array([sizes, others]) - 1)))
-    ratio_tail = special.betainc(*(np.array([sizes, others]) - 1).clip(1) / 2, share.clip(0, 1))
+    sums = _power_sums(block, sparse.csr_array((counts, (np.arange(len(codes)), codes))), 3)
+    whole = sums.sum(axis=2, keepdims=True)
+    shape, sizes, total = Histogram.of(block, counts), sums[0], whole[0]
+    spread = np.sqrt(quotient(_centred(whole)[2].clip(0), total))
+    inside, outside = (_Group.of(own, whole, spread, shape.bound) for own in (sums, whole - sums))
 
     is_pair = np.count_nonzero(sizes, axis=1)[:, None] == 2
-    is_tested = (sizes > 0) & (others > 0) & (scale > 0) & (total > 2)
-    is_tested &= ~is_pair | (np.cumsum(sizes > 0, axis=1) == 1)
-    shares = np.where(is_pair, 1, quotient(others, total))
-    owners = np.nonzero(is_tested)[0]
-    correlations = quotient(sums, np.sqrt(sizes * others))[is_tested]
-    classical = _t_test(correlations, total[owners, 0] - 2)
-    found = Contrasts.unchecked(columns[owners], shares[is_tested], classical)
-    group = Histogram.of_indicator(sizes[is_tested], others[is_tested])
+    at = (sizes > 0) & (sizes < total) & (spread > 0) & (total > 2)
+    at &= ~is_pair | (np.cumsum(sizes > 0, axis=1) == 1)
+    owners, others = np.nonzero(at)[0], total - sizes
+    correlations = (inside.mean * np.sqrt(quotient(sizes, others.clip(0))))[at]
+    shares = np.where(is_pair, 1, quotient(others, total))[at]
+    found = Contrasts.unchecked(
+        columns[owners], shares, _t_test(correlations, total[owners, 0] - 2)
+    )
+    group = Histogram.of_indicator(sizes[at], others[at])
     _check_shape(found, correlations, shape.take(owners), group)
+
+    pair = [_Group(*(values[at] for values in own)) for own in (inside, outside)]
     # The variance of a yes or no follows from its mean.
     can_differ = (np.count_nonzero(shape.counts, axis=1) > 2)[owners]
-    found.checked[VARIANCE] = can_differ * _t_tail(t_squared[is_tested], freedom[is_tested])
-    is_unequal = (np.abs(ratio_tail - 0.5) > (1 - ALARM_LEVEL) / 2) & (sizes > 1)
-    found.alarms[VARIANCE] = can_differ & is_unequal[is_tested]
-    if n_groups > 2:
-        found.overlaps[:] = _overlap(np.maximum(errors[0], quotient(1.0, sizes)), sizes)[owners]
+    found.checked[VARIANCE] = can_differ * _welch_test(*pair)
+    found.alarms[VARIANCE] = can_differ & (_variance_ratio_test(*pair) < ALARM_LEVEL)
+    found.overlaps[:] = _overlap(quotient(inside.variance.clip(1), sizes), sizes)[owners]
     return found
+
+
+class _Group(NamedTuple):
+    """Some rows of a variable, in the standard units of all its rows."""
+
+    size: Floats
+    mean: Floats
+    variance: Floats
+    third_moment: Floats
+
+    @classmethod
+    def of(cls, sums: Floats, whole: Floats, spread: Floats, bounds: Floats) -> Self:
+        """From the sums of powers in the group, and in all rows."""
+        size, _, squares, cubes = _centred(sums)
+        mean = quotient(quotient(sums[1], size) - quotient(whole[1], whole[0]), spread)
+        variance = np.where(size > 1, quotient(squares.clip(0), (size - 1) * spread**2), 1)
+        share = _without_effect(mean, bounds[:, None])
+        third = quotient(cubes * size, ((size - 1) * (size - 2)).clip(0) * spread**3)
+        return cls(size, mean, variance * share, third * share**1.5)
+
+
+def _welch_test(one: _Group, two: _Group) -> Floats:
+    """With Hall's (1992) correction where it is the more cautious.
+
+    A skewed group that lacks its large values has both a low mean and a low variance.
+    """
+    errors = np.array([own.variance / own.size for own in (one, two)]).clip(1e-100)
+    error, sizes = errors.sum(axis=0), np.array([one.size, two.size])
+    freedom = error**2 / (errors**2 / np.where(sizes > 1, sizes - 1, sizes.sum(axis=0))).sum(axis=0)
+    t = (one.mean - two.mean) / np.sqrt(error)
+    skew = (one.third_moment / one.size**2 - two.third_moment / two.size**2) / error**1.5
+    bend = (t * skew.clip(-1, 1) / 3).clip(max=0)
+    return _t_tail(t**2 * np.minimum(1 + bend + bend**2 / 3, 1) ** 2, freedom)
+
+
+def _variance_ratio_test(one: _Group, two: _Group) -> Floats:
+    freedom = np.array([one.size - 1, two.size - 1]).clip(1)
+    squares = freedom * np.array([one.variance, two.variance])
+    tails = special.betainc(*freedom / 2, quotient(squares[0], squares.sum(axis=0)))
+    return np.asarray(2 * np.minimum(tails, 1 - tails))
 
 
 def _overlap(errors: Floats, sizes: Floats) -> Floats:
@@ -184,21 +208,23 @@ def along_line(
     """The slope between each row of `block` and `target`, on independent rows.
 
     Both sides are centred here, unless they are the residuals of `n_fitted` coefficients. The
-    target is the response, unless the column `responds`. `bounds` are the response's
-    `Histogram.bound`, if it had one before it became a residual.
+    column is the response if it `responds`, as to classes. `bounds` are the `shared_bounds`
+    that the two had before they became residuals.
     """
     target = quotient(target, np.abs(target).max())
     moments = _power_sums(block, counts[:, None] * np.vander(target, 5, increasing=True), 4)
     moments = np.moveaxis(moments, 2, 1)
     total = moments[0, 0]
     if n_fitted is None:
-        moments = _centred(_centred(moments).swapaxes(0, 1)).swapaxes(0, 1)
+        for _ in range(2):
+            moments = _centred(moments, moments[:, 0]).swapaxes(0, 1)
     own = Histogram.of(block, counts)
     other = Histogram.of(target[None], counts).take(np.zeros(len(total), np.int64))
-    if responds:
-        moments = moments.swapaxes(0, 1)
+    # Unequal variances give the response heavy tails. A flag or a count is better as the regressor.
+    is_heavier = (own.excess_kurtosis > other.excess_kurtosis) & np.isinf(own.bound)
+    moments = np.where(responds | is_heavier, moments.swapaxes(0, 1), moments)
     if bounds is None:
-        bounds = (own if responds else other).bound
+        bounds = shared_bounds(own, other, responds)
     is_tested = (moments[2, 0] > 1e-20 * total) & (moments[0, 2] > 1e-20 * total)
     spreads = np.sqrt(quotient(np.array([moments[2, 0], moments[0, 2]]).clip(0), total))
 
@@ -209,18 +235,29 @@ def along_line(
     slopes, freedom = mean(1, 1).clip(-1, 1), total - 1 - (1 if n_fitted is None else n_fitted)
     is_tested &= freedom > 0
     found = Contrasts.unchecked(columns, 1.0 * is_tested, _t_test(slopes, freedom))
-    _check_shape(found, slopes * is_tested, own, other)
 
-    # A sandwich variance. The mean leverage gives its bias and its degrees of freedom.
+    # A sandwich variance, over the classical one. The mean leverage gives its bias and its degrees
+    # of freedom. The bias is corrected twice over, as in HC3 (MacKinnon and White 1985).
     leverage = quotient(mean(4, 0) + 1, total).clip(1e-300, 0.5)
-    meat = (mean(2, 2) - 2 * slopes * mean(3, 1) + slopes**2 * mean(4, 0)).clip(1e-200)
-    meat *= _without_effect(slopes * mean(3, 0), bounds)
-    t_squared = slopes**2 * (1 - leverage) * (freedom + 2) / meat
+    bias = ((1 - quotient(2, total)) / (1 - leverage)).clip(1)
+    unexplained = np.maximum(1 - slopes**2, _LEAST_UNEXPLAINED)
+    meat = (mean(2, 2) - 2 * slopes * mean(3, 1) + slopes**2 * mean(4, 0)).clip(1e-100)
+    inflation = bias * meat * _without_effect(slopes * mean(3, 0), bounds) / unexplained
+    t_squared = slopes**2 * freedom / (unexplained * inflation * bias)
     found.checked[VARIANCE] = _t_tail(t_squared, np.minimum(1 / leverage - 1, freedom))
-    inflation = meat / (1 - leverage) / np.maximum(1 - slopes**2, _LEAST_UNEXPLAINED)
     precision = total / (mean(4, 0) - 1).clip(0.1)
     found.alarms[VARIANCE] = special.chdtrc(precision, precision * inflation) < ALARM_LEVEL
+    if n_fitted is not None:
+        # Residuals are not exchangeable: both sides may vary most in the same rows.
+        slopes = slopes / np.sqrt(inflation.clip(1))
+    _check_shape(found, slopes * is_tested, own, other)
     return found
+
+
+def shared_bounds(columns: Histogram, target: Histogram, responds: bool) -> Floats:
+    """The response's `Histogram.bound`, where the other side crowds at a bound too."""
+    response, regressor = (columns, target) if responds else (target, columns)
+    return np.where(np.isfinite(regressor.bound), response.bound, np.inf)
 
 
 def sign_flip_p_values(terms: Floats) -> Floats:
@@ -249,9 +286,11 @@ def _power_sums(block: Any, basis: Any, highest: int) -> Floats:
     return np.array(sums)
 
 
-def _centred(moments: Floats) -> Floats:
-    """Sums of products of powers, with the variable of the first axis moved to its mean."""
-    shift = -quotient(moments[1, 0], moments[0, 0])
+def _centred(moments: Floats, own: Floats | None = None) -> Floats:
+    """Sums of powers along the first axis, about the mean. If they are products with the powers
+    of another variable, `own` are those of this one alone."""
+    own = moments if own is None else own
+    shift = -quotient(own[1], own[0])
     return np.array(
         [
             sum(comb(power, at) * shift ** (power - at) * moments[at] for at in range(power + 1))

@@ -7,9 +7,10 @@ The rows are first turned into parts whose entries are independent where a colum
 - A series is filtered by the target's own autoregression, which leaves the target's innovations.
   What dependence is left, such as a shared trend or season, lies in a few frequencies. So the test
   is also made on the cosine transform, whose terms are nearly independent for any spectrum.
+  Filtering drowns a slow signal in a column's quick noise, so the series is also tested without.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,10 +20,10 @@ from tamiz.data.rows import Rows
 from tamiz.stats import contrasts
 from tamiz.stats.arithmetic import quotient
 from tamiz.stats.contrasts import ALARM_LEVEL, ORDER, UNITS, VARIANCE, Contrasts
-from tamiz.stats.design import orthonormal, residuals, with_intercept
+from tamiz.stats.design import residuals, with_intercept
 from tamiz.stats.saddlepoint import Histogram
 from tamiz.stats.series import autoregression, innovations, interpolated
-from tamiz.utils.arrays import Floats, Ints
+from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.parallel import Context
 
 # Fewer units than this are taken as given, like the sites of a study, and not as a sample.
@@ -52,11 +53,15 @@ class LinearTest:
     def __init__(
         self, rows: Rows, targets: Floats, shares: Floats, covariates: Floats, are_classes: bool
     ) -> None:
-        self._targets, self._shares, self._are_classes = targets, shares, are_classes
-        self._counts = rows.counts
-        kinds = (_Plain,) if rows.time is None else (_Within,)
-        if rows.n_units < rows.count:
-            kinds = (_Between, _Within) if rows.n_units > 1 else (_Within,)
+        self._shares, self._are_classes, self._counts = shares, are_classes, rows.counts
+        self._shapes = [Histogram.of(own[None], rows.counts) for own in targets]
+        has_units = 1 < rows.n_units < rows.count
+        kinds: list[type[_Plain]] = [_Between] if has_units else []
+        self._n_between = len(kinds)
+        if rows.time is not None:
+            kinds += [_Innovations, _Levels]
+        else:
+            kinds += [_Within if has_units else _Plain]
         self._parts = [[kind(rows, own, covariates) for own in targets] for kind in kinds]
 
     def p_values(
@@ -70,19 +75,22 @@ class LinearTest:
                 for at in range(len(self._parts))
             ]
         )
+        # The tests of one series are not independent, so Bonferroni's method joins them.
+        between, within = np.split(each, [self._n_between])
+        each = np.vstack([between, np.minimum(np.fmin.reduce(within) * len(within), 1)])
         n_parts = (~np.isnan(each)).sum(axis=0)
         return np.asarray(special.chdtrc(2 * n_parts.clip(1), -2 * np.nansum(np.log(each), axis=0)))
 
     def _contrasts(self, piece: Piece) -> list[list[Contrasts]]:
-        responses = piece.values if self._are_classes else self._targets
-        bounds = Histogram.of(responses, self._counts).bound
+        shape = Histogram.of(piece.values, self._counts)
+        bounds = [contrasts.shared_bounds(shape, own, self._are_classes) for own in self._shapes]
         n_columns = len(np.unique(piece.columns))
         answers = []
         for views in self._parts:
             found, terms = [], []
-            for view, share in zip(views, self._shares, strict=True):
+            for view, share, bound in zip(views, self._shares, bounds, strict=True):
                 if view.target.any():
-                    own, products = view.test(piece, self._are_classes, bounds)
+                    own, products = view.test(piece, self._are_classes, bound)
                     found.append(replace(own, shares=own.shares * share * piece.shares))
                     if len(views) * len(piece.columns) > n_columns:
                         terms.append(products)
@@ -156,58 +164,105 @@ class _Between(_Plain):
 
 
 class _Within(_Plain):
-    """The rows less their unit's mean, unit after unit, and filtered if they are a series."""
+    """The rows less their unit's mean, unit after unit."""
 
     def __init__(self, rows: Rows, target: Floats, covariates: Floats) -> None:
-        self._is_series = rows.time is not None
         if rows.n_units == rows.count:
             rows = replace(rows, groups=np.zeros(rows.count))
         self._members, self._units = _members(rows), rows.units
         self._order, self._places = rows.sequence
-        weights = (np.ones(rows.count) if rows.weights is None else rows.weights)[self._order]
-        self._filter = np.empty(0)
-        if self._is_series:
-            basis = orthonormal(self._entries(covariates), weights)
-            left = residuals(self._entries(target[None]), basis, weights)[0]
-            self._filter = autoregression(left, self._places)
-        is_kept = self._places >= len(self._filter)
-        self._rows = rows.take(self._order[is_kept])
-        self.weights, self.counts = weights[is_kept], np.ones(is_kept.sum())
+        self._rows = rows.take(self._order)
+        self.counts = np.ones(rows.count)
+        self.weights = self.counts if rows.weights is None else rows.weights[self._order]
         self._fit(target, covariates)
-        self.n_fitted += len(self._filter) + self._rows.n_units - 1
+        self.n_fitted += rows.n_units - 1
 
     def _entries(self, block: Floats) -> Floats:
         within = block - _unit_means(block, self._members)[:, self._units]
         within[np.abs(within) <= 1e-12 * np.abs(block)] = 0
-        within = within[:, self._order]
+        return within[:, self._order]
+
+    def _by_frequency(self, values: Floats, target: Floats) -> Floats:
+        return np.asarray(fft.dct(values, norm="ortho") * fft.dct(target, norm="ortho"))
+
+    def _check(self, found: Contrasts, values: Floats, target: Floats) -> Floats:
+        rows = self._rows
+        if rows.n_units >= _FEWEST_SAMPLED_UNITS:
+            terms = _check_units(found, values, target, _members(replace(rows, weights=None)))
+            found.alarms[UNITS] |= rows.time is not None
+        else:
+            terms = self._by_frequency(values, target)
+            found.checked[ORDER] = contrasts.sign_flip_p_values(terms)
+            found.alarms[ORDER] = _are_serial(values, target)
+        if rows.time is not None:
+            found.alarms[ORDER] = True
+            for across in self._across_units(values, target, rows.time):
+                found.checked[ORDER] = contrasts.sign_flip_p_values(across).clip(
+                    found.checked[ORDER]
+                )
+        return terms
+
+    def _across_units(self, values: Floats, target: Floats, time: Floats) -> Iterator[Floats]:
+        """Terms that stay independent where what happens at one time reaches all its rows."""
+        if self._rows.n_units > 1:
+            by_time = np.argsort(time, kind="stable")
+            yield self._by_frequency(values[:, by_time], target[by_time])
+        moments = Rows(len(time), groups=time)
+        if _FEWEST_SAMPLED_UNITS <= moments.n_units < len(time):
+            yield (values * target) @ _members(moments)
+
+
+class _Innovations(_Within):
+    """A series, filtered by the target's autoregression."""
+
+    def __init__(self, rows: Rows, target: Floats, covariates: Floats) -> None:
+        self._filter = np.empty(0)
+        super().__init__(rows, target, covariates)
+        self._filter = autoregression(self.target, self._places)
+        kept = np.flatnonzero(self._places >= len(self._filter))
+        self._rows = self._rows.take(kept)
+        self.weights, self.counts = self.weights[kept], self.counts[kept]
+        self._fit(target, covariates)
+        self.n_fitted += len(self._filter) + self._rows.n_units - 1
+
+    def _entries(self, block: Floats) -> Floats:
+        within = super()._entries(block)
         if not len(self._filter):
             return within
         return innovations(interpolated(within), self._filter, self._places)
 
-    def _check(self, found: Contrasts, values: Floats, target: Floats) -> Floats:
-        terms = _by_frequency(values, target)
-        found.checked[ORDER] = contrasts.sign_flip_p_values(terms)
-        alike = _neighbours_correlation(values) * _neighbours_correlation(target)
-        found.alarms[ORDER] = self._is_series | (2 * alike > _SERIAL_INFLATION)
-        rows = self._rows
-        if rows.time is not None and rows.n_units > 1:
-            # What happens at one time may reach all units.
-            by_time = np.argsort(rows.time, kind="stable")
-            across = contrasts.sign_flip_p_values(
-                _by_frequency(values[:, by_time], target[by_time])
-            )
-            np.maximum(found.checked[ORDER], across, out=found.checked[ORDER])
-        if rows.n_units >= _FEWEST_SAMPLED_UNITS:
-            members = _members(replace(rows, weights=None))
-            found.checked[UNITS] = contrasts.sign_flip_p_values((values * target) @ members)
-            slopes = quotient(values @ target, np.vecdot(values, values))
-            products = values * (target - slopes[:, None] * values)
-            variances = np.square(products) @ members
-            total = variances.sum(axis=1)
-            freedom = quotient(total**2, np.vecdot(variances, variances)).clip(1)
-            inflation = quotient(np.square(products @ members).sum(axis=1), total)
-            found.alarms[UNITS] = special.chdtrc(freedom, freedom * inflation) < ALARM_LEVEL
-        return terms
+
+class _Levels(_Within):
+    """A series as it is. Its slowest frequencies are damped, lest a few terms outweigh the rest."""
+
+    def _by_frequency(self, values: Floats, target: Floats) -> Floats:
+        turns = np.exp(1j * np.pi * np.arange(len(target)) / len(target))
+        gains = np.abs(1 - _neighbours_correlation(target) * turns)
+        return np.asarray(super()._by_frequency(values, target) * gains)
+
+
+def _check_units(
+    found: Contrasts, values: Floats, target: Floats, members: sparse.csr_array
+) -> Floats:
+    """Test the units' sums of products, which it returns. Alarm if they vary more than rows do."""
+    terms = np.asarray((values * target) @ members)
+    found.checked[UNITS] = contrasts.sign_flip_p_values(terms)
+    slopes = quotient(values @ target, np.vecdot(values, values))
+    products = values * (target - slopes[:, None] * values)
+    variances = np.square(products) @ members
+    total = variances.sum(axis=1)
+    freedom = quotient(total**2, np.vecdot(variances, variances)).clip(1)
+    inflation = quotient(np.square(products @ members).sum(axis=1), total)
+    found.alarms[UNITS] = special.chdtrc(freedom, freedom * inflation) < ALARM_LEVEL
+    return terms
+
+
+def _are_serial(values: Floats, target: Floats) -> Bools:
+    """Whether neighbouring rows are alike both in the target and in what it leaves of a column."""
+    left = values - quotient(values @ target, target @ target)[:, None] * target
+    own, of_target = _neighbours_correlation(left), _neighbours_correlation(target)
+    is_real = special.ndtr(-own * np.sqrt(len(target))) < ALARM_LEVEL
+    return np.asarray(is_real & (2 * own * of_target > _SERIAL_INFLATION))
 
 
 def _members(rows: Rows) -> sparse.csr_array:
@@ -220,10 +275,6 @@ def _unit_means(block: Floats, members: sparse.csr_array) -> Floats:
     is_known = ~np.isnan(block)
     sizes = is_known @ members
     return np.where(sizes > 0, quotient(np.where(is_known, block, 0) @ members, sizes), np.nan)
-
-
-def _by_frequency(values: Floats, target: Floats) -> Floats:
-    return np.asarray(fft.dct(values, norm="ortho") * fft.dct(target, norm="ortho"))
 
 
 def _neighbours_correlation(values: Floats) -> Floats:
