@@ -19,6 +19,7 @@ _TOLERANCE, _SINGULAR = 1e-8, 1e-10
 # At the tight tolerance an unscaled table may need endless steps. After so many for each row the
 # estimator's own tolerance will do, and after ten times as many the problem is left to libsvm.
 _STEPS_PER_ROW = 200
+_MOST_JUMPS = 20
 
 
 class ShrinkingSVM(ShrinkingModel):
@@ -82,7 +83,12 @@ def _solve(gram: Floats, lows: Floats, highs: Floats, signed: Floats, loosest: f
     next_jump = 0
     for step in range(10 * _STEPS_PER_ROW * n_rows):
         if step == next_jump:  # at intervals in which the two kinds of step take a like time
-            next_jump += 4 + _jump(gram, lows, highs, signed, wanted) ** 3 // (40 * n_rows)
+            next_jump += 4
+            for _ in range(_MOST_JUMPS):
+                size, is_blocked = _jump(gram, lows, highs, signed, wanted)
+                next_jump += size**3 // (40 * n_rows)
+                if not is_blocked:
+                    break
         up, highest, lowest = -1, -np.inf, np.inf
         for row in range(n_rows):
             if signed[row] < highs[row] and wanted[row] > highest:
@@ -108,10 +114,13 @@ def _solve(gram: Floats, lows: Floats, highs: Floats, signed: Floats, loosest: f
 
 
 @kernel
-def _jump(gram: Floats, lows: Floats, highs: Floats, signed: Floats, wanted: Floats) -> int:
+def _jump(
+    gram: Floats, lows: Floats, highs: Floats, signed: Floats, wanted: Floats
+) -> tuple[int, bool]:
     """Newton's step on the multipliers that are not at a bound, as far as the bounds allow.
 
-    The last of them keeps the sum at zero. It updates `wanted`, and says how many they are.
+    The last of them keeps the sum at zero. It updates `wanted`, and gives the size of the system
+    that it solved, and whether a bound stopped it.
     """
     free, count = np.empty(len(signed), np.int64), 0
     for row in range(len(signed)):
@@ -119,12 +128,14 @@ def _jump(gram: Floats, lows: Floats, highs: Floats, signed: Floats, wanted: Flo
             free[count] = row
             count += 1
     if count < 2:
-        return count
+        return 0, False
     size, last = count - 1, free[count - 1]
     factor, moves = np.empty((size, size)), np.empty(count)
+    share = 1.0
     for one in range(size):  # Cholesky's factor, with its diagonal inverted, and the forward solve
         row = free[one]
         own, total = gram[last, last] - gram[row, last], wanted[row] - wanted[last]
+        value = 0.0
         for other in range(one + 1):
             value = whole = own + gram[row, free[other]] - gram[last, free[other]]
             for before in range(other):
@@ -132,17 +143,26 @@ def _jump(gram: Floats, lows: Floats, highs: Floats, signed: Floats, wanted: Flo
             if other < one:
                 factor[one, other] = value * factor[other, other]
                 total -= factor[one, other] * moves[other]
-            else:  # a row that the others span stays where it is
+            else:  # a row that the others span has no curvature of its own
                 is_new = value > _SINGULAR * (abs(whole) + gram[last, last])
                 factor[one, one] = 1 / np.sqrt(value) if is_new else 0.0
         moves[one] = total * factor[one, one]
+        if factor[one, one] == 0 and abs(total) > _TOLERANCE:
+            # In this direction the objective rises in a line, so the step goes on to a bound.
+            for other in range(one):
+                moves[other] = 0.0
+            factor[one, one], moves[one] = 1.0, 1.0 if total > 0 else -1.0
+            share = abs(total) / value if value > 0 else np.inf
+            size, count = one + 1, one + 2
+            free[size] = last
+            break
     moves[size] = 0.0
     for one in range(size - 1, -1, -1):
         moves[one] *= factor[one, one]
         moves[size] -= moves[one]
         for other in range(one):
             moves[other] -= factor[one, other] * moves[one]
-    share, blocking = 1.0, -1
+    blocking = -1
     for one in range(count):
         room = (highs[free[one]] if moves[one] > 0 else lows[free[one]]) - signed[free[one]]
         if abs(room) < share * abs(moves[one]):
@@ -154,4 +174,4 @@ def _jump(gram: Floats, lows: Floats, highs: Floats, signed: Floats, wanted: Flo
             signed[moved] = highs[moved] if move > 0 else lows[moved]
         for row in range(len(signed)):
             wanted[row] -= move * gram[moved, row]
-    return count
+    return size, blocking >= 0
