@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from tamiz import read_table
-from tamiz.io import write_frame
+from tamiz.io import ReadOptions, read_file, write_frame
 from tamiz.utils.errors import InputError, TamizWarning
 
 GENES = "gene,s1,s2,s3\nTP53,1.50,2,NA\nMYC,4,5,6\n"
@@ -28,6 +28,10 @@ def test_other_formats_are_transposed_too(tmp_path, labels, suffix):
     table = pd.DataFrame({"gene": ["TP53", "MYC"], "s1": [1.5, 4], "s2": [2, 5], "s3": [3, 6]})
     write_frame(table, tmp_path / f"t.{suffix}")
     X, y = read_table(tmp_path / f"t.{suffix}", transpose=True, labels=labels, ignore="age")
+    read_file(tmp_path / f"t.{suffix}", ReadOptions(transpose=True)).write(
+        ["TP53"], tmp_path / "o.parquet"
+    )
+    assert pd.read_parquet(tmp_path / "o.parquet")["TP53"].tolist() == [1.5, 2, 3]
     assert (X.to_dict("list"), y.tolist()) == ({"TP53": [1.5, 2, 3], "MYC": [4, 5, 6]}, list("abb"))
 
 

@@ -89,10 +89,12 @@ def _block(rows: Any, y: Any, groups: Any) -> Block:
 
 
 def _with_dask_series(X: Any, name: str, given: Any) -> Any:
-    if not isinstance(given, nw.dependencies.get_dask_dataframe().Series):
+    import dask.dataframe as dd
+
+    if not isinstance(given, dd.Series):
         raise InputError(
-            f"Beside a Dask data frame, `{name.strip('_')}` must be the name of one of its columns or a "
-            f"Dask series, not a {type(given).__name__}."
+            f"Beside a Dask data frame, `{name.strip('_')}` must be the name of one of its "
+            f"columns or a Dask series, not a {type(given).__name__}."
         )
     return X.assign(**{name: given})
 
@@ -103,15 +105,17 @@ def _with_polars_series(X: Any, name: str, given: Any) -> Any:
         return X.with_columns(given.alias(name))
     if not isinstance(given, polars.LazyFrame) or given.collect_schema().len() != 1:
         raise InputError(
-            f"Beside a lazy frame, `{name.strip('_')}` must be the name of one of its columns, an "
-            f"expression, a series or a lazy frame of one column, not a {type(given).__name__}."
+            f"Beside a lazy frame, `{name.strip('_')}` must be the name of one of its columns, "
+            f"an expression, a series or a lazy frame of one column, not a {type(given).__name__}."
         )
     return polars.concat([X, given.select(polars.first().alias(name))], how="horizontal")
 
 
 def _read_dask(X: Any, y: Any, groups: Any, rule: Rule) -> Pool:
     """Each partition is reduced where it lies, so only the last pool leaves a cluster."""
-    delayed: Any = nw.dependencies.get_dask().delayed
+    import dask
+
+    delayed: Any = dask.delayed  # type: ignore[attr-defined]
     reduce = delayed(partial(_partition_pool, y, groups, rule))
     pools = [reduce(part, number) for number, part in enumerate(X.to_delayed())]
     while True:

@@ -94,7 +94,7 @@ def pool_of(block: Block, start: int, rule: Rule) -> Pool:
         keys = rule.keys(_as_text(groups))[codes]
     else:
         keys = rule.keys(positions)
-    marks = pd.DataFrame({"position": positions, "key": keys, "label": np.uint64(0)})
+    marks = pd.DataFrame({"position": positions, "key": keys, "label": 0})
     counts, has_target = None, np.ones(n_rows, bool)
     if block.y is not None:
         codes, values = pd.factorize(block.y)
@@ -102,7 +102,7 @@ def pool_of(block: Block, start: int, rule: Rule) -> Pool:
         if len(values) <= _MOST_CLASSES:
             labels = _as_text(values)
             counts = pd.Series(np.bincount(codes[has_target], minlength=len(labels)), labels)
-            marks["label"] = np.append(pd.util.hash_array(labels), np.uint64(0))[codes]
+            marks["label"] = np.append(_hashes(counts), 0)[codes]
     pool = Pool(block.rows, marks, counts, n_rows, int(n_rows - has_target.sum()))
     return _pruned(_subset(pool, has_target), rule)
 
@@ -227,7 +227,7 @@ def _rare_classes(pool: Pool, drawn: Bools, rule: Rule) -> tuple[list[str], Ints
 
 
 def _hashes(counts: pd.Series) -> Array:
-    return np.asarray(pd.util.hash_array(counts.index.to_numpy(object)))
+    return np.asarray(pd.util.hash_array(counts.index.to_numpy(object)).view(np.int64))
 
 
 def _are_classes(pool: Pool, task: Task | None) -> bool:

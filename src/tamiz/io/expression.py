@@ -44,11 +44,12 @@ def transposed(contents: Contents, options: ReadOptions) -> Contents:
     values = contents.frame[others]
 
     def original(columns: Sequence[int]) -> pd.DataFrame:
-        rows = [column - 1 for column in columns if column]
-        found = contents.original(others).iloc[rows].T.set_axis([row + 1 for row in rows], axis=1)
-        found = found.reset_index(drop=True).infer_objects() if contents.typed else found
-        found = found.set_axis(range(len(samples)))
-        return pd.concat([pd.Series(samples, dtype=object, name=0), found], axis=1)[list(columns)]
+        found = [pd.Series(samples, dtype=object, name=0)]
+        if features := [column for column in columns if column]:
+            cells = contents.original(others).iloc[[column - 1 for column in features]].T
+            cells = cells.infer_objects() if contents.typed else cells
+            found.append(cells.set_axis(features, axis=1).reset_index(drop=True))
+        return pd.concat(found, axis=1)[list(columns)]
 
     if all(dtype.kind in "iuf" for dtype in values.dtypes):
         numbers = pd.DataFrame(values.to_numpy().T, columns=range(1, len(given) + 1))

@@ -96,7 +96,7 @@ def _read_spss(data: bytes, encoding: str | None) -> tuple[pd.DataFrame, pd.Data
         path.write_bytes(data)
         try:
             codes, about = reader.read_sav(path, encoding=encoding)
-        except (reader.ReadstatError, reader.PyreadstatError) as error:
+        except reader.ReadstatError as error:
             raise _damaged("SPSS", error) from error
     return codes, reader.set_value_labels(codes, about)
 
