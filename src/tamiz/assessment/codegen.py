@@ -125,7 +125,7 @@ def _selector_words(selector: FeatureSelector, task: str) -> list[str]:
     settings = _changed(selector)
     for name in ("criterion", "search", "shortlist_by"):
         settings.pop(name, None)
-    criterion = as_criterion(selector.criterion)
+    criterion = as_criterion(selector.criterion, selector.search)
     own = _changed(criterion)
     words = ["--criterion", _criterion_name(criterion)]
     if "estimator" in own:

@@ -78,7 +78,7 @@ _EXAMPLES = 3
 @using_cluster()
 def changes(selector: Any, table: Table, kept: Bools) -> Floats:
     """`J` after the move, less `J` now. NaN for a constant, and beyond the shortlist."""
-    criterion, result = as_criterion(selector.criterion), selector.result_
+    criterion, result = as_criterion(selector.criterion, selector.search), selector.result_
     moved = np.full(table.n_columns, np.nan)
     if not criterion.tags.scores_subsets:
         scores = (

@@ -158,7 +158,7 @@ def _may_be_slow(method: Any) -> bool:
     """A model's fit cannot be stopped, so it must not take the time of the quick methods."""
     if isinstance(method, FeatureSelector):
         with suppress(InputError):  # its trial will report that
-            return as_criterion(method.criterion).tags.trains_models
+            return as_criterion(method.criterion, method.search).tags.trains_models
     return not (method is None or isinstance(method, FeatureExtractor))
 
 

@@ -220,7 +220,7 @@ def _name(method: Any) -> str:
         words = [method.method, method.n_components]
     elif isinstance(method, FeatureSelector):
         with suppress(InputError):  # its trial will report that
-            criterion, size = as_criterion(method.criterion), method.n_features
+            criterion, size = as_criterion(method.criterion, method.search), method.n_features
             words = [
                 criterion.name,
                 model_name(criterion.estimator) if hasattr(criterion, "estimator") else None,

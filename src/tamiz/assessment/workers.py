@@ -17,7 +17,10 @@ def can_split(method: Any, n_jobs: int | None) -> bool:
     """Whether one fit can fill the workers. All use local threads, but only wrappers a cluster."""
     if cluster_for(n_jobs) is None:
         return True
-    return isinstance(method, FeatureSelector) and as_criterion(method.criterion).tags.fills_cluster
+    return (
+        isinstance(method, FeatureSelector)
+        and as_criterion(method.criterion, method.search).tags.fills_cluster
+    )
 
 
 def n_at_once(n_tasks: int, n_jobs: int | None) -> int:

@@ -148,7 +148,8 @@ class Model:
         Words, method("KEY=VALUE", "A parameter of the model, such as n_neighbors=3.")
     ] = None
     scoring: Annotated[
-        str | None, method("NAME", "A scikit-learn scoring. Else accuracy, or R2 for numbers.")
+        str | None,
+        method("NAME", "A scikit-learn scoring. Else accuracy, ROC AUC or R2, by the target."),
     ] = None
     cv: Annotated[
         str | None, method("N|loo", "The number of folds (else 5), or leave-one-out.")
@@ -158,7 +159,10 @@ class Model:
 @dataclass(frozen=True)
 class Method:
     criterion: Annotated[
-        str | None, method("NAME", "What a subset is worth. Else cfs; with --model, wrapper.")
+        str | None,
+        method(
+            "NAME", "What a subset is worth. Else auto; with --model, wrapper; with --search, cfs."
+        ),
     ] = None
     search: Annotated[
         str | None, method("NAME", "Which subsets to try. Else one that suits the criterion.")
@@ -167,6 +171,9 @@ class Method:
     size_rule: Annotated[
         str, method("RULE", "best, or one-se for the smallest size within a standard error.")
     ] = "best"
+    tolerance: Annotated[
+        float | None, method("LOSS", "The ROC AUC or R2 to give up for fewer columns. Else 0.005.")
+    ] = None
     min_gain: Annotated[float | None, method("GAIN", "What a column must add to be kept.")] = None
     criterion_param: Annotated[Words, method("KEY=VALUE", "A parameter of the criterion.")] = None
     search_param: Annotated[Words, method("KEY=VALUE", "A parameter of the search.")] = None

@@ -73,7 +73,8 @@ def _criterion(dataset: Dataset, choice: Method, model: Model, seed: int) -> Bas
     elif (choice.search or "").lower() == "rank":
         name = dataset.target.default_ranking
     else:
-        name = "cfs"
+        names_a_search = choice.search or choice.search_param or choice.min_gain is not None
+        name = "cfs" if names_a_search or choice.criterion_param else "auto"
     if name in NEED_A_MODEL:
         estimator = _model(dataset, model, seed)
         criterion = getattr(criteria, CRITERIA[name])(
@@ -83,6 +84,10 @@ def _criterion(dataset: Dataset, choice: Method, model: Model, seed: int) -> Bas
             criterion.set_params(error_score=_WORDS["nan"])
     else:
         criterion = as_criterion(name)
+    if choice.tolerance is not None:
+        if "tolerance" not in criterion.get_params(deep=False):
+            raise InputError(f"--tolerance is for the default method, not for {name!r}.")
+        criterion.set_params(tolerance=choice.tolerance)
     _set(criterion, choice.criterion_param, "--criterion-param", name)
     return as_criterion(criterion)
 

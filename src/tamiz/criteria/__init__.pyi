@@ -1,3 +1,4 @@
+from .auto import Auto as Auto
 from .cfs import CFS as CFS
 from .consistency import Consistency as Consistency
 from .contingency import ChiSquared as ChiSquared

@@ -85,6 +85,12 @@ def _with_order(table: Table) -> Table:
             "The rows are sorted, so folds are shuffled. If they are in time order, give `time`.",
         )
     time = table.block(dates[:1])[0] if dates else np.arange(table.n_rows, dtype=np.float64)
+    if order == "neighbours":
+        return _noting(
+            replace(table, rows=replace(rows, time=time, forecasts=False)),
+            "Neighbouring rows are alike, so folds keep them together, and tests allow for that. "
+            f"If they are in time order, give `time`. {_OVERRULE}",
+        )
     by = (
         f"in the order of {listing(table.names[dates])}, which is no candidate"
         if dates

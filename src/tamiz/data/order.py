@@ -16,7 +16,7 @@ from tamiz.data.frames import to_pandas
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Bools, Floats, Ints, centred_ranks, means_by, spread_over
 
-Order = Literal["random", "sorted", "series"]
+Order = Literal["random", "sorted", "neighbours", "series"]
 
 _FEWEST_ROWS = 30
 _MOST_ROWS, _N_RUNS = 2000, 20
@@ -26,7 +26,7 @@ _BY_CHANCE = 1e-4
 # The share of a column's variance, and of the target's, between blocks of rows that upsets folds.
 _COLUMN_DRIFT, _TARGET_DRIFT = 0.4, 0.02
 _LEAST_CORRELATION, _LEAST_VARIANCE_RATIO = 0.2, 1.5
-_WALK_VARIANCE_RATIO = 2.5
+_WALK_VARIANCE_RATIO, _WALK_CORRELATION = 2.5, 0.85
 _UNIX_TIMES = (3e8, 4e9), (3e11, 4e12)
 
 
@@ -72,14 +72,15 @@ def row_order(table: Table, rows: Ints) -> tuple[Order, list[int]]:
     has_key = columns.is_key.any() or target.is_key.any()
     if dates:
         both_wander = (target.wanders | (target.drift > 0)).any() and columns.wanders.any()
-        is_series = target.follows.any() or columns.follows.any() or both_wander
-    else:
-        # In a sorted table a column may wander with the key, but it does not follow.
-        alike = columns.follows if has_key else columns.wanders
-        most_wander = target.wanders.any() and 4 * alike.sum() >= max(3 * len(seen), 1)
-        is_series = most_wander or (target.persists.any() and columns.persists.any())
-    if is_series:
-        return "series", dates
+        if target.follows.any() or columns.follows.any() or both_wander:
+            return "series", dates
+    if target.persists.any() and columns.persists.any():
+        return "series", []
+    # In a sorted table a column may wander with the key, but it does not follow.
+    alike = columns.follows if has_key else columns.wanders
+    most_are_alike = target.wanders.any() and 4 * alike.sum() >= max(3 * len(seen), 1)
+    if most_are_alike or (target.follows.any() and columns.follows.any() and not has_key):
+        return "neighbours", []
     # Shuffled folds would let a model look up its neighbours in whatever wanders.
     drifts = (columns.drift > _COLUMN_DRIFT) & ~columns.wanders
     target_drifts = not strata.any() and target.drift[0] > _TARGET_DRIFT
@@ -149,7 +150,9 @@ def _pattern(values: Floats, strata: Ints) -> _Pattern:
     wanders = (near < 2 * (1 - least) * rest.var(axis=1)) & (near > 1e-12) & ~one_way
     follows = wanders & (far > _LEAST_VARIANCE_RATIO * near)
     is_key = one_way & (drift > np.where(rises + falls > _FEWEST_ROWS, 0, _COLUMN_DRIFT))
-    return _Pattern(drift, is_key, wanders, follows, wanders & (far > _WALK_VARIANCE_RATIO * near))
+    is_close = (steps**2).mean(axis=1) < 2 * (1 - _WALK_CORRELATION) * ranks.var(axis=1)
+    persists = wanders & is_close & (far > _WALK_VARIANCE_RATIO * near)
+    return _Pattern(drift, is_key, wanders, follows, persists)
 
 
 def _around_trend(values: Floats) -> Floats:

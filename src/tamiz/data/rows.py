@@ -18,6 +18,8 @@ from tamiz.utils.errors import InputError
 Fold = tuple[Ints, Ints]
 """The rows to train on, and the rows held out."""
 
+_RUNS_PER_FOLD = 10
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -36,6 +38,9 @@ class Rows:
         A number for each row, shared by the rows that are copies of one record.
     time : ndarray or None
         Each row's time, if the rows are a series.
+    forecasts : bool
+        Whether folds train on the past only. They do not where `time` is just the order of a file
+        whose neighbouring rows are somewhat alike, as those of one place or batch are.
     is_sorted : bool
         Whether the rows are independent, but stand in an order that folds must not follow.
     given : ndarray or None
@@ -52,6 +57,7 @@ class Rows:
     groups: Array | None = None
     copies: Ints | None = None
     time: Floats | None = None
+    forecasts: bool = True
     is_sorted: bool = False
     given: Ints | None = None
     arguments: Mapping[str, Array] = field(default_factory=dict)
@@ -136,10 +142,16 @@ class Rows:
         """Folds that keep units whole, train on the past only, and share out each stratum.
 
         They are scikit-learn's usual ones where that is right. With a `seed` they are drawn at
-        random, unless the rows are a series.
+        random, in runs of neighbours if those are alike.
         """
-        if self.time is not None:
+        if self.time is not None and self.forecasts:
             return self._forward_folds(count, strata)
+        if self.time is not None and (seed is not None or self.copies is not None):
+            places = np.argsort(np.argsort(self.time[self._firsts]))[self.units]
+            runs = places * _RUNS_PER_FOLD * count // self.n_units
+            return replace(self, time=None, groups=runs, copies=None).folds(
+                count, strata, seed or 0
+            )
         if count > self.n_units:
             what = "rows" if self.groups is None else "groups"
             raise InputError(

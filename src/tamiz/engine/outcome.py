@@ -46,6 +46,8 @@ class Outcome:
     proven_optimal, upper_bound, n_evaluations, stop_reason, trace, notes
     warnings : sequence of str
         Notes that are also given as warnings.
+    why_empty : str, optional
+        The warning for an empty subset, in place of the usual one.
     fit_model : callable, optional
         Trains the model that becomes ``estimator_``.
     """
@@ -73,4 +75,5 @@ class Outcome:
     trace: Trace = field(default_factory=Trace)
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
+    why_empty: str | None = None
     fit_model: Callable[[], Any] | None = None

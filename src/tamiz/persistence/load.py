@@ -50,8 +50,9 @@ def load(path: str | os.PathLike[str]) -> FeatureSelector | FeatureExtractor:
     with reporting_damage(path):
         document = read_document(path)
         kind = _KINDS[document.get("kind", one_of(*_KINDS))]
-        estimator: FeatureSelector | FeatureExtractor = kind(
-            **read_settings(document.part("settings"), kind)
-        )
+        settings = read_settings(document.part("settings"), kind)
+        if kind is FeatureSelector:
+            settings.setdefault("criterion", "cfs")  # what its absence means in format version 1
+        estimator: FeatureSelector | FeatureExtractor = kind(**settings)
         estimator.restore(document)
     return estimator

@@ -55,7 +55,11 @@ class Findings:
     def tags(self) -> Tags:
         """Those of the selector's criterion. A loaded selector may hold only its description."""
         criterion = self.method.criterion
-        return Tags() if isinstance(criterion, Description) else as_criterion(criterion).tags
+        return (
+            Tags()
+            if isinstance(criterion, Description)
+            else as_criterion(criterion, self.method.search).tags
+        )
 
     @property
     def is_recommended(self) -> bool:

@@ -13,6 +13,7 @@ from tamiz.selection.maximise import Maximise
 from tamiz.utils.errors import InputError, listing, unknown
 
 CRITERIA = {
+    "auto": "Auto",
     "info-gain": "InfoGain",
     "gain-ratio": "GainRatio",
     "symmetric-uncertainty": "SymmetricUncertainty",
@@ -55,8 +56,13 @@ def known_name(what: str, name: str, known: Any) -> str:
     return spelled
 
 
-def as_criterion(given: Any) -> BaseCriterion:
-    """A name, a criterion, a scikit-learn estimator (a wrapper around it) or a function."""
+def as_criterion(given: Any, search: Any = None) -> BaseCriterion:
+    """A name, a criterion, a scikit-learn estimator (a wrapper around it) or a function.
+
+    None is the default method; or CFS, if a `search` is given.
+    """
+    if given is None:
+        given = "auto" if search is None else "cfs"
     if isinstance(given, BaseCriterion):
         return given
     if isinstance(given, str):
@@ -109,7 +115,7 @@ def as_search(given: Any) -> BaseSearch:
 
 def as_method(criterion: Any, search: Any = None) -> Method:
     """The method that a selector's `criterion` and `search` stand for."""
-    chosen = as_criterion(criterion)
+    chosen = as_criterion(criterion, search)
     if isinstance(chosen, Criterion):
         return Maximise(chosen, None if search is None else as_search(search), as_search)
     if search is not None:

@@ -129,7 +129,8 @@ def _as_result(
     is_kept = set(kept).__contains__
     warnings = list(outcome.warnings)
     if not kept:
-        warnings.insert(0, _NOTHING_TELLS if outcome.stop_reason == "completed" else _NOTHING_YET)
+        usual = _NOTHING_TELLS if outcome.stop_reason == "completed" else _NOTHING_YET
+        warnings.insert(0, outcome.why_empty or usual)
     for warning in warnings:
         warn(warning)
     bound = best.score if outcome.proven_optimal else outcome.upper_bound
@@ -172,7 +173,7 @@ def _as_result(
 def _open_checkpoint(settings: Any, table: Table, space: SearchSpace, ranking: Any) -> Checkpoint:
     if not isinstance(settings.checkpoint, str | os.PathLike):
         raise InputError(f"`checkpoint` must be a path, not {settings.checkpoint!r}.")
-    criterion = as_criterion(settings.criterion)
+    criterion = as_criterion(settings.criterion, settings.search)
     decisive = {
         "criterion": criterion,
         "search": None if settings.search is None else as_search(settings.search),

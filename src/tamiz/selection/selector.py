@@ -37,15 +37,16 @@ TABLE_SETTINGS = ("nominal", "task", "adjust_for", "weight_type", "independent_r
 
 
 class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
-    """Choose columns with any search and any criterion. By default, CFS with best-first search.
+    """Choose columns: by default, the fewest that predict about as well as all of them.
 
     Columns are given by name for a frame, and by position for an array.
 
     Parameters
     ----------
-    criterion : str, criterion, estimator or callable
+    criterion : str, criterion, estimator or callable, optional
         What a subset is worth: a name from ``tamiz methods``, an object of `tamiz.criteria`, a
-        scikit-learn estimator (for its cross-validated score), or ``f(X, y) -> float``.
+        scikit-learn estimator (for its cross-validated score), or ``f(X, y) -> float``. By default
+        ``"auto"``; ``"cfs"`` if a `search` is given.
     search : str or search, optional
         A name, or an object of `tamiz.searches`. By default, one that suits the criterion.
     n_features : int or (int, int), optional
@@ -94,9 +95,10 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
     result_ : Result
         The best subset of each size, the trace, the proof or the gap, and notes.
     score_ : float
-        The criterion's score for the chosen subset. A wrapper's is optimistic.
+        The criterion's score for the chosen subset. A cross-validated one is optimistic.
     feature_scores_ : ndarray
-        One score per column, for ranking and embedded criteria.
+        One score per column, for ranking and embedded criteria and the error-controlled methods.
+        For the default, each kept column's share of the model's importance.
     p_values_ : ndarray
         One uncorrected p-value per column, for ranking criteria. Those that need permutations are
         computed when first read, from the data that `fit` got.
@@ -104,6 +106,12 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
         The model trained on the chosen columns, for wrappers and embedded criteria.
     n_features_in_, feature_names_in_
         As in scikit-learn.
+
+    See Also
+    --------
+    assess : The score to expect on new rows.
+    explain : A reason for every column.
+    compare : Try several methods under the same folds.
 
     Examples
     --------
@@ -119,7 +127,7 @@ class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ig
 
     def __init__(
         self,
-        criterion: Any = "cfs",
+        criterion: Any = None,
         search: Any = None,
         n_features: int | tuple[int, int] | None = None,
         *,

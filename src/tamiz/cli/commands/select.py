@@ -15,8 +15,14 @@ from tamiz.cli.selector import make_selector
 from tamiz.data.diagnostics import diagnose
 from tamiz.engine.budget import Budget
 from tamiz.engine.result import Result
+from tamiz.reporting.wording import score_name
+from tamiz.selection.selector import FeatureSelector
+from tamiz.utils.arrays import spread_over
+from tamiz.utils.errors import listing
 
 _MOST_ROWS, _MOST_SIZES = 60, 30
+_MOST_SMALLER_SIZES, _MOST_NAMED = 5, 3
+_IF_KNOWN = ("model", "scoring", "all_features_score", "chance_score", "guarantee")
 # The subsets of every size would take space by the square of the columns.
 _LARGEST_NAMED_SIZE = 200
 
@@ -44,11 +50,11 @@ def run(
             selector.fit_table(table, budget, diagnose(table))
         except KeyboardInterrupt:
             if hasattr(selector, "result_"):
-                _show_result(screen, dataset, selector.result_)
+                _show_result(screen, dataset, selector)
                 _show_kept(screen, selector.result_)
             raise
         result = selector.result_
-        _show_result(screen, dataset, result)
+        _show_result(screen, dataset, selector)
         if with_reasons:
             _show_reasons(screen, explain_table(selector, table, change=False))
         else:
@@ -57,11 +63,20 @@ def run(
         assess_and_report(screen, selector, dataset, model, running, files.report)
 
 
-def _show_result(screen: Screen, dataset: Dataset, result: Result) -> None:
+def _show_result(screen: Screen, dataset: Dataset, selector: FeatureSelector) -> None:
+    """The answer first, and then how it was reached."""
+    result = selector.result_
     kept = f"{len(result.best.names):,} of {dataset.X.shape[1]:,} columns"
     facts = [(label, kept if label == "Kept" else text) for label, text in result.facts()]
-    screen.facts([*dataset.facts(result.task), *facts])
-    _show_sizes(screen, result)
+    if result.scoring is None:
+        head = [fact for fact in facts if fact[0] == "Warning"]
+        screen.facts([*head, *dataset.facts(result.task), *facts[len(head) :]])
+        _show_sizes(screen, result)
+    else:
+        _show_answer(screen, selector, [fact for fact in facts if fact[0] in ("Warning", "Kept")])
+        details = [fact for fact in facts if fact[0] not in ("Warning", "Kept", "Score")]
+        screen.facts([*dataset.facts(result.task), *details], "Details")
+    names = dataset.X.columns
     screen.data |= {
         "selected": result.best.names,
         "score": result.best.score,
@@ -74,21 +89,73 @@ def _show_result(screen: Screen, dataset: Dataset, result: Result) -> None:
         "criterion": result.criterion,
         "search": result.search,
         "task": result.task,
-        "notes": [*dataset.notes, *result.notes],
+        "notes": [*result.alerts, *dataset.notes, *result.notes],
+        "best_by_size": _by_size(result, with_names=screen.as_json),
+        **{name: own for name in _IF_KNOWN if (own := getattr(result, name)) is not None},
     }
+    if result.verdicts:
+        screen.data["verdicts"] = {names[at]: own for at, own in result.verdicts.items()}
+    if hasattr(selector, "feature_scores_"):
+        screen.data["feature_scores"] = dict(zip(names, selector.feature_scores_, strict=True))
 
 
-def _show_sizes(screen: Screen, result: Result) -> None:
+def _show_answer(screen: Screen, selector: FeatureSelector, head: list[tuple[str, str]]) -> None:
+    """For a method whose score is a model's on held-out rows, which a user can read."""
+    result = selector.result_
+    name, whole = score_name(str(result.scoring)), float(result.all_features_score or 0)
+    scores = (
+        f"{result.best.score:.3f} with these, {whole:.3f} with all columns, "
+        f"{result.chance_score:.3f} with none"
+    )
+    how = (
+        f"{result.model}, cross-validated. The size was chosen on the same folds, so the score is "
+        "a little optimistic: tamiz assess gives an honest one."
+    )
+    screen.facts([*head, (name[0].upper() + name[1:], scores), ("Model", how)])
+    if not result.best.features:
+        return
+    order = result.entry_order[: 5 * _MOST_ROWS]
+    rows = [(selector.schema.names[at], f"{selector.feature_scores_[at]:.1%}") for at in order]
+    more = _more(len(result.entry_order) - len(order), "columns")
+    screen.table("Keep", ("Column", ">Importance"), rows, more)
+    by_size, chosen = result.best_by_size.scores, len(result.entry_order)
+    sizes = [size for size in sorted(by_size, reverse=True) if size < chosen]
+    shown = [sizes[at] for at in spread_over(len(sizes), _MOST_SMALLER_SIZES)]
+    if shown:
+        costs = [
+            (
+                size,
+                f"{by_size[size]:.3f}",
+                f"{by_size[size] - whole:+.3f}",
+                listing(result.best_by_size[size].names) if size <= _MOST_NAMED else "",
+            )
+            for size in shown
+        ]
+        heads = (">Columns", f">{name}", ">Against all", "")
+        screen.table(
+            "With fewer columns", heads, costs, "Choose a size with -k, or give --tolerance."
+        )
+
+
+def _by_size(result: Result, with_names: bool) -> dict[int, dict[str, Any]]:
     scores, chosen = result.best_by_size.scores, len(result.best.names)
     by_size: dict[int, dict[str, Any]] = {size: {"score": score} for size, score in scores.items()}
-    for size in by_size if screen.as_json else ():
+    for size in by_size if with_names else ():
         if size <= _LARGEST_NAMED_SIZE or size == chosen:
             by_size[size]["names"] = result.best_by_size[size].names
     # An elimination's size comes from held-out scores, which are not the criterion's own.
     held_out = {} if result.optimistic else result.cv_scores
     for size in held_out.keys() & by_size.keys():
         by_size[size]["held_out"] = fmean(held_out[size])
-    screen.data["best_by_size"] = by_size
+    return by_size
+
+
+def _show_sizes(screen: Screen, result: Result) -> None:
+    scores, chosen = result.best_by_size.scores, len(result.best.names)
+    by_size, held_out = (
+        _by_size(result, with_names=False),
+        result.cv_scores and not result.optimistic,
+    )
     if not scores:
         return
     shown = sorted(sorted(scores, key=lambda size: abs(size - chosen))[:_MOST_SIZES])
@@ -106,7 +173,7 @@ def _show_sizes(screen: Screen, result: Result) -> None:
 
 
 def _show_kept(screen: Screen, result: Result) -> None:
-    if result.best.names:
+    if result.best.names and result.scoring is None:
         screen.table("Kept", ("Column",), [(name,) for name in result.best.names])
 
 

@@ -1,0 +1,309 @@
+"""The default method: the fewest columns that predict about as well as all of them."""
+
+import math
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from tamiz.criteria.auto_folds import Ranking, Trials
+from tamiz.criteria.auto_models import Ridge, Trees
+from tamiz.criteria.auto_size import Curves, Point, Step
+from tamiz.criteria.base import Method
+from tamiz.criteria.univariate import AnovaF
+from tamiz.data.duplicates import row_copies
+from tamiz.data.rows import Fold
+from tamiz.data.table import Table
+from tamiz.engine.context import FitContext
+from tamiz.engine.evaluations import Evaluations
+from tamiz.engine.outcome import Outcome
+from tamiz.engine.space import SearchSpace, largest_affordable
+from tamiz.engine.tags import Tags
+from tamiz.utils.arrays import Floats, Ints
+from tamiz.utils.cluster import cluster_for
+from tamiz.utils.errors import check_number, counted
+
+_MOST_CELLS, _FEWEST_SAMPLED_ROWS, _MOST_ROWS = 4_000_000, 10_000, 50_000
+_FEWEST_SCREENED = 1000
+_SORT_COLUMNS = 3
+# On noise, the best of all sizes and both models gets this far from luck in about 2% of tables.
+_LEAST_Z = 3.5
+_COLUMN_RISK = 0.02
+_UNSCORED = (
+    "No subset was scored on held-out rows, for lack of time or rows: do not trust this one."
+)
+_NOTHING = "No model does better than a constant prediction with any columns, so none is kept."
+
+
+class Auto(Method):
+    """The fewest columns that predict about as well as all of them.
+
+    Boosted trees and ridge regression each drop their least useful columns, step by step, inside
+    each fold. The held-out scores (ROC AUC for classes, R2 for numbers) choose the model and the
+    smallest size that loses no more than `tolerance`. That model then eliminates on all rows. The
+    answer depends neither on a seed nor on the order of independent rows.
+
+    Parameters
+    ----------
+    tolerance : float, optional
+        How much of ROC AUC or R2 to give up for fewer columns. By default 0.005, or 15% of what the
+        score lacks of 1 if that is less.
+
+    See Also
+    --------
+    AllRelevant : Every column that tells about the target, needed or not.
+    Embedded : Elimination around a model of your own.
+
+    References
+    ----------
+    Guyon, Weston, Barnhill and Vapnik (2002). Gene selection for cancer classification using
+    support vector machines. Machine Learning 46.
+
+    Examples
+    --------
+    >>> from tamiz import FeatureSelector, datasets
+    >>> X, y = datasets.make_xor(500, n_noise=8)
+    >>> FeatureSelector().fit(X, y).get_feature_names_out().tolist()
+    ['first', 'second']
+    """
+
+    name = "auto"
+    tags = Tags(covariates="forces", cross_validated=True)
+
+    def __init__(self, tolerance: float | None = None) -> None:
+        self.tolerance = tolerance
+
+    def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:
+        if self.tolerance is not None:
+            check_number("tolerance", self.tolerance, finite=True)
+        sample, notes = _training_rows(table)
+        selection = _Selection(sample, space, context, self.tolerance)
+        context.show(selection.status)
+        with context.until_stopped():
+            selection.cross_validate()
+            selection.eliminate()
+        outcome = selection.outcome()
+        return replace(outcome, notes=(*notes, *outcome.notes))
+
+
+def _training_rows(table: Table) -> tuple[Table, list[str]]:
+    """The rows in an order of their own, with copies as weights; a sample, if they are many."""
+    table = replace(table, source=table.matrix, covariates=None)
+    if (written := table.written_out()) is not table:
+        table = replace(written, rows=replace(written.rows, copies=row_copies(written)))
+    rows, weights, picked = table.rows, table.row_weights, table.rows.originals
+    if rows.copies is not None:
+        weights = np.bincount(rows.copies, weights)[rows.copies]
+    keys = table.sample(picked, np.arange(min(_SORT_COLUMNS, table.n_columns)))
+    times = () if rows.time is None else (rows.time[picked],)
+    picked = picked[np.lexsort((table.target.values[picked], *keys, *times))]
+    most, notes = int(np.clip(_MOST_CELLS // table.n_columns, _FEWEST_SAMPLED_ROWS, _MOST_ROWS)), []
+    if len(picked) > most:
+        picked = picked[-most:] if times else picked[_drawn(table.target.strata[picked], most)]
+        how = "the latest" if times else "drawn at random, with rare classes whole"
+        notes.append(f"The models were trained on {len(picked):,} of the rows, {how}.")
+    part = table.take_rows(picked)
+    weights = None if np.ptp(weights[picked]) == 0 else weights[picked]
+    return replace(
+        part, rows=replace(part.rows, weights=weights, copies=None, are_sampled=True)
+    ), notes
+
+
+def _drawn(strata: Ints, count: int) -> Ints:
+    """About so many rows, as evenly from the strata as can be, which ROC AUC does not mind."""
+    order, sizes = (
+        np.lexsort((np.random.default_rng(0).random(len(strata)), strata)),
+        np.bincount(strata),
+    )
+    places = np.arange(len(strata)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+    return np.sort(order[np.argsort(places, kind="stable")[:count]])
+
+
+def _folds(table: Table) -> tuple[list[Fold], int]:
+    """More trainings for fewer rows, whose scores are noisier; and how often each row is tested."""
+    rows, strata = table.rows, table.target.strata
+    count, n_repeats = (
+        (5, 3)
+        if rows.count < 300
+        else (5, 2)
+        if rows.count < 800
+        else (5, 1)
+        if rows.count < 2500
+        else (3, 1)
+    )
+    # Each fold needs two classes to test.
+    count = min(count, rows.n_units, rows.count // 2, *np.sort(np.bincount(strata))[-2:])
+    if count < 2:
+        return [], 1
+    n_repeats = 1 if rows.time is not None and rows.forecasts else n_repeats
+    folds = [fold for seed in range(n_repeats) for fold in rows.folds(count, strata, seed)]
+    return [fold for fold in folds if np.ptp(table.target.values[fold[1]]) > 0], n_repeats
+
+
+class _Selection:
+    """The state of one run, from which an answer can be given at any time."""
+
+    def __init__(
+        self, table: Table, space: SearchSpace, context: FitContext, tolerance: float | None
+    ) -> None:
+        self.table, self.space, self.context = table, space, context
+        self.evaluations = Evaluations(context.budget, context.checkpoint)
+        self.smallest = max(space.min_size, 1)
+        self.largest = max(largest_affordable(space), self.smallest)
+        most = max(_FEWEST_SCREENED, _MOST_CELLS // table.n_rows, space.max_size * space.sized)
+        self.first_size = min(space.n_columns, most)
+        folds, n_repeats = _folds(table)
+        self.screens = [self._screen(train) for train, _ in folds]
+        self.ranking = Ranking(space, self._screen(None))
+        starts = [Ranking(space, screen) for screen in self.screens]
+        used = np.unique(
+            np.concatenate([own.best(self.first_size) for own in (*starts, self.ranking)])
+        )
+        place = np.full(space.n_columns, -1)
+        place[used] = np.arange(len(used))
+        models = {kind.name: kind(table.select(used), context.poll) for kind in (Ridge, Trees)}
+        self.trials = Trials(models, place, folds, table.target, table.rows)
+        self.chance = self.trials.chance_score()
+        self.curves = Curves(table.n_rows, n_repeats, tolerance)
+        self.in_folds = {name: [Ranking(space, own) for own in self.screens] for name in models}
+        # By size, the columns that the elimination on all rows has passed.
+        self.subsets: dict[int, Ints] = {}
+
+    def _screen(self, rows: Ints | None) -> Floats:
+        """For a table too wide to train on, each column's F statistic in some rows, or in all."""
+        if self.first_size == self.space.n_columns:
+            return np.zeros(self.space.n_columns)
+        table = self.table if rows is None else self.table.take_rows(rows)
+        scores = AnovaF().bind(table, self.context).feature_scores(self.space.everything)
+        return np.nan_to_num(np.log1p(scores), posinf=1e3)
+
+    def cross_validate(self) -> None:
+        """Take the models down through the sizes, the one with the most columns left first."""
+        sizes = dict.fromkeys(self.in_folds, self.first_size) if self.trials.folds else {}
+        while sizes:
+            name = max(sizes, key=sizes.__getitem__)
+            size = sizes.pop(name)
+            n_needed = self._step(name, size)
+            if size > self.smallest and not self._is_hopeless(name, size):
+                sizes[name] = self._next_size(name, size, n_needed)
+
+    def _step(self, name: str, size: int) -> int:
+        """Train at one size in every fold, and tell how many of the columns seem to be needed."""
+        rankings = self.in_folds[name]
+        subsets = [ranking.best(size) for ranking in rankings]
+        train = partial(self._train_folds, name, subsets)
+        answers = self.evaluations.remember(f"{name} at {size}", train, len(subsets))
+        for ranking, subset, answer in zip(rankings, subsets, answers, strict=True):
+            ranking.update(subset, np.array(answer["worth"]))
+        covariance, variance = np.sum([answer["evidence"] for answer in answers], axis=0)
+        self.curves.points[name, size] = Point(
+            np.array([answer["score"] for answer in answers]),
+            covariance / math.sqrt(variance * self.curves.n_repeats) if variance else 0.0,
+            math.ceil(np.mean([answer["n_rounds"] for answer in answers])),
+        )
+        return max(map(Ranking.n_needed, rankings, subsets))
+
+    def _train_folds(self, name: str, subsets: list[Ints]) -> list[dict[str, Any]]:
+        tasks, context = [(name, *own) for own in enumerate(subsets)], self.context
+        if (cluster := cluster_for(context.n_jobs)) is not None:
+            calls = ((self.trials, *task) for task in tasks)
+            return list(cluster.map(Trials.run, calls, context.poll))
+        return context.map(lambda task: self.trials.run(*task, poll=context.poll), tasks)
+
+    def _next_size(self, name: str, size: int, n_needed: int) -> int:
+        """Long steps while the columns are many or idle, or once the score has fallen away."""
+        curves = self.curves
+        is_falling = curves.points[name, size].score < curves.best_score - 4 * curves.tolerance
+        share = 0.4 if size > 200 else 0.6 if size > 40 or is_falling else 0.8
+        following = min(round(share * size), size - 1, max(n_needed, size // 4))
+        return self.largest if following < self.largest < size else max(following, self.smallest)
+
+    def _is_hopeless(self, name: str, size: int) -> bool:
+        """Whether a model trails the other by far, at a size where noise cannot be the cause.
+
+        Under a limit on the size or the cost, it may yet be the better one.
+        """
+        own, best = (
+            max(point.score for point in self.curves.of(name).values()),
+            self.curves.best_score,
+        )
+        is_clear = 10 * size < self.table.n_rows and self.largest == self.space.n_columns
+        return is_clear and own < best - max(0.1 * (best - self.chance), 0.03)
+
+    def choice(self) -> Step:
+        """Before any allowed size is scored: the best model so far, at the largest such size."""
+        points = self.curves.points
+        best, _ = max(points, key=lambda step: points[step].score, default=(Ridge.name, 0))
+        by_one_error = self.context.size_rule == "one-se"
+        return self.curves.choose(self.largest, by_one_error) or (best, self.largest)
+
+    def eliminate(self) -> None:
+        """Take the chosen model through its sizes on all rows, down to the one chosen."""
+        if self.keeps_nothing:
+            return
+        name, chosen = self.choice()
+        curve = self.curves.of(name)
+        for size in [own for own in curve if own >= chosen] or sorted({self.first_size, chosen})[
+            ::-1
+        ]:
+            subset, n_rounds = self.ranking.best(size), curve[size].n_rounds if curve else 0
+            train = partial(self.trials.run, name, None, subset, n_rounds, self.context.poll)
+            answer = self.evaluations.remember(f"all rows at {size}", train)
+            self.ranking.update(subset, np.array(answer["worth"]))
+            self.subsets[size] = subset
+
+    @cached_property
+    def keeps_nothing(self) -> bool:
+        """Whether no model beats a constant by more than luck, and the limits allow no column."""
+        if self.space.min_size or not self.curves.points:
+            return False
+        better = [point for point in self.curves.points.values() if point.score > self.chance]
+        if not better or any(point.z > _LEAST_Z for point in better):
+            return not better
+        # With few rows, one column's own test has more power than the folds.
+        p_values = AnovaF().bind(self.table, self.context).p_values()
+        return not np.nanmin(p_values) * len(p_values) < _COLUMN_RISK
+
+    def status(self) -> tuple[None, str]:
+        if not self.curves.points:
+            return None, "training on all columns"
+        size = min(size for _, size in self.curves.points)
+        return None, f"{counted(size, 'column')} left, best score {self.curves.best_score:.3f}"
+
+    def outcome(self) -> Outcome:
+        (name, size), stop_reason = self.choice(), self.context.stop_reason
+        curve = self.curves.of(name)
+        found = Outcome((), n_evaluations=self.evaluations.n_evaluations, stop_reason=stop_reason)
+        if curve:
+            found = replace(
+                found,
+                model=name,
+                scoring=self.trials.scoring,
+                all_features_score=self.curves.points[self.curves.all_columns].score,
+                chance_score=self.chance,
+            )
+        if self.keeps_nothing:
+            return replace(
+                found, score=self.chance, why_empty=_NOTHING if stop_reason == "completed" else None
+            )
+        # A run that was stopped takes a fold's ranking, which has been further.
+        ranking = self.ranking if size in self.subsets or not curve else self.in_folds[name][0]
+        subsets = {own: self.subsets.get(own, ranking.best(own)) for own in {*curve, size}}
+        subset, worth = subsets[size], np.zeros(self.space.n_columns)
+        worth[subset] = ranking.worth[subset].clip(0)
+        # Groups and costs can make a subset smaller than its step.
+        steps = {len(subsets[own]): own for own in (*curve, size) if own in curve}
+        screen = f"The models started from the best {self.first_size:,} columns by F, in each fold."
+        return replace(
+            found,
+            subset=tuple(subset.tolist()),
+            score=curve[size].score if size in curve else math.nan,
+            size_scores={count: curve[own].score for count, own in steps.items()},
+            size_columns={count: subsets[own] for count, own in steps.items()},
+            cv_scores={count: curve[own].fold_scores for count, own in steps.items()},
+            feature_scores=worth / (worth.sum() or 1),
+            order=subset[np.argsort(-worth[subset], kind="stable")].tolist(),
+            notes=[screen] * (self.first_size < self.space.n_columns),
+            warnings=[] if curve else [_UNSCORED],
+        )

@@ -1,0 +1,148 @@
+"""The default method's trainings in the folds: their held-out scores, and their rankings."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tamiz.criteria.auto_models import Model, Poll
+from tamiz.data.rows import Fold, Rows
+from tamiz.data.target import Target
+from tamiz.engine.space import SearchSpace, largest_affordable
+from tamiz.engine.ties import descending
+from tamiz.utils.arrays import Floats, Ints, centred_ranks
+
+_NEGLIGIBLE_WORTH = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """All that a fold's training needs, as one argument that a cluster's workers get once.
+
+    The rows of a series are in time order.
+    `place` gives each column's number for the models, or -1 if no fold's screen let it through.
+    """
+
+    models: dict[str, Model]
+    place: Ints
+    folds: list[Fold]
+    target: Target
+    rows: Rows
+
+    def run(
+        self, name: str, number: int | None, columns: Ints, n_rounds: int = 0, poll: Poll = int
+    ) -> dict[str, Any]:
+        """Train in a fold, or on all rows. The answer is plain values, for the checkpoint."""
+        everything = np.arange(self.rows.count)
+        train, test = (everything, everything[:0]) if number is None else self.folds[number]
+        known = self.place[columns] >= 0
+        found = self.models[name].train(self.place[columns[known]], (train, test), n_rounds, poll)
+        worth = np.zeros(len(columns))
+        worth[known] = found.worth
+        answer = {"worth": worth.tolist(), "n_rounds": found.n_rounds}
+        if not len(test):
+            return answer
+        return answer | {
+            "score": self.score(found.predictions, test),
+            "evidence": self._evidence(found.predictions, test),
+        }
+
+    @property
+    def scoring(self) -> str:
+        """scikit-learn's name for `score`."""
+        return {0: "r2", 2: "roc_auc"}.get(self.target.n_classes, "roc_auc_ovr")
+
+    def score(self, predictions: Floats, test: Ints) -> float:
+        """R2, or the mean over the classes of ROC AUC against the rest."""
+        y, weights = self.target.values[test], self._weights[test]
+        if not self.target.is_classification:
+            errors, spread = (
+                own / np.ptp(y) for own in (y - predictions[0], y - np.average(y, weights=weights))
+            )
+            return float(1 - weights @ errors**2 / (weights @ spread**2))
+        codes = np.arange(self.target.n_classes)[-len(predictions) :]
+        areas = [_area(predictions[at], y == code, weights) for at, code in enumerate(codes)]
+        return float(np.nanmean(areas))
+
+    def chance_score(self) -> float:
+        """The mean held-out score of a constant prediction."""
+        if self.target.is_classification or not self.folds:
+            return 0.5 if self.folds else math.nan
+        y, weights = self.target.values, self._weights
+        means = [np.average(y[train], weights=weights[train]) for train, _ in self.folds]
+        pairs = zip(means, self.folds, strict=True)
+        return float(np.mean([self.score(np.array([mean]), test) for mean, (_, test) in pairs]))
+
+    @property
+    def _weights(self) -> Floats:
+        return self.rows.counts if self.rows.weights is None else self.rows.weights
+
+    def _evidence(self, predictions: Floats, test: Ints) -> tuple[float, float]:
+        """The rank covariance of predictions and target, and its variance if they are unrelated."""
+        y, rows = self.target.values[test], self.rows.take(test)
+        codes = np.arange(self.target.n_classes)[-len(predictions) :, None]
+        truth = (y == codes if self.target.is_classification else y[None]).astype(np.float64)
+        if rows.time is not None and rows.forecasts and not self.target.is_classification:
+            # Two series that both drift would seem related, and their changes do not.
+            predictions, truth = np.diff(predictions), np.diff(truth)
+        guessed, real = centred_ranks(predictions), centred_ranks(truth)
+        products = (guessed * real).sum(axis=0)
+        if rows.time is not None:
+            # Bartlett's formula: the mean square of the covariances at all lags.
+            spectra = [np.fft.rfft(own, 2 * len(products)) for own in (guessed, real)]
+            by_lag = np.fft.irfft((spectra[0] * spectra[1].conj()).sum(axis=0))
+            variance = by_lag @ by_lag / len(products)
+        elif rows.groups is not None:
+            variance = (np.bincount(rows.units, products) ** 2).sum()
+        else:
+            variance = ((guessed @ guessed.T) * (real @ real.T)).sum() / (len(test) - 1)
+        return float(products.sum()), float(variance)
+
+
+def _area(values: Floats, inside: Floats, weights: Floats) -> float:
+    """The area under the ROC curve, with ties counted as halves."""
+    places = np.unique(values, return_inverse=True)[1]
+    cases, others = (np.bincount(places, weights * own) for own in (inside, ~inside))
+    n_pairs = cases.sum() * others.sum()
+    return float(cases @ (np.cumsum(others) - others / 2) / n_pairs) if n_pairs else math.nan
+
+
+class Ranking:
+    """The units of a space from the most useful to the least, as an elimination has them so far."""
+
+    def __init__(self, space: SearchSpace, worth: Floats) -> None:
+        self.space = space
+        self.worth = np.zeros(space.n_columns)
+        self.order = space.units
+        self.update(np.arange(space.n_columns), worth)
+
+    def update(self, columns: Ints, worth: Floats) -> None:
+        """Rank the units of the columns just trained on, ahead of all that were dropped before."""
+        self.worth[columns] = worth
+        is_inside = np.isin(self.order, columns)
+        inside = self.order[is_inside]
+        merits = self.space.unit_means(self.worth)[inside]
+        scale = np.abs(merits).max(initial=0) or 1.0
+        self.order = np.concatenate([inside[descending(merits / scale)], self.order[~is_inside]])
+
+    def best(self, size: int) -> Ints:
+        """The best columns, about so many; within the limits, if that size can be."""
+        space, orders = self.space, [self.order]
+        if size > largest_affordable(space):
+            space = replace(space, max_size=space.n_columns, max_cost=math.inf)
+        worth = np.bincount(space.unit_of, self.worth.clip(0), space.n_columns)
+        if space.max_cost < math.inf:
+            prices = np.maximum(space.unit_costs[self.order], 1e-300)
+            orders.append(
+                self.order[
+                    np.argsort(-np.log(worth[self.order] + 1e-300) + np.log(prices), kind="stable")
+                ]
+            )
+        units = max((space.fill(order, size) for order in orders), key=lambda own: worth[own].sum())
+        return np.array(space.subset(units), np.int64)
+
+    def n_needed(self, columns: Ints) -> int:
+        """How many of some columns hold all but a trifle of their worth."""
+        totals = np.cumsum(np.sort(self.worth[columns].clip(0)))
+        return int((totals > _NEGLIGIBLE_WORTH * totals[-1]).sum())

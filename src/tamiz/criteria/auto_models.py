@@ -1,0 +1,191 @@
+"""The default method's two models. Each trains on some columns, and says what they are worth."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from tamiz.criteria.covariance_matrices import standardise
+from tamiz.data.preprocessing import Encoding
+from tamiz.data.rows import Fold
+from tamiz.data.table import Table
+from tamiz.models.boosting import Settings, bin_table, boost
+from tamiz.utils.arrays import Floats, Ints, spans_of
+
+Poll = Callable[[], None]
+
+_MANY_LEVELS, _MOST_CHECKED = 8, 20
+_MOST_RIDGE_SIDE, _MOST_SWEPT = 1000, 160
+
+
+class Training(NamedTuple):
+    """Predictions (outputs by test rows), a worth for each column, and the boosting rounds run."""
+
+    predictions: Floats
+    worth: Floats
+    n_rounds: int = 0
+
+
+class Model(ABC):
+    """A model on one table, which it prepares once without looking at the target."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def train(self, columns: Ints, fold: Fold, n_rounds: int, poll: Poll) -> Training:
+        """`n_rounds` is for a fold with no test rows, on which boosting could stop."""
+
+
+class Trees(Model):
+    """Histogram gradient boosting. A column is worth the total gain of its splits."""
+
+    name = "boosted trees"
+
+    def __init__(self, table: Table, poll: Poll) -> None:
+        n_rows = table.n_rows
+        self.binned = bin_table(table, max_bins=int(np.clip(n_rows // 8, 12, 48)), poll=poll)
+        self.y, self.n_classes = table.target.values, table.target.n_classes
+        self.weights = table.row_weights / table.row_weights.mean()
+        self.has_many_levels = table.nominal & (self.binned.n_codes > _MANY_LEVELS)
+        self.settings = Settings(
+            learning_rate=0.2,
+            max_iter=120,
+            max_leaf_nodes=int(np.clip(n_rows // 60, 4, 12)),
+            min_samples_leaf=int(np.clip(n_rows // 15, 1, 10)),
+            l2_regularization=2.0,
+            n_iter_no_change=6,
+            keep_best=False,
+            cat_l2=10.0,
+            min_category_rows=float(np.clip(n_rows // 30, 1, 10)),
+        )
+
+    def train(self, columns: Ints, fold: Fold, n_rounds: int, poll: Poll) -> Training:
+        train, test = fold
+        # Drawing columns for each tree is quicker, and spreads the gain over those that are alike.
+        share = min(max(8 / len(columns), min(0.5, 5 / math.sqrt(len(columns)))), 1.0)
+        settings = replace(self.settings, max_features=share)
+        if not len(test):
+            settings = replace(settings, max_iter=n_rounds)
+        model = boost(
+            self.binned, columns, self.y, self.weights, train, test, settings,
+            n_classes=self.n_classes, stop_rows=test if len(test) else None, poll=poll,
+        )  # fmt: skip
+        raw = model.raw - logsumexp(model.raw, axis=0) if self.n_classes > 2 else model.raw
+        return Training(raw, model.gains, model.n_iter)
+
+
+class Ridge(Model):
+    """Ridge regression on standardised numbers and indicators, of the target or of its classes.
+
+    Generalised cross-validation within the training rows sets the penalty.
+    """
+
+    name = "ridge regression"
+
+    def __init__(self, table: Table, poll: Poll) -> None:
+        inputs, widths = [], []
+        for some in table.block_slices():
+            poll()
+            own, owners = _inputs(table.block(some), table.n_levels[some], table.row_weights)
+            inputs.append(own)
+            widths.append(np.bincount(owners))
+        self.inputs = np.concatenate(inputs)
+        self.starts = np.append(0, np.cumsum(np.concatenate(widths)))
+        target = table.target
+        if target.is_classification:
+            self.outputs = np.eye(target.n_classes)[int(target.n_classes == 2) :, target.values]
+        else:
+            self.outputs = target.values[None]
+        self.weights = table.row_weights / table.row_weights.mean()
+        # Least squares on indicators of classes does worse than it looks when barely penalised.
+        self.penalties = np.logspace(-3 if target.is_classification else -7, 2, 28)
+
+    def train(self, columns: Ints, fold: Fold, n_rounds: int, poll: Poll) -> Training:
+        train, test = fold
+        own, widths = spans_of(self.starts, columns), np.diff(self.starts)[columns]
+        owners = np.repeat(np.arange(len(columns)), widths)
+        shares = self.weights[train] / self.weights[train].sum()
+        inputs = self.inputs[own]
+        X, Y = inputs.take(train, axis=1), self.outputs.take(train, axis=1)
+        x_means, y_means = X @ shares, Y @ shares
+        X, Y = (
+            (own - mean[:, None]) * np.sqrt(shares) for own, mean in ((X, x_means), (Y, y_means))
+        )
+        used = np.arange(len(X))
+        if min(X.shape) > _MOST_RIDGE_SIDE:
+            used = np.sort(np.argsort(-((X @ Y.T) ** 2).sum(axis=1))[:_MOST_RIDGE_SIDE])
+            X = X[used]
+        poll()
+        slopes, inverse, noise = self._solve(X, Y)
+        predictions = slopes.T @ (inputs[used].take(test, axis=1) - x_means[used, None])
+        owners = owners[used]
+        if inverse is None:
+            worth = np.bincount(owners, (slopes**2).sum(axis=1), len(columns))
+        else:
+            rises, order = _backward_rises(inverse, slopes.copy())
+            # An input outranks all that went before it. Many inputs must also beat their luck.
+            ranked = np.empty(len(rises))
+            ranked[order] = np.maximum.accumulate(rises[order]) * (1 + 1e-9 * np.arange(len(order)))
+            counts = np.bincount(owners, minlength=len(columns))
+            worth = np.bincount(owners, np.where(counts[owners] == 1, ranked, rises), len(columns))
+            worth -= 2 * noise * (counts - 1)
+        return Training(predictions + y_means[:, None], worth.astype(np.float64))
+
+    def _solve(self, X: Floats, Y: Floats) -> tuple[Floats, Floats | None, float]:
+        """The slopes (inputs by outputs); where it is small, the inverse of the penalised Gram
+        matrix; and what one useless input would add to the fit."""
+        n_inputs, n_rows = X.shape
+        is_wide = n_inputs > max(n_rows, _MOST_SWEPT)
+        values, vectors = np.linalg.eigh(X.T @ X if is_wide else X @ X.T)
+        values = np.maximum(values, 0)
+        along = vectors.T @ (Y.T if is_wide else X @ Y.T)
+        shrunk = 1 / (values + self.penalties[:, None])
+        fitted = values * shrunk
+        explained = (2 - fitted) * (fitted if is_wide else shrunk) @ (along**2).sum(axis=1)
+        residual = np.maximum((Y**2).sum() - explained, 0)
+        # Charging a little more for each degree of freedom keeps a wide fit from interpolating.
+        freedom = np.maximum(n_rows - 1 - 1.2 * fitted.sum(axis=1), 1e-9)
+        best = int(np.argmin((residual + 1e-12 * (Y**2).sum()) / freedom**2))
+        solved = vectors @ (shrunk[best][:, None] * along)
+        inverse = (vectors * shrunk[best]) @ vectors.T if n_inputs <= _MOST_SWEPT else None
+        return X @ solved if is_wide else solved, inverse, residual[best] / max(freedom[best], 1)
+
+
+def _inputs(block: Floats, n_levels: Ints, weights: Floats) -> tuple[Floats, Ints]:
+    """Standardised inputs for some columns, with an indicator of missing values, and their columns.
+
+    Indicators of levels keep their own scale, so that a rare level is shrunk the most.
+    """
+    encoding, is_missing = Encoding.learn(block, n_levels, weights), np.isnan(block)
+    incomplete = np.flatnonzero(is_missing.any(axis=1))
+    inputs = np.concatenate([encoding.apply(block), is_missing[incomplete]])
+    owners = np.concatenate([encoding.owners, incomplete])
+    is_level = np.concatenate([n_levels[encoding.owners] > 2, np.zeros(len(incomplete), bool)])
+    scaled = inputs[~is_level]
+    standardise(scaled, weights)
+    inputs[~is_level] = scaled
+    inputs[is_level] *= 2
+    order = np.argsort(owners, kind="stable")
+    return inputs[order], owners[order]
+
+
+def _backward_rises(inverse: Floats, slopes: Floats) -> tuple[Floats, Ints]:
+    """Drop the least useful input again and again, refitting exactly, which overwrites both.
+
+    Returns each input's rise in the penalised error when it went, and the order in which they
+    went. Of two inputs that replace each other, the second to go has the worth of both.
+    """
+    rises, order = np.empty(len(inverse)), np.empty(len(inverse), np.int64)
+    gone = np.zeros(len(inverse))
+    for step in range(len(inverse)):
+        now = np.einsum("ij,ij->i", slopes, slopes) / np.maximum(inverse.diagonal(), 1e-300)
+        order[step] = weakest = np.argmin(np.where(gone, np.inf, now))
+        rises[weakest], gone[weakest] = now[weakest], 1
+        column = inverse[weakest] / max(inverse[weakest, weakest], 1e-300)
+        slopes -= column[:, None] * slopes[weakest]
+        inverse -= column[:, None] * inverse[weakest]
+    return rises, order

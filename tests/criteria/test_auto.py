@@ -1,0 +1,241 @@
+"""The default method."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge as PlainRidge
+from sklearn.metrics import r2_score, roc_auc_score
+
+import tamiz
+from tamiz import FeatureSelector, criteria
+from tamiz.criteria import auto, auto_models
+from tamiz.criteria.auto_folds import Trials
+from tamiz.data.validation import make_table
+
+TRUE = ["a", "b", "c"]
+
+
+def planted(n_rows=900, n_noise=7, seed=0):
+    """Three columns of falling use, and a numeric target."""
+    random = np.random.default_rng(seed)
+    names = [*TRUE, *(f"noise{at}" for at in range(n_noise))]
+    X = pd.DataFrame(random.normal(size=(n_rows, len(names))), columns=names)
+    return X, (X[TRUE] @ [2, 1.4, 0.8]).to_numpy() + random.normal(size=n_rows)
+
+
+def kept(X, y, *arguments, **settings):
+    return list(FeatureSelector(*arguments, **settings).fit(X, y).get_feature_names_out())
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 4])
+def test_it_keeps_the_true_columns_by_importance(n_classes):
+    X, y = planted()
+    y = pd.qcut(y, n_classes, labels=False) if n_classes else y
+    selector = FeatureSelector().fit(X, y)
+    result = selector.result_
+    assert (result.criterion, result.entry_order) == ("auto", (0, 1, 2))
+    assert result.scoring == {0: "r2", 2: "roc_auc", 4: "roc_auc_ovr"}[n_classes]
+    assert result.chance_score < result.best_by_size[1].score < selector.score_
+    assert selector.score_ >= result.all_features_score - 0.005
+    assert selector.feature_scores_[:3].sum() == pytest.approx(1)
+
+
+def test_a_named_search_still_means_cfs():
+    X, y = planted()
+    assert FeatureSelector(search="sfs").fit(X, y).result_.criterion == "cfs"
+    with pytest.raises(ValueError, match="its own way"):
+        FeatureSelector("auto", "sfs").fit(X, y)
+
+
+@pytest.mark.filterwarnings("ignore:No model does better")
+@pytest.mark.parametrize("shape", [(500, 20), (80, 300)])
+def test_noise_gives_nothing(shape):
+    tables = [
+        np.random.default_rng(seed).normal(size=(shape[0], shape[1] + 1)) for seed in range(10)
+    ]
+    targets = [own[:, 0] > 0 if at % 2 else own[:, 0] for at, own in enumerate(tables)]
+    assert sum(not kept(own[:, 1:], y) for own, y in zip(tables, targets, strict=True)) >= 9
+
+
+def test_an_empty_answer_says_why():
+    X, _ = planted()
+    with pytest.warns(UserWarning, match="better than a constant"):
+        assert kept(X, np.arange(len(X)) % 2) == []
+
+
+def test_it_sees_an_interaction_and_a_telling_gap():
+    X, _ = planted()
+    assert kept(X, X["a"] * X["c"] > 0) == ["a", "c"]
+    y = X.pop("a") > 0
+    X.loc[~y & (X["c"] < 1.3), "b"] = np.nan
+    assert kept(X.drop(columns="c"), y) == ["b"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_random_code_of_many_levels_is_no_lure(seed):
+    X, y = planted(seed=seed)
+    X["ticket"] = np.random.default_rng(seed).integers(120, size=len(X)).astype(str)
+    y = np.where(X["a"].abs() > 0.7, y, -y)  # so that the trees choose
+    assert kept(X, y > 0) == TRUE
+
+
+def test_of_two_columns_that_replace_each_other_one_stays():
+    X, y = planted()
+    X["twin"] = X["a"] + np.random.default_rng(1).normal(0, 0.01, len(X))
+    assert kept(X, y) in (TRUE, ["b", "c", "twin"])
+
+
+def test_neither_a_seed_nor_threads_nor_the_rows_order_matter():
+    X, y = planted(300)
+    order = np.argsort(y)
+    fits = [
+        FeatureSelector().fit(X, y),
+        FeatureSelector(random_state=5, n_jobs=2).fit(X, y),
+        FeatureSelector().fit(X.iloc[order], y[order]),
+    ]
+    for other in fits[1:]:
+        assert dict(other.result_.best_by_size) == dict(fits[0].result_.best_by_size)
+
+
+def test_a_weight_is_a_repeated_row():
+    X, y = planted(200)
+    weights = np.random.default_rng(1).integers(0, 4, len(y))
+    weighted = FeatureSelector().fit(X, y, sample_weight=weights)
+    repeated = FeatureSelector().fit(X.loc[X.index.repeat(weights)], y.repeat(weights))
+    assert weighted.result_.best == repeated.result_.best
+
+
+def test_a_table_of_counts():
+    X = pd.DataFrame(np.indices((2, 2, 2)).reshape(3, -1).T, columns=["y", "a", "noise"])
+    y = X.pop("y")
+    counts = np.where(y == X["a"], 90, 10) + (X.index == 0) * -89
+    assert FeatureSelector().fit(X, y, sample_weight=counts).result_.best.names == ("a",)
+
+
+@pytest.mark.filterwarnings("ignore:No model does better")
+def test_walks_and_subjects_are_not_mistaken_for_signal():
+    n_empty = 0
+    for seed in range(5):
+        random = np.random.default_rng(seed)
+        walks = random.normal(size=(300, 6)).cumsum(axis=0)
+        n_empty += not kept(walks[:, 1:], walks[:, 0])
+        who = np.arange(300) % 40
+        X = random.normal(size=(40, 6))[who] + random.normal(0, 0.3, (300, 6))
+        n_empty += not FeatureSelector().fit(X, who % 2, groups=who).get_support().any()
+    assert n_empty >= 9
+
+
+def test_a_true_link_between_series_is_found():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 6)).cumsum(axis=0)
+    assert kept(X, X[:, 2] + random.normal(0, 0.5, 400)) == ["x2"]
+
+
+def test_the_tolerance_buys_fewer_columns():
+    X, y = planted()
+    for tolerance, names in (0.01, TRUE), (0.15, TRUE[:2]), (0.5, TRUE[:1]):
+        selector = FeatureSelector(criteria.Auto(tolerance)).fit(X, y)
+        assert list(selector.result_.best.names) == names
+        assert selector.score_ >= selector.result_.all_features_score - tolerance
+    with pytest.raises(ValueError, match="tolerance"):
+        FeatureSelector(criteria.Auto(-1)).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("settings", "names"),
+    [
+        ({"n_features": 2}, ["a", "b"]),
+        ({"n_features": (1, 2)}, ["a", "b"]),
+        ({"n_features": (2, 8)}, TRUE),
+        ({"keep": ["noise0"]}, [*TRUE, "noise0"]),
+        ({"feature_groups": [["c", "noise1"]]}, [*TRUE, "noise1"]),
+        ({"costs": {"a": 9, "b": 2, "c": 2}, "max_cost": 5}, ["b", "c"]),
+        ({"adjust_for": ["a"]}, ["b", "c"]),
+        ({"shortlist": 2}, ["a", "b"]),
+    ],
+)
+def test_limits(settings, names):
+    assert kept(*planted(), **settings) == names
+
+
+def test_a_stopped_run_gives_its_best_so_far_and_resumes(tmp_path):
+    X, y = planted()
+    path = tmp_path / "work.jsonl"
+    stopped = FeatureSelector(n_features=3, max_evaluations=12, checkpoint=path).fit(X, y).result_
+    assert (stopped.stop_reason, list(stopped.best.names)) == ("max_evaluations", TRUE)
+    resumed = FeatureSelector(n_features=3, checkpoint=path).fit(X, y).result_
+    assert resumed.best == FeatureSelector(n_features=3).fit(X, y).result_.best
+
+
+def test_a_wide_sparse_table_is_screened_in_each_fold(monkeypatch):
+    monkeypatch.setattr(auto, "_MOST_CELLS", 1)
+    monkeypatch.setattr(auto, "_FEWEST_SCREENED", 30)
+    random = np.random.default_rng(0)
+    X = sparse.csr_array(random.poisson(0.3, (900, 400)))
+    selector = FeatureSelector().fit(X, X[:, [5, 77]].sum(axis=1) + random.normal(0, 0.5, 900))
+    assert selector.result_.best.features == (5, 77)
+    assert sparse.issparse(selector.transform(X))
+    # Screened on all rows, the best 30 of 400 would seem to explain noise.
+    assert FeatureSelector(n_features=30).fit(X, random.normal(size=900)).score_ < 0
+
+
+def test_a_sample_of_a_tall_table_keeps_the_rare_class(monkeypatch):
+    monkeypatch.setattr(auto, "_FEWEST_SAMPLED_ROWS", 300)
+    monkeypatch.setattr(auto, "_MOST_ROWS", 300)
+    X, y = planted(5000)
+    sample, [note] = auto._training_rows(make_table(X, y > 5.5))
+    assert (sample.n_rows, sample.target.values.sum()) == (300, (y > 5.5).sum())
+    assert "300 of the rows" in note
+
+
+def test_it_is_saved_whole(tmp_path):
+    selector = FeatureSelector(criteria.Auto(0.01)).fit(*planted())
+    selector.save(tmp_path / "saved.json")
+    loaded = tamiz.load(tmp_path / "saved.json")
+    assert (repr(loaded.result_), loaded.criterion.tolerance) == (repr(selector.result_), 0.01)
+
+
+@pytest.mark.parametrize("n_columns", [8, 200])
+def test_ridge_is_scikit_learns(n_columns):
+    X, y = planted(60, n_columns)
+    model = auto_models.Ridge(make_table(X, y), lambda: None)
+    model.penalties = np.array([0.3])
+    train, test = np.arange(45), np.arange(45, 60)
+    Z = ((X - X.mean()) / X.std(ddof=0)).to_numpy()
+    plain = PlainRidge(0.3 * len(train)).fit(Z[train], y[train])
+    found = model.train(np.arange(X.shape[1]), (train, test), 0, lambda: None)
+    np.testing.assert_allclose(found.predictions[0], plain.predict(Z[test]), atol=1e-9)
+
+
+def test_the_backward_rises_are_those_of_refits():
+    X, y = planted(50, 3)
+    X = X.to_numpy()
+
+    def cost(columns):
+        own = X[:, columns]
+        return y @ y - y @ own @ np.linalg.solve(own.T @ own + np.eye(len(columns)), own.T @ y)
+
+    inverse = np.linalg.inv(X.T @ X + np.eye(6))
+    rises, order = auto_models._backward_rises(inverse, (inverse @ X.T @ y)[:, None])
+    left = list(range(6))
+    for gone in order:
+        plain = {own: cost([at for at in left if at != own]) - cost(left) for own in left}
+        assert (gone, rises[gone]) == (min(plain, key=plain.get), pytest.approx(plain[gone]))
+        left.remove(gone)
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_the_scores_are_scikit_learns(n_classes):
+    random = np.random.default_rng(0)
+    X, y = planted(90)
+    y = random.integers(n_classes, size=90) if n_classes else y
+    table = make_table(X, y, sample_weight=random.uniform(1, 2, 90))
+    predictions = random.integers(6, size=(3 if n_classes > 2 else 1, 90)).astype(float)
+    found = Trials({}, None, [], table.target, table.rows).score(predictions, np.arange(90))
+    truths = [y == code for code in range(n_classes)][-len(predictions) :] or [y]
+    score = roc_auc_score if n_classes else r2_score
+    pairs = zip(truths, predictions, strict=True)
+    assert found == pytest.approx(
+        np.mean([score(*own, sample_weight=table.weights) for own in pairs])
+    )
