@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator
 
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
-from tamiz.engine.objective import Decision, Objective, Ranking, Subset
+from tamiz.engine.objective import Decision, Dropping, Objective, Ranking, Subset
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.tags import RANKING, SUBSETS, Tags
-from tamiz.utils.arrays import Floats
+from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.errors import InputError, check_choice
 from tamiz.utils.parallel import Context
 
@@ -111,14 +111,20 @@ class ColumnScores(Ranking):
         test: Callable[[Decision | None], Floats],
         *,
         exact_p_values: bool = False,
+        defers_test: bool = False,
     ) -> None:
         self.scores = scores
         self.exact_p_values = exact_p_values
+        self.defers_test = defers_test
         self._test = test
         self._p_values: Floats | None = None
 
     def feature_scores(self, subset: Subset) -> Floats:
         return self.scores[np.array(subset, np.int64)]
+
+    def scores_and_merits(self, columns: Ints, dropping: Dropping) -> tuple[Floats, Floats]:
+        scores = self.scores[columns]
+        return scores, scores
 
     def p_values(self, decide: Decision | None = None) -> Floats:
         if self._p_values is None:

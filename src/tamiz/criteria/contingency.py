@@ -12,7 +12,7 @@ from tamiz.data.mdl import Bins, CutCost, mdl_bins
 from tamiz.data.table import Table
 from tamiz.engine.objective import Decision
 from tamiz.engine.tags import RANKING
-from tamiz.stats.column_tests import dependence_p_values
+from tamiz.stats.column_tests import dependence_p_values, is_quick_to_test
 from tamiz.stats.exact_test import log_exact_p_values
 from tamiz.stats.permutation import (
     Scorer,
@@ -225,7 +225,9 @@ class _Contingency(RankingCriterion):
             test = IndependenceTest(tested, crosstabs.observed(), rescore, context)
             return ColumnScores(scores, test, exact_p_values=not test.may_shuffle)
         related = partial(_on_related_rows, tested, scores > 0, not crosstabs.distributes, context)
-        return ColumnScores(scores, related, exact_p_values=True)
+        return ColumnScores(
+            scores, related, exact_p_values=True, defers_test=not is_quick_to_test(table)
+        )
 
     @classmethod
     def _rescore(

@@ -11,7 +11,7 @@ from tamiz.data.validation import check_frequencies
 from tamiz.engine.objective import Decision
 from tamiz.engine.tags import RANKING
 from tamiz.stats.association import Association, measure_association
-from tamiz.stats.column_tests import association_p_values
+from tamiz.stats.column_tests import association_p_values, is_quick_to_test
 from tamiz.stats.partial import partial_association
 from tamiz.utils.arrays import Floats
 from tamiz.utils.errors import check_choice
@@ -30,7 +30,9 @@ def rank_by(
     measure = measure_association if table.covariates is None else partial_association
     found = measure(table, context, ranks)
     test = partial(_p_values, table, context, ranks, found)
-    return ColumnScores(statistic(found), test, exact_p_values=True)
+    return ColumnScores(
+        statistic(found), test, exact_p_values=True, defers_test=not is_quick_to_test(table)
+    )
 
 
 def _p_values(

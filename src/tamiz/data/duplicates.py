@@ -79,10 +79,16 @@ def row_copies(table: Table) -> Ints | None:
     if not len(columns):
         return None
     marks = _mixed(table.target.values.astype(np.float64), np.array([-1]))
-    # Two columns of measurements settle the matter for most tables.
+    # Two columns of measurements, or one random sum of each sparse row, settle most tables.
     if not table.is_sparse:
         first = columns[np.argsort(table.nominal[columns], kind="stable")[:_FIRST_COLUMNS]]
         if not _are_many(table, pd.Index(marks + _row_marks(table, first)).duplicated()):
+            return None
+    elif not table.has_gaps.any():
+        factors = np.zeros(table.matrix.shape[1])
+        factors[table.positions[columns]] = np.random.default_rng(0).random(len(columns))
+        sums = _mixed(table.matrix @ factors, np.array([0]))
+        if not _are_many(table, pd.Index(marks + sums).duplicated()):
             return None
     marks = marks + _row_marks(table, columns)
     sets = pd.factorize(marks)[0]

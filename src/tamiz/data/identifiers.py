@@ -121,7 +121,7 @@ def _clustering(ranks: Floats, codes: Ints) -> tuple[Floats, Array]:
 
 
 def _may_be_whole(table: Table) -> Array:
-    is_whole = (table.low % 1 == 0) & (table.high % 1 == 0)
+    is_whole = (table.low == np.floor(table.low)) & (table.high == np.floor(table.high))
     return np.asarray(is_whole & table.is_candidate & ~table.nominal & ~table.has_gaps)
 
 

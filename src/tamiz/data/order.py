@@ -65,7 +65,7 @@ def row_order(table: Table, rows: Ints) -> tuple[Order, list[int]]:
     dates = [column for column in ordered.tolist() if _is_date(table, column, rows)]
     target = _pattern(_target_values(table, rows), np.zeros_like(strata))
     is_suspect = bool(dates) or target.drift.any() or target.wanders.any()
-    others = np.setdiff1d(candidates, dates)
+    others = candidates[~np.isin(candidates, dates)]
     seen = others[spread_over(len(others), _MOST_COLUMNS if is_suspect else _FEW_COLUMNS)]
     seen = np.union1d(seen, np.setdiff1d(ordered, dates)[:_FEW_COLUMNS])
     columns = _pattern(table.sample(rows, seen), strata)
@@ -106,6 +106,8 @@ def _is_by_class(codes: Ints) -> bool:
 
 def _monotone(table: Table, rows: Ints, columns: Ints) -> Ints:
     """The columns that vary, and never fall or never rise. A few rows rule out nearly all."""
+    values = table.sample(rows[spread_over(len(rows), _N_BLOCKS)], columns).T
+    columns = columns[~((values[1:] > values[:-1]).any(0) & (values[1:] < values[:-1]).any(0))]
     for some in (rows[spread_over(len(rows), _FEW_COLUMNS)], rows):
         steps = np.diff(table.sample(some, columns))
         columns = columns[(steps > 0).any(axis=1) != (steps < 0).any(axis=1)]

@@ -23,7 +23,7 @@ ALL = slice(None)
 
 _CELLS_PER_BLOCK = 1 << 17
 _COLUMNS_PER_CACHE_LINE = 8
-_FEWEST_ROWS_PER_PIECE = 16
+_LEAST_VECTOR = 2048
 _ROWS_PER_TRANSPOSE = 2048
 _MOST_REPEATED_CELLS = 1 << 25
 
@@ -32,7 +32,7 @@ _MOST_REPEATED_CELLS = 1 << 25
 class Table:
     """A read-only view of the user's data. `tamiz.data.validation.make_table` makes one.
 
-    The columns are numbered from 0 within the view. Numbers and dates are finite or NaN (a gap).
+    The columns are numbered from 0 within the view. Numbers and dates are finite or NaN (missing).
     A nominal column holds the codes 0, 1, ... of its `levels`, or NaN. An identifier holds zeros,
     so that it is constant to every criterion.
 
@@ -133,7 +133,7 @@ class Table:
         require_memory(8 * len(positions) * self.n_rows, f"A copy of {len(positions):,} columns")
         if self.is_sparse:
             values = self.matrix[:, positions].toarray(order="F").T
-        elif len(positions) > 1 and (np.diff(positions) == 1).all():
+        elif _is_run(positions):
             return _transposed(self.matrix[:, positions[0] : positions[-1] + 1])
         else:
             values = self.matrix.T[positions]
@@ -142,19 +142,27 @@ class Table:
     def sample(self, rows: Ints, columns: Columns = ALL) -> Floats:
         """Like `block`, for a few rows."""
         positions = self.positions[_index(columns)]
-        if self.is_sparse:
-            return np.asarray(self.matrix[:, positions][rows].toarray().T)
         if len(positions) * 4 < self.matrix.shape[1]:
+            if self.is_sparse:
+                return np.asarray(self.matrix[:, positions][rows].toarray().T)
             return np.asarray(self.matrix[np.ix_(rows, positions)].T, np.float64)
-        return np.asarray(self.matrix[rows].T[positions], np.float64)
+        taken = self.matrix[rows]
+        if not np.array_equal(positions, np.arange(taken.shape[1])):
+            taken = taken[:, positions] if self.is_sparse else taken.take(positions, axis=1)
+        return np.asarray((taken.toarray() if self.is_sparse else taken).T, np.float64)
 
     def sparse_block(self, columns: Columns = ALL) -> Any:
         """Some columns of a sparse table: float64 CSC with sorted rows and no stored zero."""
         return self.matrix[:, self.positions[_index(columns)]]
 
+    @property
+    def block_width(self) -> int:
+        """How many columns make a `block` that is small enough for the processor's cache."""
+        return max(_CELLS_PER_BLOCK // self.n_rows, _COLUMNS_PER_CACHE_LINE)
+
     def block_slices(self) -> list[slice]:
-        """All columns, in pieces whose `block` is small enough for the processor's cache."""
-        return slices(self.n_columns, max(_CELLS_PER_BLOCK // self.n_rows, _COLUMNS_PER_CACHE_LINE))
+        """All columns, in pieces of `block_width`."""
+        return slices(self.n_columns, self.block_width)
 
     def original(self, columns: Columns = ALL) -> Any:
         """Some columns in the kind of table that the user gave, with their names and types."""
@@ -163,6 +171,8 @@ class Table:
     def select(self, columns: Columns) -> Self:
         """A view of some columns, which copies no data."""
         index = _index(columns)
+        if isinstance(index, np.ndarray) and index.dtype.kind == "i" and _is_run(index):
+            index = slice(index[0], index[-1] + 1)
         return replace(self, **{field: getattr(self, field)[index] for field in _PER_COLUMN})
 
     def take_rows(self, rows: Ints) -> Self:
@@ -238,6 +248,11 @@ def _index(columns: Columns) -> Array | slice:
     return columns if isinstance(columns, slice | np.ndarray) else np.array(columns, np.int64)
 
 
+def _is_run(positions: Array) -> bool:
+    """Whether several positions follow one another, so that a slice can stand for them."""
+    return len(positions) > 1 and positions[0] >= 0 and bool((np.diff(positions) == 1).all())
+
+
 def _transposed(matrix: Array) -> Floats:
     """Copied some rows at a time, so that each row leaves memory once for all its columns."""
     values = np.empty(matrix.shape[::-1])
@@ -247,7 +262,7 @@ def _transposed(matrix: Array) -> Floats:
 
 
 def survey(matrix: Any) -> tuple[Floats, Floats, Bools]:
-    """Each column's lowest and highest known value, and whether it has a gap."""
+    """Each column's lowest and highest known value, and whether one is missing."""
     if sparse.issparse(matrix):
         return _survey_sparse(matrix)
     low, high = _ranges(matrix)
@@ -262,10 +277,19 @@ def _ranges(matrix: Array) -> tuple[Array, Array]:
     n_rows, n_columns = matrix.shape
     if abs(matrix.strides[0]) <= abs(matrix.strides[1]):
         return matrix.min(axis=0), matrix.max(axis=0)
+    if matrix.flags.c_contiguous and n_rows >= 2 * (fold := _LEAST_VECTOR // n_columns) > 2:
+        # NumPy is quick along long rows, so several short ones are read as one.
+        end = n_rows - n_rows % fold
+        lows, highs = (
+            own.reshape(fold, -1) for own in _ranges(matrix[:end].reshape(end // fold, -1))
+        )
+        return np.r_[lows, matrix[end:]].min(axis=0), np.r_[highs, matrix[end:]].max(axis=0)
     low, high = matrix[0].copy(), matrix[0].copy()
-    for some in slices(n_rows, max(_CELLS_PER_BLOCK // n_columns, _FEWEST_ROWS_PER_PIECE)):
-        np.minimum(low, matrix[some].min(axis=0), out=low)
-        np.maximum(high, matrix[some].max(axis=0), out=high)
+    for columns in slices(n_columns, 2 * _LEAST_VECTOR):
+        strip, least, most = matrix[:, columns], low[columns], high[columns]
+        for rows in slices(n_rows, _CELLS_PER_BLOCK // strip.shape[1]):
+            np.minimum(least, strip[rows].min(axis=0), out=least)
+            np.maximum(most, strip[rows].max(axis=0), out=most)
     return low, high
 
 
@@ -275,9 +299,12 @@ def _survey_sparse(matrix: Any) -> tuple[Floats, Floats, Bools]:
     starts = matrix.indptr[:-1][filled]
     low = np.where(counts < matrix.shape[0], 0.0, np.nan)
     high, has_gaps = low.copy(), np.zeros(len(counts), bool)
-    low[filled] = np.fmin(low[filled], np.fmin.reduceat(matrix.data, starts))
+    # Counts are never negative, so the least value of a column with a zero is known.
+    if len(starts) and not (counts.max() < matrix.shape[0] and matrix.data.min() >= 0):
+        low[filled] = np.fmin(low[filled], np.fmin.reduceat(matrix.data, starts))
     high[filled] = np.fmax(high[filled], np.fmax.reduceat(matrix.data, starts))
-    has_gaps[filled] = np.logical_or.reduceat(np.isnan(matrix.data), starts)
+    missing = np.flatnonzero(np.isnan(matrix.data))
+    has_gaps[np.searchsorted(matrix.indptr, missing, side="right") - 1] = True
     return low, high, has_gaps
 
 

@@ -141,6 +141,16 @@ class Dropping:
         return self.count <= 1 and self.units is None
 
 
+@dataclass(frozen=True)
+class DeferredFormula:
+    """Call it for p-values that were put off, but are quick enough to compute for a saved file."""
+
+    compute: Callable[[], Floats]
+
+    def __call__(self) -> Floats:
+        return self.compute()
+
+
 class Ranking(Objective):
     """One score per column, and `J` is their sum.
 
@@ -149,12 +159,15 @@ class Ranking(Objective):
     by_significance : bool
         Whether `rank`, given no size, keeps the significant columns instead of those above zero.
     exact_p_values : bool
-        Whether `p_values` come from a formula, and so cost next to nothing.
+        Whether `p_values` come from a formula, and not from permutations.
+    defers_test : bool
+        Whether even a formula should wait until it is wanted, as on a large table.
     """
 
     empty_score = 0.0
     by_significance: bool = False
     exact_p_values: bool = False
+    defers_test: bool = False
 
     @abstractmethod
     def feature_scores(self, subset: Subset) -> Floats:
@@ -179,7 +192,9 @@ class Ranking(Objective):
     def test(self) -> Floats | Callable[[], Floats]:
         """The p-values of a ranking that has them, or a function for them if they are costly."""
         compute = cast(Callable[[], Floats], self.p_values)
-        return compute() if self.exact_p_values else compute
+        if not self.exact_p_values:
+            return compute
+        return DeferredFormula(compute) if self.defers_test else compute()
 
     def score(self, subset: Subset) -> float:
         return float(self.feature_scores(subset).sum())

@@ -9,13 +9,14 @@ Dense values come with one row per column. Every column has at least two values.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse, special
 
 from tamiz.data.table import Table
+from tamiz.stats.power_sums import sums_and_squares
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.jit import kernel
 from tamiz.utils.memory import require_memory
@@ -28,6 +29,8 @@ Measures = tuple[Any, Any, Any, Any]
 """The first four fields of an `Association`, for one column or several."""
 
 _MOST_DENSE_CLASSES = 16
+# A sum of squares is trusted if centring leaves this share of it, far from overflow and underflow.
+_LEAST_SHARE_LEFT, _TINY = 0.05, 1e-200
 
 _SPARSE_COLUMNS_PER_PIECE = 8192
 _SUMS_PER_PIECE = 1 << 20
@@ -62,13 +65,13 @@ class Association:
 
     def f_statistics(self) -> Floats:
         """The analysis of variance; for two categories, its extension by Pillai's trace."""
-        model_df, residual_df = self._degrees_of_freedom()
+        model_df, residual_df = self._degrees_of_freedom
         odds = self.explained / np.maximum(1 - self.explained, _LEAST_UNEXPLAINED)
         return np.where(self._testable(), odds * residual_df / np.maximum(model_df, 1), 0.0)
 
     def p_values(self) -> Floats:
         """The F test; for two categories, Pearson's chi-squared test."""
-        model_df, residual_df = self._degrees_of_freedom()
+        model_df, residual_df = self._degrees_of_freedom
         chi_squared = self.n_rows * self.explained * np.minimum(self.column_df, self.target_df)
         tails = np.ones(len(model_df))
         by_table, by_f = self._testable() & self.both_nominal, self._testable() & ~self.both_nominal
@@ -76,6 +79,7 @@ class Association:
         tails[by_f] = special.fdtrc(model_df[by_f], residual_df[by_f], self.f_statistics()[by_f])
         return tails
 
+    @cached_property
     def _degrees_of_freedom(self) -> tuple[Floats, Floats]:
         fewer = np.minimum(self.column_df, self.target_df)
         more = np.maximum(self.column_df, self.target_df)
@@ -83,12 +87,12 @@ class Association:
 
     def _testable(self) -> Bools:
         """Both sides vary, and there are too many rows for a perfect fit to be certain."""
-        model_df, residual_df = self._degrees_of_freedom()
+        model_df, residual_df = self._degrees_of_freedom
         return (model_df > 0) & (residual_df > 0)
 
 
 def midranks(block: Floats, weights: Floats) -> Floats:
-    """The ranks within each row of `block`, up to a shift. A gap stays a gap."""
+    """The ranks within each row of `block`, up to a shift. A missing value stays missing."""
     order = np.argsort(block, axis=1)
     starts = np.arange(len(block) + 1) * block.shape[1]
     ranks = np.array(block, order="C")
@@ -135,6 +139,13 @@ class AgainstClasses:
         self.sizes = np.bincount(classes, weights)
         members = sparse.csr_array((weights, (np.arange(len(classes)), classes)))
         self.members = members.toarray() if len(self.sizes) <= _MOST_DENSE_CLASSES else members
+        self.basis = self.members
+
+    def split(self, sums: Floats) -> tuple[Floats, Floats, int]:
+        """From the products with `basis`: the totals, the explained squares, and their freedom."""
+        totals = sums @ np.ones(len(self.sizes))
+        shifted = sums.T - self.sizes[:, None] / self.sizes.sum() * totals
+        return totals, (1 / self.sizes) @ np.square(shifted), len(self.sizes) - 1
 
     def complete(self, values: Any, squares: Floats) -> Measures:
         """`values` may be sparse and off centre; `squares` are summed about their means."""
@@ -167,6 +178,11 @@ class AgainstNumbers:
         self.target, self.weights, self.ranks = target, weights, ranks
         values, squares = self._where_known(np.zeros((1, len(target))))
         self.direction = weights * values[0] / np.sqrt(squares[0])
+        self.basis = np.c_[weights, self.direction]
+
+    def split(self, sums: Floats) -> tuple[Floats, Floats, int]:
+        """From the products with `basis`: the totals, the explained squares, and their freedom."""
+        return sums[:, 0], sums[:, 1] ** 2, 1
 
     def complete(self, values: Any, squares: Floats) -> Measures:
         """`values` may be sparse and off centre; `squares` are summed about their means."""
@@ -199,7 +215,7 @@ class AgainstNumbers:
 
 
 def centred(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Each row less its mean, with zeros for gaps, and its sum of squares."""
+    """Each row less its mean, with zeros for missing values, and its sum of squares."""
     known = ~np.isnan(values)
     means = np.where(known, values, 0) @ weights / (known @ weights)
     values = np.where(known, values - means[:, None], 0)
@@ -225,15 +241,17 @@ def measure_association(table: Table, context: Context, ranks: bool) -> Associat
     # The codes of two levels are their own indicator, so they can go with the numbers.
     numeric = varies & (table.n_levels <= 2)
     complete = numeric & ~table.has_gaps
+    fields = np.zeros((4, table.n_columns))
+    if not ranks and (done := scan.at_once(complete, fields, context)) is not None:
+        complete &= ~done
     mostly_zero = _mostly_zero(table)
-    dense_step = table.block_slices()[0].stop
+    dense_step = table.block_width
     routes = (
         (scan.sparse, complete & mostly_zero, _sparse_step(table)),
         (scan.dense, complete & ~mostly_zero, dense_step),
         (scan.with_gaps, numeric & table.has_gaps, dense_step),
         (scan.nominal, varies & ~numeric, min(dense_step, _NOMINAL_COLUMNS_PER_PIECE)),
     )
-    fields = np.zeros((4, table.n_columns))
 
     def fill(job: tuple[Callable[[Ints], Measures], Ints]) -> None:
         measure, columns = job
@@ -266,6 +284,28 @@ class _Scan:
             if table.target.is_classification
             else AgainstNumbers(table.target.values, self.weights, ranks)
         )
+
+    def at_once(self, wanted: Bools, fields: Floats, context: Context) -> Bools | None:
+        """Measure complete columns without copying them, and tell for which no digit was lost.
+
+        None if that does not pay: for a few columns of the matrix, or many classes.
+        """
+        table, basis = self.table, self.against.basis
+        if 2 * wanted.sum() < table.matrix.shape[1] or sparse.issparse(basis):
+            return None
+        centre = bool((wanted & ((table.low > 0) | (table.high < 0))).any())
+        sums, squares = sums_and_squares(table.matrix, basis, table.weights, centre, context)
+        with np.errstate(all="ignore"):
+            totals, between, target_df = self.against.split(sums)
+            within = squares - totals**2 / self.total
+            is_exact = (
+                (within > _LEAST_SHARE_LEFT * squares) & (within > _TINY) & (within < 1 / _TINY)
+            )
+            explained = (between / within)[table.positions]
+        done: Bools = wanted & is_exact[table.positions]
+        for field, values in zip(fields, (explained, self.total, 1, target_df), strict=True):
+            np.copyto(field, values, where=done)
+        return done
 
     def dense(self, columns: Ints) -> Measures:
         values = dense_numbers(self.table, columns, self.ranks)

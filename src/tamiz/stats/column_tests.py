@@ -97,6 +97,11 @@ def slope_p_values(
     return test.p_values(pieces, len(values), context)
 
 
+def is_quick_to_test(table: Table) -> bool:
+    """Whether the tests here take so little time that nothing is gained by putting them off."""
+    return table.n_rows * table.n_columns <= _CELLS_PER_PIECE
+
+
 def _linear_test(table: Table, ranks: bool) -> LinearTest:
     (targets, shares, _), covariates = target_design(table), covariate_design(table)
     if ranks:

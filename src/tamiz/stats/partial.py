@@ -48,7 +48,7 @@ def partial_association(table: Table, context: Context, ranks: bool) -> Associat
 
     varies = table.low < table.high
     columns = np.flatnonzero(varies & (table.n_levels <= 2))
-    context.map(numbers, [columns[at] for at in slices(len(columns), table.block_slices()[0].stop)])
+    context.map(numbers, [columns[at] for at in slices(len(columns), table.block_width)])
     context.map(levels, np.flatnonzero(varies & (table.n_levels > 2)).tolist())
     both_nominal = table.nominal & table.target.is_classification
     return Association(fields[0].clip(0, 1), fields[1], fields[2], fields[3], both_nominal)
