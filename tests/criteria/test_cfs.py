@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from tamiz import FeatureSelector
 from tamiz.criteria import CFS, cfs, cfs_kernels, pair_sums
 from tamiz.data.validation import make_table
 from tamiz.engine.objective import minus, plus
@@ -43,7 +44,9 @@ def test_fractional_weights_follow_the_definition():
     X, y, nominal = problem(2, "classification")
     weights = np.random.default_rng(2).uniform(0.1, 4, len(y))
     terms = entropy.uncertainties(X, y, nominal, weights=weights)
-    merit = CFS().bind(make_table(X, y, nominal=nominal, sample_weight=weights))
+    merit = CFS().bind(
+        make_table(X, y, nominal=nominal, sample_weight=weights, weight_type="frequency")
+    )
     assert merit.score(tuple(range(13))) == pytest.approx(
         entropy.merit(terms, range(13)), abs=1e-13
     )
@@ -162,3 +165,29 @@ def test_filled_gaps_are_noted():
 def test_bad_parameters_are_named(option):
     with pytest.raises(ValueError, match=f"`{option}` must be one of"):
         CFS(**{option: "perhaps"}).bind(make_table(*problem(9, "regression")[:2]))
+
+
+@pytest.mark.parametrize("weka_zero_rule", [False, True])
+def test_best_first_takes_the_same_path_without_its_surplus_of_inert_columns(weka_zero_rule):
+    random, y = np.random.default_rng(0), np.arange(80) % 2
+    X = random.normal(size=(80, 1500))
+    X[:, 1400:1408] += y[:, None]
+    spared, whole = (
+        # A cost limit that any subset keeps makes the search consider every column.
+        FeatureSelector(CFS(weka_zero_rule=weka_zero_rule), **limits).fit(X, y).result_
+        for limits in ({}, {"costs": np.zeros(1500), "max_cost": 1})
+    )
+    assert spared.best == whole.best
+    assert spared.trace["added"].tolist() == whole.trace["added"].tolist()
+    assert spared.n_evaluations < whole.n_evaluations
+
+
+def test_a_mostly_zero_column_has_the_correlations_of_a_dense_one():
+    random = np.random.default_rng(0)
+    X = random.lognormal(size=(300, 8)) * (random.random((300, 8)) < [0.04] * 6 + [0.5, 1])
+    y, weights = random.normal(size=300), random.integers(1, 4, 300)
+    dense, few = (
+        pair_merits(CFS().bind(make_table(given, y, sample_weight=weights)), 8)
+        for given in (X, sparse.csr_array(X))
+    )
+    np.testing.assert_allclose(few, dense, rtol=0, atol=1e-13)

@@ -15,12 +15,13 @@ from scipy import sparse
 
 from tamiz.criteria.base import Criterion, Missing, distributes
 from tamiz.criteria.cfs_kernels import Uncertainties
-from tamiz.criteria.pair_sums import PairSums
+from tamiz.criteria.pair_sums import PairSums, Terms
 from tamiz.data.mdl import CutCost
+from tamiz.data.standardise import scaled_sparse, standardise
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective, Subset
 from tamiz.engine.tags import SUBSETS
-from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import check_choice
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context, slices
@@ -29,22 +30,32 @@ _WEKA_ZERO = 1e-6
 _TIE_DIGITS = 12
 
 _CELLS_PER_SLICE = 1 << 19
+_FEW_ROWS = 0.1
 # A correlation below this is rounding.
 _NO_CORRELATION = 1e-14
 
 
 class Associations(Protocol):
-    """How strongly columns go with the target and with each other, from 0 to 1."""
+    """How strongly columns go with the target and with each other, from 0 to 1.
+
+    An *inert* column goes with nothing, as when discretising leaves it in one bin.
+    """
 
     @property
     def relevance(self) -> Floats: ...
+    @property
+    def is_inert(self) -> Bools: ...
     @property
     def notes(self) -> Sequence[str]: ...
     def between(self, anchor: int, columns: Ints) -> Floats: ...
 
 
 class Merit(Objective):
-    """``sum_j U(x_j, C) / sqrt(sum_i sum_j U(x_i, x_j))``."""
+    """``sum_j U(x_j, C) / sqrt(sum_i sum_j U(x_i, x_j))``.
+
+    Most columns of a wide table are inert, and all pairs with one of those have the same term. So
+    only the other columns' terms are stored.
+    """
 
     empty_score = 0.0
 
@@ -56,15 +67,19 @@ class Merit(Objective):
             relevance = np.where(relevance < _WEKA_ZERO, 0.0, relevance)
             between = partial(_zero_as_one, associations)
         self.notes = associations.notes
-        self._relevance = relevance
-        self._pairs = PairSums(between, len(relevance))
+        self.is_inert = associations.is_inert
+        self._relevance, self._between = relevance, between
+        self._places = np.cumsum(~self.is_inert) - 1  # among the columns that are not inert
+        active = np.flatnonzero(~self.is_inert)
+        self._pairs = PairSums(partial(_by_place, between, active), len(active))
         self._weka_zero_rule = weka_zero_rule
         self._locally_predictive = locally_predictive
 
     def score(self, subset: Subset) -> float:
         columns = np.array(subset, np.int64)
-        redundancy = len(subset) + 2 * self._pairs.within(columns)
-        return float(self._relevance[columns].sum() / np.sqrt(redundancy))
+        places = self._places[columns[~self.is_inert[columns]]]
+        pairs = 2 * self._pairs.within(places) + self._with_inert(len(subset), len(places))
+        return float(self._relevance[columns].sum() / np.sqrt(len(subset) + pairs))
 
     def additions(self, subset: Subset, candidates: Ints) -> Floats:
         return self._after_moves(subset, candidates, +1)
@@ -73,10 +88,18 @@ class Merit(Objective):
         return self._after_moves(subset, candidates, -1)
 
     def _after_moves(self, subset: Subset, candidates: Ints, sign: int) -> Floats:
-        columns, sums = np.array(subset, np.int64), self._pairs.towards(subset)
+        columns, size = np.array(subset, np.int64), len(subset) + sign
+        places = self._places[columns[~self.is_inert[columns]]]
+        sums, is_active = self._pairs.towards(places.tolist()), ~self.is_inert[candidates]
+        pairs = np.full(len(candidates), self._with_inert(size, len(places)))
+        own = sums[self._places[candidates[is_active]]]
+        pairs[is_active] = 2 * sign * own + self._with_inert(size, len(places) + sign)
         relevance = self._relevance[columns].sum() + sign * self._relevance[candidates]
-        redundancy = len(subset) + sign + sums[columns].sum() + 2 * sign * sums[candidates]
-        return np.asarray(relevance / np.sqrt(redundancy))
+        return np.asarray(relevance / np.sqrt(size + sums[places].sum() + pairs))
+
+    def _with_inert(self, size: int, n_active: int) -> float:
+        """The sum of the terms over a subset's ordered pairs that hold an inert column."""
+        return float(self._weka_zero_rule * (size * (size - 1) - n_active * (n_active - 1)))
 
     def completed(self, subset: Subset) -> Ints:
         """By falling relevance, each column that is no closer to a chosen one than to the class."""
@@ -89,7 +112,7 @@ class Merit(Objective):
             waiting = waiting[relevance[waiting] > 0]
 
         def not_covered(by: int, columns: Ints) -> Ints:
-            return columns[self._pairs.of(by, columns) <= relevance[columns] + 10.0**-_TIE_DIGITS]
+            return columns[self._between(by, columns) <= relevance[columns] + 10.0**-_TIE_DIGITS]
 
         for chosen in subset:
             waiting = not_covered(chosen, waiting)
@@ -100,63 +123,32 @@ class Merit(Objective):
         return np.array(added, np.int64)
 
 
+def _by_place(between: Terms, columns: Ints, anchor: int, places: Ints) -> Floats:
+    return between(int(columns[anchor]), columns[places])
+
+
 def _zero_as_one(associations: Associations, anchor: int, columns: Ints) -> Floats:
     terms = associations.between(anchor, columns)
     return np.where(terms < _WEKA_ZERO, 1.0, terms)
 
 
-def standardised(table: Table, shares: Floats, context: Context) -> Any:
+def standardised(table: Table, context: Context) -> Any:
     """One row per column, with variance 1 or all zeros. Sparse ones are not centred."""
     if table.is_sparse:
-        return _scaled_sparse(table, shares)
+        return scaled_sparse(table)
     require_memory(8 * table.n_columns * table.n_rows, "A standardised copy of the table")
     values = np.empty((table.n_columns, table.n_rows))
 
     def fill(piece: slice) -> None:
-        values[piece] = standardise(table.block(piece), shares)
+        values[piece] = table.block(piece)
+        standardise(values[piece], table.row_weights)
 
     context.map(fill, table.block_slices())
     return values
 
 
-def standardise(block: Floats, shares: Floats) -> Floats:
-    """Give each row mean 0 and variance 1, in place. The weights `shares` sum to 1."""
-    gaps = np.isnan(block)
-    # Starting from the lowest value keeps a constant exactly zero, and an offset harmless.
-    block -= np.fmin.reduce(block, axis=1, keepdims=True)
-    block[gaps] = 0
-    block *= _inverse(block.max(axis=1, keepdims=True))
-    known = np.einsum("ij,j", ~gaps, shares) if gaps.any() else np.ones(len(block))
-    block -= (np.einsum("ij,j", block, shares) * _inverse(known))[:, None]
-    block[gaps] = 0
-    block *= _inverse(np.sqrt(np.einsum("ij,ij,j->i", block, block, shares)))[:, None]
-    return block
-
-
-def _scaled_sparse(table: Table, shares: Floats) -> Any:
-    block = table.sparse_block()
-    counts = np.diff(block.indptr)
-    owners = np.repeat(np.arange(table.n_columns), counts)
-    weights, gaps = shares[block.indices], np.isnan(block.data)
-
-    def total(per_entry: Array) -> Floats:
-        return np.bincount(owners, weights * per_entry, table.n_columns).astype(np.float64)
-
-    # Only a column with no zero can sit far from zero, and shifting it costs no room.
-    full = counts == table.n_rows
-    values = block.data - np.where(full, table.low, 0)[owners]
-    values *= _inverse(table.high - table.low)[owners]
-    values[gaps] = 0
-    zeros = np.where(full, 0, 1 - total(np.ones(1)))
-    means = total(values) * _inverse(total(~gaps) + zeros)
-    values[gaps] = means[owners[gaps]]
-    variances = total((values - means[owners]) ** 2) + zeros * means**2
-    block.data = values * _inverse(np.sqrt(variances))[owners]
-    return block.T
-
-
 def level_codes(table: Table, fills: bool, context: Context) -> list[Array]:
-    """Nominal columns as 0, 1, ... with no level unused. A gap takes the commonest, or its own."""
+    """Nominal columns as 0, 1, ... with no level unused. Missing is the commonest, or its own."""
     require_memory(4 * table.n_columns * table.n_rows, "A copy of the nominal columns")
 
     def codes(column: int) -> Array:
@@ -170,12 +162,8 @@ def level_codes(table: Table, fills: bool, context: Context) -> list[Array]:
     return context.map(codes, range(table.n_columns))
 
 
-def _inverse(values: Floats) -> Floats:
-    return np.divide(1, values, out=np.zeros(values.shape), where=values > 0)
-
-
 class Correlations:
-    """The associations of CFS for a quantity. Unless `fills_levels`, a nominal gap is a level."""
+    """The associations of CFS for a quantity. Unless `fills_levels`, missing is a level."""
 
     def __init__(self, table: Table, fills_levels: bool, context: Context) -> None:
         self._context = context
@@ -184,11 +172,15 @@ class Correlations:
         # Where each column stands among those of its own kind.
         self._place = np.where(self._split, self._split.cumsum(), (~self._split).cumsum()) - 1
         numbers = table.select(~self._split)
-        self._numbers = standardised(numbers, self._shares, context)
+        self._numbers = standardised(numbers, context)
         self._levels = level_codes(table.select(self._split), fills_levels, context)
+        self._by_row = self._numbers.T.tocsr() if table.is_sparse else None
+        self._means = self._numbers @ self._shares if table.is_sparse else None
+        self.is_inert = np.zeros(table.n_columns, bool)
         cells = self._numbers.size / max(numbers.n_columns, 1)
         self._cells_per_column = int(cells) + 1
-        target = standardise(table.target.values[None].copy(), self._shares)[0]
+        target = table.target.values.copy()
+        standardise(target[None], table.row_weights)
         self.relevance = self._with_number(target, np.arange(table.n_columns))
         filled = table.has_gaps & (~table.nominal | fills_levels)
         note = f"Gaps in {filled.sum():,} column(s) were filled with the mean or commonest level."
@@ -198,7 +190,13 @@ class Correlations:
         if self._split[anchor]:
             return self._with_levels(self._levels[self._place[anchor]], columns)
         values = _dense(self._numbers[[self._place[anchor]]])[0]
-        return self._with_number(values - (values * self._shares).sum(), columns)
+        mean, rows = (values * self._shares).sum(), np.flatnonzero(values)
+        if self._by_row is None or self._split.any() or len(rows) > _FEW_ROWS * len(values):
+            return self._with_number(values - mean, columns)
+        # Only the rows where the anchor is not zero need to be read.
+        products = (values * self._shares)[rows] @ self._by_row[rows]
+        correlations = np.abs(products - mean * self._means)[columns]
+        return np.where(correlations > _NO_CORRELATION, correlations, 0.0)
 
     def _with_number(self, values: Floats, columns: Ints) -> Floats:
         """Against `values`, which have mean 0 and variance 1."""
@@ -277,8 +275,8 @@ class CFS(Criterion):
     Parameters
     ----------
     missing : {"distribute", "separate"}, default="distribute"
-        Share a column's gaps among its values in proportion, or count them as one more value.
-        With a numeric target, gaps take the column's mean or commonest level instead of being
+        Share a column's missing values among the known ones, or count them as one more value.
+        With a numeric target, they take the column's mean or commonest level instead of being
         shared, and only a nominal column can keep them separate.
     cut_cost : {"candidates", "rows"}, default="candidates"
         What naming a cut costs in the MDL rule; see `tamiz.MDLDiscretizer`.
@@ -287,6 +285,15 @@ class CFS(Criterion):
     locally_predictive : bool, default=False
         After the search, also take each column that goes with the target at least as much as with
         any chosen column, most relevant first. Weka does so by default.
+
+    See Also
+    --------
+    tamiz.searches.BestFirst : Its default search.
+
+    References
+    ----------
+    Hall (2000). Correlation-based feature selection for discrete and numeric class machine
+    learning.
 
     Examples
     --------

@@ -126,6 +126,7 @@ class Uncertainties:
         self._entropies = crosstabs.column_entropy()
         self._spread = bins.has_gaps & crosstabs.distributes
         self._varies = bins.sizes - self._spread > 1
+        self.is_inert = ~self._varies & (self.relevance == 0)
         self._steps = np.diff(self._postings.starts[bins.starts]) + _STEPS_PER_BIN * bins.sizes
 
     def between(self, anchor: int, columns: Ints) -> Floats:

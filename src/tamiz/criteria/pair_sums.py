@@ -1,11 +1,10 @@
 """Sums of a symmetric term over the pairs of a subset, as CFS, mRMR and JMI need them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from tamiz.engine.objective import Subset
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.jit import kernel
 
@@ -58,7 +57,7 @@ class PairSums:
             parts[at] = self.of(int(columns[at]), columns[:at]).sum()
         return float(parts.sum())
 
-    def towards(self, subset: Subset) -> Floats:
+    def towards(self, subset: Iterable[int]) -> Floats:
         """For every column, the sum of its terms with the other members of a subset.
 
         A search asks about similar subsets in turn, so the last answer is updated.

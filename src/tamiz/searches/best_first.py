@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Container, Iterator
 from dataclasses import replace
 from itertools import count
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,12 +15,19 @@ from tamiz.engine.space import SearchSpace
 from tamiz.engine.ties import slack
 from tamiz.searches.base import Search, check_backward, check_countable
 from tamiz.searches.steps import best_of, check_min_gain, moves, sizes_passed, start
-from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import check_choice, check_count
 
 _HELD = 1000
 
 MOST_SUBSETS_WITHOUT_PATIENCE = 10**7
+
+
+@runtime_checkable
+class HasInertColumns(Protocol):
+    """An objective with columns that all lower any subset's score, each by as much as the next."""
+
+    is_inert: Bools
 
 
 class OpenList:
@@ -100,6 +108,14 @@ class BestFirst(Search):
     min_gain : float, optional
         What a column must add to the score to be worth keeping.
 
+    See Also
+    --------
+    Sequential : Never goes back to an earlier subset's other children.
+
+    References
+    ----------
+    Kohavi and John (1997). Wrappers for feature subset selection.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris
@@ -123,11 +139,14 @@ class BestFirst(Search):
         current: Scored | None = start(evaluator, space, forward)
         open_list, closed = OpenList(evaluator), set()
         frontier = current  # where a greedy search would go next
-        n_stale = 0
+        n_stale, pool = 0, self._pool(evaluator, space)
         while current is not None:
             closed.add(subset := current.subset)
             n_improvements = evaluator.n_improvements
-            onward = moves(space, subset, forward)
+            if pool is None:
+                onward = moves(space, subset, forward)
+            else:
+                onward = pool[~np.isin(pool, subset, kind="table")] if subset else pool
             back = space.inside(subset) if self.direction == "both" else onward[:0]
             best_child = open_list.add(subset, onward, forward)
             open_list.add(subset, back, not forward)
@@ -147,6 +166,19 @@ class BestFirst(Search):
                 evaluator.moved(current)
         if self.patience is None and not self.min_gain:
             evaluator.prove()
+
+    def _pool(self, evaluator: Evaluator, space: SearchSpace) -> Ints | None:
+        """The columns worth adding, if those are far from all.
+
+        Adding an inert column only uses up patience, and a tie goes to the earliest. So the first
+        thousand stand for the rest, which on a table of word counts are nearly all the columns.
+        """
+        objective, is_patient = evaluator.objective, self.patience is None or self.patience > _HELD
+        is_free = space.is_plain and not space.sized and self.direction == "forward"
+        if not (isinstance(objective, HasInertColumns) and is_free) or is_patient:
+            return None
+        surplus = np.flatnonzero(objective.is_inert[space.units])[_HELD:]
+        return np.delete(space.units, surplus) if len(surplus) else None
 
     def check(self, space: SearchSpace, has_budget: bool) -> None:
         check_choice("direction", self.direction, ("forward", "backward", "both"))
