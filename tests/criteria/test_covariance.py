@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tamiz
@@ -44,8 +45,35 @@ def test_a_weight_is_a_repeated_row(name):
     X, y = problem(name, 1)
     weights, columns = np.random.default_rng(0).integers(0, 4, len(y)), [0, 2, 5, 6]
     rows = np.repeat(np.arange(len(y)), weights)
-    repeated = tamiz.score(name, X.iloc[rows], y[rows], columns)
+    # BIC would count the copies once, unless it is told that they are observations.
+    selector = tamiz.FeatureSelector(name, "sfs", 4, keep=columns, independent_rows=True)
+    repeated = selector.fit(X.iloc[rows], y[rows]).score_
     assert tamiz.score(name, X, y, columns, sample_weight=weights) == pytest.approx(repeated)
+
+
+@each_criterion
+def test_genes_that_only_follow_a_batch_are_not_chosen_once_it_is_allowed_for(name):
+    random = np.random.default_rng(0)
+    batch, genes = random.integers(3, size=400), random.normal(size=(400, 20))
+    signal = 3 * batch + genes[:, :2].sum(axis=1) + random.normal(size=400)
+    genes[:, 10:] += 2 * batch[:, None]
+    X = pd.DataFrame(genes).assign(batch=pd.Categorical.from_codes(batch, list("abc")))
+    X.columns, y = X.columns.map(str), signal if name in ("r2", "bic") else signal > 3
+    size = None if name == "bic" else 2
+    plain = tamiz.FeatureSelector(name, n_features=size).fit(X.drop(columns="batch"), y)
+    assert max(plain.result_.best.features) >= 10
+    adjusted = tamiz.FeatureSelector(name, n_features=size, adjust_for=["batch"]).fit(X, y)
+    assert adjusted.result_.best.features == (0, 1)
+
+
+def test_a_category_of_many_levels_keeps_them_all():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"town": pd.Categorical(random.integers(90, size=900)), "x": random.random(900)}
+    )
+    y = random.normal(size=900)
+    expected = naive.r2(naive.design(X, [0, 1]), y)
+    assert tamiz.score("r2", X, y, ["town", "x"]) == pytest.approx(expected)
 
 
 def test_a_large_subset():

@@ -1,9 +1,12 @@
 """The covariance criteria from their definitions, with a fresh solve for each subset."""
 
+import math
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 
 def design(frame, subset):
@@ -45,6 +48,20 @@ def r2(X, y):
 
 def bic(X, y):
     return -(len(y) * np.log(_rss(X, y) / len(y)) + (X.shape[1] + 1) * np.log(len(y)))
+
+
+def extended_bic(X, y, n_columns, n_candidates, gamma):
+    ways = math.comb(n_candidates, min(n_columns, n_candidates // 2))
+    return bic(X, y) - 2 * gamma * math.log(ways)
+
+
+def logistic_bic(X, y, n_columns, n_candidates):
+    X = (X - X.mean(0)) / X.std(0)
+    chances = (
+        LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12).fit(X, y).predict_proba(X)
+    )
+    penalty = (X.shape[1] + 1) * np.log(len(y)) + 2 * math.log(math.comb(n_candidates, n_columns))
+    return -2 * log_loss(y, chances, normalize=False) - penalty
 
 
 CRITERIA = {"mahalanobis": mahalanobis, "bhattacharyya": bhattacharyya, "r2": r2, "bic": bic}

@@ -8,14 +8,17 @@ from typing import ClassVar
 import numpy as np
 
 from tamiz.criteria.base import Criterion
-from tamiz.criteria.covariance_matrices import Design, Terms, make_design, standardise
-from tamiz.criteria.covariance_objective import Penalised, Quadratic
+from tamiz.criteria.covariance_bic import Penalised, Penalty, design_effect, prewhitened
+from tamiz.criteria.covariance_logistic import LogisticBIC
+from tamiz.criteria.covariance_matrices import Design, Terms, make_design
+from tamiz.criteria.covariance_objective import Quadratic
+from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective
 from tamiz.engine.space import SearchSpace, log10_subsets
 from tamiz.engine.tags import SUBSETS
-from tamiz.utils.arrays import Floats
-from tamiz.utils.errors import InputError, listing, warn
+from tamiz.utils.arrays import Floats, spans_of
+from tamiz.utils.errors import InputError, check_number, listing, warn
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context
 
@@ -29,9 +32,15 @@ _MONOTONE = replace(
 )
 # With one matrix in the score, these take some seconds, and under a minute of one core.
 _QUICK_LOG10_SUBSETS, _MOST_UNASKED_EVALUATIONS = 9, 1.5e9
+# Up to here an exact search is in reach, and only least squares has a compiled one.
+_MOST_FOR_LEAST_SQUARES = 100
+# With more coefficients than this for each row, the best subset of noise is close to an exact fit.
+_SATURATED = 0.75
 
 
 class CovarianceCriterion(Criterion):
+    """A criterion that the compiled exact searches can maximise."""
+
     tags = _MONOTONE
     # Where branch and bound takes seconds with one matrix: for one size, and for a range.
     quick_columns: ClassVar[tuple[int, int]] = 60, 50
@@ -58,7 +67,17 @@ class CovarianceCriterion(Criterion):
 class Mahalanobis(CovarianceCriterion):
     """The squared distance between class means, in units of their spread.
 
-    ``(m1 - m2)' [(S1 + S2) / 2]^-1 (m1 - m2)``, summed over all pairs of classes.
+    ``(m1 - m2)' [(S1 + S2) / 2]^-1 (m1 - m2)``, summed over all pairs of classes. It never falls
+    when a column is added, so it needs a size, and branch and bound can prove its best subset.
+
+    See Also
+    --------
+    Bhattacharyya : Also sees differences in spread.
+    tamiz.searches.BranchAndBound : Its default search, where a proof is quick.
+
+    References
+    ----------
+    Mahalanobis (1936). On the generalised distance in statistics.
 
     Examples
     --------
@@ -88,7 +107,15 @@ class Bhattacharyya(CovarianceCriterion):
     """A distance between Gaussian classes that also sees differences in spread.
 
     An eighth of the Mahalanobis term plus ``ln(det((S1 + S2) / 2) / sqrt(det S1 det S2)) / 2``,
-    summed over all pairs of classes.
+    summed over all pairs of classes. It never falls when a column is added, so it needs a size.
+
+    See Also
+    --------
+    Mahalanobis : The distance between the means alone, which is quicker to search.
+
+    References
+    ----------
+    Fukunaga (1990). Introduction to Statistical Pattern Recognition, 2nd edition.
 
     Examples
     --------
@@ -126,7 +153,15 @@ class Bhattacharyya(CovarianceCriterion):
 class R2(CovarianceCriterion):
     """The share of the target's variance that least squares explains.
 
-    Two classes count as 0 and 1.
+    Two classes count as 0 and 1. It never falls when a column is added, so it needs a size.
+
+    See Also
+    --------
+    BIC : The same fit with a penalty, which chooses the size too.
+
+    References
+    ----------
+    Furnival and Wilson (1974). Regressions by leaps and bounds.
 
     Examples
     --------
@@ -139,14 +174,36 @@ class R2(CovarianceCriterion):
     name = "r2"
 
     def _bind(self, table: Table, context: Context) -> Objective:
-        design, terms = _least_squares(self.name, table, context)
+        design, y, _ = _regression(self.name, table, context)
+        terms = _least_squares(design, y, table.weights, context)
         return Quadratic(design, terms, np.ones(1), np.zeros(1), context)
 
 
 class BIC(CovarianceCriterion):
-    """The fit of least squares less a penalty per coefficient, so it chooses the size too.
+    """The fit of a linear model less a penalty per coefficient, so it chooses the size too.
 
-    ``-(n ln(RSS / n) + q ln n)``, where the ``q`` coefficients include the intercept.
+    ``-(n ln(RSS / n) + q ln n + 2 gamma ln C(p, d))``, for `d` of the table's `p` columns with `q`
+    coefficients, the intercept included. `n` counts the rows by what they tell: copies once, and
+    the rows of groups or of a series as fewer independent ones. For two classes, and more columns
+    than rows and than 100, a logistic regression's deviance stands for the first term.
+
+    Parameters
+    ----------
+    gamma : float from 0 to 1, optional
+        The weight of the extended BIC's charge for the choice among the columns. 0 is plain BIC, by
+        least squares. By default it is 0 while plain BIC would keep at most one column of pure
+        noise (up to about ``3 sqrt(n)`` columns), and rises to 1 where it would keep two.
+
+    See Also
+    --------
+    R2 : The fit alone, for a given size.
+
+    References
+    ----------
+    Schwarz (1978). Estimating the dimension of a model.
+
+    Chen and Chen (2008). Extended Bayesian information criteria for model selection with large
+    model spaces.
 
     Examples
     --------
@@ -159,15 +216,44 @@ class BIC(CovarianceCriterion):
     name = "bic"
     tags = replace(_MONOTONE, monotone=False, sizing="free")
 
+    def __init__(self, *, gamma: float | None = None) -> None:
+        self.gamma = gamma
+
+    def search_for(self, table: Table, space: SearchSpace) -> tuple[str, float]:
+        """As for R2, unless the optimum could be an exact fit: a forward search stops before it."""
+        widest = np.sort((table.n_levels - 1).clip(1))[::-1][: space.max_size].sum()
+        saturates = space.min_size < space.max_size and widest > _SATURATED * table.n_rows
+        if self._is_logistic(table) or (saturates and self.gamma != 0):
+            return "sffs", math.inf
+        return super().search_for(table, space)
+
+    def _is_logistic(self, table: Table) -> bool:
+        is_wide = table.n_columns > max(table.rows.effective_size, _MOST_FOR_LEAST_SQUARES)
+        return is_wide and table.target.n_classes == 2 and self.gamma != 0
+
     def _bind(self, table: Table, context: Context) -> Objective:
-        weights, y = table.row_weights, table.target.values
-        if weights.sum() <= 2:
+        if self.gamma is not None:
+            check_number("gamma", self.gamma, 0, 1)
+        is_logistic, table = self._is_logistic(table), table.for_tests()
+        rows = table.rows
+        if rows.effective_size <= 2:
             raise InputError(f"BIC needs more than two rows. {_FREQUENCIES}")
-        span = float(np.ptp(y))  # taken out first, so that no square overflows or vanishes
-        scaled_variance = np.cov((y - y[0]) / span, aweights=weights, ddof=0)
-        log_variance = np.log(scaled_variance) + 2 * np.log(span)
-        design, terms = _least_squares(self.name, table, context)
-        return Penalised(design, terms, float(weights.sum()), float(log_variance), context)
+        design, y, scale = _regression(self.name, table, context)
+        notes = list(design.notes)
+        if rows.time is not None and not table.target.is_classification:
+            design, y, rows, left = prewhitened(design, y, rows)
+            scale *= left
+            notes.append("BIC fits what each row of the series adds to those before it.")
+        n = rows.effective_size
+        if not rows.are_independent:
+            n /= design_effect(design.values, _adjusted(y, design, table), rows)
+            notes.append(f"The rows are related, so BIC counts them as {n:,.0f} independent ones.")
+        design, penalty = replace(design, notes=notes), Penalty.of(table, n, self.gamma)
+        if is_logistic:
+            weights = table.row_weights * (penalty.n / table.row_weights.sum())
+            return LogisticBIC(design, table.target.values * 1.0, weights, penalty, context)
+        terms = _least_squares(design, y, rows.weights, context)
+        return Penalised(design, terms, penalty, 2 * math.log(scale), context)
 
 
 _FREQUENCIES = "The weights in `sample_weight` count as rows, so they must not be scaled down."
@@ -201,16 +287,30 @@ def _class_pairs(table: Table, design: Design) -> tuple[list[Floats], Floats, Fl
     return parts, (one_hot[first] + one_hot[second]) / 2, centres[first] - centres[second]
 
 
-def _least_squares(name: str, table: Table, context: Context) -> tuple[Design, Terms]:
+def _regression(name: str, table: Table, context: Context) -> tuple[Design, Floats, float]:
+    """The standardised columns and target, and the target's standard deviation."""
     if table.target.n_classes > 2:
         raise InputError(
             f"The criterion {name!r} needs a numeric target or two classes, and the target is read "
             f"as {table.target.n_classes} classes. Use 'mahalanobis'; or, if it is a quantity, "
             "`task='regression'`."
         )
-    design, y = make_design(table, context), table.target.values.astype(np.float64)[None]
-    standardise(y, table.row_weights)
-    roots = np.sqrt(table.row_weights / table.row_weights.sum())
+    y = table.target.values.astype(np.float64)
+    scale = float(standardise(y[None], table.row_weights).scales[0])
+    return make_design(table, context), y, scale or 1.0
+
+
+def _least_squares(design: Design, y: Floats, weights: Floats | None, context: Context) -> Terms:
+    """The correlations among the columns, and with the target. Overwrites the design's values."""
+    roots = math.sqrt(1 / len(y)) if weights is None else np.sqrt(weights / weights.sum())
     part = design.values
     part *= roots
-    return design, Terms([part], np.ones((1, 1)), (y * roots) @ part.T, design.blank, context)
+    return Terms([part], np.ones((1, 1)), (y * roots)[None] @ part.T, design.blank, context)
+
+
+def _adjusted(y: Floats, design: Design, table: Table) -> Floats:
+    """The target less its fit on the covariates, which may be all that makes the rows alike."""
+    covariates = design.values[spans_of(design.starts, np.flatnonzero(table.role == "covariate"))]
+    return (
+        np.asarray(y - np.linalg.lstsq(covariates.T, y)[0] @ covariates) if len(covariates) else y
+    )

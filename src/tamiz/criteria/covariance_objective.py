@@ -1,7 +1,6 @@
 """A sum of quadratic forms and log-determinants, with all of a step's moves scored at once."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from scipy.linalg import lapack
@@ -16,27 +15,24 @@ from tamiz.utils.parallel import Context, slices
 _MOST_WALKED_CELLS = 60_000_000
 _LARGEST_BY_KERNEL = 128
 _CELLS_AT_ONCE = 1 << 22
-# An exact fit leaves only rounding noise, whose logarithm must not choose among subsets.
-_LEAST_UNEXPLAINED = 1e-12
 
 
 @kernel
 def value_of(squares: Floats, vectors: Floats, quadratic: Floats, determinant: Floats) -> float:
     """``sum_m w_m b' A^-1 b + v_m ln det A``. Overwrites the matrices and the vectors."""
-    total = 0.0
+    total, width = 0.0, vectors.shape[1]
     for term in range(len(squares)):
-        matrix, vector = squares[term], vectors[term]
-        for pivot in range(len(vector)):
-            variance = matrix[pivot, pivot]
-            total += quadratic[term] * vector[pivot] ** 2 / variance
+        for pivot in range(width):
+            variance, known = squares[term, pivot, pivot], vectors[term, pivot]
+            total += quadratic[term] * (known * known) / variance
             if determinant[term]:
                 total += determinant[term] * math.log(variance)
-            for row in range(pivot + 1, len(vector)):
-                slope = matrix[pivot, row] / variance
-                vector[row] -= slope * vector[pivot]
-                source, target = matrix[pivot, row:], matrix[row, row:]
-                for column in range(len(target)):
-                    target[column] -= slope * source[column]
+            for row in range(pivot + 1, width):
+                slope = squares[term, pivot, row] / variance
+                vectors[term, row] -= slope * known
+                # Unsigned positions need no test for a negative one, so the loop is vectorised.
+                for column in range(np.uint64(row), np.uint64(width)):
+                    squares[term, row, column] -= slope * squares[term, pivot, column]
     return total
 
 
@@ -83,7 +79,7 @@ class Quadratic(Objective):
 
     def score(self, subset: Subset) -> float:
         chosen = self._coefficients(subset)
-        return float(self._scores(self._value(chosen), len(chosen)))
+        return float(self._scores(self._value(chosen), len(subset), len(chosen)))
 
     def _value(self, chosen: Ints) -> float:
         squares, vectors = self.terms.square(chosen), self.terms.vectors.take(chosen, axis=1)
@@ -104,7 +100,8 @@ class Quadratic(Objective):
             own = self._coefficients((candidates[at],))
             block = self.terms.square(own) - rows[:, :, own].transpose(0, 2, 1) @ rows[:, :, own]
             change[at] = value_of(block, residuals.take(own, 1), self.quadratic, self.determinant)
-        return self._scores(value + change, len(self._pivots) + self.widths[candidates])
+        widths = len(self._pivots) + self.widths[candidates]
+        return self._scores(value + change, len(subset) + 1, widths)
 
     def removals(self, subset: Subset, candidates: Ints) -> Floats:
         chosen = self._coefficients(subset)
@@ -120,7 +117,7 @@ class Quadratic(Objective):
         for at in np.flatnonzero(self.widths[candidates] > 1):
             own = slice(first[at], first[at] + self.widths[candidates[at]])
             change[at] = value_of(inverses[:, own, own].copy(), slopes[:, own].copy(), *weights)
-        return self._scores(value - change, len(chosen) - self.widths[candidates])
+        return self._scores(value - change, len(subset) - 1, len(chosen) - self.widths[candidates])
 
     def quadratic_form(self) -> QuadraticForm | None:
         terms = self.terms
@@ -133,11 +130,12 @@ class Quadratic(Objective):
             self.quadratic,
             self.determinant,
             terms.least_eigenvalue(self.context),
-            to_score=lambda value, width: float(self._scores(value, width)),
+            to_score=lambda value, size, width: float(self._scores(value, size, width)),
             value_of_all=lambda: self._value(np.arange(terms.width)),
         )
 
-    def _scores(self, values: Array | float, n_coefficients: Ints | int) -> Floats:
+    def _scores(self, values: Array | float, n_columns: int, n_coefficients: Ints | int) -> Floats:
+        """The scores of subsets with these values."""
         return np.asarray(values)
 
     def _coefficients(self, subset: Subset) -> Ints:
@@ -177,27 +175,3 @@ class Quadratic(Objective):
             value += self.determinant[term] * 2 * np.log(factor.diagonal()).sum()
             square[:] = factor
         return value, slopes
-
-
-class Penalised(Quadratic):
-    """BIC, from R2 as the value. `n` is the number of rows, `log_variance` the target's."""
-
-    def __init__(
-        self, design: Design, terms: Terms, n: float, log_variance: float, context: Context
-    ) -> None:
-        super().__init__(design, terms, np.ones(1), np.zeros(1), context)
-        self.n = n
-        self.empty_score = -n * log_variance - math.log(n)
-
-    def _scores(self, values: Array | float, n_coefficients: Ints | int) -> Floats:
-        unexplained = np.maximum(1 - values, _LEAST_UNEXPLAINED)
-        penalty = n_coefficients * math.log(self.n)
-        return np.asarray(self.empty_score - self.n * np.log(unexplained) - penalty)
-
-    def quadratic_form(self) -> QuadraticForm | None:
-        form = super().quadratic_form()
-        return form and replace(
-            form,
-            inflation=self.n ** (1 / self.n),
-            to_merit=lambda score: -math.exp((self.empty_score - score) / self.n),
-        )

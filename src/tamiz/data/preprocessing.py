@@ -50,11 +50,12 @@ class Encoding:
         weights: Floats | None = None,
         *,
         keep_gaps: bool = False,
+        most_levels: int = MOST_LEVELS,
     ) -> Self:
         """From a block of training rows. `n_levels` is `Table.n_levels` of its columns."""
         weights = np.ones(block.shape[1]) if weights is None else weights
         categories = np.flatnonzero(n_levels > 2)
-        levels = [_indicated(block[column], weights) for column in categories]
+        levels = [_indicated(block[column], weights, most_levels) for column in categories]
         widths = np.ones(len(block), np.int64)
         widths[categories] = [len(indicated) for indicated in levels]
         owners = np.repeat(np.arange(len(block)), widths)
@@ -90,8 +91,8 @@ def commonest_levels(column: Floats, weights: Floats, most: int) -> Ints:
     return np.sort(commonest[totals[commonest] > 0])
 
 
-def _indicated(column: Floats, weights: Floats) -> Ints:
-    levels = commonest_levels(column, weights, MOST_LEVELS)
+def _indicated(column: Floats, weights: Floats, most_levels: int) -> Ints:
+    levels = commonest_levels(column, weights, most_levels)
     return levels[1:] if len(levels) > 1 else np.array([NO_LEVEL])
 
 

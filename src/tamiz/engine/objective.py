@@ -35,10 +35,13 @@ class QuadraticForm:
     inflation : float
         The score rises with the *merit*. That is the value, if this is 1; else, for a subset of
         ``q`` coefficients, ``(value - 1) * inflation ** q``, which is how BIC penalises R2.
+    size_penalties : ndarray or None
+        By the number of columns, and never falling. Merits of different sizes compare once each
+        is multiplied by the exponential of its own, which is how the extended BIC penalises R2.
     to_merit : callable
-        The merit of a score.
+        The merit of a score, for a number of columns.
     to_score : callable
-        The score of a value with a number of coefficients.
+        The score of a value, for a number of columns and of their coefficients.
     value_of_all : callable
         The value of all columns.
     """
@@ -48,10 +51,11 @@ class QuadraticForm:
     quadratic_weights: Floats
     determinant_weights: Floats
     least_eigenvalue: float
-    to_score: Callable[[float, int], float]
+    to_score: Callable[[float, int, int], float]
     value_of_all: Callable[[], float]
     inflation: float = 1.0
-    to_merit: Callable[[float], float] = float
+    size_penalties: Floats | None = None
+    to_merit: Callable[[float, int], float] = lambda score, size: score
 
 
 def plus(subset: Subset, columns: Iterable[int]) -> Subset:

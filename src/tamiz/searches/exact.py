@@ -138,6 +138,12 @@ def _as_bound(score: float) -> float:
 class Exhaustive(Search):
     """Score every subset within the limits.
 
+    It takes constant memory, and refuses more subsets than it could finish unless it has a budget.
+
+    See Also
+    --------
+    BranchAndBound : The same proof from far fewer subsets, for a monotone criterion.
+
     Examples
     --------
     >>> from sklearn.datasets import load_wine
@@ -170,7 +176,20 @@ class Exhaustive(Search):
 class BranchAndBound(Search):
     """Find the optimum without visiting most subsets. The criterion must be monotone, or BIC.
 
-    Stopped early, it gives its best subset and an upper bound on the optimum.
+    Stopped early, it gives its best subset and an upper bound on the optimum. For few columns of
+    hundreds, R2 and the Mahalanobis distance of two classes are also bounded by a perspective
+    relaxation, which is far tighter there than a superset's score.
+
+    See Also
+    --------
+    Exhaustive : The same proof for any criterion.
+    Sequential : With ``floating=True``, usually as good a subset, and no proof.
+
+    References
+    ----------
+    Narendra and Fukunaga (1977). A branch and bound algorithm for feature subset selection.
+
+    Liu, Rosen, Zhong and Rudin (2023). OKRidge: scalable optimal k-sparse ridge regression.
 
     Examples
     --------

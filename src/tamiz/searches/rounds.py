@@ -3,12 +3,15 @@
 The work goes in rounds. Each deals the open tasks into a fixed number of hands, which start from
 the same thresholds and do a fixed amount of work, and then pools what they learnt. So the number of
 threads changes nothing but the time, and the open tasks are all there is to save.
+
+Where few columns are chosen of many and the walker does not end soon, a `Relaxation` takes turns
+with it, again by work and not by the clock. Either can end the search, and the lower bound counts.
 """
 
 import math
 import threading
 import time
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -17,24 +20,23 @@ from tamiz.engine.budget import Stop
 from tamiz.engine.checkpoint import pack, unpack
 from tamiz.engine.evaluator import Evaluator
 from tamiz.engine.objective import QuadraticForm, Subset, minus
+from tamiz.engine.space import largest_affordable, log10_subsets
 from tamiz.engine.ties import beats, slack
-from tamiz.searches import walker
+from tamiz.searches import relaxation, walker
 from tamiz.searches.tree import (
     BOUND,
     FREE,
     IN,
     LOW,
     NO_BOUND,
-    SPARE_ROWS,
-    Path,
+    Memory,
     Tasks,
-    empty_tasks,
+    Walked,
     joined,
-    make_path,
     make_tree,
     take,
 )
-from tamiz.utils.arrays import Floats
+from tamiz.utils.arrays import Array, Floats
 
 _HANDS, _TASKS_PER_HAND = 16, 64
 _FIRST_WORK, _MOST_WORK = 100_000, 10_000_000  # about 0.1 and 10 ms
@@ -42,6 +44,10 @@ _FIRST_WORK, _MOST_WORK = 100_000, 10_000_000  # about 0.1 and 10 ms
 _MOST_TASKS = 20_000
 _SECONDS_BETWEEN_SAVES = 0.5
 _LARGEST_SCORED_WHOLE = 1500
+# With no more units or subsets than these, the walker is likely to end by itself.
+_MOST_UNITS_WITHOUT_RELAXATION, _MOST_LOG10_SUBSETS_WITHOUT = 64, 10
+# The relaxation's work for each unit of the walker's: if its bound is the lower one, and if not.
+_SHARE_IF_TIGHTER, _SHARE_IF_LOOSER = 1.0, 1 / 16
 
 
 def first_that_ties(evaluator: Evaluator, best: Scored) -> None:
@@ -61,13 +67,6 @@ def first_that_ties(evaluator: Evaluator, best: Scored) -> None:
     evaluator.rescore(padded)
 
 
-class _Hand(NamedTuple):
-    left: Tasks
-    found: Tasks
-    n_evaluated: int
-    is_short: bool
-
-
 class Rounds:
     """One exact search. The evaluator's archive holds the best subsets, each scored afresh."""
 
@@ -83,9 +82,12 @@ class Rounds:
         bound = self.ceiling if prunes else self.tree.shift or NO_BOUND
         bound += self.tree.error * (abs(bound) + np.abs(self.tree.determinant).sum())
         self.tasks = Tasks(status, np.array([[max(space.min_size, 1), space.max_size, bound]]))
-        self.work = _FIRST_WORK
+        self.work, self._last_work = _FIRST_WORK, 0  # for each hand, and of the last round
         self.closed: set[int] = set()
         self._own = threading.local()
+        self.relaxation = self._make_relaxation(status[0])
+        self.relaxed_bound = NO_BOUND  # on the value of any subset that beats the best one
+        self._credit = 0.0  # the work that the relaxation may do
 
     def run(self, patience: float = math.inf) -> bool:
         """Whether the search ended, within about so many evaluations."""
@@ -98,6 +100,7 @@ class Rounds:
                 if evaluator.evaluations.n_evaluations > patience:
                     return False
                 self._round()
+                self._relax()
                 state = self._state()  # Ctrl-C in mid-round must not save half of one
                 if time.monotonic() > saved + _SECONDS_BETWEEN_SAVES:
                     self._save(*state)
@@ -116,41 +119,88 @@ class Rounds:
             order = np.argsort((self.tasks.status == FREE).sum(axis=1), kind="stable")
         dealt, rest = np.split(order, [n_hands * _TASKS_PER_HAND])
         hands = self.evaluator.context.map(
-            lambda rows: self._walk(take(self.tasks, rows), needed.copy(), min(allowance, 2**62)),
+            lambda rows: self._walk(take(self.tasks, rows), needed, min(allowance, 2**62)),
             [dealt[first::n_hands][::-1] for first in range(min(n_hands, len(dealt)))],
         )
         evaluations.spend(sum(hand.n_evaluated for hand in hands))
         self._judge(joined([hand.found for hand in hands]), needed)
         self.tasks = joined([take(self.tasks, rest), *(hand.left for hand in hands)])
+        self._last_work = len(hands) * self.work
         self.work = min(2 * self.work, max(_MOST_WORK, 4 * self.tree.matrices.size))
         if hands[0].is_short and not hands[0].n_evaluated:
             raise Stop("max_evaluations")
 
-    def _walk(self, tasks: Tasks, needed: Floats, allowance: float) -> _Hand:
-        n_units, count = len(self.tree.sizes), len(tasks.limits)
-        if not hasattr(self._own, "path"):
-            self._own.path = make_path(self.tree, self.space.max_size)
-        path: Path = self._own.path
-        stack = empty_tasks(count + len(path.frames) + SPARE_ROWS, n_units)
-        stack.status[:count], stack.limits[:count] = tasks
-        found = empty_tasks(n_units + SPARE_ROWS, n_units)
-        counts = np.zeros(4, np.int64)
-        counts[walker.N_TASKS] = count
-        walker.walk(self.tree, path, stack, found, needed, counts, self.work, int(allowance))
-        return _Hand(
-            take(stack, slice(counts[walker.N_TASKS])),
-            take(found, slice(counts[walker.N_FOUND])),
-            int(counts[walker.N_EVALUATED]),
-            bool(counts[walker.IS_SHORT]),
+    def _make_relaxation(self, root: Array) -> relaxation.Relaxation | None:
+        form, space = self.form, self.space
+        (n_terms, width, _), most = form.matrices.shape, largest_affordable(space)
+        is_needed = (
+            self.prunes
+            and len(space.units) > max(_MOST_UNITS_WITHOUT_RELAXATION, 2 * most)
+            and log10_subsets(space) > _MOST_LOG10_SUBSETS_WITHOUT
         )
+        applies = (
+            n_terms == 1
+            and not form.determinant_weights.any()
+            and form.least_eigenvalue >= relaxation.LEAST_EIGENVALUE
+            and width <= _LARGEST_SCORED_WHOLE
+        )
+        if is_needed and applies:
+            return relaxation.Relaxation(self.tree, root, most, form.least_eigenvalue)
+        return None
+
+    def _relax(self) -> None:
+        """Give the relaxation its turn, once the walker's rounds have their full length."""
+        relaxed, evaluator, space = self.relaxation, self.evaluator, self.space
+        if relaxed is None or self.work < _MOST_WORK or not len(self.tasks.limits):
+            return
+        is_tighter = self.relaxed_bound < min(self.tasks.limits[:, BOUND].max(), self.ceiling)
+        share = _SHARE_IF_TIGHTER if is_tighter else _SHARE_IF_LOOSER
+        self._credit += share * self._last_work
+        while self._credit > 0 and relaxed.can_go_on:
+            if evaluator.evaluations.allowance() < relaxation.MOST_EVALUATED:
+                return
+            needed = self._value_needed()
+            step = relaxed.step(needed, evaluator.context)
+            self._credit -= step.work
+            evaluator.evaluations.spend(step.n_evaluated)
+            for status in step.candidates:
+                if space.allows(subset := self._subset(status)):
+                    evaluator.rescore(subset)
+            self.relaxed_bound = min(self.relaxed_bound, max(relaxed.bound, needed))
+            evaluator.bound(self.upper_bound())
+        # It rules out what cannot beat the best of all sizes, which proves nothing of the others.
+        if relaxed.bound == -math.inf and (
+            self.tree.one_winner or space.min_size == space.max_size
+        ):
+            self.tasks = take(self.tasks, slice(0))
+
+    def _value_needed(self) -> float:
+        """The value below which no subset of any size ties with the best one."""
+        if (best := self.evaluator.archive.best) is None:
+            return -math.inf
+        least = max(self.space.min_size, 1)
+        merit = self.form.to_merit(best.score - slack(best.score), least)
+        return float(self.tree.shift + merit / self.tree.factors[least])
+
+    def _subset(self, status: Array) -> Subset:
+        units = self.space.units
+        return self.space.subset(units[status[: len(units)] == IN])
+
+    def _walk(self, tasks: Tasks, needed: Floats, allowance: float) -> Walked:
+        if not hasattr(self._own, "memory"):
+            self._own.memory = Memory(self.tree, self.space.max_size)
+        memory: Memory = self._own.memory
+        memory.load(tasks, needed, self.work, int(allowance))
+        walker.walk(memory.state, memory.frames, memory.sweeps or None)
+        return memory.unload()
 
     def _judge(self, found: Tasks, needed: Floats) -> None:
         """Score afresh each candidate that can still win, the most promising first."""
-        evaluator, units = self.evaluator, self.space.units
+        evaluator = self.evaluator
         for row in np.argsort(-found.limits[:, BOUND], kind="stable"):
             size = int(found.limits[row, LOW])
             if found.limits[row, BOUND] >= needed[size]:
-                subset = self.space.subset(units[found.status[row, : len(units)] == IN])
+                subset = self._subset(found.status[row])
                 before = evaluator.archive.scores.get(size)
                 evaluator.rescore(subset)
                 if evaluator.archive.scores.get(size) != before:
@@ -165,7 +215,7 @@ class Rounds:
             if rival is None or rival not in archive.scores:
                 continue
             score = archive.scores[rival]
-            needed[size] = self.form.to_merit(score - slack(score))
+            needed[size] = self.form.to_merit(score - slack(score), size)
             if size >= rival and self.ceiling < NO_BOUND and self._is_unbeatable(score, size):
                 needed[size] = np.inf
                 if size == rival and size not in self.closed:
@@ -175,15 +225,16 @@ class Rounds:
 
     def _is_unbeatable(self, score: float, size: int) -> bool:
         """Whether a score ties with all columns together, as after an exact fit."""
-        return self.prunes and not beats(self.form.to_score(self.ceiling, size), score)
+        return self.prunes and not beats(self.form.to_score(self.ceiling, size, size), score)
 
     def upper_bound(self) -> float | None:
         limits = self.tasks.limits
-        values = np.minimum(limits[:, BOUND], self.ceiling)
+        values = np.minimum(limits[:, BOUND], min(self.ceiling, self.relaxed_bound))
         if values.max() >= NO_BOUND:
             return None
-        at = np.argmax((values - self.tree.shift) * self.tree.factors[limits[:, LOW].astype(int)])
-        return self.form.to_score(values[at], int(limits[at, LOW]))
+        tree, sizes = self.tree, limits[:, LOW].astype(int)
+        at = np.argmax((values - tree.shift) * tree.factors[sizes] * tree.size_factors[sizes])
+        return self.form.to_score(values[at], int(sizes[at]), int(sizes[at]))
 
     def _ceiling(self) -> float:
         """The value of all columns together, where that is quick to know."""
@@ -204,6 +255,7 @@ class Rounds:
             "limits": pack(tasks.limits, "<f8"),
             "work": work,
             "n_evaluations": n_evaluations,
+            "relaxed_bound": self.relaxed_bound,
             "best": [archive[size].subset for size in archive.scores if size],
         }
         checkpoint.replace_with({"tree": state})
@@ -212,11 +264,12 @@ class Rounds:
         """Take up the checkpoint's tasks, if it has any."""
         checkpoint = self.evaluator.context.checkpoint
         state: Any = checkpoint and checkpoint.values.get("tree")
-        if not state:
+        # A checkpoint without this key was pruned by plain BIC, whatever the table's shape.
+        if not state or ("relaxed_bound" not in state and self.form.size_penalties is not None):
             return False
         status = unpack(state["status"], "i1").reshape(-1, len(self.tree.sizes))
         self.tasks = Tasks(status, unpack(state["limits"], "<f8").reshape(len(status), 3))
-        self.work = state["work"]
+        self.work, self.relaxed_bound = state["work"], state.get("relaxed_bound", NO_BOUND)
         self.evaluator.evaluations.resume_at(state["n_evaluations"])
         for columns in state["best"]:
             subset: Subset = tuple(columns)

@@ -11,177 +11,176 @@ more units directly, so the thin and costly foot of the tree is never walked. On
 differs from its parent by a few Cholesky pivots. Its matrix is formed only if a child of its own
 needs it.
 
+Every function takes one `STATE` record, and reads the arrays that it names through pointers. Numba
+takes several times as long to compile the same code on arrays, slices and tuples of them. It also
+compiles a function again for each literal argument, so those are written as ``int64(...)``.
+
 Everything is in one file because a cached kernel may only call kernels beside it.
 """
 
 import math
 from typing import Any
 
-from numpy import uint64
+import numpy as np
+from numba import from_dtype, types
+from numba.extending import intrinsic
 
-from tamiz.searches.tree import (
-    BACKWARD,
-    BOUND,
-    FORWARD,
-    FREE,
-    HIGH,
-    IN,
-    LOW,
-    OUT,
-    ROUNDING,
-    Path,
-    Tasks,
-    Tree,
-)
-from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.searches.tree import BOUND, FRAME, FREE, HIGH, IN, LOW, N_LIMITS, OUT, ROUNDING
+from tamiz.utils.arrays import Array
 from tamiz.utils.jit import kernel
 
-# Nothing here allocates, and counting references to array views would cost more than the sums.
+# Nothing here allocates, so nothing needs its references counted.
 _lean = kernel(_nrt=False, fastmath={"contract"})
 _inner = kernel(_nrt=False, fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
-N_TASKS, N_FOUND, N_EVALUATED, IS_SHORT = 0, 1, 2, 3
+int64: Any = np.int64
+
 _ENOUGH_FOUND = 256
 _MOST_SWEPT = 20_000
+_NO_UNIT, _ALL_UNITS = -1, -2
+
+
+def _reader(kind: Any, item_size: int) -> Any:
+    """A compiled function from an array's address, and a position in it, to a pointer."""
+
+    def lower(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        address, position = arguments
+        start = builder.inttoptr(address, context.get_value_type(types.CPointer(types.int8)))
+        moved = builder.gep(start, [builder.mul(position, position.type(item_size))])
+        return builder.bitcast(moved, context.get_value_type(kind))
+
+    def pointer(context: Any, address: Any, position: Any) -> Any:
+        return kind(types.int64, types.int64), lower
+
+    return intrinsic(pointer)
+
+
+_floats = _reader(types.CPointer(types.float64), 8)
+_ints = _reader(types.CPointer(types.int64), 8)
+_bytes = _reader(types.CPointer(types.int8), 1)
+_frame = _reader(from_dtype(FRAME), FRAME.itemsize)
 
 
 @_lean
-def walk(
-    tree: Tree, path: Path, tasks: Tasks, found: Tasks, needed: Floats, counts: Ints,
-    most_work: int, most_evaluations: int,
-) -> None:  # fmt: skip
+def walk(states: Array, frames: Array, sweeps: bool | None) -> None:
     """Work on the last tasks of a stack for a while, and leave on it what remains.
 
-    `needed` is the merit that a subset of each size must reach. Those that may do so, given the
-    rounding error, go to `found`, and raise it. `counts` is indexed by the constants above.
+    Subsets that may reach the `needed` merit of their size, given the rounding error, join those
+    found, and raise it. The state names `frames` too; as an argument, their layout becomes part of
+    the key of Numba's cache. Where `sweeps` is None, `_sweep` is not even compiled.
     """
-    frames, bounded = path.frames, tree.bounded
-    depth, work, margin, magnitude = -1, 0, 0.0, 0.0
-    for term in range(len(tree.determinant)):
-        magnitude += abs(tree.determinant[term])
-    is_plain = len(tree.matrices) == 1 and not magnitude and tree.cost_limit == math.inf
-    sweeps = is_plain and tree.all_single and not bounded
+    state = states[0]
+    bounded, n_terms, root = state.bounded, state.n_terms, frames[0]
+    depth, work = int64(-1), 0
     while True:
-        is_full = counts[N_TASKS] + len(frames) + 2 > len(tasks.limits)
-        if depth != 0 and (work > most_work or is_full or counts[N_FOUND] > _ENOUGH_FOUND):
+        is_full = state.n_tasks + state.n_levels + 3 > state.most_tasks
+        if depth != 0 and (work > state.most_work or is_full or state.n_found > _ENOUGH_FOUND):
             break
         if depth < 0:
-            if counts[N_TASKS] == 0:
+            if state.n_tasks == 0:
                 break
-            counts[N_TASKS] -= 1
-            margin = _open_task(tree, path, tasks, counts[N_TASKS], magnitude)
-            depth, work = 0, work + len(tree.factors) ** 2 * len(tree.matrices) // 4
-        node, child = frames[depth], frames[depth + 1]
-        units, offsets = path.units[depth], path.offsets[depth]
-        if not _next_child(
-            node, child, depth == 0, bounded, units, offsets, path.losses[depth], tree.sizes,
-            tree.costs, tree.cost_limit, margin,
-        ):  # fmt: skip
+            state.n_tasks -= 1
+            _open_task(state)
+            depth, work = 0, work + state.stride * state.stride * n_terms // 4
+        node, child = _frame(state.frames, depth), _frame(state.frames, depth + 1)
+        if not _next_child(state, depth):
             depth = depth - 1 if depth > 1 else -1
             continue
         work += 8
-        _trim(child, needed, tree.shift, tree.factors)
-        if child.low > child.high or child.cost > tree.cost_limit:
+        _trim(state, child)
+        if child.low > child.high or child.cost > state.cost_limit:
             continue
         if bounded and child.low == child.top_size:
-            if child.top_cost <= tree.cost_limit:
+            if child.top_cost <= state.cost_limit:
+                every = int64(_ALL_UNITS)
                 _report(
-                    tree, path, found, needed, counts, depth, -2, -1, child.top_value, margin,
-                    child.top_size, child.top_width,
+                    state, depth, every, every, child.top_value, state.margin, child.top_size,
+                    child.top_width,
                 )  # fmt: skip
             continue
+        offsets = _ints(node.offsets, 0)
         n_free = offsets[node.count] - offsets[node.start]
-        if child.low < child.size + 2 * tree.least_size + tree.all_single:
-            work += n_free * len(tree.matrices) * (n_free if child.high > child.size + 1 else 4)
-            _scan(tree, path, found, needed, counts, depth, most_evaluations, magnitude)
-            _trim(child, needed, tree.shift, tree.factors)
+        if child.low < child.size + 2 * state.least_size + state.all_single:
+            work += n_free * n_terms * (n_free if child.high > child.size + 1 else 4)
+            _scan(state, depth, _reach_forward(state, depth))
+            _trim(state, child)
             if child.low > child.high:
                 continue
-        if sweeps and child.low == child.high:
-            most = min(_MOST_SWEPT, most_evaluations - counts[N_EVALUATED])
-            n_swept = _sweep(tree, path, depth, needed, most)
-            if n_swept:
-                counts[N_EVALUATED] += n_swept
+        if sweeps is not None and child.low == child.high:
+            n_swept = _count_to_sweep(state, child, depth)
+            if n_swept and _sweep(state, depth, _reach_forward(state, depth)):
+                state.n_evaluated += n_swept
                 work += 10 * n_swept
                 continue
-        if bounded and counts[N_EVALUATED] + child.count > most_evaluations:
-            counts[IS_SHORT] = 1
+        if bounded and state.n_evaluated + child.count > state.most_evaluations:
+            state.is_short = 1
         # Far below its task's value, a node would be judged within that larger value's error.
-        scale = abs(child.top_value) + magnitude
-        is_blurred = bounded and margin > 1e-5 * scale and frames[0].top_value > 1e3 * scale
-        if counts[IS_SHORT] or is_blurred or depth + 2 == len(frames):
-            _push(path, tasks, counts, depth, node.first, node.last, node.start, child)
-            if counts[IS_SHORT]:
+        scale = abs(child.top_value) + state.magnitude
+        is_blurred = state.margin > 1e-5 * scale and root.top_value > 1e3 * scale
+        if state.is_short or is_blurred or depth + 1 == state.n_levels:
+            _push(state, depth, node.first, node.last, node.start, child)
+            if state.is_short:
                 break
             continue
-        work += n_free * len(tree.matrices) * (n_free // 2 + 8)
-        counts[N_EVALUATED] += child.count if bounded else 0
-        _open_child(tree, path, depth)
+        work += n_free * n_terms * (n_free // 2 + 8)
+        state.n_evaluated += child.count * bounded
+        _open_child(state, depth)
         depth += 1
     for level in range(1, depth + 1):
-        node = frames[level]
+        node = _frame(state.frames, level)
         if node.child < node.count + bounded:
-            _push(path, tasks, counts, level, 0, node.child if bounded else 0, node.child, node)
+            _push(state, level, int64(0), node.child * bounded, node.child, node)
 
 
 # The tree
 
 
 @_inner
-def _open_task(tree: Tree, path: Path, tasks: Tasks, task: int, magnitude: float) -> float:
-    """Make the frame whose only child is the task, afresh. Returns the error of its bounds."""
-    root, units, offsets, sources = path.frames[0], path.units[0], path.offsets[0], path.sources[0]
-    count = width = size = 0
+def _open_task(state: Any) -> None:
+    """Make the frame whose only child is the task off the stack, and the margin of its bounds."""
+    root, starts = _frame(state.frames, 0), _ints(state.starts, 0)
+    units, offsets, sources = _ints(root.units, 0), _ints(root.offsets, 0), _ints(root.sources, 0)
+    status = _bytes(state.task_status, state.n_tasks * state.n_units)
+    limits = _floats(state.task_limits, state.n_tasks * N_LIMITS)
+    zero = count = width = size = int64(0)
     cost = 0.0
-    for status in range(IN, OUT, -1):
+    for wanted in range(IN, OUT, -1):
         root.child, root.passed_size, root.passed_cost = count, size, cost
-        for unit in range(len(tree.sizes)):
-            if tasks.status[task, unit] == status:
+        for unit in range(state.n_units):
+            if status[unit] == wanted:
                 units[count], offsets[count] = unit, width
-                count, size, cost = count + 1, size + tree.sizes[unit], cost + tree.costs[unit]
-                for coefficient in range(tree.starts[unit], tree.starts[unit + 1]):
+                count += 1
+                size += _ints(state.sizes, 0)[unit]
+                cost += _floats(state.costs, 0)[unit]
+                for coefficient in range(starts[unit], starts[unit + 1]):
                     sources[width] = coefficient
                     width += 1
-    offsets[count], sources[width] = width, tree.starts[-1]
+    offsets[count], sources[width] = width, starts[state.n_units]
     root.count, root.top_size, root.top_cost, root.top_width = count, size, cost, width
-    root.low, root.high = int(tasks.limits[task, LOW]), int(tasks.limits[task, HIGH])
-    root.bound, root.has_forward, root.has_backward = tasks.limits[task, BOUND], 1, 1
-    square, rows, totals = path.squares[FORWARD, 0], path.rows[FORWARD, 0], path.totals[FORWARD, 0]
-    root.n_forward_rows = root.n_backward_rows = 0
-    _form(tree.matrices, rows, root.n_forward_rows, sources, width, square, path.scratch[0])
-    if not tree.bounded:
-        return 0.0
-    _pivot(
-        square,
-        rows,
-        totals,
-        offsets[0],
-        offsets[0],
-        width,
-        width,
-        tree.quadratic,
-        tree.determinant,
-        1.0,
-    )
-    root.n_forward_rows, root.top_value = width, totals[width]
+    root.low, root.high, root.bound = int64(limits[LOW]), int64(limits[HIGH]), limits[BOUND]
+    root.has_square = root.has_inverse = 1
+    root.n_rows = root.n_inverse_rows = 0
+    _form(state, state.matrices, root.rows, zero, root.sources, width, root.square)
+    if not state.bounded:
+        return
+    _pivot(state, root.square, root.rows, root.totals, zero, zero, width, width)
+    root.n_rows, root.top_value = width, _floats(root.totals, 0)[width]
     error = 0.0
-    for term in range(len(square)):
-        inverse = path.squares[BACKWARD, 0, term]
-        _invert(rows[term], width, inverse)
+    for term in range(state.n_terms):
+        _invert(state, root.rows, term, width, root.inverse)
         spread = 0.0
         for at in range(width):
-            spread += math.sqrt(inverse[at, at] * square[term, at, at])
-        error = max(error, ROUNDING * spread**2)
-    return float(error * (abs(root.top_value) + magnitude))
+            precision = _row(state, root.inverse, term, at)[at]
+            spread += math.sqrt(precision * _row(state, root.square, term, at)[at])
+        error = max(error, ROUNDING * spread * spread)
+    state.margin = error * (abs(root.top_value) + state.magnitude)
 
 
 @_inner
-def _next_child(
-    node: Any, child: Any, is_root: bool, bounded: bool, units: Ints, offsets: Ints,
-    losses: Floats, sizes: Ints, costs: Floats, cost_limit: float, margin: float,
-) -> bool:  # fmt: skip
+def _next_child(state: Any, depth: int) -> bool:
     """Describe the node's next child, or tell that no later one can keep the limits."""
-    at = node.child
+    node, child = _frame(state.frames, depth), _frame(state.frames, depth + 1)
+    at, offsets, bounded, is_root = node.child, _ints(node.offsets, 0), state.bounded, depth == 0
     if at > node.count or (at == node.count and not (bounded or is_root)):
         return False
     child.top_size, child.top_cost = node.top_size, node.top_cost
@@ -189,16 +188,17 @@ def _next_child(
     if bounded or is_root:
         node.first, node.last, node.start = 0, at, at
         child.size, child.cost = node.size + node.passed_size, node.cost + node.passed_cost
-        if child.size > node.high or child.cost > cost_limit:
+        if child.size > node.high or child.cost > state.cost_limit:
             return False
     if at < node.count and not is_root:
-        size, cost = sizes[units[at]], costs[units[at]]
+        unit = _ints(node.units, 0)[at]
+        size, cost = _ints(state.sizes, 0)[unit], _floats(state.costs, 0)[unit]
         if bounded:
             child.top_size, child.top_cost = node.top_size - size, node.top_cost - cost
             child.top_width -= offsets[at + 1] - offsets[at]
-            child.top_value -= losses[at]
+            child.top_value -= _floats(node.losses, 0)[at]
         else:
-            node.first, node.last, node.n_forward_rows = at, at + 1, 0
+            node.first, node.last, node.n_rows = at, at + 1, 0
             child.size, child.cost = node.size + size, node.cost + cost
             child.top_size -= node.passed_size
             if child.top_size < node.low:
@@ -210,458 +210,446 @@ def _next_child(
     child.count = node.count - node.start
     child.width = node.width + offsets[node.last] - offsets[node.first]
     child.low, child.high = max(node.low, child.size), min(node.high, child.top_size)
-    child.bound = min(node.bound, child.top_value + margin) if bounded else node.bound
+    child.bound = min(node.bound, child.top_value + state.margin) if bounded else node.bound
     return True
 
 
 @_inner
-def _trim(node: Any, needed: Floats, shift: float, factors: Floats) -> None:
+def _trim(state: Any, node: Any) -> None:
     """Give up the sizes, at both ends, at which the node's bound cannot win."""
-    gain, extra = node.bound - shift, node.width - node.size
-    while node.high >= node.low and gain * factors[node.high + extra] < needed[node.high]:
+    gain, needed = node.bound - state.shift, _floats(state.needed, 0)
+    factors = _floats(state.factors, node.width - node.size)
+    while node.high >= node.low and gain * factors[node.high] < needed[node.high]:
         node.high -= 1
-    while node.low < node.high and gain * factors[node.low + extra] < needed[node.low]:
+    while node.low < node.high and gain * factors[node.low] < needed[node.low]:
         node.low += 1
 
 
 @_inner
-def _open_child(tree: Tree, path: Path, depth: int) -> None:
+def _open_child(state: Any, depth: int) -> None:
     """Put the current child's units in order, as the next frame."""
-    node, child = path.frames[depth], path.frames[depth + 1]
-    units, offsets, order = path.units[depth], path.offsets[depth], path.order
-    losses, keys = path.scratch[0], path.scratch[1]
-    left = tree.cost_limit - child.cost
+    node, child = _frame(state.frames, depth), _frame(state.frames, depth + 1)
+    units, offsets = _ints(node.units, node.start), _ints(node.offsets, node.start)
+    losses, keys, order = _floats(state.effects, 0), _floats(state.later, 0), _ints(state.order, 0)
+    left, width = state.cost_limit - child.cost, offsets[child.count]
     if left < math.inf:
-        child.high = min(
-            child.high,
-            child.size + _most_affordable(tree, order, units[node.start : node.count], left),
-        )
-    if tree.bounded:
-        square, rows = path.squares[BACKWARD, depth], path.rows[BACKWARD, depth]
-        width = offsets[node.count]
-        if not node.has_backward:
+        child.high = min(child.high, child.size + _most_affordable(state, node, left))
+    if state.bounded:
+        if not node.has_inverse:
+            parent = _frame(state.frames, depth - 1)
             _form(
-                path.squares[BACKWARD, depth - 1], path.rows[BACKWARD, depth - 1],
-                path.frames[depth - 1].n_backward_rows, path.sources[depth], width, square, losses,
+                state, parent.inverse, parent.inverse_rows, parent.n_inverse_rows, node.sources,
+                width, node.inverse,
             )  # fmt: skip
-            node.has_backward = 1
-        dropped, kept = offsets[node.last], offsets[node.start]
-        totals = path.totals[BACKWARD, depth]
-        _pivot(
-            square,
-            rows,
-            totals,
-            dropped,
-            dropped,
-            kept,
-            width,
-            tree.quadratic,
-            tree.determinant,
-            -1.0,
-        )
-        node.n_backward_rows = kept - dropped
-        _effects(
-            square, rows, kept - dropped, offsets[node.start : node.count + 1], tree.quadratic,
-            tree.determinant, -1.0, path.diagonals, path.residuals, path.scratch,
-        )  # fmt: skip
+            node.has_inverse = 1
+        # The dropped unit's loss is known already, so the pivots' totals are thrown away.
+        dropped, rows = _ints(node.offsets, 0)[node.last], node.inverse_rows
+        _pivot(state, node.inverse, rows, state.later, dropped, dropped, offsets[0], width)
+        node.n_inverse_rows = offsets[0] - dropped
+        _effects(state, node, node.inverse, rows, node.n_inverse_rows, -1.0)
     for at in range(child.count):
         # A unit that costs too much must go, so it comes first.
-        key = math.inf if tree.costs[units[node.start + at]] > left else losses[at]
+        key = math.inf if _floats(state.costs, 0)[units[at]] > left else losses[at]
         place = at
-        while tree.bounded and place > 0 and keys[place - 1] < key:
+        while state.bounded and place > 0 and keys[place - 1] < key:
             keys[place], order[place] = keys[place - 1], order[place - 1]
             place -= 1
         keys[place], order[place] = key, at
-    own_units, own_offsets = path.units[depth + 1], path.offsets[depth + 1]
-    sources, width = path.sources[depth + 1], 0
+    own_offsets, sources, count = _ints(child.offsets, 0), _ints(child.sources, 0), 0
     for place in range(child.count):
-        at = node.start + order[place]
-        own_units[place], own_offsets[place] = units[at], width
-        path.losses[depth + 1, place] = losses[order[place]]
+        at = order[place]
+        _ints(child.units, 0)[place], own_offsets[place] = units[at], count
+        _floats(child.losses, 0)[place] = losses[at]
         for coefficient in range(offsets[at], offsets[at + 1]):
-            sources[width] = coefficient
-            width += 1
-    own_offsets[child.count], sources[width] = width, offsets[node.count]
-    child.child = child.passed_size = child.n_forward_rows = 0
-    child.has_forward = child.has_backward = 0
+            sources[count] = coefficient
+            count += 1
+    own_offsets[child.count], sources[count] = count, width
+    child.child = child.passed_size = child.n_rows = child.has_square = child.has_inverse = 0
     child.passed_cost = 0.0
 
 
 @_inner
-def _most_affordable(tree: Tree, is_free: Ints, free: Ints, left: float) -> int:
-    """No fewer columns than the free units can add for the money that is left."""
-    for unit in range(len(is_free)):
+def _most_affordable(state: Any, node: Any, left: float) -> Any:
+    """No fewer columns than the child's free units can add for the money that is left."""
+    is_free, count = _ints(state.order, 0), 0
+    for unit in range(state.n_units):
         is_free[unit] = 0
-    for unit in free:
-        is_free[unit] = 1
-    count = 0
-    for unit in tree.by_price:
+    for at in range(node.start, node.count):
+        is_free[_ints(node.units, 0)[at]] = 1
+    for at in range(state.n_units):
+        unit = _ints(state.by_price, 0)[at]
         if is_free[unit]:
-            if tree.costs[unit] > left:
-                return count + int(tree.sizes[unit] * left / tree.costs[unit])
-            count, left = count + tree.sizes[unit], left - tree.costs[unit]
+            size, cost = _ints(state.sizes, 0)[unit], _floats(state.costs, 0)[unit]
+            if cost > left:
+                return count + int64(size * left / cost)
+            count, left = count + size, left - cost
     return count
 
 
 @_inner
-def _scan(
-    tree: Tree, path: Path, found: Tasks, needed: Floats, counts: Ints, depth: int,
-    most_evaluations: int, magnitude: float,
-) -> None:  # fmt: skip
-    """Score the child's subsets with no, one or two more units, and raise its lowest size."""
-    node, child = path.frames[depth], path.frames[depth + 1]
-    value = _reach_forward(tree, path, depth)
-    units, offsets = path.units[depth], path.offsets[depth]
-    square, rows, gains = path.squares[FORWARD, depth], path.rows[FORWARD, depth], path.scratch[0]
-    n_pivots, count, shift = offsets[node.last] - offsets[node.first], child.count, tree.shift
-    last_size = min(child.size + 2 * tree.least_size - 1, child.high)
-    if last_size > child.size:
-        _effects(
-            square, rows, n_pivots, offsets[node.start : node.count + 1], tree.quadratic,
-            tree.determinant, 1.0, path.diagonals, path.residuals, path.scratch,
-        )  # fmt: skip
+def _scan(state: Any, depth: int, value: float) -> None:
+    """Score the child's subsets with no, one or two more units, and raise its lowest size.
+
+    `value` is that of its units in.
+    """
+    node, child = _frame(state.frames, depth), _frame(state.frames, depth + 1)
+    count, none = child.count, int64(_NO_UNIT)
+    units, offsets = _ints(node.units, node.start), _ints(node.offsets, node.start)
+    gains, costs = _floats(state.effects, 0), _floats(state.costs, 0)
+    last_size = min(child.size + 2 * state.least_size - 1, child.high)
+    n_singles = count if last_size > child.size else 0
+    if n_singles:
+        _effects(state, node, node.square, node.rows, child.width - node.width, 1.0)
     if child.low <= last_size:
-        if counts[N_EVALUATED] + 1 + (count if last_size > child.size else 0) > most_evaluations:
-            counts[IS_SHORT] = 1
+        if state.n_evaluated + 1 + n_singles > state.most_evaluations:
+            state.is_short = 1
             return
-        for at in range(-1, count if last_size > child.size else 0):
-            size, width, cost, total, unit = child.size, child.width, child.cost, value, -1
+        for at in range(-1, n_singles):
+            size, width, cost, total, unit = child.size, child.width, child.cost, value, none
             if at >= 0:
-                unit = units[node.start + at]
-                size, cost, total = (
-                    size + tree.sizes[unit],
-                    cost + tree.costs[unit],
-                    value + gains[at],
-                )
-                width += offsets[node.start + at + 1] - offsets[node.start + at]
-            if child.low <= size <= last_size and cost <= tree.cost_limit:
-                counts[N_EVALUATED] += 1
-                error = tree.error * (abs(total) + magnitude)
-                if (total + error - shift) * tree.factors[width] >= needed[size]:
-                    _report(
-                        tree,
-                        path,
-                        found,
-                        needed,
-                        counts,
-                        depth,
-                        unit,
-                        -1,
-                        total,
-                        error,
-                        size,
-                        width,
-                    )
+                unit = units[at]
+                size += _ints(state.sizes, 0)[unit]
+                width += offsets[at + 1] - offsets[at]
+                cost, total = cost + costs[unit], value + gains[at]
+            if child.low <= size <= last_size and cost <= state.cost_limit:
+                state.n_evaluated += 1
+                error = state.error * (abs(total) + state.magnitude)
+                if _may_win(state, total + error, size, width):
+                    _report(state, depth, unit, none, total, error, size, width)
         child.low = last_size + 1
     size, width, n_pairs = child.size + 2, child.width + 2, count * (count - 1) // 2
-    if not tree.all_single or size > child.high or counts[N_EVALUATED] + n_pairs > most_evaluations:
+    is_affordable = state.n_evaluated + n_pairs <= state.most_evaluations
+    if not state.all_single or size > child.high or not is_affordable:
         return
-    first, later, n_refused = offsets[node.start], path.scratch[1], 0
+    later, first = _floats(state.later, offsets[0]), offsets[0]
     for one in range(count - 1):
-        most = _gains_after(
-            square, rows, n_pivots, first + one, first + count, tree.quadratic, tree.determinant,
-            path.diagonals, path.residuals, later, path.scratch[2],
-        )  # fmt: skip
         base = value + gains[one]
-        error = tree.error * (abs(base + most) + magnitude)
-        may_win = (base + most + error - shift) * tree.factors[width] >= needed[size]
-        if not may_win and tree.cost_limit == math.inf:
+        most = base + _gains_after(
+            state, node, child.width - node.width, first + one, first + count
+        )
+        error = state.error * (abs(most) + state.magnitude)
+        if not _may_win(state, most + error, size, width) and state.cost_limit == math.inf:
             continue
-        if counts[N_FOUND] + count > len(found.limits):
+        if state.n_found + count > state.most_found:
             return  # too many ties to hold: the child's own children take them in parts
-        unit = units[node.start + one]
         for two in range(one + 1, count):
-            other, total = units[node.start + two], base + later[two - one - 1]
-            if child.cost + tree.costs[unit] + tree.costs[other] > tree.cost_limit:
-                n_refused += 1
-            elif may_win and (total + error - shift) * tree.factors[width] >= needed[size]:
-                _report(
-                    tree, path, found, needed, counts, depth, unit, other, total, error, size, width
-                )
-    counts[N_EVALUATED] += n_pairs - n_refused
+            total = base + later[two]
+            if child.cost + costs[units[one]] + costs[units[two]] > state.cost_limit:
+                n_pairs -= 1
+            elif _may_win(state, total + error, size, width):
+                _report(state, depth, units[one], units[two], total, error, size, width)
+    state.n_evaluated += n_pairs
     child.low = size + 1
 
 
 @_inner
-def _sweep(tree: Tree, path: Path, depth: int, needed: Floats, most: int) -> int:
-    """The number of the child's subsets, if they are at most `most` and none may win; else 0.
-
-    Winners are rare, so an enumeration of single coefficients first tries a small subtree with no
-    bookkeeping but the highest value.
-    """
-    node, child = path.frames[depth], path.frames[depth + 1]
+def _count_to_sweep(state: Any, child: Any, depth: int) -> int:
+    """The number of the child's subsets, if they suit a sweep; else 0."""
+    most = min(int64(_MOST_SWEPT), state.most_evaluations - state.n_evaluated)
     n_more, count = child.low - child.size, 1
     for step in range(min(n_more, child.count - n_more)):
         count = count * (child.count - step) // (step + 1)
         if count > most:
             return 0
-    if n_more < 3 or count > most or depth + n_more > len(path.units):
-        return 0
-    value, offsets = _reach_forward(tree, path, depth), path.offsets[depth]
-    sources, first = path.sources[depth + 1], offsets[node.start]
-    for at in range(child.count + 1):
-        sources[at] = first + at
-    squares = path.squares[FORWARD]
-    _form(
-        squares[depth], path.rows[FORWARD, depth], offsets[node.last] - offsets[node.first],
-        sources, child.count, squares[depth + 1], path.scratch[0],
-    )  # fmt: skip
-    gain = _most_gain(squares[depth + 1 :], child.count, n_more, path.order, path.scratch[0])
-    value += tree.quadratic[0] * gain
-    value += tree.error * abs(value)
-    merit = (value - tree.shift) * tree.factors[child.width + n_more]
-    return count if merit < needed[child.low] else 0
+    return 0 if n_more < 3 or count > most or depth + n_more > state.n_levels else count
 
 
 @_inner
-def _reach_forward(tree: Tree, path: Path, depth: int) -> float:
+def _sweep(state: Any, depth: int, value: float) -> bool:
+    """Whether none of the child's subsets may win. `value` is that of its units in.
+
+    Winners are rare, so an enumeration of single coefficients first tries a small subtree with no
+    bookkeeping but the highest value.
+    """
+    node, child = _frame(state.frames, depth), _frame(state.frames, depth + 1)
+    n_more, first = child.low - child.size, _ints(node.offsets, 0)[node.start]
+    for at in range(child.count + 1):
+        _ints(child.sources, 0)[at] = first + at
+    n_rows = child.width - node.width
+    _form(state, node.square, node.rows, n_rows, child.sources, child.count, child.square)
+    value += _floats(state.quadratic, 0)[0] * _most_gain(state, depth + 1, child.count, n_more)
+    value += state.error * abs(value)
+    return not _may_win(state, value, child.low, child.width + n_more)
+
+
+@_inner
+def _reach_forward(state: Any, depth: int) -> float:
     """Bring the forward side down to the current child, and return the value of its units in."""
     top, value = depth, 0.0
-    while not path.frames[top].has_forward:
+    while not _frame(state.frames, top).has_square:
         top -= 1
     for level in range(top, depth + 1):
-        node, offsets = path.frames[level], path.offsets[level]
-        square, width = path.squares[FORWARD, level], offsets[node.count]
+        node = _frame(state.frames, level)
+        offsets = _ints(node.offsets, 0)
+        first, last, width = offsets[node.first], offsets[node.last], offsets[node.count]
         if level > top:
-            parent, above = path.frames[level - 1], path.offsets[level - 1]
-            _form(
-                path.squares[FORWARD, level - 1], path.rows[FORWARD, level - 1],
-                above[parent.last] - above[parent.first], path.sources[level], width, square,
-                path.scratch[0],
-            )  # fmt: skip
-            node.has_forward, node.value = 1, value
-        first, last, totals = offsets[node.first], offsets[node.last], path.totals[FORWARD, level]
-        _pivot(
-            square, path.rows[FORWARD, level], totals, first, first + node.n_forward_rows, last,
-            width, tree.quadratic, tree.determinant, 1.0,
-        )  # fmt: skip
-        node.n_forward_rows = max(node.n_forward_rows, last - first)
-        value = node.value + totals[last - first]
+            parent = _frame(state.frames, level - 1)
+            n_rows = node.width - parent.width
+            _form(state, parent.square, parent.rows, n_rows, node.sources, width, node.square)
+            node.has_square, node.value = 1, value
+        _pivot(state, node.square, node.rows, node.totals, first, first + node.n_rows, last, width)
+        node.n_rows = max(node.n_rows, last - first)
+        value = node.value + _floats(node.totals, 0)[last - first]
     return value
 
 
 @_inner
+def _may_win(state: Any, value: float, size: int, width: int) -> Any:
+    merit = (value - state.shift) * _floats(state.factors, 0)[width]
+    return merit >= _floats(state.needed, 0)[size]
+
+
+@_inner
 def _report(
-    tree: Tree, path: Path, found: Tasks, needed: Floats, counts: Ints, depth: int, one: int,
-    two: int, value: float, error: float, size: int, width: int,
-) -> None:  # fmt: skip
-    """The child with up to two more units (-1 for none), or with all (-2), may be a winner."""
-    most, least = value + error - tree.shift, value - error - tree.shift
-    if most * tree.factors[width] < needed[size]:
-        return
-    node, row = path.frames[depth], counts[N_FOUND]
-    status = found.status[row]
-    _mark(path, depth, node.first, node.last, node.start, status)
-    for unit in range(len(status)):
-        if status[unit] == FREE:
-            status[unit] = IN if one == -2 or unit in (one, two) else OUT
-    found.limits[row, LOW], found.limits[row, BOUND] = size, most * tree.factors[width]
-    counts[N_FOUND] += 1
-    merit = least * tree.factors[width]
-    merit -= 2e-12 * max(abs(merit), 1.0)  # what ties with it must still get through
-    for other in range(len(needed)):
-        if other == size or tree.one_winner:
-            needed[other] = max(needed[other], merit)
-
-
-@_inner
-def _push(
-    path: Path, tasks: Tasks, counts: Ints, depth: int, first: int, last: int, start: int, like: Any
+    state: Any, depth: int, one: int, two: int, value: float, error: float, size: int, width: int
 ) -> None:
-    row = counts[N_TASKS]
-    _mark(path, depth, first, last, start, tasks.status[row])
-    tasks.limits[row, LOW], tasks.limits[row, HIGH] = like.low, like.high
-    tasks.limits[row, BOUND] = like.bound
-    counts[N_TASKS] += 1
+    """Record the child with up to two more units, or with all, if it may be a winner."""
+    if not _may_win(state, value + error, size, width):
+        return
+    node, factor = _frame(state.frames, depth), _floats(state.factors, 0)[width]
+    status = _bytes(state.found_status, state.n_found * state.n_units)
+    limits = _floats(state.found_limits, state.n_found * N_LIMITS)
+    _mark(state, depth, node.first, node.last, node.start, status)
+    for unit in range(state.n_units):
+        if status[unit] == FREE:
+            status[unit] = IN * ((one == _ALL_UNITS) | (unit == one) | (unit == two))
+    limits[LOW], limits[BOUND] = size, (value + error - state.shift) * factor
+    state.n_found += 1
+    merit = (value - error - state.shift) * factor
+    merit -= 2e-12 * max(abs(merit), 1.0)  # what ties with it must still get through
+    needed, size_factors = _floats(state.needed, 0), _floats(state.size_factors, 0)
+    for other in range(state.n_sizes):
+        if other == size or state.one_winner:
+            needed[other] = max(needed[other], merit * (size_factors[size] / size_factors[other]))
 
 
 @_inner
-def _mark(path: Path, depth: int, first: int, last: int, start: int, status: Array) -> None:
+def _push(state: Any, depth: int, first: int, last: int, start: int, like: Any) -> None:
+    """Put a task on the stack, with the limits of a frame."""
+    limits = _floats(state.task_limits, state.n_tasks * N_LIMITS)
+    limits[LOW], limits[HIGH], limits[BOUND] = like.low, like.high, like.bound
+    _mark(
+        state, depth, first, last, start, _bytes(state.task_status, state.n_tasks * state.n_units)
+    )
+    state.n_tasks += 1
+
+
+@_inner
+def _mark(state: Any, depth: int, first: int, last: int, start: int, status: Any) -> None:
     """Each unit's status, if the frame at this depth took `first` to `last` and freed the rest."""
-    for unit in range(len(status)):
+    for unit in range(state.n_units):
         status[unit] = OUT
     for level in range(depth):
-        for at in range(path.frames[level].first, path.frames[level].last):
-            status[path.units[level, at]] = IN
-    for at in range(first, path.frames[depth].count):
-        status[path.units[depth, at]] = IN if at < last else FREE if at >= start else OUT
+        node = _frame(state.frames, level)
+        for at in range(node.first, node.last):
+            status[_ints(node.units, 0)[at]] = IN
+    node = _frame(state.frames, depth)
+    for at in range(first, node.count):
+        status[_ints(node.units, 0)[at]] = IN if at < last else FREE if at >= start else OUT
 
 
 # The algebra. A frame's matrix is `square`; its child's is that less the products of `rows`.
 
 
 @_inner
+def _row(state: Any, matrices: int, term: int, row: int) -> Any:
+    """One row of one term's matrix, in the stack of matrices at an address."""
+    return _floats(matrices, term * state.plane + row * state.stride)
+
+
+@_inner
 def _pivot(
-    square: Floats, rows: Floats, totals: Floats, first: int, done: int, last: int, width: int,
-    quadratic: Floats, determinant: Floats, sign: float,
-) -> None:  # fmt: skip
-    """Extend the Cholesky rows for the pivots from `first`, from `done` up to `last`."""
+    state: Any, square: int, rows: int, totals: int, first: int, done: int, last: int, width: int
+) -> None:
+    """Extend the Cholesky rows for the pivots from `first`, from `done` up to `last`.
+
+    `totals` gets what the first 1, 2, ... of them add to the value, after a 0.
+    """
     for pivot in range(done, last):
         count = pivot - first
-        total = totals[count]
-        for term in range(len(square)):
-            row, source = rows[term, count, pivot : width + 1], square[term, pivot, pivot:]
-            for at in range(len(row)):
+        total = _floats(totals, 0)[count]
+        for term in range(state.n_terms):
+            row, source = _row(state, rows, term, count), _row(state, square, term, pivot)
+            for at in range(pivot, width + 1):
                 row[at] = source[at]
             for earlier in range(count):
-                source = rows[term, earlier, pivot:]
-                slope = source[0]
-                for at in range(len(row)):
+                source = _row(state, rows, term, earlier)
+                slope = source[pivot]
+                for at in range(pivot, width + 1):
                     row[at] -= slope * source[at]
-            variance = row[0]
+            variance = row[pivot]
             scale = 1 / math.sqrt(variance)
-            for at in range(len(row)):
+            for at in range(pivot, width + 1):
                 row[at] *= scale
-            total += quadratic[term] * row[-1] ** 2
-            if determinant[term]:
-                total += sign * determinant[term] * math.log(variance)
-        totals[count + 1] = total
+            total += _floats(state.quadratic, 0)[term] * (row[width] * row[width])
+            log_weight = _floats(state.determinant, 0)[term]
+            if log_weight:
+                total += log_weight * math.log(variance)
+        _floats(totals, 0)[count + 1] = total
 
 
 @_inner
 def _form(
-    square: Floats, rows: Floats, n_rows: int, sources: Ints, width: int, out: Floats, row: Floats
+    state: Any, square: int, rows: int, n_rows: int, sources: int, width: int, out: int
 ) -> None:
     """The child's matrix, in the child's order."""
-    for term in range(len(square)):
-        matrix, target = square[term], out[term]
+    places, row, stride = _ints(sources, 0), _floats(state.spare, 0), state.stride
+    for term in range(state.n_terms):
+        matrix = _floats(square, term * state.plane)
         for one in range(width):
-            source = uint64(sources[one])
-            for two in range(uint64(one), uint64(width + 1)):
-                other = uint64(sources[two])
-                target[uint64(one), two] = matrix[min(source, other), max(source, other)]
+            place, target = places[one], _row(state, out, term, one)
+            for two in range(one, width + 1):
+                target[two] = matrix[min(place, places[two]) * stride + max(place, places[two])]
         for pivot in range(n_rows):
+            source = _row(state, rows, term, pivot)
             for at in range(width + 1):
-                row[at] = rows[term, pivot, uint64(sources[at])]
+                row[at] = source[places[at]]
             for one in range(width):
-                slope, part, own = row[one], row[one:], target[one, one : width + 1]
-                for at in range(len(own)):
-                    own[at] -= slope * part[at]
+                slope, target = row[one], _row(state, out, term, one)
+                for two in range(one, width + 1):
+                    target[two] -= slope * row[two]
 
 
 @_inner
-def _effects(
-    square: Floats, rows: Floats, n_rows: int, offsets: Ints, quadratic: Floats,
-    determinant: Floats, sign: float, diagonals: Floats, residuals: Floats, scratch: Floats,
-) -> None:  # fmt: skip
-    """Into `scratch[0]`: what pivoting on each of the child's units would add, or take away."""
-    first, width, effects = offsets[0], offsets[-1], scratch[0, : len(offsets) - 1]
-    for at in range(len(effects)):
-        effects[at] = 0
-    for term in range(len(square)):
-        diagonal, residual = diagonals[term, first:width], residuals[term, first:width]
-        matrix = square[term]
-        for at in range(len(diagonal)):
-            own = uint64(first + at)
-            diagonal[at], residual[at] = matrix[own, own], matrix[own, uint64(width)]
+def _effects(state: Any, node: Any, square: int, rows: int, n_rows: int, sign: float) -> None:
+    """Into `effects`: what pivoting on each of the child's units would add, or take away."""
+    offsets, count = _ints(node.offsets, node.start), node.count - node.start
+    first, width, effects, stride = (
+        offsets[0],
+        offsets[count],
+        _floats(state.effects, 0),
+        state.stride,
+    )
+    for unit in range(count):
+        effects[unit] = 0.0
+    for term in range(state.n_terms):
+        diagonal = _floats(state.diagonals, term * stride)
+        residual = _floats(state.residuals, term * stride)
+        matrix = _floats(square, term * state.plane)
+        for at in range(first, width):
+            diagonal[at], residual[at] = matrix[at * stride + at], matrix[at * stride + width]
         for pivot in range(n_rows):
-            row, slope = rows[term, pivot, first:], rows[term, pivot, width]
-            for at in range(len(diagonal)):
+            row = _row(state, rows, term, pivot)
+            slope = row[width]
+            for at in range(first, width):
                 diagonal[at] -= row[at] * row[at]
                 residual[at] -= slope * row[at]
-        weight, log_weight = quadratic[term], sign * determinant[term]
-        if len(effects) == len(diagonal) and not log_weight:
-            for at in range(len(effects)):
-                effects[at] += weight * residual[at] * residual[at] / diagonal[at]
+        weight = _floats(state.quadratic, 0)[term]
+        log_weight = sign * _floats(state.determinant, 0)[term]
+        if count == width - first and not log_weight:
+            for at in range(first, width):
+                effects[at - first] += weight * residual[at] * residual[at] / diagonal[at]
             continue
-        for unit in range(len(effects)):
-            start, block = offsets[unit], scratch[3:]
-            count = offsets[unit + 1] - start
-            for one in range(count):
-                own = start + one
-                block[one, one], block[one, count] = diagonal[own - first], residual[own - first]
-                for two in range(one + 1, count):
-                    block[one, two] = matrix[own, start + two]
+        # A unit's own coefficients are eliminated in `block`, with the residuals as a last column.
+        for unit in range(count):
+            start, end = offsets[unit], offsets[unit + 1]
+            for one in range(start, end):
+                own = _floats(state.block, (one - start) * stride)
+                own[one], own[end] = diagonal[one], residual[one]
+                for two in range(one + 1, end):
+                    own[two] = matrix[one * stride + two]
                     for pivot in range(n_rows):
-                        block[one, two] -= rows[term, pivot, own] * rows[term, pivot, start + two]
-                for earlier in range(one):
-                    slope = block[earlier, one] / block[earlier, earlier]
-                    for two in range(one, count + 1):
-                        block[one, two] -= slope * block[earlier, two]
-                effects[unit] += weight * block[one, count] ** 2 / block[one, one]
+                        row = _row(state, rows, term, pivot)
+                        own[two] -= row[one] * row[two]
+                for earlier in range(start, one):
+                    row = _floats(state.block, (earlier - start) * stride)
+                    slope = row[one] / row[earlier]
+                    for two in range(one, end + 1):
+                        own[two] -= slope * row[two]
+                effects[unit] += weight * (own[end] * own[end]) / own[one]
                 if log_weight:
-                    effects[unit] += log_weight * math.log(block[one, one])
+                    effects[unit] += log_weight * math.log(own[one])
 
 
 @_inner
-def _gains_after(
-    square: Floats, rows: Floats, n_rows: int, one: int, width: int, quadratic: Floats,
-    determinant: Floats, diagonals: Floats, residuals: Floats, out: Floats, row: Floats,
-) -> float:  # fmt: skip
-    """What each later coefficient adds once `one` is in; and the most of that."""
-    gains = out[: width - one - 1]
-    for at in range(len(gains)):
-        gains[at] = 0
-    for term in range(len(square)):
-        covariances = square[term, one, one + 1 :]
+def _gains_after(state: Any, node: Any, n_rows: int, one: int, width: int) -> Any:
+    """Into `later`: what each later coefficient adds once `one` is in. Returns the most of that."""
+    gains, spare = _floats(state.later, 0), _floats(state.spare, 0)
+    for at in range(one + 1, width):
+        gains[at] = 0.0
+    for term in range(state.n_terms):
+        covariances = _row(state, node.square, term, one)
         for pivot in range(n_rows):
-            slope, source = rows[term, pivot, one], rows[term, pivot, one + 1 :]
-            for at in range(len(gains)):
-                row[at] = covariances[at] - slope * source[at]
-            covariances = row
-        diagonal, residual = diagonals[term, one + 1 :], residuals[term, one + 1 :]
-        precision, weight = 1 / diagonals[term, one], quadratic[term]
-        slope = residuals[term, one] * precision
-        for at in range(len(gains)):
-            left = residual[at] - slope * covariances[at]
-            gains[at] += weight * left * left / (diagonal[at] - precision * covariances[at] ** 2)
-        if determinant[term]:
-            for at in range(len(gains)):
-                variance = diagonal[at] - precision * covariances[at] ** 2
-                gains[at] += determinant[term] * math.log(variance)
-    most = gains[0]
-    for at in range(len(gains)):
+            source = _row(state, node.rows, term, pivot)
+            slope = source[one]
+            for at in range(one + 1, width):
+                spare[at] = covariances[at] - slope * source[at]
+            covariances = spare
+        diagonal = _floats(state.diagonals, term * state.stride)
+        residual = _floats(state.residuals, term * state.stride)
+        precision, weight = 1 / diagonal[one], _floats(state.quadratic, 0)[term]
+        slope = residual[one] * precision
+        for at in range(one + 1, width):
+            covariance = covariances[at]
+            left = residual[at] - slope * covariance
+            gains[at] += weight * left * left / (diagonal[at] - precision * covariance * covariance)
+        log_weight = _floats(state.determinant, 0)[term]
+        if log_weight:
+            for at in range(one + 1, width):
+                variance = diagonal[at] - precision * covariances[at] * covariances[at]
+                gains[at] += log_weight * math.log(variance)
+    most = gains[one + 1]
+    for at in range(one + 1, width):
         most = max(most, gains[at])
-    return float(most)
+    return most
 
 
 @_inner
-def _most_gain(squares: Floats, count: int, n_more: int, nexts: Ints, gains: Floats) -> float:
-    """The highest ``b' A^-1 b`` of `n_more` coefficients of the first square's only term."""
-    unit, width = uint64(1), uint64(count)
-    level, most = 0, 0.0
+def _most_gain(state: Any, depth: int, width: int, n_more: int) -> float:
+    """The highest ``b' A^-1 b`` of `n_more` coefficients of a frame's only matrix.
+
+    The frames below it lend their matrices, one for each coefficient that is taken.
+    """
+    nexts, gains, stride = _ints(state.order, 0), _floats(state.effects, 0), state.stride
+    level, most = int64(0), 0.0
     nexts[0], gains[0] = 0, 0.0
     while level >= 0:
-        square, first = squares[uint64(level), 0], nexts[level]
+        square, first = _frame(state.frames, depth + level).square, nexts[level]
         if n_more - level == 2:
-            for one in range(uint64(first), width - unit):
-                precision = 1 / square[one, one]
-                slope = square[one, width] * precision
-                base = gains[level] + square[one, width] * slope
-                for two in range(one + unit, width):
-                    covariance = square[one, two]
-                    left = square[two, width] - slope * covariance
-                    variance = square[two, two] - precision * covariance * covariance
+            matrix, gain = _floats(square, 0), gains[level]
+            for one in range(first, width - 1):
+                row = _floats(square, one * stride)
+                precision = 1 / row[one]
+                slope = row[width] * precision
+                base = gain + row[width] * slope
+                for two in range(one + 1, width):
+                    left = matrix[two * stride + width] - slope * row[two]
+                    variance = matrix[two * stride + two] - precision * row[two] * row[two]
                     most = max(most, base + left * left / variance)
-        if n_more - level == 2 or count - first < n_more - level:
+        if n_more - level == 2 or width - first < n_more - level:
             level -= 1
             continue
-        pivot, after = uint64(first), squares[uint64(level + 1), 0]
-        precision = 1 / square[pivot, pivot]
-        for one in range(pivot + unit, width):
-            slope = square[pivot, one] * precision
-            for two in range(one, width + unit):
-                after[one, two] = square[one, two] - slope * square[pivot, two]
+        pivot, after = (
+            _floats(square, first * stride),
+            _frame(state.frames, depth + level + 1).square,
+        )
+        precision = 1 / pivot[first]
+        for one in range(first + 1, width):
+            slope = pivot[one] * precision
+            row, target = _floats(square, one * stride), _floats(after, one * stride)
+            for two in range(one, width + 1):
+                target[two] = row[two] - slope * pivot[two]
         nexts[level] = nexts[level + 1] = first + 1
-        gains[level + 1] = gains[level] + square[pivot, width] ** 2 * precision
+        gains[level + 1] = gains[level] + pivot[width] * pivot[width] * precision
         level += 1
     return most
 
 
 @_inner
-def _invert(factor: Floats, width: int, inverse: Floats) -> None:
+def _invert(state: Any, rows: int, term: int, width: int, inverse: int) -> None:
     """``[A^-1, A^-1 b]`` from the Cholesky rows of ``[A b]``."""
     for one in range(width - 1, -1, -1):
-        row, scale = inverse[one, one + 1 : width + 1], 1 / factor[one, one]
-        for at in range(len(row)):
-            row[at] = 0
-        row[-1] = factor[one, width] * scale
+        row, factor = _row(state, inverse, term, one), _row(state, rows, term, one)
+        scale = 1 / factor[one]
+        for at in range(one + 1, width):
+            row[at] = 0.0
+        row[width] = factor[width] * scale
         for two in range(one + 1, width):
-            slope, source = factor[one, two] * scale, inverse[two, one + 1 :]
-            for at in range(len(row)):
+            slope, source = factor[two] * scale, _row(state, inverse, term, two)
+            for at in range(one + 1, width + 1):
                 row[at] -= slope * source[at]
         total = scale
         for two in range(one + 1, width):
-            inverse[two, one] = inverse[one, two]
-            total -= factor[one, two] * inverse[one, two]
-        inverse[one, one] = total * scale
+            _row(state, inverse, term, two)[one] = row[two]
+            total -= factor[two] * row[two]
+        row[one] = total * scale
