@@ -31,6 +31,9 @@ CRITERIA = {
     "bic": "BIC",
     "wrapper": "Wrapper",
     "embedded": "Embedded",
+    "all-relevant": "AllRelevant",
+    "knockoffs": "Knockoffs",
+    "stability": "Stability",
 }
 NEED_A_MODEL = ("wrapper", "embedded")
 SEARCHES: dict[str, tuple[str, dict[str, Any]]] = {

@@ -1,0 +1,96 @@
+"""From what an error-controlled method found to an `Outcome` within the user's limits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tamiz.data.table import Table
+from tamiz.engine.outcome import Outcome
+from tamiz.engine.space import SearchSpace
+from tamiz.engine.ties import descending
+from tamiz.utils.arrays import Array, Bools, Floats
+from tamiz.utils.errors import InputError, check_number, listing
+
+
+def check_rate(name: str, value: Any) -> float:
+    check_number(name, value, 0, 1)
+    if value in (0, 1):
+        raise InputError(f"`{name}` must be above 0 and below 1, not {value!r}.")
+    return float(value)
+
+
+def by_column(space: SearchSpace, by_unit: Array, fill: Any) -> Array:
+    """Give each column the value of its place in `space.units`, and `fill` to a forced one."""
+    values = np.full((space.n_columns, *by_unit.shape[1:]), fill, by_unit.dtype)
+    free = np.array(space.columns(space.units), np.int64)
+    values[free] = by_unit[np.searchsorted(space.units, space.unit_of[free])]
+    return values
+
+
+def verdicts_of(space: SearchSpace, is_found: Bools) -> list[str]:
+    """For a method that takes the forced columns as given, and tests the rest."""
+    verdicts = np.where(is_found, "selected", "not selected").tolist()
+    for column in space.keep:
+        verdicts[column] = "forced"
+    return list(verdicts)
+
+
+def only_forced(space: SearchSpace) -> Outcome:
+    """The outcome where `keep` leaves no column to test."""
+    return Outcome(space.keep, verdicts=["forced"] * space.n_columns)
+
+
+def within_limits(
+    table: Table,
+    space: SearchSpace,
+    is_found: Bools,
+    scores: Floats,
+    outcome: Outcome,
+    *,
+    holds_for_fewer: bool,
+) -> Outcome:
+    """`outcome` with the columns found as its subset, or the nearest that the limits allow.
+
+    A bound on the number of false columns `holds_for_fewer`; one on their share does not.
+    """
+    merits = np.full(space.n_columns, -np.inf)
+    np.fmax.at(merits, space.unit_of, scores)
+    units = np.intersect1d(space.unit_of[is_found], space.units)
+    found = subset = space.subset(units)
+    if not space.allows(found):
+        # Columns that were not found may fill a size, but not the room that a dear one leaves.
+        affordable = space.subset(
+            np.intersect1d(space.inside(space.nearest_allowed(found, merits)), units)
+        )
+        subset = space.nearest_allowed(affordable, merits)
+    added, dropped = sorted(set(subset) - set(found)), sorted(set(found) - set(subset))
+    warnings: Sequence[str] = ()
+    notes, guarantee = list(outcome.notes), outcome.guarantee
+    if dropped:
+        notes.append(
+            f"Found, but beyond `n_features` or `max_cost`: {listing(table.names[dropped])}."
+        )
+    if added:
+        notes.append(
+            f"Not found, and kept only to reach `n_features`: {listing(table.names[added])}."
+        )
+    if added or (dropped and not holds_for_fewer):
+        guarantee = (
+            f"None for the columns kept, which the limits changed; for those found: {guarantee}"
+        )
+        warnings = [
+            "The limits on size or cost changed the selection, so its error rate is not "
+            "guaranteed. Leave out `n_features` and `max_cost` for one that is."
+        ]
+    columns = np.array(subset, np.int64)
+    return replace(
+        outcome,
+        subset=subset,
+        feature_scores=scores,
+        order=columns[descending(scores[columns])].tolist(),
+        guarantee=guarantee,
+        notes=notes,
+        warnings=[*outcome.warnings, *warnings],
+    )

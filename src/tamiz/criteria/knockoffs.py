@@ -1,0 +1,244 @@
+"""The columns that add something to all the others, at a false discovery rate."""
+
+import math
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from tamiz.criteria.base import Method
+from tamiz.criteria.discoveries import (
+    by_column,
+    check_rate,
+    only_forced,
+    verdicts_of,
+    within_limits,
+)
+from tamiz.criteria.knockoff_filter import KnockoffModel, e_discoveries, e_values
+from tamiz.criteria.regression_tests import is_logistic, regression_tests
+from tamiz.criteria.score_tests import ScoreTest, too_few_units
+from tamiz.criteria.terms import (
+    Terms,
+    covariate_basis,
+    require_terms,
+    residuals,
+    target_terms,
+    unit_length,
+    unit_terms,
+)
+from tamiz.data.table import Table
+from tamiz.engine.context import FitContext
+from tamiz.engine.outcome import Outcome
+from tamiz.engine.space import SearchSpace
+from tamiz.engine.tags import Tags
+from tamiz.utils.arrays import Bools, Floats
+from tamiz.utils.errors import InputError, check_choice, check_count, counted
+
+_ROWS_PER_TERM, _FEWEST_ROWS_PER_TERM = 2, 1.25
+_TESTS_SHARE = 0.5
+_MOST_CELLS_AT_ONCE = 1 << 26
+
+Found = tuple[Bools, Floats, Outcome]
+"""By unit, whether it was found and its score; and an outcome with the rest."""
+
+
+class Knockoffs(Method):
+    """The columns that add something to all the others, with a bounded share of false ones.
+
+    Each column competes in a lasso with a *knockoff*: a synthetic twin with its correlations and
+    no link to the target. Several draws of the twins are merged by their e-values, which steadies
+    the result and keeps the guarantee. Knockoffs cannot report fewer than about ``1 / fdr``
+    columns, so half of the evidence is from a test of each column, which can. A column's score
+    is then the mean size of its coefficients less its twin's.
+
+    With at least two rows for each coefficient, tests in a regression on all columns have more
+    power and need no draws, so they are used instead, under Benjamini and Hochberg's correction.
+    A column's score is then ``-log10`` of its weighted p-value.
+
+    Effects are sought as trends, differences between levels and telling missing values, and not
+    as interactions. Of columns that nearly repeat each other none adds anything: put them in one
+    of the `feature_groups`, which are tested as a whole. The columns in `keep` are allowed for.
+
+    Parameters
+    ----------
+    fdr : float, default=0.1
+        The greatest expected share of the selected columns that add nothing.
+    method : {"auto", "knockoffs", "tests"}, default="auto"
+        Overrules the choice between the two. A series needs the tests. For knockoffs, one random
+        row stands for each group of rows.
+    n_draws : int, default=10
+        How many times the knockoffs are drawn.
+
+    See Also
+    --------
+    AllRelevant : Also keeps the redundant columns, and finds interactions.
+    Stability : Bounds the number of false columns instead of their share.
+
+    References
+    ----------
+    Candès, Fan, Janson and Lv (2018). Panning for gold: model-X knockoffs for high dimensional
+    controlled variable selection. Journal of the Royal Statistical Society B 80(3).
+
+    Ren and Barber (2024). Derandomised knockoffs: leveraging e-values for false discovery rate
+    control. Journal of the Royal Statistical Society B 86(1).
+
+    Liu, Katsevich, Janson and Ramdas (2022). Fast and powerful conditional randomization testing
+    via distillation. Biometrika 109(2).
+
+    Examples
+    --------
+    The second column follows the target only because it follows the first.
+
+    >>> import numpy as np
+    >>> from tamiz import FeatureSelector
+    >>> random = np.random.default_rng(0)
+    >>> X = random.normal(size=(300, 20))
+    >>> X[:, 1] += X[:, 0]
+    >>> y = X[:, 0] + X[:, 5] + random.normal(size=300)
+    >>> FeatureSelector("knockoffs").fit(X, y).get_support(indices=True)
+    array([0, 5])
+    """
+
+    name: ClassVar[str] = "knockoffs"
+    tags = Tags(covariates="adjusts", has_p_values=True)
+
+    def __init__(self, fdr: float = 0.1, method: str = "auto", n_draws: int = 10) -> None:
+        self.fdr = fdr
+        self.method = method
+        self.n_draws = n_draws
+
+    def check(self, table: Table) -> None:
+        super().check(table)
+        check_rate("fdr", self.fdr)
+        check_choice("method", self.method, ("auto", "knockoffs", "tests"))
+        check_count("n_draws", self.n_draws)
+
+    def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:
+        if not len(space.units):
+            return only_forced(space)
+        table = table.for_tests()
+        terms, basis = (
+            unit_terms(table, space, context),
+            covariate_basis(table, context, space.keep),
+        )
+        if self._uses_tests(table, len(terms.owners) + len(basis), len(space.units)):
+            is_found, scores, outcome = self._by_tests(table, terms, basis, context)
+        else:
+            if (sample := _independent_rows(table, context.seed)) is not table:
+                terms = unit_terms(sample, space, context)
+                basis = covariate_basis(sample, context, space.keep)
+            is_found, scores, outcome = self._by_knockoffs(sample, terms, basis, context)
+            if not table.rows.are_independent:
+                note = f"One random row stood for each of the {sample.n_rows:,} groups."
+                outcome = replace(outcome, notes=[*outcome.notes, note])
+        is_found = by_column(space, is_found, False)
+        outcome = replace(
+            outcome,
+            p_values=by_column(space, np.asarray(outcome.p_values), np.nan),
+            verdicts=verdicts_of(space, is_found),
+            n_evaluations=len(space.units),
+            stop_reason=context.stop_reason,
+        )
+        scores = by_column(space, scores, np.nan)
+        return within_limits(table, space, is_found, scores, outcome, holds_for_fewer=False)
+
+    def _uses_tests(self, table: Table, n_terms: int, n_units: int) -> bool:
+        n_rows, is_series = table.rows.counts.sum(), table.rows.time is not None
+        if self.method == "tests" and n_rows <= n_terms + 1:
+            raise InputError(
+                f"`method='tests'` needs more rows than the {n_terms:,} coefficients, and there "
+                f"are {n_rows:,.0f}. Leave out `method`."
+            )
+        if self.method == "auto":
+            if not is_series and table.rows.has_one_label_per_unit(table.target):
+                n_rows = table.rows.n_units
+            prefers_tests = is_series or n_units * self.fdr < 1
+            is_tested = (
+                n_rows >= (_FEWEST_ROWS_PER_TERM if prefers_tests else _ROWS_PER_TERM) * n_terms
+            )
+        else:
+            is_tested = self.method == "tests"
+        if is_series and not is_tested:
+            raise InputError(
+                "The rows are a series, for which no knockoffs can be drawn. The tests that stand "
+                f"in need `method='auto'` and {math.ceil(_FEWEST_ROWS_PER_TERM * n_terms):,} rows. "
+                "Use 'all-relevant'; or, if the rows are independent, leave out `time` and set "
+                "`independent_rows=True`."
+            )
+        return bool(is_tested)
+
+    def _by_tests(self, table: Table, terms: Terms, basis: Floats, context: FitContext) -> Found:
+        require_terms(table, len(terms.owners), 56)
+        context.show(lambda: (None, "testing each column beside the others"))
+        test = ScoreTest(table.rows)
+        found = regression_tests(table, terms, basis, test, context)
+        link = "the log odds of each class are" if is_logistic(table) else "the target is"
+        outcome = Outcome(
+            (),
+            p_values=np.exp(np.minimum(found.log_p_values, 0)),
+            guarantee=self._guarantee(
+                f"by large-sample tests, if {test.assumption} and either {link} linear in the "
+                "columns or each column is linear in the others"
+            ),
+            notes=[
+                "Each column was tested in a regression on all the others. With this many rows "
+                "for the columns, that finds more than drawing knockoffs."
+            ]
+            * (self.method == "auto"),
+            warnings=too_few_units(test, self.fdr),
+        )
+        return found.discoveries(self.fdr), -found.log_weighted / math.log(10), outcome
+
+    def _by_knockoffs(
+        self, table: Table, terms: Terms, basis: Floats, context: FitContext
+    ) -> Found:
+        require_terms(table, len(terms.owners), 56)
+        roots, draws = np.sqrt(table.row_weights), list[Floats]()
+        context.show(lambda: (len(draws) / self.n_draws, f"{len(draws)} of {self.n_draws} draws"))
+        model = KnockoffModel(terms, basis, roots, context)
+        targets = unit_length(residuals(target_terms(table) * roots, basis))
+        tests = model.tests(targets, ScoreTest(table.rows))
+
+        def draw(number: int) -> Floats:
+            return model.contrasts(targets, np.random.default_rng([context.seed, number]))
+
+        at_once = int(np.clip(_MOST_CELLS_AT_ONCE // terms.values.size, 1, context.n_threads))
+        context.budget.has_result = True
+        with context.until_stopped():
+            while len(draws) < self.n_draws:
+                draws += context.map(draw, range(len(draws), self.n_draws)[:at_once])
+        # Each side's e-values add up, over the null units, to its share of the units at most.
+        n_units, count = len(terms.widths), max(len(draws), 1)
+        by_tests = tests.discoveries(_TESTS_SHARE * self.fdr)
+        evidence = by_tests * n_units / (self.fdr * max(by_tests.sum(), 1))
+        for contrasts in draws:
+            evidence += (1 - _TESTS_SHARE) * e_values(contrasts, self.fdr / 2) / count
+        outcome = Outcome(
+            (),
+            p_values=np.exp(np.minimum(tests.log_p_values, 0)),
+            guarantee=self._guarantee(
+                "if the rows are independent and each column is, but for independent noise, linear "
+                "in a few common factors and in the columns most correlated with it"
+            ),
+            notes=[
+                f"The evidence is from {counted(len(draws), 'draw')} of knockoffs, and from a test "
+                "of each column that can report fewer columns than knockoffs can."
+            ],
+        )
+        return e_discoveries(evidence, self.fdr), sum(draws, np.zeros(n_units)) / count, outcome
+
+    def _guarantee(self, assumptions: str) -> str:
+        return (
+            "The expected share of the selected columns that add nothing to all the others is at "
+            f"most {self.fdr:g}, {assumptions}."
+        )
+
+
+def _independent_rows(table: Table, seed: int) -> Table:
+    """Frequencies written out as rows, or one random row of each group."""
+    if table.rows.are_independent:
+        return table.written_out()
+    shuffled = np.random.default_rng(seed).permutation(table.n_rows)
+    firsts = np.unique(table.rows.units[shuffled], return_index=True)[1]
+    sample = table.take_rows(np.sort(shuffled[firsts]))
+    return replace(sample, rows=replace(sample.rows, are_sampled=sample.weights is not None))

@@ -1,0 +1,179 @@
+"""Test whether each column adds to a regression on all the others, where the rows are many.
+
+A unit's test correlates what the other columns leave of it with what they leave of the target.
+That is valid if either the target or the unit is linear in the other columns. For classes on
+independent rows, the regression is one Newton step from a logistic lasso, which cannot diverge.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, special
+
+from tamiz.criteria.score_tests import ScoreTest
+from tamiz.criteria.terms import Terms, orthonormal, residuals, squares, target_terms, unit_length
+from tamiz.criteria.weighted_tests import Hints, WeightedTests
+from tamiz.data.table import Table
+from tamiz.models.lasso_path import Lasso, linearised, logistic_lasso
+from tamiz.stats.series import autoregression, innovations
+from tamiz.utils.arrays import Floats, Ints
+from tamiz.utils.parallel import Context, slices
+
+_RIDGE = 1e-12
+# In standard deviations of a noise term's slope.
+_LOGISTIC_PENALTY, _HINT_PENALTY, _COVARIATE_PENALTY = 2.0, 1.5, 0.01
+_CELLS_PER_TILE = 1 << 19
+
+
+class Problem(NamedTuple):
+    """Least squares of `response` on `values` and an orthonormal `basis`, already weighted."""
+
+    values: Floats
+    basis: Floats
+    response: Floats
+
+
+def regression_tests(
+    table: Table, terms: Terms, basis: Floats, test: ScoreTest, context: Context
+) -> WeightedTests:
+    """With more than two classes, each is tested against the rest."""
+    found = []
+    for target in target_terms(table):
+        problem = Problem(terms.values, basis, target * np.sqrt(table.row_weights))
+        if is_logistic(table):
+            problem = _logistic(problem, target, table, context)
+        elif test.by_time is not None:
+            problem = _filtered(problem, test.by_time)
+        regression = _Regression(problem, terms.owners, context)
+        hints = regression.hints(test.n_rows) if table.rows.are_simple else None
+        z_scores, is_testable = regression.z_scores(test), regression.is_testable
+        found.append(WeightedTests.of(terms, z_scores, is_testable, hints, test.are_independent))
+    return WeightedTests.either(found)
+
+
+def is_logistic(table: Table) -> bool:
+    """On related rows a logistic fit follows the flukes of groups, and its weights would too."""
+    return table.target.is_classification and table.rows.are_independent
+
+
+def _logistic(problem: Problem, target: Floats, table: Table, context: Context) -> Problem:
+    """The weighted least squares that approximates the log loss near a logistic lasso."""
+    weights, roots, basis = table.row_weights, np.sqrt(table.row_weights), problem.basis
+    predictors = np.concatenate([basis, unit_length(residuals(problem.values, basis))]) / roots
+    share = weights @ target / weights.sum()
+    noise = math.sqrt(share * (1 - share) * weights.sum() / table.rows.effective_size)
+    widths = [len(basis), len(problem.values)]
+    penalties = noise * np.repeat([_COVARIATE_PENALTY, _LOGISTIC_PENALTY], widths)
+    start = np.pad(basis @ roots * special.logit(share), (0, widths[1]))
+    fitted = logistic_lasso(predictors, target, weights, penalties, context.poll, start)
+    factors, response = linearised(fitted @ predictors, target, weights)
+    predictors *= factors
+    return Problem(predictors[len(basis) :], orthonormal(predictors[: len(basis)]), response)
+
+
+def _filtered(problem: Problem, by_time: Ints) -> Problem:
+    """The same slopes, on rows whose errors do not follow each other (Cochrane and Orcutt 1949).
+
+    The first filter is the target's own: a fit to unfiltered random walks hides their memory.
+    """
+    stacked = np.concatenate([problem.values, problem.basis, problem.response[None]])[:, by_time]
+    places = np.arange(len(by_time))
+    steps = innovations(stacked, autoregression(stacked[-1], places), places)
+    slopes = linalg.lstsq(steps[:-1].T, steps[-1], cond=1e-9, lapack_driver="gelsy")[0]
+    steps = innovations(
+        stacked, autoregression(stacked[-1] - slopes @ stacked[:-1], places), places
+    )
+    filtered, n_terms = np.zeros_like(stacked), len(problem.values)
+    filtered[:, by_time[-steps.shape[1] :]] = steps
+    return Problem(filtered[:n_terms], orthonormal(filtered[n_terms:-1]), filtered[-1])
+
+
+class _Regression:
+    """Least squares on all terms.
+
+    Attributes
+    ----------
+    alone : ndarray
+        For each unit, orthonormal terms for what the other units leave of it.
+    is_testable : ndarray
+        By term, whether anything is left. If not, its row of `alone` is zeros.
+    slopes : ndarray
+        The response's on each row of `alone`.
+    left : ndarray
+        The residuals.
+    """
+
+    def __init__(self, problem: Problem, owners: Ints, context: Context) -> None:
+        values = unit_length(residuals(problem.values, problem.basis))
+        self.terms, self._basis, self._context = Terms(values, owners), problem.basis, context
+        self._response = unit_length(residuals(problem.response[None], problem.basis))[0]
+        context.poll()
+        self._gram = values @ values.T
+        context.poll()
+        variances, axes = linalg.eigh(self._gram, driver="evd", check_finite=False)
+        inverse = (axes / (np.maximum(variances, 0) + _RIDGE)) @ axes.T
+        spans = variances > _RIDGE
+        self._axes, self._lengths = axes[:, spans], np.sqrt(variances[spans])
+        self._own_share, self._n_fitted = 1 / np.diag(inverse), len(self._basis) + int(spans.sum())
+        context.poll()
+        self._span = (self._axes / self._lengths).T @ values
+        self.alone = (self._axes * self._lengths / (variances[spans] + _RIDGE)) @ self._span
+        self.left = self._response - (self.alone @ self._response) @ values
+        for own in map(self.terms.of, np.flatnonzero(self.terms.widths > 1)):
+            self.alone[own] = _orthonormal_duals(self.alone[own], inverse[own, own])
+        single = self.terms.widths[owners] == 1
+        self.alone *= np.where(single, np.sqrt(self._own_share), 1)[:, None]
+        # The ridge shortens a row only if the other terms span its term.
+        self.is_testable = squares(self.alone) > 0.9
+        self.alone[~self.is_testable] = 0
+        self.slopes = self.alone @ self._response
+
+    def z_scores(self, test: ScoreTest) -> Floats:
+        """By term, against the residuals of a regression without its unit."""
+        terms, explained = self.terms, self.terms.total(self.slopes[:, None] * self.alone)
+        restored = test.restored(self.left, np.concatenate([self._basis, self._span]))
+
+        def score(some: slice) -> Floats:
+            own = explained[terms.owners[some]]
+            z_scores = test.z_scores(
+                self.alone[some], self.left + own, self._n_fitted - 1, restored + own
+            )
+            return np.where(squares(self.left + own) > 1e-14, z_scores, 0)
+
+        tiles = slices(len(self.alone), _CELLS_PER_TILE // len(self.left))
+        return np.concatenate(self._context.map(score, tiles))
+
+    def hints(self, n_rows: float) -> Hints | None:
+        """From a lasso on the other terms, for each term. None if the fit is perfect."""
+        noise = math.sqrt(self.left @ self.left / max(n_rows - self._n_fitted, 1))
+        if noise < 1e-7:
+            return None
+        # In the basis of the terms' span the lasso is the same, on as few rows as there are terms.
+        root = np.ascontiguousarray(self._axes * self._lengths)
+        lasso = Lasso(root, self._span @ self._response, poll=self._context.poll)
+        lasso.solve(_HINT_PENALTY * noise)
+        slopes, active = root @ lasso.residuals, np.flatnonzero(lasso.coefficients)
+        unexplained = squares(residuals(root, orthonormal(root[active])))
+        for at in active[self.terms.widths[self.terms.owners[active]] == 1].tolist():
+            other = lasso.without(slice(at, at + 1))
+            slopes[at] = root[at] @ other.residuals
+            unexplained[at] = self._unexplained(at, np.flatnonzero(other.coefficients))
+        own = self._own_share
+        shared_slopes = (slopes - np.sqrt(own) * self.slopes) / noise
+        return Hints(shared_slopes, np.maximum(unexplained - own, 0), own)
+
+    def _unexplained(self, term: int, others: Ints) -> float:
+        gram = self._gram[np.ix_(others, others)] + 1e-9 * np.eye(len(others))
+        products = self._gram[term, others]
+        return float(1 - products @ np.linalg.solve(gram, products))
+
+
+def _orthonormal_duals(dual: Floats, inverse: Floats) -> Floats:
+    """A unit's rows of `alone`: if all are testable, those nearest to its own terms.
+
+    Then a rare level keeps a row of its own, in which the test's variance sees that it is rare.
+    """
+    sizes, axes = np.linalg.eigh(inverse)
+    rows = (axes / np.sqrt(np.maximum(sizes, 1e-3))).T @ dual
+    return np.asarray(axes @ rows if (squares(rows) > 0.9).all() else rows)

@@ -1,0 +1,349 @@
+"""Stability selection on complementary halves of the rows (Shah and Samworth 2013)."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import special
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from tamiz.criteria.base import Method
+from tamiz.criteria.discoveries import by_column, only_forced, verdicts_of, within_limits
+from tamiz.criteria.terms import (
+    Terms,
+    covariate_basis,
+    orthonormal,
+    residuals,
+    squares,
+    target_terms,
+    unit_length,
+    unit_terms,
+)
+from tamiz.data.table import Table
+from tamiz.engine.context import FitContext
+from tamiz.engine.outcome import Outcome
+from tamiz.engine.space import SearchSpace
+from tamiz.engine.tags import Tags
+from tamiz.models.lasso_path import Lasso
+from tamiz.utils.arrays import Floats, Ints
+from tamiz.utils.capture import capture_warnings
+from tamiz.utils.cluster import cluster_for
+from tamiz.utils.errors import InputError, check_count, check_number, counted
+from tamiz.utils.parallel import Context, slices
+
+Chooser = Callable[[Ints], Ints]
+"""From some rows to the places in `space.units` that are chosen on them, the best first."""
+
+_FEWEST_UNITS = 8
+_MOST_PATH_STEPS = 20
+_PENALTY_STEP, _MOST_PENALTIES = 0.9, 80
+# A low threshold suits correlated columns, which share their votes. It needs few choices on each
+# half, so among few columns the threshold rises until there is room for the true ones.
+_USUAL_THRESHOLD, _HIGHEST_THRESHOLD, _ENOUGH_CHOICES = 0.6, 0.9, 20
+_ROWS_PER_CHOICE = 3
+
+
+def expected_false(n_chosen: float, n_units: int, threshold: float, n_pairs: int) -> float:
+    """A bound on the mean number of noise columns that reach a frequency above one half.
+
+    It is Shah and Samworth's for a unimodal count of the pairs that agree on a column, where that
+    applies (their section 3.2), or their bound without assumptions.
+    """
+    share = n_chosen / n_units
+    factor = 1 / (2 * threshold - 1)
+    least = 0.5 + min(share**2, 1 / (2 * n_pairs) + 0.75 * share**2)
+    if share <= 1 / math.sqrt(3) and threshold > max(least, 0.5 + 0.75 / n_pairs):
+        if threshold <= 0.75:
+            factor = 1 / (2 * (2 * threshold - 1 - 1 / (2 * n_pairs)))
+        else:
+            factor = 4 * (1 - threshold + 1 / (2 * n_pairs)) / (1 + 1 / n_pairs)
+    return factor * n_chosen * share
+
+
+def lowest_threshold(n_chosen: float, n_units: int, max_false: float, n_pairs: int) -> int:
+    """In how many halves a column must be chosen; in all, if even that misses `max_false`."""
+    for count in range(n_pairs + 1, 2 * n_pairs):
+        if expected_false(n_chosen, n_units, count / (2 * n_pairs), n_pairs) <= max_false:
+            return count
+    return 2 * n_pairs
+
+
+class LassoChooser:
+    """The first `n_chosen` units to enter the lasso path; with several classes, any of theirs."""
+
+    def __init__(self, table: Table, space: SearchSpace, n_chosen: int, context: Context) -> None:
+        self.terms, self.n_chosen = unit_terms(table, space, context), n_chosen
+        self.basis = covariate_basis(table, context, space.keep)
+        self.targets = target_terms(table) * np.sqrt(table.row_weights)
+        self.factors = self._fair_factors(table)
+
+    def __call__(self, rows: Ints) -> Ints:
+        basis = orthonormal(self.basis[:, rows])
+        predictors = unit_length(residuals(self.terms.values.take(rows, axis=1), basis))
+        targets = unit_length(residuals(self.targets.take(rows, axis=1), basis))
+        paths = [Lasso(predictors, target, self.factors, tolerance=1e-3) for target in targets]
+        penalty, entered = max(path.penalty for path in paths), dict[int, None]()
+        for _ in range(_MOST_PENALTIES):
+            penalty *= _PENALTY_STEP
+            for path in paths:
+                path.solve(penalty)
+            sizes = np.max([np.abs(path.coefficients) for path in paths], axis=0)
+            active = np.flatnonzero(sizes)
+            by_size = active[np.argsort(-sizes[active], kind="stable")]
+            entered |= dict.fromkeys(self.terms.owners[by_size].tolist())
+            if len(entered) >= self.n_chosen:
+                break
+        return np.array(list(entered)[: self.n_chosen], np.int64)
+
+    def _fair_factors(self, table: Table) -> Floats:
+        """Penalties that give every noise column the same chance, as the bound assumes.
+
+        A category has a try for each level. A column that is alike within groups, or large where
+        the weights are, has chance correlations that vary more.
+        """
+        terms, rows = self.terms, table.rows
+        share = min(self.n_chosen / len(terms.widths), 0.1) / len(self.targets)
+        factors = special.ndtri(share / 2 / terms.widths) / special.ndtri(share / 2)
+        if rows.are_independent and not rows.are_sampled:
+            return np.asarray(factors[terms.owners])
+        order = np.argsort(rows.units, kind="stable")
+        starts = np.unique(rows.units[order], return_index=True)[1]
+        predictors = Terms(unit_length(residuals(terms.values, self.basis)), terms.owners)
+        variances = np.zeros(len(terms.owners))
+        for target in unit_length(residuals(self.targets, self.basis)):
+            sums = np.add.reduceat((predictors.values * target)[:, order], starts, axis=1)
+            variances += squares(sums - sums.mean(axis=1, keepdims=True)) / len(self.targets)
+        return np.asarray(factors[terms.owners] * np.sqrt(np.maximum(variances * rows.count, 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class SelectorChooser:
+    """The choice of a tamiz or scikit-learn selector. Its warnings about one half are dropped."""
+
+    selector: Any
+    table: Table
+    space: SearchSpace
+
+    def __call__(self, rows: Ints) -> Ints:
+        half, selector, space = self.table.take_rows(rows), clone(self.selector), self.space
+        with capture_warnings():
+            if hasattr(selector, "fit_table"):
+                columns = list(selector.fit_table(half).result_.entry_order)
+            else:
+                weights = {} if half.weights is None else {"sample_weight": half.weights}
+                selector.fit(half.original(), half.target.labels, **weights)
+                columns = np.flatnonzero(selector.get_support()).tolist()
+        units = [unit for unit in space.unit_of[columns].tolist() if space.unit_sizes[unit]]
+        return np.searchsorted(space.units, list(dict.fromkeys(units)))
+
+
+class Stability(Method):
+    """The columns that a selector keeps choosing on halves of the rows, with few false ones.
+
+    The selector runs on both halves of many random splits. A column's score is the share of the
+    halves in which it was chosen. The threshold is the lowest at which at most `max_false` noise
+    columns are expected to pass, given how many columns the selector takes each time.
+
+    The bound assumes that no noise column is likelier to be chosen than the average column.
+    A column that is only correlated with a true one can be stable too: `Knockoffs` tells those
+    apart. Groups stay whole in the halves, and copies count once. A series is refused.
+
+    Parameters
+    ----------
+    selector : FeatureSelector, criterion, str or scikit-learn selector, optional
+        By default, the first columns to enter the lasso path, as many as suit `max_false`. It
+        allows for covariates and for the columns in `keep`.
+    max_false : float, default=1
+        The most false columns to be expected.
+    n_pairs : int, default=50
+        How many times the rows are split in two.
+
+    See Also
+    --------
+    Knockoffs : Bounds the share of false columns instead of their number.
+    AllRelevant : Also finds redundant columns and interactions.
+
+    References
+    ----------
+    Meinshausen and Bühlmann (2010). Stability selection. Journal of the Royal Statistical
+    Society B 72(4).
+
+    Shah and Samworth (2013). Variable selection with error control: another look at stability
+    selection. Journal of the Royal Statistical Society B 75(1).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from tamiz import FeatureSelector
+    >>> from tamiz.criteria import Stability
+    >>> random = np.random.default_rng(0)
+    >>> X = random.normal(size=(200, 500))
+    >>> y = X[:, 3] - X[:, 7] + random.normal(size=200)
+    >>> selector = FeatureSelector(Stability(max_false=0.1), random_state=0).fit(X, y)
+    >>> selector.get_support(indices=True), selector.feature_scores_[[3, 7]]
+    (array([3, 7]), array([1., 1.]))
+    """
+
+    name: ClassVar[str] = "stability"
+
+    def __init__(self, selector: Any = None, max_false: float = 1, n_pairs: int = 50) -> None:
+        self.selector = selector
+        self.max_false = max_false
+        self.n_pairs = n_pairs
+
+    @property
+    def tags(self) -> Tags:
+        return Tags(covariates="adjusts", fills_cluster=True)
+
+    def check(self, table: Table) -> None:
+        super().check(table)
+        check_number("max_false", self.max_false, finite=True)
+        if self.max_false == 0:
+            raise InputError("`max_false` must be above 0: no threshold rules out every fluke.")
+        check_count("n_pairs", self.n_pairs, least=2)
+        if table.rows.time is not None:
+            raise InputError(
+                "The rows are a series, so its halves would share their flukes, and 'stability' "
+                "could bound no errors. Use 'all-relevant' or 'knockoffs'; or, if the rows are "
+                "independent, leave out `time` and set `independent_rows=True`."
+            )
+
+    def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:
+        if not len(space.units):
+            return only_forced(space)
+        table = table.for_tests().written_out()
+        if table.rows.n_units < _FEWEST_UNITS:
+            raise InputError(
+                f"'stability' splits the rows in halves, and needs at least {_FEWEST_UNITS} "
+                f"independent samples, not {table.rows.n_units}. Use a filter such as 'cfs'."
+            )
+        chooser, choices = self._chooser(table, space, context), list[Ints]()
+        n_halves = 2 * self.n_pairs
+        context.show(lambda: (len(choices) / n_halves, f"{len(choices)} of {n_halves} halves"))
+        halves = _halves(table, self.n_pairs, context.seed)
+        with closing(_choices(chooser, halves, context)) as stream:
+            choices += [next(stream), next(stream)]
+            context.budget.has_result = True
+            with context.until_stopped():
+                for choice in stream:
+                    choices.append(choice)
+        outcome = self._count(table, space, choices[: len(choices) // 2 * 2])
+        return replace(outcome, stop_reason=context.stop_reason)
+
+    def _chooser(self, table: Table, space: SearchSpace, context: FitContext) -> Chooser:
+        selector = self.selector
+        if selector is None:
+            return LassoChooser(table, space, self._n_chosen(table, len(space.units)), context)
+        if not hasattr(selector, "get_support"):
+            assert context.make_selector is not None
+            selector = context.make_selector(selector)
+        elif isinstance(selector, type):
+            raise InputError(f"`selector` needs an instance: {selector.__name__}(), with brackets.")
+        if not hasattr(selector, "fit_table"):
+            _check_foreign(selector, table)
+        elif getattr(selector, "adjust_for", None) is not None and table.covariates is None:
+            raise InputError("Give `adjust_for` to the selector around 'stability', not inside it.")
+        unseeded = {
+            name: context.seed
+            for name, value in selector.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        }
+        return SelectorChooser(clone(selector).set_params(**unseeded), table, space)
+
+    def _n_chosen(self, table: Table, n_units: int) -> int:
+        """How many units the lasso takes on each half."""
+
+        def most_at(threshold: float) -> int:
+            count = 1
+            while count < n_units // 2 + 1:
+                if expected_false(count + 1, n_units, threshold, self.n_pairs) > self.max_false:
+                    break
+                count += 1
+            return count
+
+        wanted = min(max(most_at(_USUAL_THRESHOLD), _ENOUGH_CHOICES), most_at(_HIGHEST_THRESHOLD))
+        return max(min(wanted, table.n_rows // 2 // _ROWS_PER_CHOICE), 1)
+
+    def _count(self, table: Table, space: SearchSpace, choices: list[Ints]) -> Outcome:
+        n_units, n_halves = len(space.units), len(choices)
+        n_chosen = sum(map(len, choices)) / n_halves
+        needed = lowest_threshold(n_chosen, n_units, self.max_false, n_halves // 2)
+        bound = expected_false(n_chosen, n_units, needed / n_halves, n_halves // 2)
+        is_ordered = not hasattr(self.selector, "get_support") or hasattr(
+            self.selector, "fit_table"
+        )
+        counts = _path_counts(choices, n_units, _MOST_PATH_STEPS if is_ordered else 1)
+        is_found = by_column(space, counts[:, -1] >= needed, False)
+        paths = by_column(space, counts / n_halves, 1.0)
+        warnings = []
+        if bound > self.max_false:
+            warnings.append(
+                f"The selector takes {n_chosen:.3g} of {counted(n_units, 'column')} on each half, "
+                f"so even those that it always takes may hold {bound:.2g} false ones, more than "
+                "`max_false`. Use a selector that takes fewer, or more `n_pairs`."
+            )
+        outcome = Outcome(
+            (),
+            verdicts=verdicts_of(space, is_found),
+            paths=paths,
+            guarantee=(
+                f"The expected number of false columns is at most {max(bound, self.max_false):.3g}"
+                f", if the {'rows' if table.rows.are_independent else 'groups'} are independent "
+                "and no noise column is likelier to be chosen than the average column."
+            ),
+            n_evaluations=n_halves,
+            notes=[
+                f"A column is selected if it was chosen on at least {needed} of {n_halves} halves "
+                f"of the rows. On average {n_chosen:.3g} were chosen on each."
+            ],
+            warnings=warnings,
+        )
+        return within_limits(table, space, is_found, paths[:, -1], outcome, holds_for_fewer=True)
+
+
+def _check_foreign(selector: Any, table: Table) -> None:
+    name = type(selector).__name__
+    if table.covariates is not None:
+        raise InputError(f"{name} cannot allow for `adjust_for`. Leave out `selector`.")
+    if table.weights is not None and not has_fit_parameter(selector, "sample_weight"):
+        raise InputError(f"{name} takes no `sample_weight`. Leave out the weights, or `selector`.")
+    if table.nominal.any() and not all(
+        isinstance(own[0], bool) for own in table.levels[table.nominal]
+    ):
+        raise InputError(
+            f"{name} cannot read categories. Encode them, or give a tamiz `selector` or none."
+        )
+
+
+def _halves(table: Table, n_pairs: int, seed: int) -> list[Ints]:
+    seeds = np.random.default_rng(seed).integers(1, 2**31, n_pairs).tolist()
+    return [half for own in seeds for half in table.rows.folds(2, table.target.strata, own)[0]]
+
+
+def _choose(chooser: Chooser, rows: Ints) -> Ints:
+    return chooser(rows)
+
+
+def _choices(chooser: Chooser, halves: list[Ints], context: Context) -> Iterator[Ints]:
+    """The choice on each half, in order, from the cluster or the threads."""
+    if (cluster := cluster_for(context.n_jobs)) is not None:
+        yield from cluster.map(_choose, ((chooser, rows) for rows in halves), context.poll)
+        return
+    for some in slices(len(halves), 2 * context.n_threads):
+        yield from context.map(partial(_choose, chooser), halves[some])
+
+
+def _path_counts(choices: list[Ints], n_units: int, most_steps: int) -> Ints:
+    """By unit and step: in how many halves it is among the first few, for more and more."""
+    longest = max(*map(len, choices), 1)
+    n_steps = min(longest, most_steps)
+    sizes = np.ceil(np.arange(1, n_steps + 1) * longest / n_steps)
+    counts = np.zeros((n_units, n_steps), np.int64)
+    for units in choices:
+        counts[units, np.searchsorted(sizes, np.arange(1, len(units) + 1))] += 1
+    return np.asarray(counts.cumsum(axis=1))

@@ -1,0 +1,196 @@
+"""Raw columns as the numeric terms that the error-controlled methods regress on and test.
+
+A term is a row of its matrix. Each entry is multiplied by the root of its row's weight, so that
+plain sums of products are weighted ones.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy import linalg
+
+from tamiz.criteria.covariance_matrices import standardise
+from tamiz.data.preprocessing import MOST_LEVELS, commonest_levels
+from tamiz.data.table import Table
+from tamiz.engine.space import SearchSpace
+from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.errors import InputError
+from tamiz.utils.memory import require_memory
+from tamiz.utils.parallel import Context
+
+_NEGLIGIBLE = 1e-7
+_ROWS_PER_COVARIATE_TERM = 15
+_MOST_KNOTS, _MOST_COVARIATE_TERMS = 7, 200
+_FEWER_COLUMNS = "Leave out the rarest columns, or use a sample of the rows."
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """`values` has a row for each term. `owners` ascends from 0, and every owner has a term."""
+
+    values: Array
+    owners: Ints
+
+    @cached_property
+    def widths(self) -> Ints:
+        return np.bincount(self.owners)
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Owner ``j`` has the terms from ``starts[j]`` up to ``starts[j + 1]``."""
+        return np.concatenate([[0], np.cumsum(self.widths)])
+
+    def of(self, owner: int) -> slice:
+        return slice(int(self.starts[owner]), int(self.starts[owner + 1]))
+
+    def highest(self, by_term: Array) -> Array:
+        """By owner, the highest value among its terms, which are the first axis."""
+        return np.asarray(np.maximum.reduceat(by_term, self.starts[:-1]))
+
+    def total(self, by_term: Array) -> Array:
+        """By owner, the sum over its terms, which are the first axis."""
+        return np.asarray(np.add.reduceat(by_term, self.starts[:-1]))
+
+
+def require_terms(table: Table, n_terms: int, bytes_each: int) -> None:
+    """Refuse a table whose terms, which are dense, would not fit in memory."""
+    what = f"Testing {table.n_columns:,} columns on {table.n_rows:,} rows"
+    require_memory(bytes_each * n_terms * table.n_rows, what, _FEWER_COLUMNS)
+
+
+def linear_terms(table: Table, context: Context, most_levels: int = MOST_LEVELS) -> Terms:
+    """By column, terms of mean 0 and length 1, or of zeros if the column does not vary.
+
+    A number gives itself, with its mean for a missing value, and an indicator of missing values.
+    A category gives an indicator for each level but the commonest; missing is one more level.
+    """
+    weights = table.row_weights
+    most = np.clip(table.n_levels - 1, 1, most_levels) + table.has_gaps
+    require_terms(table, int(most.sum()), 32)
+
+    def expand(columns: slice) -> tuple[Floats, list[int]]:
+        block, widths = table.block(columns), [1] * (columns.stop - columns.start)
+        if (table.nominal[columns] | table.has_gaps[columns]).any():
+            parts = [
+                _column_terms(values, nominal, weights, most_levels)
+                for values, nominal in zip(block, table.nominal[columns], strict=True)
+            ]
+            block, widths = np.concatenate(parts), [len(part) for part in parts]
+        standardise(block, weights)
+        block *= np.sqrt(weights / weights.sum())
+        return block, widths
+
+    blocks, widths = zip(*context.map(expand, table.block_slices()), strict=True)
+    owners = np.repeat(np.arange(table.n_columns), np.concatenate(widths))
+    return Terms(np.concatenate(blocks), owners)
+
+
+def _column_terms(values: Floats, nominal: bool, weights: Floats, most_levels: int) -> Floats:
+    if not nominal:
+        is_missing = np.isnan(values)
+        if not is_missing.any():
+            return values[None]
+        varies = np.fmin.reduce(values) < np.fmax.reduce(values)
+        return np.array([values, is_missing] if varies else [is_missing], np.float64)
+    indicators = level_indicators(values, weights, most_levels)
+    return (
+        np.delete(indicators, np.argmax(indicators @ weights), 0)
+        if indicators[1:].size
+        else indicators
+    )
+
+
+def level_indicators(codes: Floats, weights: Floats, most_levels: int = MOST_LEVELS) -> Floats:
+    """One row for each level, with missing as a level. Beyond `most_levels`, the rest share one."""
+    codes = np.nan_to_num(codes + 1)
+    indicators = codes == commonest_levels(codes, weights, most_levels)[:, None]
+    rest = ~indicators.any(axis=0)
+    return np.array([*indicators, rest] if rest.any() else indicators, np.float64)
+
+
+def unit_terms(table: Table, space: SearchSpace, context: Context) -> Terms:
+    """`linear_terms` of the columns that are not forced, owned by their place in `space.units`."""
+    columns = np.array(space.columns(space.units), np.int64)
+    terms = linear_terms(table.select(columns), context)
+    return Terms(terms.values, np.searchsorted(space.units, space.unit_of[columns])[terms.owners])
+
+
+def target_terms(table: Table) -> Floats:
+    """The numbers, the indicator of the second of two classes, or one indicator for each class."""
+    target = table.target
+    if not target.is_classification:
+        values = np.array(target.values, np.float64)[None]
+        standardise(values, table.row_weights)
+        return values
+    classes = np.arange(target.n_classes == 2, target.n_classes)
+    return np.asarray(target.values == classes[:, None], np.float64)
+
+
+def covariate_basis(table: Table, context: Context, forced: Sequence[int] = ()) -> Floats:
+    """Orthonormal terms for a constant, the covariates and some `forced` columns.
+
+    As far as the rows allow, a numeric covariate is also a cubic spline, and each pair of
+    covariate terms has a product: what these miss could be credited to a column.
+    """
+    roots = np.sqrt(table.row_weights)
+    parts, n_rows = [roots[None]], table.rows.counts.sum()
+    if (covariates := table.covariates) is not None:
+        terms = linear_terms(covariates, context, most_levels=table.n_rows)
+        room = min(int(n_rows // _ROWS_PER_COVARIATE_TERM), _MOST_COVARIATE_TERMS)
+        parts += [terms.values, *_curved_terms(terms, covariates, roots, room - len(terms.values))]
+    if len(forced):
+        parts.append(linear_terms(table.select(list(forced)), context).values)
+    basis = orthonormal(np.concatenate(parts))
+    if len(basis) > 1 and len(basis) + 2 > n_rows:
+        raise InputError(
+            f"The columns in `adjust_for` and `keep` need {len(basis):,} coefficients, which "
+            f"leaves too few of the {table.n_rows:,} rows to test anything. Give fewer."
+        )
+    return basis
+
+
+def _curved_terms(terms: Terms, covariates: Table, roots: Floats, room: int) -> list[Floats]:
+    plain = terms.values / roots
+    numbers = plain[terms.starts[:-1][~covariates.nominal]]
+    n_curves = min(max(room, 0) // max(len(numbers), 1), _MOST_KNOTS + 2) if len(numbers) else 0
+    curves = []
+    for values in numbers:
+        knots = np.quantile(values, np.linspace(0, 1, max(n_curves, 2))[1:-1])
+        curves += [values**2, values**3, *np.maximum(values - knots[:, None], 0) ** 3][:n_curves]
+    n_products = (len(plain) ** 2 - int(terms.widths @ terms.widths)) // 2
+    if n_products <= room - len(curves):
+        for one, other in combinations(range(covariates.n_columns), 2):
+            curves += [a * b for a in plain[terms.of(one)] for b in plain[terms.of(other)]]
+    return [np.array(curves) * roots] if curves else []
+
+
+def orthonormal(terms: Array) -> Floats:
+    """Orthonormal terms that span the same space."""
+    terms = np.array(terms, np.float64)
+    lengths = np.linalg.norm(terms, axis=1, keepdims=True)
+    terms /= np.where(lengths > 0, lengths, 1)
+    basis, triangle, _ = linalg.qr(terms.T, mode="economic", pivoting=True, check_finite=False)
+    return np.ascontiguousarray(basis.T[np.abs(np.diag(triangle)) > _NEGLIGIBLE])
+
+
+def residuals(terms: Array, basis: Array) -> Array:
+    """What an orthonormal `basis` leaves of each term: exactly 0 if that is only rounding."""
+    basis = basis.astype(terms.dtype, copy=False)
+    left = terms - (terms @ basis.T) @ basis
+    rounding = max(_NEGLIGIBLE, 1000 * float(np.finfo(terms.dtype).eps))
+    left[squares(left) <= rounding**2 * squares(terms)] = 0
+    return np.asarray(left)
+
+
+def squares(terms: Array) -> Array:
+    """Each term's squared length."""
+    return np.asarray(np.einsum("ij,ij->i", terms, terms))
+
+
+def unit_length(terms: Array) -> Array:
+    """Each term at length 1, unless it is all zeros."""
+    lengths = np.sqrt(squares(terms))[:, None]
+    return np.asarray(terms / np.where(lengths > 0, lengths, 1))
