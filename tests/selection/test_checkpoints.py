@@ -118,7 +118,6 @@ def test_an_exact_searchs_tree_is_refused_if_the_criterion_has_changed(path, mon
 
 
 STILL_HOLD = ["wrapper", "sorted-filter", "narrow-bic"]
-STILL_HOLD += ["default"] * (FeatureSelector().criterion == "cfs")
 
 
 @pytest.mark.filterwarnings("ignore::tamiz.utils.errors.TamizWarning")

@@ -191,6 +191,7 @@ def _open_checkpoint(settings: Any, table: Table, space: SearchSpace, ranking: A
     found = findings(table, criterion)
     described = {name: describe(value) for name, value in (decisive | found).items()}
     # The default criterion and the named models are a release's own choice.
-    by_release = frozenset([*found, *["criterion"] * criterion.tags.trains_models])
+    may_be_ours = criterion.tags.trains_models or criterion.name == as_criterion(None).name
+    by_release = frozenset([*found, *["criterion"] * may_be_ours])
     seed = seed_from(settings.random_state)
     return Checkpoint(settings.checkpoint, data_digest(table), described, seed, by_release)
