@@ -1,6 +1,11 @@
-"""Exact search beside R's leaps, a NumPy solve for each subset, and a plain top-down tree."""
+"""Exact search beside R's leaps, a NumPy solve for each subset, a plain tree, and OKRidge.
+
+OKRidge needs NumPy 1, so it runs in the interpreter that `TAMIZ_OKRIDGE_PYTHON` names: that of a
+virtual environment with ``pip install okridge 'numpy<2'``.
+"""
 
 import math
+import os
 import shutil
 import subprocess
 import tempfile
@@ -10,7 +15,9 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer
+from threadpoolctl import threadpool_limits
 
+from benchmarks.bench_bic import neighbours_correlated
 from benchmarks.harness import IF_GENERATED, REFERENCE, Report, duration, in_fresh_process, timed
 from benchmarks.top_down import best_subset
 from tamiz import FeatureSelector, read_table
@@ -21,6 +28,21 @@ taken <- system.time(
     fit <- leaps::regsubsets(cells[, -1], cells[, 1], nvmax = ncol(cells) - 1, really.big = TRUE)
 )
 cat(taken[["elapsed"]], as.integer(t(summary(fit)$which[, -1])))
+"""
+
+# With unit columns and target, its loss is minus R2. Its ridge is too small to show in four digits.
+OKRIDGE = """
+import sys
+import numpy as np
+from okridge.tree import BNBTree
+
+cells = np.load(sys.argv[1])
+cells -= cells.mean(axis=0)
+cells /= np.linalg.norm(cells, axis=0)
+tree = BNBTree(cells[:, 1:], cells[:, 0], lambda2=1e-8)
+loss, _, _, bound, seconds = tree.solve(int(sys.argv[2]), 1e-6, time_limit=float(sys.argv[3]))
+print()
+print(-loss, -bound, seconds)
 """
 
 
@@ -117,6 +139,45 @@ def memory():
     return report
 
 
+def okridge(X, y, size, seconds):
+    """Its R2, upper bound and time; or None where it is not installed."""
+    if not (python := os.environ.get("TAMIZ_OKRIDGE_PYTHON")):
+        return None
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(cells := Path(folder, "cells.npy"), np.column_stack([y, X]))
+        words = [python, "-c", OKRIDGE, cells, str(size), str(seconds)]
+        done = subprocess.run(words, env=one_thread, capture_output=True, check=True)
+    return tuple(map(float, done.stdout.split()[-3:]))
+
+
+def bounds(seconds=30, seeds=(0, 1)):
+    report = Report(
+        "The best 10 of 200 by R2",
+        "1,000 rows, neighbours correlated 0.9, ten true columns, signal equal to noise. Each side "
+        f"has one thread, and is stopped at {seconds} s. A bound equal to the R2 is a proof.",
+        ("True columns", "Solver", "R2", "Upper bound", "Time", "Target"),
+    )
+    for seed, layout in zip(seeds, ("evenly spaced", "at random"), strict=True):
+        random = np.random.default_rng(seed)
+        X = neighbours_correlated(random, 1000, 200, 0.9)
+        true = random.choice(200, 10, replace=False) if layout == "at random" else slice(0, 200, 20)
+        signal = X[:, true].sum(axis=1)
+        y = signal + signal.std() * random.normal(size=1000)
+        FeatureSelector("r2", "branch-and-bound", 10, time_limit=1).fit(X, y)
+        selector = FeatureSelector("r2", "branch-and-bound", 10, time_limit=seconds, n_jobs=1)
+        with threadpool_limits(1):
+            result = selector.fit(X, y).result_
+        peer, goal = okridge(X, y, 10, seconds), "OKRidge's bound"
+        goal += " (missed)" if peer and result.upper_bound > peer[1] + 1e-6 else ""
+        ours = f"{result.best.score:.4f}", f"{result.upper_bound:.4f}", duration(result.seconds)
+        theirs = peer and (f"{peer[0]:.4f}", f"{peer[1]:.4f}", duration(peer[2]))
+        report.rows.append((layout, "tamiz", *ours, goal))
+        report.rows.append((layout, "OKRidge", *(theirs or ("not installed", "", "")), ""))
+    return report
+
+
 def run():
     yield races()
+    yield bounds()
     yield memory()

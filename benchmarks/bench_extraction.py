@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import Report, duration, in_fresh_process, timed
+from benchmarks.harness import Report, duration, in_fresh_process, timed_in_turns
 from tamiz import FeatureExtractor
 from tamiz.extraction.registry import METHODS
 
@@ -50,15 +50,16 @@ def large():
     return report
 
 
-def race(report, method, peer, X, y):
+def race(report, method, peer, X, y, target=None):
     pipeline, extractor = make_pipeline(StandardScaler(), peer), FeatureExtractor(method, 2)
-    peer_seconds, theirs = timed(lambda: pipeline.fit_transform(X, y))
-    seconds, ours = timed(lambda: extractor.fit_transform(X, y))
+    (peer_seconds, theirs), (seconds, ours) = timed_in_turns(
+        lambda: pipeline.fit_transform(X, y), lambda: extractor.fit_transform(X, y), repeats=4
+    )
     least = np.abs(np.diag(np.corrcoef(ours.T, theirs.T), 2)).min()
     is_approximate = any("Nystroem" in note for note in extractor.notes_)
     same = f"correlation {least:.4f}" if is_approximate else bool(least > 1 - 1e-9)
     job = f"{method}, {len(X):,} rows"
-    report.race(job, type(peer).__name__, peer_seconds, seconds, same=same)
+    report.race(job, type(peer).__name__, peer_seconds, seconds, same=same, target=target)
 
 
 def run():
@@ -69,8 +70,8 @@ def run():
         "checks the table and computes J.",
     )
     X, y = make_classification(N_ROWS, n_informative=6, n_classes=3, random_state=0)
-    race(report, "pca", PCA(2), X, y)
-    race(report, "fisher", LinearDiscriminantAnalysis(), X, y)
+    race(report, "pca", PCA(2), X, y, target=0.9)
+    race(report, "fisher", LinearDiscriminantAnalysis(), X, y, target=0.9)
     for n_rows in (1000, 8000):
         race(report, "kernel-pca", KernelPCA(2, kernel="rbf"), X[:n_rows], y[:n_rows])
     yield report

@@ -188,3 +188,15 @@ def test_it_works_in_a_grid_search_and_a_column_transformer():
     made = columns.set_output(transform="pandas").fit_transform(X)
     assert list(made) == ["featureextractor__kernel_pca1", "featureextractor__kernel_pca2"]
     assert made.index.equals(X.index)
+
+
+@pytest.mark.parametrize("method", ["pca", "fisher", "kernel-pca"])
+@pytest.mark.parametrize("least_weight", [0, 1])
+def test_fit_transform_gives_what_transform_does(method, least_weight):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"a": random.random(90), "b": random.choice([*"pqr", None], 90)})
+    X = X.assign(c=X["a"].where(X["a"] > 0.2) ** 2, d=random.choice(["no", "yes"], 90))
+    y, weights = np.arange(90) % 3, random.integers(least_weight, 4, 90)
+    extractor = FeatureExtractor(method)
+    components = extractor.fit_transform(X, y, sample_weight=weights)
+    assert_allclose(components, extractor.transform(X), atol=1e-10)

@@ -17,7 +17,7 @@ from tamiz.data.table import Table
 from tamiz.engine.objective import Objective
 from tamiz.engine.space import SearchSpace, log10_subsets
 from tamiz.engine.tags import SUBSETS
-from tamiz.utils.arrays import Floats, spans_of
+from tamiz.utils.arrays import Floats, Ints, spans_of
 from tamiz.utils.errors import InputError, check_number, listing, warn
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context
@@ -98,7 +98,7 @@ class Mahalanobis(CovarianceCriterion):
         if lone := _lone_classes(table):
             warn(f"Class {lone} has a single row, so its covariance counts as zero.")
         design = make_design(table, context)
-        parts, mixing, differences = _class_pairs(table, design)
+        parts, mixing, differences = _class_pairs(design, table.target.values, table.row_weights)
         terms = Terms(parts, mixing, differences, design.blank, context)
         return Quadratic(design, terms, np.ones(len(mixing)), np.zeros(len(mixing)), context)
 
@@ -140,14 +140,7 @@ class Bhattacharyya(CovarianceCriterion):
                 "spread. Drop or merge that class, or use 'mahalanobis'."
             )
         design = make_design(table, context)
-        parts, pairs, differences = _class_pairs(table, design)
-        n_pairs, n_classes = pairs.shape
-        mixing = np.vstack([pairs, np.eye(n_classes)])
-        vectors = np.vstack([differences, np.zeros((n_classes, len(design.values)))])
-        quadratic = np.repeat([1 / 8, 0], [n_pairs, n_classes])
-        determinant = np.repeat([1 / 2, -(n_classes - 1) / 4], [n_pairs, n_classes])
-        terms = Terms(parts, mixing, vectors, design.blank, context)
-        return Quadratic(design, terms, quadratic, determinant, context)
+        return bhattacharyya_distance(design, table.target.values, table.row_weights, context)
 
 
 class R2(CovarianceCriterion):
@@ -259,6 +252,20 @@ class BIC(CovarianceCriterion):
 _FREQUENCIES = "The weights in `sample_weight` count as rows, so they must not be scaled down."
 
 
+def bhattacharyya_distance(
+    design: Design, classes: Ints, weights: Floats, context: Context
+) -> Quadratic:
+    """The criterion, for class codes that each have more than one row."""
+    parts, pairs, differences = _class_pairs(design, classes, weights)
+    n_pairs, n_classes = pairs.shape
+    mixing = np.vstack([pairs, np.eye(n_classes)])
+    vectors = np.vstack([differences, np.zeros((n_classes, len(design.values)))])
+    quadratic = np.repeat([1 / 8, 0], [n_pairs, n_classes])
+    determinant = np.repeat([1 / 2, -(n_classes - 1) / 4], [n_pairs, n_classes])
+    terms = Terms(parts, mixing, vectors, design.blank, context)
+    return Quadratic(design, terms, quadratic, determinant, context)
+
+
 def _lone_classes(table: Table) -> str:
     lone = np.bincount(table.target.values, table.row_weights) <= 1
     if lone.all():
@@ -266,9 +273,11 @@ def _lone_classes(table: Table) -> str:
     return listing(table.target.classes[lone])
 
 
-def _class_pairs(table: Table, design: Design) -> tuple[list[Floats], Floats, Floats]:
+def _class_pairs(
+    design: Design, classes: Ints, row_weights: Floats
+) -> tuple[list[Floats], Floats, Floats]:
     """Each class's scaled deviations; each pair's mixing of them; the pairs' mean differences."""
-    n_classes = table.target.n_classes
+    n_classes = int(classes.max()) + 1
     require_memory(
         16 * n_classes**2 * (len(design.values) + n_classes),
         f"Comparing all pairs of {n_classes:,} classes",
@@ -276,8 +285,8 @@ def _class_pairs(table: Table, design: Design) -> tuple[list[Floats], Floats, Fl
     )
     parts, means = [], []
     for code in range(n_classes):
-        rows = np.flatnonzero(table.target.values == code)
-        part, weights = design.values.take(rows, axis=1), table.row_weights[rows]
+        rows = np.flatnonzero(classes == code)
+        part, weights = design.values.take(rows, axis=1), row_weights[rows]
         means.append(part @ weights / weights.sum())
         part -= means[-1][:, None]
         part *= np.sqrt(weights / (weights.sum() - 1)) if weights.sum() > 1 else 0

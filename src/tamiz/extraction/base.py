@@ -7,15 +7,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
-from tamiz.criteria.covariance import Bhattacharyya
+from tamiz.criteria.covariance import bhattacharyya_distance
+from tamiz.criteria.covariance_matrices import Design
 from tamiz.data.frames import Schema
-from tamiz.data.preprocessing import AS_IS
+from tamiz.data.preprocessing import AS_IS, Encoding
+from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
 from tamiz.data.validation import make_table
 from tamiz.models.preprocessor import Preparer
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.errors import InputError, listing, warn
-from tamiz.utils.parallel import slices
+from tamiz.utils.memory import require_memory
+from tamiz.utils.parallel import Context, slices
 
 _CELLS_PER_BLOCK = 1 << 22
 
@@ -57,8 +60,11 @@ class Sample:
 
     def distance(self, components: Floats) -> float:
         """J: the Bhattacharyya criterion, on all of some new columns."""
-        objective = Bhattacharyya().bind(self.table(components))
-        return objective.score(tuple(range(components.shape[1])))
+        values = np.array(components.T, order="C")
+        blank = standardise(values, self.weights).scales == 0
+        design = Design(values, np.arange(len(values) + 1), blank, [])
+        objective = bhattacharyya_distance(design, self.classes, self.weights, Context())
+        return objective.score(tuple(range(len(values))))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +74,7 @@ class Projection:
     directions: Floats
 
     def __call__(self, values: Floats) -> Floats:
-        return values @ self.directions
+        return (self.directions.T @ values.T).T  # one long row for each component is quicker
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,18 +120,16 @@ class Inputs:
                 "No column varies, identifiers aside, so there is nothing to extract. Check that "
                 "the table was read as you meant."
             )
-        raw, shares = table.original(columns), table.row_weights / table.row_weights.sum()
-        preparer = Preparer.of(table, columns).fit(raw, sample_weight=table.weights)
-        values = preparer.transform(raw)
-        # Measured from the lowest value and in spans, so that no offset or scale costs digits.
-        lows, spans = values.min(axis=0), np.ptp(values, axis=0)
-        values -= lows
-        centres = lows + shares @ values
-        values -= centres - lows
-        values /= spans
-        spreads = np.sqrt(np.einsum("i,ij,ij->j", shares, values, values))
-        values /= spreads
-        return cls(columns, preparer, centres, spans * spreads), values
+        block, n_levels = table.block(columns), table.n_levels[columns]
+        owners, codes = np.arange(len(columns)), np.full(len(columns), AS_IS)
+        if (n_levels > 2).any():
+            encoding = Encoding.learn(block, n_levels, table.weights, keep_gaps=True)
+            require_memory(9 * table.n_rows * len(encoding.owners), "The categories' indicators")
+            block, owners, codes = encoding.apply(block), encoding.owners, encoding.codes
+        centres, scales = standardise(block, table.row_weights)
+        preparer = Preparer.of(table, columns)
+        preparer.encoding_ = Encoding(owners, codes, fills=centres)
+        return cls(columns, preparer, centres, scales), block.T
 
     @property
     def owners(self) -> Ints:
@@ -160,7 +164,9 @@ class Inputs:
 
     def values(self, raw: Any) -> Floats:
         """The inputs for some rows of the `columns`."""
-        values: Floats = self.preparer.transform(raw)
+        is_numbers = isinstance(raw, np.ndarray) and raw.dtype.kind in "iuf"
+        is_ready = is_numbers and not any(self.preparer.levels) and np.isfinite(raw).all()
+        values: Floats = np.array(raw, np.float64) if is_ready else self.preparer.transform(raw)
         values -= self.centres
         values /= self.scales
         return values

@@ -37,7 +37,7 @@ from tamiz.utils.parallel import seed_from
 class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Make a few new columns from all of the old ones.
 
-    Categories become indicators, gaps take the column's mean, and everything is standardised.
+    Categories become indicators, missing values take the column's mean, and all are standardised.
 
     Parameters
     ----------
@@ -67,6 +67,16 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
     notes_ : list of str
     n_features_in_, feature_names_in_
         As in scikit-learn.
+
+    See Also
+    --------
+    FeatureSelector : Keeps some of the old columns, which stay interpretable.
+
+    References
+    ----------
+    Fukunaga (1990). Introduction to Statistical Pattern Recognition, 2nd edition.
+
+    Williams and Seeger (2001). Using the Nystroem method to speed up kernel machines.
 
     Examples
     --------
@@ -98,11 +108,46 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn the components. Weights are frequencies."""
+        """Learn the components.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+        y : array, optional
+            The classes. The methods of principal components use them only for `score_`.
+        sample_weight : array, optional
+            Each row's weight: a frequency if all are whole numbers from 1, or a sampling weight.
+
+        Returns
+        -------
+        FeatureExtractor
+            Itself.
+        """
+        return self.fit_table(self._diagnosed_table(X, y, sample_weight))
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Floats:
+        """Learn the components, and give those of the same rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        ndarray
+            Rows by components, unless `set_output` asks for a frame.
+        """
+        table = self._diagnosed_table(X, y, sample_weight)
+        components = self._learn(table, Budget())
+        # The table lacks any rows of weight 0.
+        return components if table.rows.given is None else self.transform(X)
+
+    def _diagnosed_table(self, X: Any, y: Any, sample_weight: Any) -> Table:
         table = self.table_of(X, y, sample_weight)
-        if as_method(self.method).supervised:
+        if self.needs_classes:
             diagnose(table)
-        return self.fit_table(table)
+        return table
 
     @property
     def needs_classes(self) -> bool:
@@ -132,20 +177,25 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
 
         There is no best so far, so a budget that runs out raises its `Stop`.
         """
+        self._learn(table, budget or Budget())
+        return self
+
+    def _learn(self, table: Table, budget: Budget) -> Floats:
+        """Fit, and return the components of the table's rows."""
         self.__dict__.pop("_extraction", None)
         method, target = as_method(self.method), table.target
         method.check(table, self.n_components, self.gamma)
         seed = seed_from(self.random_state)
         inputs, values = Inputs.learn(table)
         classes = target.values if target.is_classification else np.zeros(table.n_rows, np.int64)
-        names, poll = inputs.names(table.names), (budget or Budget()).poll
+        names, poll = inputs.names(table.names), budget.poll
         sample = Sample(values, table.row_weights, classes, names, seed, poll, _notes(table))
         projection, components = method.learn(sample, self.n_components, self.gamma)
         score = _score(table, sample, components)
         self._remember(
             Extraction(method.name, table.schema, inputs, projection, score, sample.notes)
         )
-        return self
+        return components
 
     def _remember(self, extraction: Extraction) -> None:
         self._remember_columns(extraction.columns)
@@ -174,9 +224,17 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         return isinstance(self._extraction.projection, Projection)
 
     def transform(self, X: Any) -> Floats:
-        """The components, as an array unless `set_output` says otherwise.
+        """Compute the components of some rows.
 
-        A frame's columns are found by name, and those that did not vary in `fit` may be absent.
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+            A frame's columns are found by name, and those that did not vary in `fit` may be absent.
+
+        Returns
+        -------
+        ndarray
+            Rows by components, unless `set_output` asks for a frame.
         """
         check_is_fitted(self)
         inputs, projection = self._extraction.inputs, self._extraction.projection
@@ -188,19 +246,35 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         inputs.warn_of_new_labels(raw, self.schema.names)
         components = np.empty((raw.shape[0], self.n_components_))
         for rows in row_blocks(raw.shape[0], len(inputs.scales)):
-            block = take_rows(raw, np.arange(rows.start, rows.stop))
+            block = take_rows(raw, np.arange(rows.start, rows.stop)) if is_frame(raw) else raw[rows]
             components[rows] = projection(inputs.values(block))
         return components
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The method's name and a number: ``pca1``, ``pca2``."""
+        """Name the components.
+
+        Parameters
+        ----------
+        input_features : array of str, optional
+            Only checked against the names that `fit` saw.
+
+        Returns
+        -------
+        ndarray of str
+            The method's name and a number: ``pca1``, ``pca2``.
+        """
         check_is_fitted(self)
         self._names_in(input_features)
         stem = self._extraction.method.replace("-", "_")
         return np.array([f"{stem}{at + 1}" for at in range(self.n_components_)], object)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a linear extraction as JSON, with its settings and score, for `tamiz.load`."""
+        """Write a linear extraction as JSON, with its settings and score, for `tamiz.load`.
+
+        Parameters
+        ----------
+        path : str or path
+        """
         check_is_fitted(self)
         if not self._is_linear:
             raise InputError(

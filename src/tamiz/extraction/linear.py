@@ -58,12 +58,12 @@ class Moments:
         scatters = np.empty((len(sizes), len(variances), len(variances)))
         for code, size in enumerate(sizes):
             sample.poll()
-            own = sample.classes == code
-            points, weights = sample.values[own] @ axes, sample.weights[own]
-            means[code] = weights @ points / size
-            points -= means[code]
-            points *= np.sqrt(weights)[:, None]
-            scatters[code] = points.T @ points
+            own = np.flatnonzero(sample.classes == code)
+            points, weights = axes.T @ sample.values.T.take(own, axis=1), sample.weights[own]
+            means[code] = points @ weights / size
+            points -= means[code, :, None]
+            points *= np.sqrt(weights)
+            scatters[code] = points @ points.T
         return cls(axes, variances, sizes, means, scatters)
 
     @property
@@ -72,13 +72,18 @@ class Moments:
         return np.asarray(self.scatters.sum(axis=0) / self.sizes.sum())
 
 
+def _weighted(sample: Sample) -> Floats:
+    """Rows whose plain sums of squares and products are the sample's weighted ones."""
+    return sample.values * np.sqrt(sample.weights)[:, None] if sample.is_weighted else sample.values
+
+
 def _principal_axes(sample: Sample) -> tuple[Floats, Floats]:
-    rows = sample.values * np.sqrt(sample.weights / sample.weights.sum())[:, None]
+    rows, total = _weighted(sample), sample.weights.sum()
     is_wide = rows.shape[1] > rows.shape[0]
     variances, vectors = linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows, driver="evd")
     real = variances > NOISE * variances[-1]
     variances, vectors = variances[real], vectors[:, real]
-    return variances, rows.T @ (vectors / np.sqrt(variances)) if is_wide else vectors
+    return variances / total, rows.T @ (vectors / np.sqrt(variances)) if is_wide else vectors
 
 
 def leading(matrix: Floats, count: int, against: Floats | None = None) -> tuple[Floats, Floats]:
@@ -98,22 +103,22 @@ def between(means: Floats, sizes: Floats) -> Floats:
 
 def pca(sample: Sample, n_components: int) -> Projection:
     """The orthogonal directions of most variance."""
-    from sklearn.decomposition import PCA
-
-    rows = sample.values
-    if sample.is_weighted:
-        # PCA takes no weights. These rows have mean 0 and, but for a factor, the same covariance.
-        rows = rows * np.sqrt(sample.weights)[:, None]
-        rows = np.vstack([rows, -rows])
-    # All three are exact; left to itself, PCA would take a randomised solver for a wide table.
-    if rows.shape[1] <= min(len(sample.values), _MOST_FOR_A_COVARIANCE):
-        solver = "covariance_eigh"
+    rows, width = _weighted(sample), sample.values.shape[1]
+    if width <= min(len(rows), _MOST_FOR_A_COVARIANCE):
+        scatter = rows.T @ rows
+        variances, directions = leading(scatter, n_components)
+        shares = variances / np.trace(scatter)
     else:
-        solver = "arpack" if 10 * n_components < min(sample.values.shape) else "full"
-    model = PCA(n_components, svd_solver=solver, random_state=0).fit(rows)
-    shares = model.explained_variance_ratio_
+        from sklearn.decomposition import PCA
+
+        # Both are exact; left to itself, PCA would take a randomised solver for a wide table.
+        solver = "arpack" if 10 * n_components < min(rows.shape) else "full"
+        # PCA centres its rows, which must not move weighted ones: with their negatives, it cannot.
+        rows = np.vstack([rows, -rows]) if sample.is_weighted else rows
+        model = PCA(n_components, svd_solver=solver, random_state=0).fit(rows)
+        shares, directions = model.explained_variance_ratio_, model.components_.T
     sample.notes.append(f"The components hold {shares.sum():.1%} of the standardised variance.")
-    return Projection(model.components_.T * (shares > NOISE))
+    return Projection(directions * (shares > NOISE))
 
 
 def fisher(sample: Sample, n_components: int) -> Projection:
