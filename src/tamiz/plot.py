@@ -7,6 +7,7 @@ from tamiz.reporting.plots import (
     scores,
     search_path,
     stability,
+    stability_paths,
 )
 from tamiz.reporting.redundancy import redundancy
 from tamiz.reporting.scatter import components, pair
@@ -21,4 +22,5 @@ __all__ = [
     "scores",
     "search_path",
     "stability",
+    "stability_paths",
 ]

@@ -16,9 +16,8 @@ from sklearn.pipeline import make_pipeline
 
 import tamiz
 from tamiz import FeatureExtractor, FeatureSelector, compare, criteria, datasets
-from tamiz.assessment import compare as advice
+from tamiz.assessment import advice, leaderboard, resampling
 from tamiz.assessment import compare as comparison
-from tamiz.assessment import leaderboard, presets
 from tamiz.engine import budget
 from tamiz.utils.errors import InputError, TamizWarning
 
@@ -109,8 +108,8 @@ def test_predictions_that_follow_the_target_but_do_not_score_are_told_apart_from
     X, y = planted(1000, 3, shift=0)
     y = np.random.default_rng(1).random(1000) < np.where(X[:, 0] > 0, 0.2, 0.02)
     settings = {"methods": [top(1)], "model": LDA}
-    assert "balanced_accuracy" in compare(X, y, **settings).reason
-    assert compare(X, y, scoring="roc_auc", **settings).recommended == "anova-f 1"
+    assert "such as ROC AUC" in compare(X, y, scoring="accuracy", **settings).reason
+    assert compare(X, y, **settings).recommended == "anova-f 1"
 
 
 def test_failures_are_reported_and_spare_the_rest():
@@ -160,8 +159,10 @@ def clock(monkeypatch):
     """Time that passes only when a test moves it."""
     clock = SimpleNamespace(now=0.0)
     clock.time = clock.monotonic = lambda: clock.now
-    for module in (comparison, leaderboard, advice, budget):
+    for module in (leaderboard, budget):
         monkeypatch.setattr(module, "time", clock)
+    for module in (comparison, advice):
+        monkeypatch.setattr(module, "clock", clock.time)
     return clock
 
 
@@ -271,7 +272,10 @@ def test_names_stay_text_in_a_notebook():
         ({"time_limit": -1}, "time_limit"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"model": "linear"}, "is for regression"),
-        ({"methods": [FeatureSelector(task="regression")], "task": "classification"}, "same task"),
+        (
+            {"methods": [FeatureSelector(task="regression")], "task": "classification"},
+            "same `task`",
+        ),
     ],
 )
 def test_bad_settings_are_refused(settings, message):
@@ -295,7 +299,7 @@ def test_defaults_find_an_interaction():
     X, y = datasets.make_xor(200, n_noise=6)
     found = compare(X, y, cv=3, random_state=0)
     assert set(kinds(found)) == {
-        "anova-f", "cfs", "relieff", "jmi", "embedded", "wrapper", "pca", "fisher",
+        "auto", "anova-f", "cfs", "relieff", "jmi", "embedded", "wrapper", "pca", "fisher",
     }  # fmt: skip
     assert found.table["error"].isna().all()
     assert {0, 1} <= set(found.selector.get_support(indices=True))
@@ -308,7 +312,7 @@ def test_defaults_for_a_mixed_regression_with_gaps_groups_and_weights():
     X.loc[::9, "x6"], X["x3"] = np.nan, 0.0
     rows = {"groups": np.arange(120) % 4, "sample_weight": 1 + np.arange(120) % 3}
     found = compare(X, y, model="ridge", cv=4, **rows)
-    assert set(kinds(found)) == {"correlation", "cfs", "jmi", "embedded", "wrapper", "pca"}
+    assert set(kinds(found)) == {"auto", "correlation", "cfs", "jmi", "embedded", "wrapper", "pca"}
     assert found.table["error"].isna().all()
     assert "kind" in found.selector.get_feature_names_out()
     assert found.python.endswith("(X, y, groups=groups, sample_weight=sample_weight)")
@@ -320,7 +324,6 @@ def test_defaults_for_sparse_counts_of_three_classes():
     X[np.arange(90), y] += 3
     found = compare(sparse.csr_array(X), y, cv=2, random_state=0)
     assert found.table["error"].isna().all()
-    assert "wrapper knn" not in found.table.index
     assert set(found.selector.get_support(indices=True)) < {0, 1, 2}
 
 
@@ -336,8 +339,8 @@ def test_leave_one_out():
 
 
 def test_a_tall_table_is_compared_on_a_sample_and_fitted_whole(monkeypatch):
-    monkeypatch.setattr(presets, "_MOST_ROWS", 200)
-    monkeypatch.setattr(presets, "_LEAST_OF_A_RIVAL_CLASS", 10)
+    monkeypatch.setattr(comparison, "_MOST_ROWS", 200)
+    monkeypatch.setattr(resampling, "_LEAST_OF_A_RIVAL_CLASS", 10)
     X, y = planted(2000, 5, shift=5)
     found = compare(X, y, model=LDA, cv=2, random_state=0)
     assert any("compared on 200 of the 2,000 rows" in note for note in found.notes)
@@ -352,6 +355,21 @@ def test_defaults_recommend_nothing_on_noise(has_classes):
     found = compare(X, y, cv=3, random_state=0)
     assert found.recommended is None
     assert found.reason.startswith("No method beats chance")
+
+
+def test_a_link_that_no_method_can_use_is_not_denied():
+    rng, X = np.random.default_rng(0), planted(300, 3)[0]
+    found = compare(X, X[:, 2] ** 2 + rng.normal(size=300), methods=[top(1)], model="linear")
+    assert found.recommended is None
+    assert "a test links 'x2' to the target" in found.reason
+
+
+def test_the_error_controlled_methods_run_by_name():
+    names = ["auto", "all-relevant", "knockoffs", "stability"]
+    table = compare(*planted(n_columns=30), methods=names, model=LDA, cv=2, random_state=0).table
+    assert table["error"].isna().all()
+    assert (table.loc[names, "size"] < 5).all()
+    assert (table.loc[names, "score"] > 0.8).all()
 
 
 def test_madelon(reference):

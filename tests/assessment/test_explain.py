@@ -97,7 +97,7 @@ def test_chessboards_and_parity(squares, n_columns):
 def test_what_a_filter_cannot_see_is_left_out_and_not_irrelevant():
     xor = explain(FeatureSelector("anova-f"), *datasets.make_xor(n_noise=3))
     assert told(xor) == {"first": ("left-out", "second"), "second": ("left-out", "first")}
-    noisy = explain(FeatureSelector(), *datasets.make_useless_alone(n_noise=3))
+    noisy = explain(FeatureSelector("cfs"), *datasets.make_useless_alone(n_noise=3))
     assert told(noisy)["background"] == ("left-out", "signal")
     assert noisy.loc["background", "why"].endswith("but this method passed it over.")
 
@@ -160,10 +160,10 @@ def test_noise_that_a_search_chose_is_not_vouched_for():
     assert set(reasons["reason"][~reasons["kept"]]) == {"irrelevant"}
     lines = summarise(reasons)
     assert [line[:2] for line in lines] == [
-        ("relevant", len(kept)),
+        ("unconfirmed", len(kept)),
         ("irrelevant", 3000 - len(kept)),
     ]
-    assert lines[0][2].endswith(f"For {len(kept)} of them, that could be chance.")
+    assert lines[0][2].startswith("Kept, though that could be chance")
     assert len(lines[1][2]) < 120
 
 
@@ -221,7 +221,7 @@ def mixed(n_rows=600):
 def test_a_mixed_table(n_classes):
     X, y = mixed()
     y = pd.qcut(y, n_classes, labels=list("abc")[:n_classes]) if n_classes else y
-    reasons = explain(FeatureSelector(n_features=2, keep=["colour", "size"]), X, y)
+    reasons = explain(FeatureSelector("cfs", n_features=2, keep=["colour", "size"]), X, y)
     assert told(reasons) == {
         "id": ("identifier", None),
         "colour": ("forced", None),
@@ -237,7 +237,7 @@ def test_a_mixed_table(n_classes):
 
 def test_the_worth_of_a_nominal_column_is_its_share_of_the_variance():
     X, y = mixed()
-    reasons = explain(FeatureSelector(), X, y)
+    reasons = explain(FeatureSelector("cfs"), X, y)
     for name in ("colour", "town"):
         between = y.groupby(X[name], observed=True).transform("mean").var()
         assert reasons.loc[name, "alone"] == pytest.approx(between / y.var())
@@ -265,6 +265,30 @@ def test_wide_and_tall_tables(n_rows, n_noise):
         "signal": ("relevant", "background"),
         "background": ("complementary", "signal"),
     }
+
+
+def test_no_column_that_the_f_test_keeps_is_called_irrelevant():
+    rng, y = np.random.default_rng(0), np.arange(100) % 2
+    X = rng.normal(size=(100, 600)) + np.outer(y, np.arange(600) < 300) * 0.5
+    significant = FeatureSelector("anova-f").fit(X, y).get_support()
+    reasons = explain(FeatureSelector("anova-f", n_features=3), X, y)["reason"]
+    assert significant.sum() > 100
+    assert "irrelevant" not in set(reasons[significant])
+    assert (reasons[300:] == "irrelevant").mean() > 0.95
+
+
+def test_a_methods_own_verdicts_take_part():
+    X, y = graded()
+    selector = FeatureSelector("correlation", n_features=4).fit(X, y)
+    selector.set_params(n_features=None)
+    kept, dropped = X.columns[3:] if selector.get_support()[3] else X.columns[:2:-1]
+    for verdict, expected in {
+        "confirmed": ["relevant", "left-out"],
+        "tentative": ["unconfirmed", "tentative"],
+        "rejected": ["unconfirmed", "irrelevant"],
+    }.items():
+        selector.result_.verdicts.update({3: verdict, 4: verdict})
+        assert explain(selector, X, y)["reason"][[kept, dropped]].tolist() == expected
 
 
 def test_more_kept_columns_than_rows():
@@ -301,7 +325,7 @@ def test_like_rows_of_a_group_are_no_evidence():
     rng, groups = np.random.default_rng(0), np.arange(300) // 10
     X, y = rng.normal(size=(30, 30))[groups] + rng.normal(0, 0.3, (300, 30)), groups % 2
     X[:, 0] += 2.5 * y
-    selector = FeatureSelector("anova-f", n_features=1)
+    selector = FeatureSelector("anova-f", n_features=1, independent_rows=True)
     assert len(told(explain(selector, X, y))) > 5
     assert told(explain(selector, X, y, groups=groups)) == {"x0": ("relevant", None)}
 
@@ -310,8 +334,9 @@ def test_weights_are_repeated_rows():
     X, y = mixed(200)
     X, times = X.drop(columns="id"), np.random.default_rng(1).integers(0, 4, len(y))
     rows = np.repeat(np.arange(len(y)), times)
-    weighted = explain(FeatureSelector(), X, y, sample_weight=times)
-    pd.testing.assert_frame_equal(weighted, explain(FeatureSelector(), X.iloc[rows], y.iloc[rows]))
+    selector = FeatureSelector("cfs", independent_rows=True)
+    weighted = explain(selector, X, y, sample_weight=times)
+    pd.testing.assert_frame_equal(weighted, explain(selector, X.iloc[rows], y.iloc[rows]))
 
 
 def test_scale_and_offset_change_nothing():
@@ -341,13 +366,13 @@ def test_columns_are_matched_by_name_and_the_selector_is_not_fitted():
     ],
 )
 def test_tables_too_small_to_test(X, expected):
-    reasons = explain(FeatureSelector(n_features=1), X, np.arange(len(X)) % 2)
+    reasons = explain(FeatureSelector("cfs", n_features=1), X, np.arange(len(X)) % 2)
     assert reasons["reason"].tolist() == expected
 
 
 def test_the_wrong_table_or_method_is_refused():
     X, y = graded()
-    selector = FeatureSelector().fit(X, y)
+    selector = FeatureSelector("cfs").fit(X, y)
     with pytest.raises(InputError, match="selector is of a table of 5 columns, and X has 4"):
         explain(selector, X.iloc[:, 1:], y)
     with pytest.raises(InputError, match="X has no column 'a'"):

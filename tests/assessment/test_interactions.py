@@ -20,7 +20,8 @@ def listed(frame):
 
 def assert_same(left, right):
     pd.testing.assert_frame_equal(left, right, rtol=1e-8, atol=1e-11)
-    assert left.attrs == pytest.approx(right.attrs)
+    for name in ("significance_line", "alpha", "n_pairs"):
+        assert left.attrs[name] == pytest.approx(right.attrs[name])
 
 
 def small(n_rows=60):
@@ -109,7 +110,7 @@ def test_names_for_frames_and_positions_for_views_of_arrays():
 def test_weights_are_repeated_rows():
     X, y = small(150)
     times = np.random.default_rng(5).integers(0, 4, len(y))
-    repeated = interactions(np.repeat(X, times, axis=0), np.repeat(y, times))
+    repeated = interactions(np.repeat(X, times, axis=0), np.repeat(y, times), independent_rows=True)
     assert_same(interactions(X, y, sample_weight=times), repeated)
 
 

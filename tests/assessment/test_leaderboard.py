@@ -1,6 +1,7 @@
 import json
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,12 @@ from sklearn.naive_bayes import GaussianNB
 from typer.testing import CliRunner
 
 from tamiz import FeatureExtractor, FeatureSelector, criteria, searches
+from tamiz.assessment.chance import p_of_chance
 from tamiz.assessment.codegen import command_line, python_line
-from tamiz.assessment.holdout import Judge, Plan, try_method
-from tamiz.assessment.leaderboard import p_of_chance
-from tamiz.assessment.presets import Lineup, sampled
+from tamiz.assessment.holdout import Plan, try_method
+from tamiz.assessment.judge import Judge
+from tamiz.assessment.presets import Lineup
+from tamiz.assessment.resampling import sample_of
 from tamiz.cli.app import app
 from tamiz.data.folds import make_folds
 from tamiz.data.validation import make_table
@@ -30,7 +33,8 @@ KNN = named_model("knn", TASK).set_params(kneighborsclassifier__n_neighbors=1)
 
 
 def defaults(table, n_rows=None):
-    return Lineup(table, make_folds(5, table), {}, None, n_rows or table.n_rows).defaults()
+    whole = SimpleNamespace(n_rows=n_rows, weights=None) if n_rows else table
+    return Lineup(table, make_folds(5, table), {}, None, whole).defaults()
 
 
 SPELLED = {
@@ -40,6 +44,9 @@ SPELLED = {
     "sampled": FeatureSelector(criteria.ReliefF(3, sample_size=5), n_features=4),
     "shortlist": FeatureSelector("mrmr", n_features=3, shortlist=4, shortlist_by="chi-squared"),
     "genetic": FeatureSelector("cfs", "genetic", 5, max_evaluations=30),
+    "tolerance": FeatureSelector(criteria.Auto(tolerance=0.05)),
+    "search alone": FeatureSelector(search="sffs", n_features=3),
+    "independent": FeatureSelector("cfs", independent_rows=True),
     "kernel": FeatureExtractor("kernel-pca", 3, gamma=0.01),
 }
 UNSPELLED = {
@@ -65,7 +72,7 @@ def test_the_command_repeats_the_fit(name, tmp_path):
     method, path = fitted(SPELLED[name]), tmp_path / "wine.csv"
     X.assign(target=y).to_csv(path, index=False)
     words = [
-        str(path) if word == "FILE" else word for word in shlex.split(command_line(method, TASK))
+        str(path) if word == "FILE" else word for word in shlex.split(command_line(method, TABLE))
     ]
     ran = CliRunner().invoke(app, [*words[1:], "--json", "-q", "-j", "1"], catch_exceptions=False)
     answer = json.loads(ran.stdout)
@@ -86,13 +93,11 @@ def test_the_python_line_spells_a_path_as_text():
 
 @pytest.mark.parametrize("name", UNSPELLED)
 def test_what_has_no_flags_has_no_command(name):
-    assert command_line(UNSPELLED[name], TASK) is None
+    assert command_line(UNSPELLED[name], TABLE) is None
 
 
 def test_a_large_table_gets_no_method_that_would_take_too_long():
-    assert "wrapper knn" in defaults(TABLE)
     tall = defaults(TABLE, 100_000)
-    assert "wrapper knn" not in tall
     assert tall["relieff top 4"].criterion.sample_size == 2000
     with pytest.warns(TamizWarning, match="No extraction"):
         assert not any("pca" in name for name in defaults(TABLE, 10**7))
@@ -101,13 +106,13 @@ def test_a_large_table_gets_no_method_that_would_take_too_long():
 def test_a_sample_keeps_every_class_in_proportion_and_in_order():
     labels = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [30_000, 9_999, 1]))
     table = make_table(np.arange(40_000.0)[:, None], labels)
-    part = sampled(table, 5, 0)
-    assert np.bincount(part.target.values).tolist() == [7500, 2500, 1]
-    assert (np.diff(part.block()) > 0).all()
-    assert part.block().max() > 39_900
-    assert sampled(table, [(np.arange(10), np.arange(10, 20))], 0) is table
+    rows = sample_of(table, np.arange(40_000), 10_000, 0)
+    assert np.bincount(labels[rows]).tolist() == [7500, 2500, 1]
+    assert (np.diff(rows) > 0).all()
+    assert rows.max() > 39_900
     rare = make_table(table.matrix, np.arange(40_000) % 40 == 0)
-    assert np.bincount(sampled(rare, 5, 0).target.values).tolist() == [19_500, 500]
+    rows = sample_of(rare, np.arange(40_000), 10_000, 0)
+    assert np.bincount(rare.target.values[rows]).tolist() == [19_500, 500]
 
 
 def p_value(X, y, groups=None):

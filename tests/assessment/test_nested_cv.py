@@ -108,7 +108,7 @@ def test_folds_that_all_score_one_prove_no_certainty():
 def test_a_score_that_can_pass_one_lies_in_its_interval(scoring):
     folds = list(KFold(3).split(np.arange(30)))
     reach = stats.t.ppf(0.975, 2) * math.sqrt(1 / 3 + 1 / 2)
-    interval = intervals.score_interval(np.array([4.0, 5.0, 6.0]), folds, scoring)
+    interval = intervals.score_interval(np.array([4.0, 5.0, 6.0]), folds, scoring, np.array([30]))
     assert interval == pytest.approx((5 - reach, 5 + reach))
 
 
@@ -130,7 +130,7 @@ def test_the_selector_is_left_alone_and_no_checkpoint_is_shared(tmp_path):
 @pytest.mark.parametrize(
     "selector",
     [
-        FeatureSelector(),
+        FeatureSelector("cfs"),
         FeatureSelector(LDA(), n_features=2, shortlist=5),
         FeatureSelector(criteria.Embedded(LogisticRegression()), n_features=3),
         FeatureExtractor("pca", 2),
@@ -161,7 +161,7 @@ def test_the_default_model_follows_a_shape_that_is_not_linear():
     X, y = datasets.make_xor(150, n_noise=6)
     found = assess(FeatureSelector("bhattacharyya", n_features=2), X, y, cv=3)
     assert found.score > 0.95
-    assert set(found.folds["model"]) == {"knn"}
+    assert set(found.folds["model"]) <= {"knn", "boosting"}
 
 
 def test_groups_hold_outside():
@@ -198,7 +198,7 @@ def test_groups_hold_inside(cv):
 @pytest.mark.filterwarnings("ignore:The groups parameter is ignored")
 def test_a_splitter_that_ignores_groups_gets_a_warning():
     X, y, groups = patients()
-    with pytest.warns(TamizWarning, match="one group on both sides"):
+    with pytest.warns(TamizWarning, match="one group, or copies of one row, on both sides"):
         assess(best(1), X, y, model=LDA(), groups=groups, cv=KFold(2))
 
 
@@ -280,7 +280,7 @@ def test_a_mixed_table_with_gaps_and_an_identifier():
         day=pd.date_range("2024-01-01", periods=120)[np.random.default_rng(0).permutation(120)],
     )
     frame.loc[::7, ["a", "colour"]] = None
-    found = assess(FeatureSelector(), frame, np.where(y, "yes", "no"), cv=3)
+    found = assess(FeatureSelector("cfs"), frame, np.where(y, "yes", "no"), cv=3)
     assert found.selected == ("colour",)
     assert list(found.frequencies.index) == list(frame)
     assert min(found.score, found.all_features_score) > 0.75
@@ -295,11 +295,12 @@ def test_regression():
     assert found.frequencies[["x0", "x4"]].tolist() == [1, 1]
 
 
-def test_a_sorted_numeric_target_gets_a_warning():
+def test_a_sorted_numeric_target_scores_as_in_any_order():
     X, _ = shifted(shift=0)
-    X = X[X[:, 0].argsort()]
-    with pytest.warns(TamizWarning, match="in the order of the target"):
-        assess(FeatureSelector("r2", n_features=1), X, X[:, 0] + X[:, 1] / 9, model="linear")
+    y, selector = X[:, 0] + X[:, 1] / 9, FeatureSelector("r2", n_features=1)
+    found = assess(selector, X[y.argsort()], np.sort(y), model="linear")
+    assert found.score == pytest.approx(assess(selector, X, y, model="linear").score, abs=0.01)
+    assert [note[:19] for note in found.notes] == ["The rows are sorted"]
 
 
 @pytest.mark.parametrize("model", [MultinomialNB(), None])
@@ -321,7 +322,8 @@ def test_weights_are_repeated_rows():
 
     def run(rows, **weights):
         cv = [(fold_of[rows] != own, fold_of[rows] == own) for own in range(3)]
-        return assess(best(3), X[rows], y[rows], model=GaussianNB(), cv=cv, **weights).folds
+        selector = best(3, independent_rows=True)
+        return assess(selector, X[rows], y[rows], model=GaussianNB(), cv=cv, **weights).folds
 
     pd.testing.assert_frame_equal(run(np.arange(len(y)), sample_weight=times), run(rows))
 
@@ -354,7 +356,7 @@ def test_a_model_that_cannot_take_all_columns_still_judges_the_selection():
     assert math.isnan(found.all_features_score)
     assert found.score > 0.6
     assert "the model cannot take them" in str(found)
-    with pytest.raises(InputError, match=r"Narrow failed on 3 column.*model="):
+    with pytest.raises(InputError, match=r"Narrow failed on 3 column.*`model`"):
         assess(best(3), *shifted(), model=Narrow())
 
 

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
+from sklearn.svm import SVC
 
 from tamiz.data.folds import make_folds
 from tamiz.data.target import make_target
 from tamiz.data.validation import make_table
-from tamiz.models.scoring import constant_model, constant_score, make_scoring
+from tamiz.models.scoring import constant_score, default_scoring_in, make_scoring
 from tamiz.utils.errors import InputError
 
 RNG = np.random.default_rng(0)
@@ -76,7 +77,7 @@ def test_the_constant_score_is_a_dummy_models(y, names, weights):
     for name in names.split():
         expected = [
             metrics.get_scorer(name)(
-                constant_model(table.target).fit(X[train], y[train], w[train]),
+                table.target.constant_model().fit(X[train], y[train], w[train]),
                 X[test],
                 y[test],
                 sample_weight=w[test],
@@ -91,3 +92,19 @@ def test_a_scorer_that_needs_the_real_model_leaves_nothing_to_beat():
     table = make_table(X, TWO)
     scoring = make_scoring(lambda model, X, y: model.coef_.sum(), table.target)
     assert constant_score(scoring, table, make_folds(3, table)) == -np.inf
+
+
+@pytest.mark.parametrize("shares", [(0.5, 0.5), (0.8, 0.2), (0.7, 0.2, 0.1)])
+def test_the_default_scoring_in_folds_is_scikit_learns(shares):
+    rng = np.random.default_rng(0)
+    y, weights = rng.choice(len(shares), 400, p=np.array(shares)), rng.random(400)
+    X = (rng.normal(size=(400, 1)) + y[:, None]).round()
+    table, model = make_table(X, y), LogisticRegression().fit(X, y)
+    rows = np.arange(400)
+    scoring = default_scoring_in([(rows, rows)], table)
+    expected = metrics.get_scorer(scoring.name)(model, X, y, sample_weight=weights)
+    assert scoring(model, X, y, weights) == pytest.approx(expected)
+    assert 0.5 < scoring(SVC().fit(X, y), X, y) < 1
+    if shares == (0.8, 0.2):
+        brier = default_scoring_in([(rows, rows[:1])], table)
+        assert brier(model, X, y) == pytest.approx(metrics.get_scorer(brier.name)(model, X, y))

@@ -15,7 +15,7 @@ from tamiz.reporting.wording import say_change, say_score
 
 @pytest.fixture(scope="module")
 def found(awkward):
-    return gather(awkward.selector, awkward.X, awkward.y, awkward.assessment, None, None, None)
+    return gather(awkward.selector, awkward.X, awkward.y, awkward.assessment, None, {})
 
 
 def answer_with(found, **changes):
@@ -47,7 +47,7 @@ def test_noise_is_not_recommended():
     X, y = np.random.default_rng(0).normal(size=(80, 300)), np.arange(80) % 2
     selector = tamiz.FeatureSelector("anova-f", n_features=5)
     assessment = tamiz.assess(selector, X, y, model="lda")
-    answer = make_answer(gather(selector, X, y, assessment, None, None, None))
+    answer = make_answer(gather(selector, X, y, assessment, None, {}))
     assert answer.headline == "This selection does not clearly beat a guess"
 
 
@@ -59,8 +59,8 @@ def test_a_proven_link_is_not_called_chance(found):
 
 def test_a_leak_and_a_stopped_search_are_alerts(awkward):
     X = awkward.X.assign(leak=awkward.y)
-    selector = tamiz.FeatureSelector(max_evaluations=50)
-    alerts = make_answer(gather(selector, X, awkward.y, False, None, None, None)).alerts
+    selector = tamiz.FeatureSelector("cfs", max_evaluations=50)
+    alerts = make_answer(gather(selector, X, awkward.y, False, None, {})).alerts
     assert "'leak' gives the target away" in alerts[0]
     assert "stopped early" in alerts[1]
 
@@ -68,25 +68,25 @@ def test_a_leak_and_a_stopped_search_are_alerts(awkward):
 def test_an_assessment_of_another_selection_is_an_alert(awkward, found):
     assert make_answer(found).alerts == []
     other = tamiz.FeatureSelector("anova-f", n_features=2)
-    mixed = gather(other, awkward.X, awkward.y, awkward.assessment, None, None, None)
+    mixed = gather(other, awkward.X, awkward.y, awkward.assessment, None, {})
     assert "kept other columns" in make_answer(mixed).alerts[0]
 
 
 def test_reordered_columns_give_the_same_answer(awkward, found):
     X = awkward.X.iloc[:, ::-1]
-    again = gather(awkward.selector, X, awkward.y, awkward.assessment, None, None, None)
+    again = gather(awkward.selector, X, awkward.y, awkward.assessment, None, {})
     assert make_answer(again) == make_answer(found)
 
 
 def test_a_comparison_alone_names_its_choice(comparison):
     compared, X, y = comparison
-    assert make_answer(gather(None, X, y, None, compared, None, None)).headline == "Use relief"
+    assert make_answer(gather(None, X, y, None, compared, {})).headline == "Use relief"
 
 
 def test_a_comparison_won_by_another_librarys_selector_names_it(comparison):
     compared, X, y = comparison
     compared = replace(compared, selector=SelectKBest(k=2).fit(X, y))
-    found = gather(compared.selector, X, y, None, compared, None, None)
+    found = gather(compared.selector, X, y, None, compared, {})
     assert make_answer(found).headline == "Use relief"
 
 

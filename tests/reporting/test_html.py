@@ -3,11 +3,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 from scipy import sparse
 from sklearn.datasets import load_wine
 
 import tamiz
 from tamiz import FeatureExtractor, FeatureSelector
+from tamiz.cli.flags import with_flags
 from tamiz.reporting import findings
 from tamiz.utils.errors import InputError, TamizWarning
 from tests.reporting.pages import AWKWARD, CLASSES, Page
@@ -63,11 +65,63 @@ def test_a_missed_pair_is_named_and_drawn(write, named):
     X, y = tamiz.datasets.make_xor(300, n_noise=2)
     X["hint"] = y + np.random.default_rng(0).normal(size=300)
     first, second = X.columns[:2] if named else ("x0", "x1")
-    page = write(FeatureSelector(), X if named else X.to_numpy(), y, assessment=False)
+    page = write(FeatureSelector("cfs"), X if named else X.to_numpy(), y, assessment=False)
     assert f"missed a pair: “{first}” and “{second}”" in page.text["answer"]
     assert {first, second} <= set(page.pictures["A pair that was missed"])
     assert "not known" in page.text["answer"]
     assert "assessment" not in page.text
+
+
+def test_a_pair_that_adds_nothing_to_the_kept_columns_is_not_raised(write):
+    X, y = tamiz.datasets.make_xor(400, n_noise=2)
+    X["answer"] = X["first"] * X["second"]
+    y = y ^ (np.random.default_rng(0).random(400) < 0.1)
+    page = write(FeatureSelector("info-gain", n_features=1), X, y, assessment=False)
+    assert "answer" in page.text["answer"]
+    assert "missed" not in page.text["answer"]
+    assert ("first", "second", "dropped") in [row[:3] for row in page.listings["pairs"]]
+
+
+def test_the_default_method_says_what_fewer_columns_would_cost(write):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 5)), columns=["weak", "strong", "fair", "u", "v"])
+    y = X["weak"] + 3 * X["strong"] + 2 * X["fair"] + rng.normal(size=400)
+    selector = FeatureSelector().fit(X, y)
+    page, scores = write(selector, X, y), selector.result_.best_by_size.scores
+    assert "with ridge regression" in page.text["answer"]
+    assert [row[0] for row in page.listings["reasons"][:3]] == ["strong", "fair", "weak"]
+    assert [(row[0], row[1], row[3]) for row in page.listings["fewer"][1:]] == [
+        ("2", f"{scores[2]:.3f}", "'weak'"),
+        ("1", f"{scores[1]:.3f}", "'fair'"),
+    ]
+    text = "".join(page.text.values())
+    assert " J" not in text
+    assert "`" not in text
+    spelled = write(selector, X, y, assessment=False, spelling=with_flags)
+    assert "give a size with -k" in spelled.text["fewer"]
+
+
+def test_stability_selection_shows_its_guarantee_verdicts_and_paths(write):
+    X, y = tamiz.datasets.make_trunk(200, 40)
+    selector = FeatureSelector("stability", random_state=0).fit(X, y)
+    page, result = write(selector, X, y, assessment=False), selector.result_
+    assert result.guarantee[:30] in page.text["answer"]
+    verdicts = {row[0]: row[3] for row in page.listings["reasons"]}
+    assert verdicts == {X.columns[at]: own for at, own in result.verdicts.items()}
+    first = result.entry_order[0]
+    assert {X.columns[first], "Dropped"} <= set(page.pictures["Stability paths"])
+    line = tamiz.plot.stability_paths(selector, ax=Figure().subplots()).lines[0]
+    assert tuple(line.get_ydata()[:-1]) == result.paths[first]
+    with pytest.raises(InputError, match="gives no paths"):
+        tamiz.plot.stability_paths(FeatureSelector("cfs").fit(X, y))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_an_empty_selection_does_not_deny_a_link_and_the_rows_are_noted_once(write):
+    X, y = tamiz.datasets.make_xor(200, n_noise=2)
+    page = write(FeatureSelector("cfs"), pd.concat([X, X]).to_numpy(), np.tile(y, 2))
+    assert "keeps no column, but a test links" in page.text["answer"]
+    assert "".join(page.text.values()).count("rows are copies of others") == 1
 
 
 def test_the_first_screen_has_the_cost_only_if_there_is_one(write, awkward):
@@ -140,12 +194,12 @@ def test_a_mixed_table_with_weights_and_groups(write):
     assert "Expected R²" in page.text["answer"]
     assert "30 groups, weights that sum to 120" in page.text["settings"]
     labels = page.pictures["The kept columns"]
-    assert {"a $x$", "(gap)"} <= set(labels)
+    assert {"a $x$", "(missing)"} <= set(labels)
     assert any(text.startswith("2021") for text in labels)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_an_assessment_that_cannot_run_is_a_stated_gap(write):
+def test_an_assessment_that_cannot_run_is_omitted_with_its_cause(write):
     X = pd.DataFrame({0: [1.0, 2, 4], 7: [2.0, 1, 2]})
     with pytest.warns(TamizWarning, match="The report has no assessment"):
         page = write(FeatureSelector("correlation", n_features=1), X, [1.5, 2.5, 3.1])
@@ -156,7 +210,7 @@ def test_an_assessment_that_cannot_run_is_a_stated_gap(write):
 def test_a_selection_of_nothing(write):
     X, y = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) % 2
     with pytest.warns(TamizWarning, match="none is kept"):
-        page = write(FeatureSelector(random_state=0), X, y)
+        page = write(FeatureSelector("cfs", random_state=0), X, y)
     assert "Keep none of the 3 columns" in page.text["answer"]
     assert "none is kept" in page.text["notes"]
 

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 from sklearn.pipeline import Pipeline, make_pipeline
 
+from tamiz.assessment.arguments import criterion_of
 from tamiz.data.table import Table
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.models.registry import MODEL_NAMES, named_model
@@ -21,8 +22,8 @@ from tamiz.selection.selector import FeatureSelector
 from tamiz.utils.errors import InputError
 from tamiz.utils.parallel import seed_from
 
-# The flags that read the file stand for these, or they change no result.
-_NOT_SPELLED = ("nominal", "task", "n_jobs", "verbose", "checkpoint")
+# The flags that read the file stand for the first, and the others change no result.
+_NOT_SPELLED = ("nominal", "n_jobs", "verbose", "checkpoint")
 _OWN_FLAGS = {
     "n_features": "-k",
     "n_components": "-k",
@@ -31,7 +32,7 @@ _OWN_FLAGS = {
         name: "--" + name.replace("_", "-")
         for name in (
             "size_rule", "shortlist", "min_gain", "scoring", "cv", "gamma", "time_limit",
-            "max_evaluations",
+            "max_evaluations", "tolerance", "task", "weight_type",
         )
     },
 }  # fmt: skip
@@ -51,7 +52,7 @@ def python_line(method: Any, table: Table) -> str:
     return "; ".join([*imports, f"selector = {made}.fit(X, y{''.join(more)})"])
 
 
-def command_line(method: Any, task: str) -> str | None:
+def command_line(method: Any, table: Table) -> str | None:
     """The command with the word FILE for the file, or None if it has no flags for the method."""
     try:
         if type(method) is FeatureExtractor:
@@ -59,7 +60,7 @@ def command_line(method: Any, task: str) -> str | None:
             settings.pop("method", None)
             words = ["extract", "FILE", "--method", method.method, *_flags(settings)]
         elif type(method) is FeatureSelector:
-            words = ["select", "FILE", *_selector_words(method, task)]
+            words = ["select", "FILE", *_selector_words(method, table), *_role_words(table)]
         else:
             return None
     except _Unspellable:
@@ -121,15 +122,24 @@ def _imported(thing: Any, imports: dict[str, None]) -> str:
     return name
 
 
-def _selector_words(selector: FeatureSelector, task: str) -> list[str]:
+def _role_words(table: Table) -> list[str]:
+    """The flags for the covariates, and for a time that the user gave and that is a column."""
+    times = table.names[table.role == "time"][: int("time" in table.rows.arguments)]
+    words = [("--adjust-for", str(name)) for name in table.names[table.role == "covariate"]]
+    return list(chain(*words, *(("--time", str(name)) for name in times)))
+
+
+def _selector_words(selector: FeatureSelector, table: Table) -> list[str]:
     settings = _changed(selector)
-    for name in ("criterion", "search", "shortlist_by"):
+    for name in ("criterion", "search", "shortlist_by", "adjust_for"):
         settings.pop(name, None)
-    criterion = as_criterion(selector.criterion, selector.search)
+    criterion = criterion_of(selector)
     own = _changed(criterion)
     words = ["--criterion", _criterion_name(criterion)]
     if "estimator" in own:
-        words += _model_words(own.pop("estimator"), task, seed_from(selector.random_state))
+        words += _model_words(
+            own.pop("estimator"), table.target.task, seed_from(selector.random_state)
+        )
     words += _flags(own, "--criterion-param")
     if selector.search is not None:
         words += _search_words(as_search(selector.search))
@@ -138,6 +148,8 @@ def _selector_words(selector: FeatureSelector, task: str) -> list[str]:
         if _changed(ranking):
             raise _Unspellable
         words += ["--shortlist-by", _criterion_name(ranking)]
+    if settings.pop("independent_rows", False):
+        words.append("--independent-rows")
     if settings.get("random_state") == 0:
         del settings["random_state"]
     return words + _flags(settings)

@@ -1,33 +1,26 @@
 """Give a reason for every column: why it was kept or dropped."""
 
-from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from tamiz.assessment.holdout import check_width, locate
-from tamiz.assessment.partial_correlation import ALPHA, NOBODY
-from tamiz.assessment.relevance import Findings
+from tamiz.assessment.arguments import check_width, criterion_of, locate
+from tamiz.assessment.partial_correlation import NOBODY
+from tamiz.assessment.reasons import OwnEvidence, decide, obstacles
+from tamiz.assessment.relevance import ColumnTests, at_discovery_rate
 from tamiz.criteria.base import Criterion
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.evaluator import Evaluator
-from tamiz.engine.result import Result
 from tamiz.engine.space import SearchSpace
 from tamiz.selection.constraints import make_space
-from tamiz.selection.registry import as_criterion
 from tamiz.selection.selector import FeatureSelector
-from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.cluster import using_cluster
 from tamiz.utils.errors import InputError, listing
 from tamiz.utils.parallel import seed_from
-
-LITTLE = 0.1
-"""With rows enough, any trifle is significant. Less than this share of its worth alone is one."""
-
-_MOST, _SAME = 1 / 2, 1 - 1e-9
 
 # Each case's reason, and its sentence.
 CASES = {
@@ -35,7 +28,15 @@ CASES = {
     "better together": ("relevant", "It tells about the target, and far more beside {partner}."),
     "overlaps": ("relevant", "It tells about the target, but much the same as {partner} does."),
     "tells faintly": ("relevant", "Its effect shows once the other kept columns are allowed for."),
-    "unproven": ("relevant", "The method chose it, but that could be chance: no test confirms it."),
+    "confirmed": ("relevant", "The method's own test confirms it."),
+    "unproven": (
+        "unconfirmed",
+        "The method chose it, but that could be chance: no test confirms it.",
+    ),
+    "kept tentatively": ("unconfirmed", "The method could neither confirm nor reject it."),
+    "tentative": ("tentative", "The method could neither confirm nor reject it."),
+    "may tell": ("left-out", "A test finds a weak link to the target, but {obstacle}."),
+    "confirmed, dropped": ("left-out", "The method's own test confirms it, but {obstacle}."),
     "cancels": ("complementary", "It is of no use alone, but it cancels noise in {partner}."),
     "interacts": ("complementary", "It is of no use alone, but it tells together with {partner}."),
     "asked for": ("forced", "You asked to keep it, or a column of its group."),
@@ -52,8 +53,18 @@ CASES = {
         "irrelevant",
         "It shows no clear link to the target, alone or beside the kept ones.",
     ),
+    "borderline": (
+        "irrelevant",
+        "One test barely passes it, as it does a column of noise now and then; no other does.",
+    ),
     "constant": ("constant", "It is the same, or empty, in every row."),
     "identifier": ("identifier", "It names the rows, or is free text, so it cannot predict."),
+    "subject": (
+        "subject",
+        "It names subjects with several rows each, so it cannot predict new ones.",
+    ),
+    "time": ("time", "It is the rows' time, which orders the folds."),
+    "covariate": ("covariate", "It is allowed for in every test and model, and is no candidate."),
 }
 OBSTACLES = {
     "cost": "it does not fit within the cost limit",
@@ -65,31 +76,41 @@ OBSTACLES = {
 _SUMMARIES = {
     "relevant": "Kept for telling about the target",
     "complementary": "Kept for helping another column, though of no use alone",
+    "unconfirmed": "Kept, though that could be chance",
     "forced": "Kept because of your settings",
     "left-out": "Dropped, though likely to help",
     "redundant": "Dropped as covered by the kept columns",
+    "tentative": "Dropped, though the method could not reject it",
     "irrelevant": "Dropped for showing no clear link to the target",
     "constant": "Dropped as constant or empty",
     "identifier": "Dropped as an identifier or free text",
+    "subject": "Set aside as the name of a subject",
+    "time": "Set aside as the time",
+    "covariate": "Allowed for",
 }
 _EXAMPLES = 3
 
 
 @using_cluster()
 def changes(selector: Any, table: Table, kept: Bools) -> Floats:
-    """`J` after the move, less `J` now. NaN for a constant, and beyond the shortlist."""
-    criterion, result = as_criterion(selector.criterion, selector.search), selector.result_
+    """By column, what dropping or adding it does to the criterion's score.
+
+    NaN for a column that was no candidate, and for a method that scores no column or subset.
+    """
+    criterion, result = criterion_of(selector), selector.result_
     moved = np.full(table.n_columns, np.nan)
     if not criterion.tags.scores_subsets:
         scores = (
             getattr(selector, "feature_scores_", moved) if criterion.tags.scores_columns else moved
         )
-        return np.where(table.constant & ~kept, np.nan, np.where(kept, -scores, scores) + 0.0)
+        return np.where(~table.is_candidate & ~kept, np.nan, np.where(kept, -scores, scores) + 0.0)
     numbers = np.arange(table.n_columns)
     searched = ~np.isin(numbers, list(result.set_aside))
     if result.shortlisted is not None:
         searched = np.isin(numbers, result.shortlisted)
     copies = np.isin(numbers, [at for at, twin in result.copy_of.items() if searched[twin]])
+    if criterion.tags.covariates == "forces":
+        kept = kept | (table.role == "covariate")
     with FitContext(selector.n_jobs, seed_from(selector.random_state)) as context:
         # Copies are scored apart: among the searched columns they could change J, by a ridge.
         for own in (searched, copies):
@@ -112,122 +133,6 @@ def _moves(
     return scores[wanted] - evaluator.score(subset)
 
 
-@dataclass(frozen=True, eq=False)
-class Cases:
-    """By column, a key of `wording.CASES`, and what goes with it. The first case given holds."""
-
-    names: Array
-    partners: Ints
-    p_values: Floats
-
-    def give(
-        self, name: str, columns: Bools, p_values: Floats | float, partners: Ints | int = NOBODY
-    ) -> None:
-        columns = columns & self.open
-        self.names[columns] = name
-        np.copyto(self.partners, partners, where=columns)
-        np.copyto(self.p_values, p_values, where=columns)
-
-    @property
-    def open(self) -> Bools:
-        return np.asarray(self.names == "")
-
-
-def decide(table: Table, kept: Bools, found: Findings, space: SearchSpace) -> Cases:
-    count = table.n_columns
-    cases = Cases(np.full(count, "", object), np.full(count, NOBODY), np.full(count, np.nan))
-    cases.give("identifier", ~kept & table.identifier, np.nan)
-    cases.give("constant", ~kept & table.constant, np.nan)
-    hinted = found.alone.holds | found.beside.holds | found.paired.holds
-    found.relate(hinted)
-    found.retest_beside_kin(~kept & (found.beside.holds | found.paired.holds))
-    helpers = _decide_kept(cases, kept, found, space)
-    _decide_dropped(cases, found, helpers)
-    return cases
-
-
-def _decide_kept(cases: Cases, kept: Bools, found: Findings, space: SearchSpace) -> Bools:
-    """Also says which kept columns are of no use alone, and yet were wanted.
-
-    A search fits the kept columns to each other's luck, so `beside` alone proves nothing here.
-    """
-    alone, beside, paired = found.alone, found.beside, found.paired
-    kin = found.nearest(kept & beside.holds, among=kept)
-    # A column that cancels another's noise must vary with it.
-    may_cancel = kin.holds & (beside.shares > alone.shares)
-    as_a_pair = found.beside_partners(may_cancel, kin.partners)
-    pair_p_values = np.minimum(as_a_pair.p_values * found.n_asked, 1)
-    cancels = (pair_p_values < ALPHA) & (as_a_pair.shares > alone.shares)
-    twins = found.akin.holds & (found.akin.shares > _MOST) & ~beside.holds & ~paired.holds
-    least = np.minimum(alone.p_values, paired.p_values)
-    cases.give("asked for", np.isin(np.arange(len(kept)), space.keep), least)
-    cases.give("better together", kept & alone.holds & cancels, alone.p_values, kin.partners)
-    cases.give("overlaps", kept & alone.holds & twins, alone.p_values, found.akin.partners)
-    cases.give("tells", kept & alone.holds, alone.p_values)
-    cases.give("cancels", cancels, pair_p_values, kin.partners)
-    cases.give("interacts", kept & paired.holds, paired.p_values, paired.partners)
-    for test in (found.pair_plainly, found.pair_with_two, found.pair_by_quarters):
-        joint = test(kept & cases.open)
-        cases.give("interacts", joint.holds, joint.p_values, joint.partners)
-    while (proven := kept & ~cases.open).any():
-        faint = found.beside_only(kept & cases.open, proven)
-        if not faint.holds.any():
-            break
-        cases.give("cancels", faint.holds & may_cancel, faint.p_values, kin.partners)
-        cases.give("tells faintly", faint.holds, faint.p_values)
-    leaders = np.full(len(kept), NOBODY)
-    for group in map(np.array, space.groups):
-        if proven[group].any():
-            leaders[group] = group[np.nanargmin(cases.p_values[group])]
-    cases.give("in a group", leaders != NOBODY, least, leaders)
-    cases.give("fills" if kept.sum() <= space.min_size else "unproven", kept, least)
-    return np.asarray((proven | (leaders != NOBODY)) & ~alone.holds)
-
-
-def _decide_dropped(cases: Cases, found: Findings, helpers: Bools) -> None:
-    alone, beside, paired, akin = found.alone, found.beside, found.paired, found.akin
-    covered, trifle = akin.holds, np.where(akin.holds, LITTLE * alone.shares, 0)
-    adds = beside.holds & (beside.shares >= trifle)
-    cancels = adds & covered & (beside.shares > alone.shares)
-    cases.give("would cancel", cancels, beside.p_values, akin.partners)
-    cases.give("would add", adds, beside.p_values)
-    pairs = paired.holds & (paired.shares >= trifle)
-    cases.give("would interact", pairs, paired.p_values, paired.partners)
-    least = _least_p_values(found)
-    cases.give("repeats", (least < ALPHA) & covered & (akin.shares > _SAME), least, akin.partners)
-    # Failing the test beside the kept columns does not show that they cover a column.
-    undiminished = alone.holds & (beside.shares > _MOST * alone.shares)
-    cases.give("covered", (least < ALPHA) & covered & ~undiminished, least, akin.partners)
-    cases.give("would tell", alone.holds, alone.p_values)
-    kin = found.nearest(cases.open, among=helpers)
-    cases.give("repeats", kin.holds & (kin.shares > _SAME), kin.p_values, kin.partners)
-    cases.give("echoes", kin.holds & (kin.shares > _MOST), kin.p_values, kin.partners)
-    joint = found.pair_plainly(kin.holds & cases.open)
-    cases.give("covered", joint.holds, joint.p_values, kin.partners)
-    found.pair_up(cases.open)
-    cases.give("would interact", paired.holds, paired.p_values, paired.partners)
-    cases.give("nothing", cases.open, _least_p_values(found))
-
-
-def _least_p_values(found: Findings) -> Floats:
-    return np.asarray(np.min([e.p_values for e in (found.alone, found.beside, found.paired)], 0))
-
-
-def obstacles(kept: Bools, space: SearchSpace, result: Result) -> Array:
-    """By dropped column, a key of `wording.OBSTACLES`: what kept it out."""
-    units, chosen = space.unit_of, result.best.features
-    unlisted = np.zeros(len(kept), bool)
-    if result.shortlisted is not None:
-        unlisted[np.setdiff1d(np.arange(len(kept)), [*result.shortlisted, *result.set_aside])] = 1
-    conditions = {
-        "cost": space.cost(chosen) + space.unit_costs[units] > space.cost_limit,
-        "size": len(chosen) + space.unit_sizes[units] > space.max_size,
-        "shortlist": unlisted,
-        "stop": np.full(len(kept), result.stop_reason != "completed"),
-    }
-    return np.select(list(conditions.values()), list(conditions), "method")
-
-
 def sentence(case: str, partner: Any, obstacle: str) -> str:
     return CASES[case][1].format(partner=f"'{partner}'", obstacle=OBSTACLES[obstacle])
 
@@ -239,10 +144,7 @@ def summarise(reasons: pd.DataFrame) -> list[tuple[str, int, str]]:
         own = reasons[reasons["reason"] == reason]
         if len(own):
             best = own.sort_values("alone", ascending=False, kind="stable")
-            text = f"{opening}: {listing(best.index, _EXAMPLES)}."
-            if reason == "relevant" and (doubtful := int((own["p_value"] >= ALPHA).sum())):
-                text += f" For {doubtful:,} of them, that could be chance."
-            lines.append((reason, len(own), text))
+            lines.append((reason, len(own), f"{opening}: {listing(best.index, _EXAMPLES)}."))
     return lines
 
 
@@ -257,8 +159,12 @@ def explain(
 ) -> pd.DataFrame:
     """Give a reason for keeping or dropping each column, by tests that allow for their number.
 
-    A kept column is ``relevant``, ``complementary`` (of no use alone) or ``forced``. A dropped one
-    is ``irrelevant``, ``redundant``, ``left-out`` (it would help), ``constant`` or ``identifier``.
+    A kept column is ``relevant``, ``complementary`` (of no use alone), ``unconfirmed`` (no test
+    supports it) or ``forced``. A dropped one is ``irrelevant``, ``redundant``, ``left-out`` (it
+    would help), ``tentative`` (the method could not decide), ``constant``, ``identifier``,
+    ``subject``, ``time`` or ``covariate``. The tests allow for groups, copies, time, weights and
+    covariates. A column that the F test or the method's own test finds significant is not
+    ``irrelevant``, unless it is the only one that barely passes, which its sentence then says.
 
     Parameters
     ----------
@@ -274,6 +180,15 @@ def explain(
         target's variation that the column explains by itself; ``change``, what removing a kept
         column or adding a dropped one does to the criterion's score; ``partner``, the column that
         it helps or that covers it; ``p_value``, of the test behind the reason; and ``why``.
+
+    See Also
+    --------
+    interactions : Scan all pairs of columns.
+    assess : The score to expect on new rows.
+
+    References
+    ----------
+    Guyon and Elisseeff (2003). An introduction to variable and feature selection. JMLR 3.
 
     Examples
     --------
@@ -300,8 +215,8 @@ def explain_table(selector: FeatureSelector, table: Table, *, change: bool = Tru
         table, selector.n_features, selector.keep, selector.feature_groups, selector.costs,
         selector.max_cost, [],
     )  # fmt: skip
-    found = Findings(table, kept)
-    cases = decide(table, kept, found, space)
+    found = ColumnTests(table, kept)
+    cases = decide(table, kept, found, _own_evidence(selector), space)
     blocked = obstacles(kept, space, selector.result_)
     keys = list(zip(cases.names, cases.partners.tolist(), blocked.tolist(), strict=True))
     said = {key: sentence(key[0], table.names[key[1]], key[2]) for key in set(keys)}
@@ -317,6 +232,18 @@ def explain_table(selector: FeatureSelector, table: Table, *, change: bool = Tru
         "why": [said[key] for key in keys],
     }
     return pd.DataFrame(reasons, index).iloc[np.argsort(order)]
+
+
+def _own_evidence(selector: FeatureSelector) -> OwnEvidence:
+    """A permutation test that nobody has asked for is not run."""
+    result, count = selector.result_, selector.n_features_in_
+    verdicts, p_values = np.full(count, "", object), np.full(count, np.nan)
+    if result.shortlisted is None:  # or else the verdicts are on columns that the same rows picked
+        verdicts[list(result.verdicts)] = list(result.verdicts.values())
+    if (test := getattr(selector, "_p_values", None)) is not None and test.is_ready:
+        candidates = np.setdiff1d(np.arange(count), list(result.set_aside))
+        p_values[candidates] = at_discovery_rate(test.get()[candidates])
+    return OwnEvidence(verdicts, p_values)
 
 
 def _fitted_order(selector: FeatureSelector, table: Table) -> Ints:

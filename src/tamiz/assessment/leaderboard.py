@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,29 +9,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
 
+from tamiz.assessment.arguments import criterion_of
+from tamiz.assessment.chance import p_of_chance
 from tamiz.assessment.holdout import Plan, Trial, try_method
 from tamiz.assessment.presets import BASELINE
 from tamiz.assessment.workers import n_at_once, spread
-from tamiz.data.table import Table
 from tamiz.engine.budget import Stop
 from tamiz.engine.one_se import is_within_one_error
 from tamiz.engine.result import Result
 from tamiz.engine.ties import beats, first_best, slack
 from tamiz.extraction.extractor import FeatureExtractor
-from tamiz.selection.registry import as_criterion
 from tamiz.selection.selector import FeatureSelector
 from tamiz.stats.intervals import stability
-from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.arrays import Floats
 from tamiz.utils.capture import one_line
 from tamiz.utils.errors import InputError
-
-# Rows a and b meet twice, once with each of them held out. For a model that is linear in the
-# target this doubles the variance that independent rows would have.
-_INFLATION = 2
-# Fewer groups can prove next to nothing, so their rows are compared within each group instead.
-_ENOUGH_GROUPS = 10
 
 OUT_OF_TIME = "The time limit left no room for it."
 # The rest of a trial's time is for judging what it found.
@@ -46,49 +38,6 @@ _NUMBERS = (
     "score", "low", "high", "difference", "difference_low", "difference_high", "size", "stability",
     "n_evaluations", "seconds",
 )  # fmt: skip
-
-
-def p_of_chance(plan: Plan, trials: Sequence[Trial]) -> float:
-    """The one-sided p-value of the rank covariance between the predictions and the target.
-
-    A few folds' scores say too little for this, so it counts rows, or groups where there are any.
-    """
-    pairs = [
-        (test, trial.verdict.predictions)
-        for (_, test), trial in zip(plan.folds, trials, strict=True)
-        if trial.verdict.predictions is not None
-    ]
-    if not pairs:
-        return 1.0
-    rows, predictions = map(np.concatenate, zip(*pairs, strict=True))
-    table = plan.judge.table
-    truth, weights = table.target.values[rows, None], table.row_weights[rows]
-    if table.target.is_classification:
-        truth = truth == np.arange(table.target.n_classes)
-    units, strata = _units_and_strata(table)
-    guessed, real = (_centred(values, weights, strata[rows]) for values in (predictions, truth))
-    means = pd.Series(weights * (guessed * real).sum(axis=1)).groupby(units[rows]).mean()
-    if len(means) < 2 or not means.mean() > 0:
-        return 1.0
-    error = math.sqrt(_INFLATION * means.var() / len(means))
-    return float(special.stdtr(len(means) - 1, -means.mean() / error)) if error else 0.0
-
-
-def _units_and_strata(table: Table) -> tuple[Ints, Ints]:
-    """By row, the independent unit that it is part of, and the rows that it is compared with."""
-    groups = table.rows.units
-    varies_within = pd.Series(table.target.values).groupby(groups).nunique().max() > 1
-    if varies_within and groups.max() + 1 < _ENOUGH_GROUPS:
-        return np.arange(table.n_rows), groups
-    return groups, np.zeros(table.n_rows, np.int64)
-
-
-def _centred(values: Array, weights: Floats, strata: Ints) -> Floats:
-    """Each column's ranks, less their mean in the row's stratum."""
-    ranks: Floats = stats.rankdata(values, axis=0)
-    for own in (strata == stratum for stratum in np.unique(strata)):
-        ranks[own] -= np.average(ranks[own], axis=0, weights=weights[own])
-    return ranks
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,15 +99,16 @@ def limit_for(method: Any, seconds: float) -> float | None:
 
 
 def was_unready(result: Result) -> bool:
-    """Whether the time ran out before the criterion could score anything."""
-    return result.stop_reason == "time_limit" and math.isnan(result.best.score)
+    """Whether the time ran out before the method had a score or a verdict to show."""
+    has_nothing = math.isnan(result.best.score) and not (result.verdicts or result.paths)
+    return result.stop_reason == "time_limit" and has_nothing
 
 
 def _may_be_slow(method: Any) -> bool:
     """A model's fit cannot be stopped, so it must not take the time of the quick methods."""
     if isinstance(method, FeatureSelector):
         with suppress(InputError):  # its trial will report that
-            return as_criterion(method.criterion, method.search).tags.trains_models
+            return criterion_of(method).tags.trains_models
     return not (method is None or isinstance(method, FeatureExtractor))
 
 
@@ -233,7 +183,7 @@ class Standings:
 
     @cached_property
     def above_chance(self) -> list[str]:
-        """Those that outscore a constant, if the test clears at least one of them of luck."""
+        """Those that outscore no column, if at least one of them does so beyond luck."""
         names = [name for name in self.trials if beats(self._mean(name), self.chance_score)]
         return names if set(names) & set(self.informed) else []
 
@@ -264,7 +214,7 @@ class Standings:
         close = [name for name in self.above_chance if is_within_one_error(self._mean(name), best)]
         sizes = self.table["size"]
         close.sort(key=lambda name: (sizes[name], -float(f"{self._mean(name):.12g}")))
-        n_varying = (~self.plan.judge.table.constant).sum()
+        n_varying = self.plan.judge.table.is_candidate.sum()
         extractions = [name for name in close if self.trials[name][0].columns is None]
         rest = [name for name in close if name not in extractions]
         selections = [name for name in rest if sizes[name] < n_varying]

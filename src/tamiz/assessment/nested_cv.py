@@ -1,8 +1,8 @@
 """Nested cross-validation: the whole selection is repeated in each outer fold."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import Any
 
@@ -10,22 +10,14 @@ import numpy as np
 import pandas as pd
 from joblib.parallel import LokyBackend, get_active_backend
 
-from tamiz.assessment.holdout import (
-    Judge,
-    Plan,
-    Trial,
-    candidate_models,
-    check_method,
-    fit_method,
-    outer_folds,
-    reduced,
-    table_for,
-    try_method,
-    with_sizes,
-)
+from tamiz.assessment.arguments import check_method, table_for, task_to_repeat, with_reading
+from tamiz.assessment.holdout import Plan, Trial, fit_method, reduced, try_method, with_sizes
+from tamiz.assessment.judge import Judge, candidate_models
+from tamiz.assessment.resampling import as_observed, outer_folds
 from tamiz.assessment.workers import can_split, spread
 from tamiz.criteria.base import BaseCriterion
 from tamiz.data.diagnostics import diagnose
+from tamiz.data.folds import make_folds
 from tamiz.engine.ties import beats
 from tamiz.stats.intervals import CONFIDENCE, frequencies, stability
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
@@ -60,7 +52,7 @@ class Assessment(ShowsFacts):
     optimistic_score : float
         The score of the columns chosen on all rows, held-out ones too.
     chance_score : float
-        The score of a constant prediction.
+        The score with no column: of a constant prediction, or of the `covariates` alone.
     stability : float
         1 if all folds chose alike, about 0 if as by chance; NaN if they kept none or all.
     frequencies : Series
@@ -78,11 +70,23 @@ class Assessment(ShowsFacts):
         A copy of the selector, fitted on all rows.
     selected : tuple
         The names of the columns that it keeps. An extraction reads all columns.
-    scoring, model : str
+    scoring : str
+    model : str
+        What predicted. Of the default models, those that the folds chose, the commonest first.
     seed : int
         The `random_state` that repeats the assessment.
     seconds : float
     notes : list of str
+        What was found about the rows, and the warnings.
+    alerts : list of str
+        Those of the notes that put the whole answer in doubt, such as a likely leak.
+    covariates : tuple
+        The names in `adjust_for`. Every model also got these columns.
+
+    See Also
+    --------
+    tamiz.assess : Makes one.
+    tamiz.plot.scores, tamiz.plot.score_by_size, tamiz.plot.stability : Draw one.
     """
 
     score: float
@@ -105,6 +109,8 @@ class Assessment(ShowsFacts):
     seed: int
     seconds: float
     notes: list[str]
+    alerts: list[str] = field(default_factory=list)
+    covariates: tuple[Any, ...] = ()
 
     def facts(self) -> list[tuple[str, str]]:
         """The assessment in a few labelled lines of plain text."""
@@ -114,9 +120,10 @@ class Assessment(ShowsFacts):
         honest = f"{self.score:{style}}{say_interval(self.interval, style)}"
         optimistic = f"{self.optimistic_score:{style}}, by {doing} before the rows are split"
         facts = [
-            ("Honest score", f"{self.scoring} {honest}"),
+            *(("Warning", alert) for alert in self.alerts),
+            ("Honest score", f"{self.scoring} {honest}, with {self.model}"),
             ("All columns", self._against_all(doing)),
-            ("No column", f"{self.chance_score:{style}}, by a constant prediction"),
+            ("No column", f"{self.chance_score:{style}}, by {say_baseline(self.covariates)}"),
             ("Optimistic", f"{optimistic}; do not quote it"),
         ]
         if selects:
@@ -130,9 +137,8 @@ class Assessment(ShowsFacts):
             scores = self.by_size["score"]
             span = f"among sizes {scores.index[0]:,} to {scores.index[-1]:,}"
             facts.append(("Best size", f"{scores.idxmax():,} ({scores.max():{style}}), {span}"))
-        facts.append(("Model", self.model))
         facts.append(("Folds", f"{len(self.folds):,}, each with {made} of its own"))
-        return facts + [("Note", note) for note in self.notes]
+        return facts + [("Note", note) for note in self.notes if note not in self.alerts]
 
     @property
     def number_format(self) -> str:
@@ -144,6 +150,10 @@ class Assessment(ShowsFacts):
             return "no score: the model cannot take them"
         (low, high), style = self.difference_interval, self.number_format
         verdict = "a gain" if low > 0 else "a loss" if high < 0 else "no clear change"
+        if low > 0 and not beats_chance(
+            self.score, self.interval[0], self.chance_score, self.scoring
+        ):
+            verdict = "less of a loss against no column"
         return (
             f"{self.all_features_score:{style}}; {doing} makes {verdict}: "
             f"{self.difference:+{style}}{say_interval(self.difference_interval, '+' + style)}"
@@ -166,6 +176,21 @@ def say_interval(interval: tuple[float, float], style: str = ".4g") -> str:
     )
 
 
+def say_baseline(covariates: Sequence[Any]) -> str:
+    """What predicts when no column is kept."""
+    return (
+        f"the covariates alone ({listing(covariates)})" if covariates else "a constant prediction"
+    )
+
+
+def beats_chance(score: float, low: float, chance: float, scoring: str) -> bool:
+    """Whether a score's interval, which starts at `low`, lies above the score with no column.
+
+    A constant from the past of a series can have an R2 far below 0, which is no bar to clear.
+    """
+    return (score if math.isnan(low) else low) > (max(chance, 0) if scoring == "r2" else chance)
+
+
 def permutation_test(
     plan: Plan, selector: Any, cv: Any, score: float, count: int, n_jobs: int | None, verbose: bool
 ) -> tuple[tuple[float, ...], float]:
@@ -183,19 +208,21 @@ def permutation_test(
 
 
 def _shuffled_score(plan: Plan, selector: Any, cv: Any, number: int, n_jobs: int | None) -> float:
+    """With covariates, which the shuffle makes useless, what they really score is added back."""
     real, rng = plan.judge.table, np.random.default_rng([plan.judge.seed, number])
     judge = plan.judge.on(next(real.shuffles(rng)))
     # That a shuffled target gives no column is no news, so its warnings are dropped.
     with capture_warnings():
         try:
             # Folds that were stratified for the real target would make chance look worse.
-            folds = outer_folds(cv, judge.table, judge.scoring, judge.seed)
-            scores = [
-                try_method(selector, judge, own, n_jobs=n_jobs).verdict.score for own in folds
-            ]
+            shuffled = Plan(judge, make_folds(cv, judge.table, seed=judge.seed))
+            trials = [try_method(selector, judge, own, n_jobs=n_jobs) for own in shuffled.folds]
+            scores = np.array([trial.verdict.score for trial in trials])
+            if len(judge.covariates):
+                scores += np.mean(plan.chance_scores()) - np.mean(shuffled.chance_scores())
         except InputError:
             return math.nan
-    return float(np.mean(scores))
+    return float(scores.mean())
 
 
 def assess(
@@ -220,16 +247,20 @@ def assess(
     ----------
     selector : FeatureSelector, FeatureExtractor or scikit-learn transformer
         It is copied, never fitted or changed.
-    X, y
+    X, y : table and target
+        As for `FeatureSelector.fit`.
     model : estimator or str, optional
         What predicts from the columns; a name is one of ``tamiz methods``. By default, the
-        wrapper's or embedded criterion's own; else a linear model or nearest neighbours,
-        whichever does better within each fold's training rows.
-    cv : int, splitter, or iterable of (train, test) rows
-        The outer folds. A count gives scikit-learn's usual ones, and grouped ones with `groups`.
+        wrapper's or embedded criterion's own. Otherwise each fold's training rows choose the better
+        of boosted trees and a penalised linear model, or nearest neighbours where those clearly
+        win. The model also gets the selector's `adjust_for`.
+    cv : int, splitter, or iterable of (train, test) rows, default=5
+        The outer folds. A count gives folds that follow the rows: they keep groups and copies
+        whole, train on the past of a series, and are scikit-learn's usual ones otherwise.
     scoring : str or scorer, optional
-        By default the criterion's own; else accuracy, or R2 for a numeric target.
-    groups, sample_weight, time : array-like, optional
+        By default the criterion's own. Otherwise accuracy; ROC AUC if one class has over two thirds
+        of the rows; or R2 for a numeric target.
+    groups, sample_weight : array-like, optional
         As for `FeatureSelector.fit`. They hold in the outer folds and in the inner ones.
     permutations : int
         Repeat it all on this many shuffled targets, for a p-value.
@@ -240,10 +271,27 @@ def assess(
         The seed for the permutations, and for whatever has none. By default, the selector's.
     verbose : bool
         Show progress on standard error.
+    time : array-like or str, optional
+        As for `FeatureSelector.fit`.
 
     Returns
     -------
     Assessment
+        The honest score with its interval, and the same for all columns and for none.
+
+    See Also
+    --------
+    compare : Assess several methods on the same folds.
+    explain : A reason for every column.
+
+    References
+    ----------
+    Ambroise and McLachlan (2002). Selection bias in gene extraction on the basis of microarray
+    gene-expression data. PNAS 99.
+
+    Nadeau and Bengio (2003). Inference for the generalization error. Machine Learning 52.
+
+    Nogueira, Sechidis and Brown (2018). On the stability of feature selection algorithms. JMLR 18.
 
     Examples
     --------
@@ -262,19 +310,20 @@ def assess(
     seed = seed_from(own_seed if random_state is None else random_state)
     cv = list(cv) if isinstance(cv, Iterator) else cv
     with capture_warnings() as captured, using_cluster():
-        table = table_for(
-            [selector], X, y, {"groups": groups, "sample_weight": sample_weight, "time": time}
-        )
-        diagnose(table)
         model, scoring = _or_the_criterions(selector, model, scoring)
-        judge = Judge(candidate_models(model, table, seed), table, scoring, seed)
-        plan = Plan(judge, outer_folds(cv, table, judge.scoring, seed))
-        fitted = fit_method(selector, table, None, seed, n_jobs=n_jobs, verbose=verbose)
-        first, columns = reduced(fitted, judge)
-        _check_rows_per_column(table.row_weights.sum(), len(columns))
-        name = first.choose(columns, np.arange(table.n_rows)) if len(columns) else None
+        rows = {"groups": groups, "sample_weight": sample_weight, "time": time}
+        given = table_for([selector], X, y, rows, model)
+        alerts, table = diagnose(given), as_observed(given, cv, [selector])
+        selector = with_reading(selector, task_to_repeat(given))
+        models = candidate_models(model, table, seed)
+        folds, scoring = outer_folds(cv, table, scoring, seed)
+        plan = Plan(Judge(models, table, scoring, seed), folds)
+        fitted = fit_method(selector, given, None, seed, n_jobs=n_jobs, verbose=verbose)
+        first, columns = reduced(fitted, plan.judge)
+        _check_rows_per_column(given.rows.effective_size, len(columns))
+        tuned = first.choose(columns, np.arange(table.n_rows))
         tasks = [(selector, number) for number in range(len(plan.folds))]
-        optimistic = [first.verdict(columns, fold, name).score for fold in plan.folds]
+        optimistic = [first.verdict(columns, fold, tuned).score for fold in plan.folds]
         jobs = None if n_jobs == -1 and _is_brief(plan, monotonic() - started) else n_jobs
         splittable = can_split(selector, jobs)
         answers = spread(_assess_fold, plan, tasks, jobs, "folds", verbose, splittable)
@@ -284,10 +333,10 @@ def assess(
                 plan, selector, cv, found.score, permutations, n_jobs, verbose
             )
             found = replace(found, permutation_scores=scores, p_value=p_value)
-    doubts = once_each(captured, [trial.captured for trial, _ in answers])
-    warn_again(doubts)
-    notes = as_notes(doubts)
-    return replace(found, notes=notes, seconds=monotonic() - started)
+    warnings = once_each(captured, [trial.captured for trial, _ in answers])
+    warn_again(warnings)
+    notes = [*given.rows.notes, *as_notes(warnings)]
+    return replace(found, notes=notes, alerts=alerts, seconds=monotonic() - started)
 
 
 def _or_the_criterions(selector: Any, model: Any, scoring: Any) -> tuple[Any, Any]:
@@ -371,10 +420,11 @@ def _gather(
         selector=fitted,
         selected=tuple(table.names[kept]),
         scoring=judge.scoring.name,
-        model=judge.description,
+        model=judge.describe(trial.verdict for trial in trials),
         seed=judge.seed,
         seconds=math.nan,
         notes=[],
+        covariates=tuple(table.names[judge.covariates]),
     )
 
 

@@ -1,24 +1,18 @@
 """The test behind every reason: is a column correlated with a probe, given some other columns?"""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse, special
 
-from tamiz.data.table import Table
+from tamiz.assessment.terms import LEVEL, Terms
+from tamiz.data.rows import Rows
+from tamiz.stats.column_tests import slope_p_values
 from tamiz.utils.arrays import Bools, Floats, Ints
-from tamiz.utils.parallel import slices
-
-VALUE, CORE, BEND, PRESENCE, LEVEL = range(5)
-"""The kinds of term: a number; the same cut off at its outer deciles (where they meet, whether it
-differs from them); that one's distance from the median; whether a cell is a gap, or is stored in a
-sparse table; whether it has some level."""
-
-_DECILES, _QUARTILES = np.array([0.1, 0.5, 0.9]), np.array([0.25, 0.5, 0.75])
-_CELLS_PER_BLOCK, _LEAST_COLUMNS, _MOST_SPARSE_COLUMNS = 1 << 17, 8, 4096
+from tamiz.utils.parallel import Context, slices
 
 ROUNDING = 1e-10
 """A share of a sum of squares that is no more than rounding noise."""
@@ -30,144 +24,11 @@ _CELLS_AT_A_TIME = 1 << 19
 _LEAST_LEVEL_ROWS = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Terms:
-    """`values` has one row per term, and is dense or CSR. `owners` are the terms' columns."""
-
-    values: Any
-    owners: Ints
-    kinds: Ints
-
-    def __len__(self) -> int:
-        return len(self.owners)
-
-    def take(self, which: Ints | Bools | slice) -> "Terms":
-        return Terms(self.values[which], self.owners[which], self.kinds[which])
-
-    def dense(self) -> Floats:
-        return np.asarray(self.values.toarray() if sparse.issparse(self.values) else self.values)
-
-
-def terms_of(table: Table, columns: Ints, most_levels: int | None = None) -> Iterator[Terms]:
-    """The terms of some columns that vary, in blocks. A column's terms are in one block."""
-    nominal = table.nominal[columns]
-    thin = ~nominal & _mostly_zero(table)[columns]
-    step = max(_CELLS_PER_BLOCK // table.n_rows, _LEAST_COLUMNS)
-    for part in slices(len(own := columns[~nominal & ~thin]), step):
-        yield _of_numbers(table, own[part])
-    for part in slices(len(own := columns[thin]), _MOST_SPARSE_COLUMNS):
-        yield _of_stored(table, own[part])
-    for part in slices(len(own := columns[nominal]), step):
-        yield _of_levels(table, own[part], most_levels)
-
-
-def standard_terms(
-    table: Table, columns: Ints, kinds: tuple[int, ...], most: int, most_levels: int
-) -> Terms:
-    """The first `most` terms of some kinds that vary, dense, with mean 0 and variance 1.
-
-    They come in the order of `columns`, but for the curved ones, which come after all others.
-    """
-    columns = columns[:most]
-    blocks = list(terms_of(table, columns, most_levels))
-    if not blocks:
-        return Terms(np.empty((0, table.n_rows)), columns, columns)
-    owners, own_kinds = (
-        np.concatenate([getattr(b, f) for b in blocks]) for f in ("owners", "kinds")
-    )
-    place = np.zeros(table.n_columns, np.int64)
-    place[columns] = np.arange(len(columns))
-    order = np.lexsort((place[owners], np.isin(own_kinds, (CORE, BEND))))
-    order = order[np.isin(own_kinds[order], kinds)][:most]
-    wanted = np.split(np.isin(np.arange(len(owners)), order), np.cumsum([*map(len, blocks)])[:-1])
-    values = np.vstack([block.take(own).dense() for block, own in zip(blocks, wanted, strict=True)])
-    values = values[order.argsort().argsort()]
-    return _standardised(Terms(values, owners[order], own_kinds[order]), table)
-
-
-def quarter_terms(table: Table, columns: Ints) -> Terms:
-    """Whether a number lies in each quarter of its column, likewise standardised."""
-    columns = columns[~table.nominal[columns]]
-    block = table.block(columns)
-    quarters = (block > _quantiles(block, _QUARTILES, table.weights, True)).sum(axis=0)
-    values = (quarters[:, None] == np.arange(4)[:, None]).reshape(-1, table.n_rows) * 1.0
-    return _standardised(Terms(values, columns.repeat(4), np.full(len(values), LEVEL)), table)
-
-
-def _standardised(terms: Terms, table: Table) -> Terms:
-    terms = terms.take(np.ptp(terms.values, axis=1) > 0)
-    shares = table.row_weights / table.row_weights.sum()
-    values = terms.values - (terms.values @ shares)[:, None]
-    return Terms(values / np.sqrt(np.square(values) @ shares)[:, None], terms.owners, terms.kinds)
-
-
-def _mostly_zero(table: Table) -> Bools:
-    if not table.is_sparse:
-        return np.zeros(table.n_columns, bool)
-    stored = np.diff(table.matrix.indptr)[table.positions]
-    return np.asarray((2 * stored <= table.n_rows) & ~table.has_gaps)
-
-
-def _of_numbers(table: Table, columns: Ints) -> Terms:
-    block, has_gaps = table.block(columns), table.has_gaps[columns]
-    gaps = np.isnan(block[has_gaps])
-    low, median, high = _quantiles(block, _DECILES, table.weights, bool(has_gaps.any()))
-    span = (table.high - table.low)[columns, None]
-    span[span == 0] = 1
-    values = np.empty((3 * len(columns) + len(gaps), table.n_rows))
-    value, core, bend = values[: 3 * len(columns)].reshape(3, *block.shape)
-    np.subtract(block, median, out=value)
-    value /= span
-    if len(gaps):
-        np.nan_to_num(value, copy=False)
-    np.minimum(np.maximum(value, (low - median) / span, out=core), (high - median) / span, out=core)
-    flat = (low == high).ravel()
-    core[flat] = value[flat] != 0
-    np.abs(core, out=bend)
-    values[3 * len(columns) :] = gaps
-    kinds = np.repeat([VALUE, CORE, BEND, PRESENCE], [len(columns)] * 3 + [len(gaps)])
-    return Terms(values, np.concatenate([columns, columns, columns, columns[has_gaps]]), kinds)
-
-
-def _quantiles(block: Floats, shares: Floats, weights: Floats | None, has_gaps: bool) -> Floats:
-    """Each row's first value at which the weight reaches each of the shares."""
-    if weights is None:
-        ordered = np.sort(block)
-        known = (~np.isnan(block)).sum(axis=1) if has_gaps else np.full(len(block), block.shape[1])
-        places = np.ceil(shares[:, None] * known).astype(np.int64) - 1
-    else:
-        order = np.argsort(block)
-        ordered = np.take_along_axis(block, order, axis=1)
-        below = (weights[order] * ~np.isnan(ordered)).cumsum(axis=1)
-        places = np.array([(below < share * below[:, -1:]).sum(axis=1) for share in shares])
-    return np.asarray(ordered[np.arange(len(block)), places][:, :, None])
-
-
-def _of_stored(table: Table, columns: Ints) -> Terms:
-    values = sparse.csr_array(table.sparse_block(columns).T)
-    spans = (table.high - table.low)[columns]
-    values.data = values.data / np.repeat(spans, np.diff(values.indptr))
-    both = sparse.vstack([values, (values != 0).astype(np.float64)], format="csr")
-    return Terms(both, np.tile(columns, 2), np.repeat([VALUE, PRESENCE], len(columns)))
-
-
-def _of_levels(table: Table, columns: Ints, most: int | None) -> Terms:
-    """The commonest levels first. A gap is a level."""
-    widths = table.n_levels[columns] + 1
-    codes = np.nan_to_num(table.block(columns) + 1).astype(np.int64)
-    codes += (widths.cumsum() - widths)[:, None]
-    rows = np.tile(np.arange(table.n_rows), len(columns))
-    shape = int(widths.sum()), table.n_rows
-    values = sparse.csr_array((np.ones(codes.size), (codes.ravel(), rows)), shape)
-    sizes, places = values @ table.row_weights, np.repeat(np.arange(len(columns)), widths)
-    order = np.lexsort((-sizes, places))
-    ranks = np.arange(len(order)) - (widths.cumsum() - widths)[places]
-    order = order[(sizes[order] > 0) & (ranks < (most or len(order)))]
-    return Terms(values[order], columns[places[order]], np.full(len(order), LEVEL))
-
-
 class Baseline:
-    """A constant and some centred terms. What is tested comes as rows, dense or sparse."""
+    """What a test allows for: a constant and some centred terms.
+
+    What is tested comes as rows, dense or sparse.
+    """
 
     def __init__(self, weights: Floats, terms: Terms | None = None) -> None:
         self.weights = weights
@@ -176,7 +37,8 @@ class Baseline:
         self._owners = np.concatenate([[-1], [] if terms is None else terms.owners])
         self._weighted = np.ascontiguousarray((self._rows * weights).T)
         self._gram = self._rows @ self._weighted
-        self._basis = self._orthonormal(np.ones(len(self._owners), bool))
+        self._is_used = np.ones(len(self._owners), bool)
+        self._basis = self._orthonormal(self._is_used)
 
     @property
     def rank(self) -> int:
@@ -184,8 +46,13 @@ class Baseline:
 
     def without(self, column: int) -> "Baseline":
         rest = copy.copy(self)
-        rest._basis = self._orthonormal(self._owners != column)
+        rest._is_used = self._owners != column
+        rest._basis = self._orthonormal(rest._is_used)
         return rest
+
+    def terms(self) -> Floats:
+        """Its rows, without the constant."""
+        return self._rows[self._is_used][1:]
 
     def coordinates(self, rows: Any) -> Floats:
         """The fit to each row, in an orthonormal basis."""
@@ -238,27 +105,6 @@ def kurtosis_of(rows: Any, weights: Floats) -> Floats:
     return np.asarray(np.square(squares) @ shares / np.square(squares @ shares))
 
 
-class Groups:
-    """Rows of one group are alike, so they count for fewer independent ones."""
-
-    def __init__(self, codes: Ints, weights: Floats) -> None:
-        self._weights = weights
-        self._members = sparse.csr_array((weights, (codes, np.arange(len(codes)))))
-        self._mates = np.square(np.bincount(codes, weights)).sum() / weights.sum() - 1
-
-    def independent_rows(self, first: Floats, second: Floats) -> Floats:
-        """For the correlation of each pair of centred rows: the total over Moulton's factor."""
-        if self._mates <= 0:
-            return np.full(len(first), self._weights.sum())
-        factors = 1 + self._mates * self._likeness(first) * self._likeness(second)
-        return np.asarray(self._weights.sum() / factors)
-
-    def _likeness(self, rows: Floats) -> Floats:
-        """The correlation between two rows of one group."""
-        ratios = np.square(self._members @ rows.T).sum(axis=0) / (np.square(rows) @ self._weights)
-        return np.asarray(((ratios - 1) / self._mates).clip(0, 1))
-
-
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """By column: a corrected p-value, a squared correlation, and the best probe's owner."""
@@ -287,8 +133,9 @@ class Evidence:
 
 
 class Question:
-    """Probes are rows of numbers: the target, other columns, or their products with the target.
+    """A test of each column's terms against some probes, given a baseline.
 
+    Probes are rows of numbers: the target, other columns, or their products with the target.
     `owners` are the columns that the probes were made of. Bonferroni's correction covers a
     column's terms, the probes, and `n_asked` columns.
     """
@@ -296,9 +143,10 @@ class Question:
     _LARGEST_P_VALUE = 1.0
 
     def __init__(
-        self, baseline: Baseline, probes: Floats, owners: Ints, n_asked: int, groups: Groups | None
+        self, baseline: Baseline, probes: Floats, owners: Ints, n_asked: int, rows: Rows
     ) -> None:
-        self._baseline, self._weights, self._groups = baseline, baseline.weights, groups
+        self._baseline, self._weights, self._rows = baseline, baseline.weights, rows
+        self._are_related = rows.are_sampled or not rows.are_independent
         self._probes, self._owners, self._n_tests = probes, owners, float(n_asked) * len(probes)
         self._weighted = np.ascontiguousarray((probes * self._weights).T)
         self._fitted = baseline.coordinates(probes)
@@ -345,25 +193,28 @@ class Question:
         tails = correlation_tail(
             shares, self._freedom, kurtosis_of(terms.values, self._weights), spikes
         )
-        if self._baseline.rank > 1 or self._groups is not None:
+        if self._baseline.rank > 1 or self._are_related:
             left = np.flatnonzero(tails * n_tests < 1)
             for part in slices(len(left), _CELLS_AT_A_TIME // len(self._weights)):
                 own = left[part]
-                rest = self._baseline.residuals(terms.take(own).dense())
-                careful = self._careful_tails(rest, self._probes[best[own]], shares[own])
-                tails[own] = np.maximum(tails[own], careful)
+                values = terms.take(own).dense()
+                tails[own] = np.maximum(
+                    tails[own], self._robust_tails(values, best[own], shares[own])
+                )
         return np.asarray(np.minimum(tails * n_tests, 1))
 
-    def _careful_tails(self, terms: Floats, probes: Floats, shares: Floats) -> Floats:
-        weights, freedom = self._weights, np.full(len(terms), self._freedom)
-        if self._groups is not None:
-            freedom += self._groups.independent_rows(terms, probes) - weights.sum()
-        tails = correlation_tail(
-            shares, freedom.clip(1), kurtosis_of(terms, weights), kurtosis_of(probes, weights)
-        )
-        if self._baseline.rank == 1:
-            return tails
-        return np.maximum(tails, sandwich_tail(terms, probes, weights, self._freedom))
+    def _robust_tails(self, terms: Floats, best: Ints, shares: Floats) -> Floats:
+        """The tails that allow for the baseline's fit, and for rows that are related."""
+        weights, rest, probes = self._weights, self._baseline.residuals(terms), self._probes[best]
+        spikes = kurtosis_of(rest, weights), kurtosis_of(probes, weights)
+        tails = correlation_tail(shares, self._freedom, *spikes)
+        if self._baseline.rank > 1:
+            tails = np.maximum(tails, sandwich_tail(rest, probes, weights, self._freedom))
+        for probe in np.unique(best) if self._are_related else ():
+            own, given = best == probe, self._baseline.terms()
+            related = slope_p_values(terms[own], self._probes[probe], self._rows, Context(), given)
+            tails[own] = np.maximum(tails[own], related)
+        return tails
 
 
 class Alone(Question):
@@ -374,10 +225,9 @@ class Alone(Question):
 
     _LARGEST_P_VALUE = 0.1
 
-    def __init__(
-        self, weights: Floats, target: Floats, n_columns: int, groups: Groups | None
-    ) -> None:
-        super().__init__(Baseline(weights), target, np.full(len(target), NOBODY), 1, groups)
+    def __init__(self, baseline: Baseline, target: Floats, n_columns: int, rows: Rows) -> None:
+        weights = baseline.weights
+        super().__init__(baseline, target, np.full(len(target), NOBODY), 1, rows)
         self.explained = np.zeros(n_columns)
         # Satterthwaite's count of the target's dimensions: rare classes count for less.
         self._dimensions = self._squares.sum() ** 2 / np.square(target @ self._weighted).sum()
@@ -396,7 +246,7 @@ class Alone(Question):
             return
         sizes = terms.values @ self._weights
         np.add.at(self.explained, terms.owners, told / sizes)
-        if self._groups is None:
+        if not self._are_related:
             ample = sizes >= self._ample
             self._pool_levels(terms.owners[ample], (told / sizes)[ample], evidence)
 
@@ -415,6 +265,7 @@ def _n_terms(terms: Terms) -> Ints:
 
 
 def ask(blocks: Iterable[Terms], questions: Sequence[tuple[Question, Evidence]]) -> None:
+    """Run each test on each block of terms, and record the outcomes in its `Evidence`."""
     for terms in blocks:
         for question, evidence in questions:
             question.answer(terms, evidence)

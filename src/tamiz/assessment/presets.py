@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tamiz import criteria, searches
-from tamiz.assessment.holdout import check_method, lists_rows
+from tamiz.assessment.arguments import check_method, criterion_of
 from tamiz.criteria.base import BaseCriterion
 from tamiz.criteria.incremental.base import Unsupported
 from tamiz.criteria.incremental.registry import recognise
@@ -35,38 +35,41 @@ BASELINE = "all columns"
 
 Entry = tuple[str, Any]
 
-_MOST_ROWS, _LEAST_OF_A_RIVAL_CLASS = 10_000, 500
-
 
 @dataclass(frozen=True, eq=False)
 class Lineup:
     """Makes methods for a table. They depend on its shape and types, and on no score.
 
-    `models` has the user's model by its name, or nothing. `n_rows` is the count that the
-    recommended method will be fitted on, of which `table` may be a sample.
+    `models` has the user's model by its name, or nothing. `whole` is the table that the
+    recommended method will be fitted on. `table` may be a sample of it, or have its counts written
+    out as rows.
     """
 
     table: Table
     folds: list[Fold]
     models: dict[str, Any]
     scoring: Any
-    n_rows: int
+    whole: Table
 
     def defaults(self) -> dict[str, Any]:
         ranking = self.table.default_screen
-        methods = {
-            f"{ranking} top {size}": FeatureSelector(ranking, n_features=size)
-            for size in map(self._size, (0.25, 0.5, 0.75))
-        }
+        if self.table.covariates is not None:
+            ranking = self.table.target.quick_ranking
+        methods = {"auto": FeatureSelector("auto")}
+        for size in map(self._size, (0.25, 0.5, 0.75)):
+            methods[f"{ranking} top {size}"] = FeatureSelector(ranking, n_features=size)
         methods["cfs"] = FeatureSelector("cfs", shortlist=self._shortlist(_CFS_SHORTLIST))
-        size, has_relief = self._size(0.5), self.table.weights is None
-        if has_relief:
+        if self.whole.weights is None:
+            size = self._size(0.5)
             methods[f"relieff top {size}"] = FeatureSelector(self._relief(), n_features=size)
         methods[f"jmi {self.searched_size}"] = FeatureSelector("jmi", n_features=self.searched_size)
         methods |= self.embedded() | self.wrapper()
-        knn = self._named("knn")
-        if has_relief and self.n_rows <= _MOST_NEIGHBOUR_ROWS and self._has_kernel(knn["knn"]):
-            methods |= self.wrapper(knn, self._relief())
+        if self.table.covariates is not None:
+            methods = {
+                name: method
+                for name, method in methods.items()
+                if criterion_of(method).tags.covariates != "refuses"
+            }
         return methods | self._extractions()
 
     @property
@@ -87,13 +90,11 @@ class Lineup:
             selector = FeatureSelector(criterion, search, size_rule="one-se", shortlist=shortlist)
         return {f"embedded {name}": selector}
 
-    def wrapper(
-        self, models: dict[str, Any] | None = None, shortlist_by: Any = None
-    ) -> dict[str, FeatureSelector]:
-        """Around the model given; else the user's if a kernel scores it, or a linear one."""
+    def wrapper(self, models: dict[str, Any] | None = None) -> dict[str, FeatureSelector]:
+        """Around the model given; else the user's if it has a fast path, or a linear one."""
         quick = {name: model for name, model in self.models.items() if self._has_kernel(model)}
-        # Logistic regression is slow with many classes, and LDA takes no weights.
-        takes_lda = self.table.target.n_classes > 2 and self.table.weights is None
+        # Logistic regression is slower to compile and to run, and LDA takes no weights.
+        takes_lda = self._has_classes and self.whole.weights is None
         models = models or quick or (self._named("lda") if takes_lda else self._linear())
         [(name, model)] = models.items()
         is_quick = self._has_kernel(model)
@@ -106,18 +107,17 @@ class Lineup:
             n_features=(1, min(most, self._n_varying)),
             size_rule="one-se",
             shortlist=shortlist,
-            shortlist_by=shortlist_by if shortlist else None,
         )
         return {f"wrapper {name}": selector}
 
     def _extractions(self) -> dict[str, FeatureExtractor]:
         n_inputs = int((self.table.n_levels - 1).clip(1).sum())
-        if self.n_rows * n_inputs > _MOST_EXTRACTED_CELLS:
+        if self.whole.n_rows * n_inputs > _MOST_EXTRACTED_CELLS:
             warn("No extraction was tried: it needs a dense copy, and the table is too large.")
             return {}
         size = min(self.searched_size, min(len(train) for train, _ in self.folds))
         methods = {f"pca {size}": FeatureExtractor("pca", size)}
-        work = self.n_rows * n_inputs * min(self.n_rows, n_inputs)
+        work = self.whole.n_rows * n_inputs * min(self.whole.n_rows, n_inputs)
         if self._has_classes and work <= _MOST_FISHER_WORK:
             codes = self.table.target.values
             n_classes = min(len(np.unique(codes[train])) for train, _ in self.folds)
@@ -131,7 +131,7 @@ class Lineup:
 
     @property
     def _n_varying(self) -> int:
-        return max(int((~self.table.constant).sum()), 1)
+        return max(int(self.table.is_candidate.sum()), 1)
 
     def _size(self, power: float) -> int:
         return round(math.pow(self._n_varying, power))
@@ -140,7 +140,7 @@ class Lineup:
         return count if count < self._n_varying else None
 
     def _relief(self) -> Any:
-        is_tall = self.n_rows > _MOST_NEIGHBOUR_ROWS
+        is_tall = self.whole.n_rows > _MOST_NEIGHBOUR_ROWS
         return criteria.ReliefF(sample_size=_RELIEF_ROWS) if is_tall else "relieff"
 
     def _named(self, name: str) -> dict[str, Any]:
@@ -205,7 +205,8 @@ def _make(name: str, lineup: Lineup) -> Any:
         return lineup.embedded().popitem()[1]
     if name in CRITERIA:
         tags = as_criterion(name).tags
-        chooses_size = tags.sizing in ("free", "saturates") and not tags.scores_columns
+        is_ranking = tags.scores_columns and tags.default_search is not None
+        chooses_size = tags.sizing in ("free", "saturates") and not is_ranking
         size = None if chooses_size else lineup.searched_size
         return FeatureSelector(name, n_features=size)
     return FeatureExtractor(name, None if METHODS[name].supervised else lineup.searched_size)
@@ -220,7 +221,7 @@ def _name(method: Any) -> str:
         words = [method.method, method.n_components]
     elif isinstance(method, FeatureSelector):
         with suppress(InputError):  # its trial will report that
-            criterion, size = as_criterion(method.criterion, method.search), method.n_features
+            criterion, size = criterion_of(method), method.n_features
             words = [
                 criterion.name,
                 model_name(criterion.estimator) if hasattr(criterion, "estimator") else None,
@@ -228,17 +229,3 @@ def _name(method: Any) -> str:
                 "-".join(map(str, size)) if isinstance(size, tuple | list) else size,
             ]
     return " ".join(str(word) for word in words if word is not None)
-
-
-def sampled(table: Table, cv: Any, seed: int) -> Table:
-    """A random share of the rows of each class, in their order. Listed folds need every row."""
-    target, share = table.target, _MOST_ROWS / table.n_rows
-    codes = target.values if target.is_classification else np.zeros(table.n_rows, np.int64)
-    counts = np.bincount(codes)
-    if len(counts) > 1:
-        share = max(share, _LEAST_OF_A_RIVAL_CLASS / np.sort(counts)[-2])
-    if share >= 1 or lists_rows(cv):
-        return table
-    order = np.lexsort((np.random.default_rng(seed).random(table.n_rows), codes))
-    places = np.arange(table.n_rows) - np.repeat(np.cumsum(counts) - counts, counts)
-    return table.take_rows(np.sort(order[places < np.round(share * counts).clip(1)[codes[order]]]))

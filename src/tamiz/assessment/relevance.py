@@ -1,47 +1,62 @@
-"""Put the questions to a table's columns, within a bounded amount of work."""
+"""Test each column alone, beside the kept ones and in pairs, within a bounded amount of work."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from tamiz.assessment.partial_correlation import (
-    BEND,
-    CORE,
-    LEVEL,
     NOBODY,
-    PRESENCE,
     ROUNDING,
-    VALUE,
     Alone,
     Baseline,
     Evidence,
-    Groups,
     Question,
-    Terms,
     ask,
+)
+from tamiz.assessment.resampling import sample_of
+from tamiz.assessment.terms import (
+    BEND,
+    CORE,
+    LEVEL,
+    PRESENCE,
+    VALUE,
+    Terms,
     quarter_terms,
     standard_terms,
     terms_of,
 )
+from tamiz.criteria.univariate import AnovaF
 from tamiz.data.table import Table
+from tamiz.engine.objective import Ranking
 from tamiz.stats.corrections import adjusted
+from tamiz.stats.design_effect import independent_counts
 from tamiz.utils.arrays import Bools, Floats, Ints
+from tamiz.utils.errors import InputError
+
+FALSE_DISCOVERY_RATE = 0.05
+"""That at which a ranking filter keeps a column."""
 
 _STRAIGHT = (VALUE, PRESENCE, LEVEL)
 _EVERY_KIND = (*_STRAIGHT, CORE, BEND)
 _ROWS_PER_TERM = 4
 # These bound the time and the memory.
 _MOST_ROWS, _MOST_TERMS, _MOST_LEVELS, _MOST_PROBES = 20_000, 150, 32, 128
+_MOST_TERMS_IF_RELATED, _MOST_CLASSES = 40, 32
 _MOST_CELLS, _MOST_PRODUCTS, _PRODUCTS_PER_TEST = 10**7, 3 * 10**9, 200
 
 
-class Findings:
-    """The `Evidence` on each column.
+class ColumnTests:
+    """The `Evidence` on each column. Every test allows for the table's `Rows` and covariates.
 
     Attributes
     ----------
     alone
         That the target depends on it. `worth` is the share of the target that it explains.
+    by_filter
+        The F test's p-values, at a false discovery rate, as the ranking filter gives them.
     beside
         That it tells something that the (other) kept columns do not.
     paired
@@ -51,26 +66,48 @@ class Findings:
     """
 
     def __init__(self, table: Table, kept: Bools) -> None:
-        self.n_asked, self._kept = int((~table.constant).sum()), kept
+        table = table.for_tests()
+        self._is_tested = table.is_candidate | (kept & ~table.constant)
+        self.n_asked, self._kept = int(self._is_tested.sum()), kept
         self.alone, self.beside, self.paired, self.akin = (
             Evidence.none(table.n_columns) for _ in range(4)
         )
-        varying = np.flatnonzero(~table.constant)
-        alone = Alone(table.row_weights, _target(table), table.n_columns, _groups(table))
-        ask(terms_of(table, varying), [(alone, self.alone)])
-        self.alone.p_values[varying] = adjusted(self.alone.p_values[varying], "bh")
-        self.worth = alone.explained.clip(0, 1)
-        self._table = table = _sample(table)
-        self._groups, self._target = _groups(table), _target(table)
+        self.worth = self._test_alone(table)
+        self.by_filter = _filter_p_values(table)
+        rows = sample_of(table, np.arange(table.n_rows), _MOST_ROWS, 0)
+        self._table = table = table.take_rows(rows) if len(rows) < table.n_rows else table
+        self._target, self._covariates = _target(table), _covariates(table)
         self._leaders = self._best_first(kept)
-        self._room = min(int(self._independent_rows()) // _ROWS_PER_TERM, _MOST_TERMS)
+        self._room = _room_for_terms(table)
         self._terms = self._standard(self._leaders, _EVERY_KIND, self._room)
-        self._baseline = Baseline(table.row_weights, self._terms)
-        self._nothing = Baseline(table.row_weights)
+        self._baseline = self._allowing_for(self._terms)
+        self._nothing = Baseline(table.row_weights, self._covariates)
         straight = self._terms.take(np.isin(self._terms.kinds, _STRAIGHT))
         self._factors = straight.take(slice(max(_MOST_PROBES // len(self._target), 1)))
         if len(self._terms):
             self._test_beside()
+
+    def _test_alone(self, table: Table) -> Floats:
+        baseline, columns = (
+            Baseline(table.row_weights, _covariates(table)),
+            np.flatnonzero(self._is_tested),
+        )
+        whole = _target(table)
+        target = baseline.residuals(whole)
+        target = target[np.square(target).sum(axis=1) > ROUNDING * np.square(whole).sum(axis=1)]
+        if not len(target):
+            return np.zeros(table.n_columns)
+        alone = Alone(baseline, target, table.n_columns, table.rows)
+        ask(terms_of(table, columns), [(alone, self.alone)])
+        self.alone.p_values[columns] = adjusted(self.alone.p_values[columns], "bh")
+        return alone.explained.clip(0, 1)
+
+    def _allowing_for(self, terms: Terms) -> Baseline:
+        """The baseline of the covariates and some more terms."""
+        parts = [vars(own).values() for own in (self._covariates, terms)]
+        return Baseline(
+            self._table.row_weights, Terms(*map(np.concatenate, zip(*parts, strict=True)))
+        )
 
     def relate(self, columns: Bools) -> None:
         """Find `akin` for some columns."""
@@ -85,7 +122,7 @@ class Findings:
         evidence = Evidence.none(len(columns))
         if columns.any():
             terms = self._standard(self._best_first(others), _EVERY_KIND, self._room)
-            question = self._about_the_rest(Baseline(self._table.row_weights, terms))
+            question = self._about_the_rest(self._allowing_for(terms))
             ask(self._blocks(columns), [(question, evidence)])
         return evidence
 
@@ -152,7 +189,10 @@ class Findings:
         evidence, kin = Evidence.none(len(columns)), self._best_first(among)
         if len(kin) and columns.any():
             terms = self._standard(kin, _STRAIGHT, self._affordable(columns, _MOST_TERMS))
-            question = Question(self._nothing, terms.values, terms.owners, n_asked, self._groups)
+            probes = self._nothing.residuals(terms.values)
+            is_left = np.square(probes).mean(axis=1) > ROUNDING
+            owners, rows = terms.owners[is_left], self._table.rows
+            question = Question(self._nothing, probes[is_left], owners, n_asked, rows)
             ask(self._blocks(columns), [(question, evidence)])
         return evidence
 
@@ -188,12 +228,7 @@ class Findings:
             probes -= (probes @ weights / weights.sum())[:, None]
             varies = np.square(probes) @ weights > ROUNDING * (self._target[0] ** 2 @ weights)
             probes, owners = probes[varies], owners[varies]
-        return Question(baseline, probes, owners, n_asked or self.n_asked, self._groups)
-
-    def _independent_rows(self) -> float:
-        if self._groups is None:
-            return float(self._table.row_weights.sum())
-        return float(self._groups.independent_rows(self._target, self._target).min())
+        return Question(baseline, probes, owners, n_asked or self.n_asked, self._table.rows)
 
     def _affordable(self, columns: Bools, least: int) -> int:
         """How many probes these columns can meet."""
@@ -205,33 +240,60 @@ class Findings:
         return max(min(_MOST_PRODUCTS // max(int(cells), 1), _MOST_CELLS // table.n_rows), least)
 
     def _best_first(self, columns: Bools) -> Ints:
-        own = np.flatnonzero(columns & ~self._table.constant)
+        own = np.flatnonzero(columns & self._is_tested & ~self._table.constant)
         return own[np.argsort(-self.worth[own].round(12), kind="stable")]
 
     def _standard(self, columns: Ints, kinds: tuple[int, ...], most: int) -> Terms:
         return standard_terms(self._table, columns, kinds, most, _MOST_LEVELS)
 
     def _blocks(self, columns: Bools) -> Iterator[Terms]:
-        return terms_of(self._table, np.flatnonzero(columns & ~self._table.constant), _MOST_LEVELS)
+        own = np.flatnonzero(columns & self._is_tested & ~self._table.constant)
+        return terms_of(self._table, own, _MOST_LEVELS)
 
 
 def _target(table: Table) -> Floats:
-    """Centred rows: the number, or an indicator for each class. Two classes need only one."""
+    """Centred rows: the number, or an indicator for each of the largest classes. Two need one."""
     target, weights = table.target, table.row_weights
     if target.is_classification:
-        classes = np.arange(target.n_classes if target.n_classes > 2 else 1)
+        largest = np.argsort(-np.bincount(target.values), kind="stable")[:_MOST_CLASSES]
+        classes = np.sort(largest) if target.n_classes > 2 else np.arange(1)
         rows = (target.values == classes[:, None]).astype(np.float64)
     else:
         rows = (target.values[None] - target.values.min()) / (np.ptp(target.values) or 1)
     return np.asarray(rows - (rows @ weights / weights.sum())[:, None])
 
 
-def _groups(table: Table) -> Groups | None:
-    return None if table.groups is None else Groups(table.rows.units, table.row_weights)
+def _covariates(table: Table) -> Terms:
+    """The covariates as straight terms, with every level."""
+    columns = np.flatnonzero((table.role == "covariate") & ~table.constant)
+    return standard_terms(table, columns, _STRAIGHT, table.n_rows, table.n_rows)
 
 
-def _sample(table: Table) -> Table:
-    if table.n_rows <= _MOST_ROWS:
-        return table
-    rows = np.random.default_rng(0).choice(table.n_rows, _MOST_ROWS, replace=False)
-    return table.take_rows(np.sort(rows))
+def _room_for_terms(table: Table) -> int:
+    """How many terms of the kept columns a test can allow for."""
+    if table.rows.are_independent:
+        return min(int(table.row_weights.sum()) // _ROWS_PER_TERM, _MOST_TERMS)
+    # A series is tested by its changes, of which each row has one.
+    count = independent_counts(replace(table.rows, time=None), table.target).sum()
+    return min(int(count) // _ROWS_PER_TERM, _MOST_TERMS_IF_RELATED)
+
+
+def _filter_p_values(table: Table) -> Floats:
+    p_values, columns = np.ones(table.n_columns), np.flatnonzero(table.is_candidate)
+    with suppress(InputError):  # the weights may add up to too few rows for any test
+        if len(columns):
+            ranking = cast(Ranking, AnovaF().bind(table.select(columns)))
+            p_values[columns] = at_discovery_rate(ranking.p_values())
+    return p_values
+
+
+def at_discovery_rate(p_values: Floats) -> Floats:
+    """Benjamini and Hochberg's adjustment. An untested column counts as not significant."""
+    return adjusted(np.nan_to_num(p_values, nan=1.0), "bh")
+
+
+def linked_columns(table: Table) -> Ints:
+    """The columns that a test links to the target on their own, the strongest first."""
+    tests = ColumnTests(table, np.zeros(table.n_columns, bool))
+    linked = np.flatnonzero(tests.alone.holds | (tests.by_filter < FALSE_DISCOVERY_RATE))
+    return linked[np.argsort(-tests.worth[linked], kind="stable")]

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from sklearn.utils.parallel import Parallel, delayed
 
-from tamiz.selection.registry import as_criterion
+from tamiz.assessment.arguments import criterion_of
 from tamiz.selection.selector import FeatureSelector
 from tamiz.utils.cluster import cluster_for, count_workers
 from tamiz.utils.progress import showing
@@ -17,10 +17,7 @@ def can_split(method: Any, n_jobs: int | None) -> bool:
     """Whether one fit can fill the workers. All use local threads, but only wrappers a cluster."""
     if cluster_for(n_jobs) is None:
         return True
-    return (
-        isinstance(method, FeatureSelector)
-        and as_criterion(method.criterion, method.search).tags.fills_cluster
-    )
+    return isinstance(method, FeatureSelector) and criterion_of(method).tags.fills_cluster
 
 
 def n_at_once(n_tasks: int, n_jobs: int | None) -> int:

@@ -88,7 +88,7 @@ def leaking_values(table: Table) -> list[LeakingValue]:
         for some in slices(len(columns), _SAMPLED_COLUMNS_PER_PIECE):
             own = columns[some]
             sample = table.sample(rows, own)
-            for code in (code for code in classes if is_filling or np.isfinite(least[code])):
+            for code in (code for code in classes[::-1] if is_filling or np.isfinite(least[code])):
                 in_class = codes[rows] == code
                 coverage = _LEAST_FILLED if is_filling else least[code]
                 filled = [(np.full(len(own), np.nan), True)]

@@ -92,11 +92,18 @@ def default_scoring_in(folds: Sequence[Fold], table: Table) -> Scoring:
     class, as leave-one-out does, the Brier score takes its place.
     """
     name = table.target.default_scoring(table.weights)
+    if name == "accuracy":
+        return Scoring(name, name, _accuracy)
     if not name.startswith("roc_auc"):
         return make_scoring(name, table.target)
     if all(np.ptp(table.target.values[test]) for _, test in folds):
         return Scoring(name, name, _roc_auc)
     return Scoring("neg_brier_score", "neg_brier_score", _negative_brier_score)
+
+
+def _accuracy(model: Any, X: Any, y: Array, sample_weight: Floats | None = None) -> float:
+    """scikit-learn's, without its checks, which take longer than a small model's fit."""
+    return float(np.average(np.ravel(model.predict(X)) == y, weights=sample_weight))
 
 
 def _roc_auc(model: Any, X: Any, y: Array, sample_weight: Floats | None = None) -> float:

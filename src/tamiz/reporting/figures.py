@@ -60,12 +60,12 @@ def height_for(n_rows: int) -> float:
 
 @dataclass
 class Section:
-    """The fields are in the order of the page. `gap` says what is absent, and why."""
+    """The fields are in the order of the page. `omission` says what is absent, and why."""
 
     id: str
     title: str
     paragraphs: list[str] = field(default_factory=list)
-    gap: str = ""
+    omission: str = ""
     points: list[str] = field(default_factory=list)
     facts: list[tuple[str, str]] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)

@@ -1,17 +1,20 @@
-"""Work out all that a report says. A part that cannot be worked out becomes a stated gap."""
+"""Work out all that a report says. A part that cannot be worked out is omitted, with why."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tamiz.assessment.arguments import OwnMethod, check_width, criterion_of, locate, table_for
 from tamiz.assessment.compare import Comparison
 from tamiz.assessment.explain import explain_table
-from tamiz.assessment.holdout import OwnMethod, check_width, fit_method, locate, table_for
+from tamiz.assessment.holdout import fit_method
 from tamiz.assessment.interactions import TooManyPairs, scan_pairs
+from tamiz.assessment.missed_pairs import MOST_TRIED, would_add
 from tamiz.assessment.nested_cv import Assessment, assess
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.table import Table
@@ -20,7 +23,6 @@ from tamiz.engine.tags import Tags
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.persistence.settings import Description
 from tamiz.reporting.style import expect, is_fitted
-from tamiz.selection.registry import as_criterion
 from tamiz.selection.selector import FeatureSelector
 from tamiz.utils.capture import Captured, as_notes, capture_warnings, once_each, one_line
 from tamiz.utils.errors import InputError
@@ -31,7 +33,13 @@ MOST_SCAN_STEPS = 1e10
 
 @dataclass
 class Findings:
-    """`method` is fitted, or None. `gaps` says why "assessment", "reasons" or "pairs" is absent."""
+    """All that a report says.
+
+    `method` is fitted, or None. `omitted` says why "assessment", "reasons" or "pairs" is absent.
+
+    `missed_pairs` are the significant pairs that would add to the kept columns, and `alerts` the
+    warnings for the first screen.
+    """
 
     table: Table
     method: Any = None
@@ -39,9 +47,10 @@ class Findings:
     assessment: Assessment | None = None
     reasons: pd.DataFrame | None = None
     pairs: pd.DataFrame | None = None
-    gaps: dict[str, str] = field(default_factory=dict)
+    missed_pairs: list[tuple[Any, Any]] = field(default_factory=list)
+    omitted: dict[str, str] = field(default_factory=dict)
     captured: Captured = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
 
     @property
     def kind(self) -> str:
@@ -54,12 +63,8 @@ class Findings:
     @property
     def tags(self) -> Tags:
         """Those of the selector's criterion. A loaded selector may hold only its description."""
-        criterion = self.method.criterion
-        return (
-            Tags()
-            if isinstance(criterion, Description)
-            else as_criterion(criterion, self.method.search).tags
-        )
+        is_described = isinstance(self.method.criterion, Description)
+        return Tags() if is_described else criterion_of(self.method).tags
 
     @property
     def is_recommended(self) -> bool:
@@ -68,25 +73,15 @@ class Findings:
         return chosen is not None and chosen is self.method
 
     @property
-    def missed_pairs(self) -> list[tuple[Any, Any]]:
-        """The significant pairs that the selection does not hold whole, best first."""
-        if self.pairs is None or self.result is None:
-            return []
-        kept = set(self.result.best.names)
-        found = self.pairs[self.pairs["significant"]]
-        pairs = zip(found["first"], found["second"], strict=True)
-        return [pair for pair in pairs if not kept.issuperset(pair)]
-
-    @property
     def notes(self) -> list[str]:
-        """Every note and warning that is not among the `doubts` of the first screen, once."""
+        """Every note and warning that is not among the `alerts` of the first screen, once."""
         own = self.result.notes if self.result else getattr(self.method, "notes_", [])
         assessed = [
             note for part in (self.comparison, self.assessment) if part for note in part.notes
         ]
         captured = as_notes(self.captured)
-        notes = dict.fromkeys([*own, *assessed, *captured])
-        return [note for note in notes if note not in self.doubts]
+        notes = dict.fromkeys([*self.table.rows.notes, *own, *assessed, *captured])
+        return [note for note in notes if note not in self.alerts]
 
 
 def gather(
@@ -94,17 +89,17 @@ def gather(
 ) -> Findings:
     _check_results(assessment, comparison)
     method = _described(method, comparison)
-    with capture_warnings() as doubts:
+    with capture_warnings() as diagnosed:
         found = Findings(table_for([method], X, y, rows), method, comparison)
         diagnose(found.table)
-    found.doubts = as_notes(doubts)
+    found.alerts = as_notes(diagnosed)
     if method is None:
         return found
     with capture_warnings() as captured:
         if is_fitted(method):
             found.table = _in_order(found.table, method.schema.names, "selector")
         if assessment is None and not found.is_recommended:
-            with _or_gap(found, "assessment"):
+            with _or_omitted(found, "assessment"):
                 found.assessment = assess(
                     method, X, y, **rows,
                     n_jobs=getattr(method, "n_jobs", None),
@@ -154,13 +149,13 @@ def _fitted_copy(found: Findings, own_assessment: bool) -> Any:
 def _explain(found: Findings) -> None:
     selector, table = found.method, found.table
     if found.assessment and set(found.assessment.selected) != set(selector.result_.best.names):
-        found.doubts.append(
+        found.alerts.append(
             "The assessment's own run on all rows kept other columns than these. Either it is of "
             "other settings, or the search is random or was cut short."
         )
-    with _or_gap(found, "reasons"):
-        found.reasons = _by_importance(explain_table(selector, table))
-    with _or_gap(found, "pairs"), Context(selector.n_jobs) as context:
+    with _or_omitted(found, "reasons"):
+        found.reasons = _by_importance(explain_table(selector, table), selector.result_)
+    with _or_omitted(found, "pairs"), Context(selector.n_jobs) as context:
         try:
             pairs = scan_pairs(table, context, most_steps=MOST_SCAN_STEPS)
         except TooManyPairs as error:
@@ -172,17 +167,35 @@ def _explain(found: Findings) -> None:
             for side in ("first", "second"):
                 pairs[side] = table.names[pairs[side].to_numpy()]
         found.pairs = pairs
+        found.missed_pairs = _missed(found, pairs[pairs["significant"]])
 
 
-def _by_importance(reasons: pd.DataFrame) -> pd.DataFrame:
-    """The kept, the forced last; the left-out; the rest. Within each, the best alone first."""
+def _missed(found: Findings, significant: pd.DataFrame) -> list[tuple[Any, Any]]:
+    """A few pairs are tried: the strongest, and first those of a column that is left out."""
+    table, kept, reasons = found.table, found.method.result_.best.names, found.reasons
+    left_out = set() if reasons is None else set(reasons.index[reasons["reason"] == "left-out"])
+    pairs = zip(significant["first"], significant["second"], strict=True)
+    tried = [pair for pair in pairs if not set(pair) <= set(kept)]
+    tried = sorted(tried, key=left_out.isdisjoint)[:MOST_TRIED]
+    adds = would_add(table, locate(kept, table), [locate(pair, table) for pair in tried])
+    return list(compress(tried, adds))
+
+
+def _by_importance(reasons: pd.DataFrame, result: Result) -> pd.DataFrame:
+    """The kept, the forced last; the left-out; the rest. Within each, the best alone first.
+
+    A method that takes no search has its own order for the kept ones.
+    """
     later = reasons["reason"].eq("forced") | ~(reasons["kept"] | reasons["reason"].eq("left-out"))
-    return reasons.iloc[np.lexsort((-reasons["alone"], later, ~reasons["kept"]))]
+    places = np.zeros(len(reasons))
+    if not result.search:
+        places[list(result.entry_order)] = np.arange(len(result.entry_order))
+    return reasons.iloc[np.lexsort((-reasons["alone"], places, later, ~reasons["kept"]))]
 
 
 @contextmanager
-def _or_gap(found: Findings, part: str) -> Iterator[None]:
+def _or_omitted(found: Findings, part: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        found.gaps[part] = f"{one_line(error)}."
+        found.omitted[part] = f"{one_line(error)}."

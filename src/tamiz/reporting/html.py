@@ -1,6 +1,7 @@
 """The report: one HTML file that works offline."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from tamiz.data.table import Table
 from tamiz.reporting.findings import Findings, gather
 from tamiz.reporting.sections import make_sections
 from tamiz.reporting.summary import make_answer
-from tamiz.reporting.wording import quoted
+from tamiz.reporting.wording import quoted, without_backticks
 from tamiz.utils.capture import warn_again
 from tamiz.utils.errors import InputError, counted, warn
 from tamiz.utils.files import replacing
@@ -29,6 +30,7 @@ def report(
     title: str | None = None,
     command: str | None = None,
     time: Any = None,
+    spelling: Callable[[str], str] | None = None,
 ) -> Path:
     """Write one HTML page that says what to keep, what that costs or gains, and how sure it is.
 
@@ -38,7 +40,7 @@ def report(
     ----------
     selector : FeatureSelector, FeatureExtractor or None
         If it is not fitted, a copy is. None is for a `comparison` that recommends no selection.
-    X, y
+    X, y : table and target
         The table that the selector was or will be fitted on.
     path : path, default="report.html"
         It is replaced whole, or not at all.
@@ -50,12 +52,24 @@ def report(
     groups, sample_weight : array-like, optional
         As for `FeatureSelector.fit`.
     title : str, optional
+        By default it names the target.
     command : str, optional
         The command line that repeats the run, to be shown in the page.
+    time : array-like or str, optional
+        As for `FeatureSelector.fit`.
+    spelling : callable, optional
+        Rewrites each message, in which parameters stand in backticks, for a program whose users
+        know them by other names. By default the backticks are dropped.
 
     Returns
     -------
     pathlib.Path
+        The file written.
+
+    See Also
+    --------
+    assess, compare, explain, interactions : The same findings as Python objects.
+    tamiz.plot : The page's plots, one by one.
 
     Examples
     --------
@@ -63,7 +77,7 @@ def report(
     >>> import tamiz
     >>> X, y = tamiz.datasets.make_copy(n_noise=3)
     >>> with tempfile.TemporaryDirectory() as folder:
-    ...     path = tamiz.report(tamiz.FeatureSelector(), X, y, f"{folder}/report.html")
+    ...     path = tamiz.report(tamiz.FeatureSelector("cfs"), X, y, f"{folder}/report.html")
     ...     "Keep 1 of 5 columns" in path.read_text(encoding="utf-8")
     True
     """
@@ -79,15 +93,18 @@ def report(
             comparison,
             {"groups": groups, "sample_weight": sample_weight, "time": time},
         )
-        draft.write_text(_page(found, title, command), encoding="utf-8", errors="replace")
+        page = _page(found, title, command, spelling or without_backticks)
+        draft.write_text(page, encoding="utf-8", errors="replace")
     warn_again(found.captured)
-    for part, why in found.gaps.items():
+    for part, why in found.omitted.items():
         if part != "pairs":
             warn(f"The report has no {part}. {why}")
     return Path(path).expanduser()
 
 
-def _page(found: Findings, title: str | None, command: str | None) -> str:
+def _page(
+    found: Findings, title: str | None, command: str | None, spelling: Callable[[str], str]
+) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("tamiz.reporting"),
         autoescape=True,
@@ -95,6 +112,7 @@ def _page(found: Findings, title: str | None, command: str | None) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["spelled"] = spelling
     return templates.get_template("report.html").render(
         title=title or _default_title(found),
         subject=_subject(found.table),

@@ -18,7 +18,7 @@ from tamiz.utils.errors import InputError, check_count
 
 MOST_ROWS = 20
 
-_MOST_MARKERS = 60
+_MOST_MARKERS, _MOST_PATHS = 60, 200
 _MOVES = {
     "add": ("^", style.MAIN, "Added"),
     "remove": ("v", style.CAUTION, "Removed"),
@@ -34,11 +34,20 @@ def scores(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     assessment : Assessment
         From `tamiz.assess`.
     ax : matplotlib Axes, optional
+        By default, those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    See Also
+    --------
+    tamiz.assess : Makes the assessment.
 
     Examples
     --------
     >>> import tamiz
-    >>> found = tamiz.assess(tamiz.FeatureSelector(), *tamiz.datasets.make_copy(), model="lda")
+    >>> found = tamiz.assess(tamiz.FeatureSelector("cfs"), *tamiz.datasets.make_copy())
     >>> tamiz.plot.scores(found).get_xlabel()
     'Held-out accuracy'
     """
@@ -46,7 +55,7 @@ def scores(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     rows = [
         ("Honest", found.score, style.MAIN),
         ("All columns", found.all_features_score, style.MUTED),
-        ("A guess", found.chance_score, style.MUTED),
+        ("Covariates alone" if found.covariates else "A guess", found.chance_score, style.MUTED),
         ("Optimistic", found.optimistic_score, style.CAUTION),
     ]
     rows = [row for row in rows if np.isfinite(row[1])]
@@ -71,11 +80,20 @@ def stability(assessment: Assessment, *, top: int = MOST_ROWS, ax: Axes | None =
     top : int, default=20
         How many of the columns chosen most often to show.
     ax : matplotlib Axes, optional
+        By default, those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    See Also
+    --------
+    stability_paths : The same idea within one selection.
 
     Examples
     --------
     >>> import tamiz
-    >>> found = tamiz.assess(tamiz.FeatureSelector(), *tamiz.datasets.make_copy(), model="lda")
+    >>> found = tamiz.assess(tamiz.FeatureSelector("cfs"), *tamiz.datasets.make_copy())
     >>> tamiz.plot.stability(found).get_xlabel()
     'Folds that chose it'
     """
@@ -99,6 +117,80 @@ def stability(assessment: Assessment, *, top: int = MOST_ROWS, ax: Axes | None =
     return ax
 
 
+def stability_paths(selector: Any, *, top: int = 8, ax: Axes | None = None) -> Axes:
+    """Plot how often each column was chosen on subsamples, as more columns were let in.
+
+    The kept columns are in colour and the others in grey.
+
+    Parameters
+    ----------
+    selector : fitted FeatureSelector
+        Of a method that gives paths, such as ``"stability"``.
+    top : int, default=8
+        How many of the kept columns to name.
+    ax : matplotlib Axes, optional
+        By default, those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    See Also
+    --------
+    stability : How often the folds of an assessment chose each column.
+
+    References
+    ----------
+    Meinshausen and Bühlmann (2010). Stability selection. Journal of the Royal Statistical
+    Society B 72(4).
+
+    Examples
+    --------
+    >>> import tamiz
+    >>> selector = tamiz.FeatureSelector("stability", random_state=0)
+    >>> selector = selector.fit(*tamiz.datasets.make_trunk(200, 30))
+    >>> tamiz.plot.stability_paths(selector).get_ylabel()
+    'Subsamples that chose it'
+    """
+    check_count("top", top)
+    result = result_of(selector)
+    if not result.paths:
+        raise InputError(
+            f"The criterion {result.criterion!r} gives no paths. Use `criterion='stability'`."
+        )
+    ax, names = (
+        style.plain_axes(ax),
+        dict(zip(result.best.features, result.best.names, strict=True)),
+    )
+    steps = 1 + np.arange(len(next(iter(result.paths.values()))))
+    marker = "o" if len(steps) == 1 else ""
+
+    def draw(columns: list[int], **look: Any) -> Any:
+        """As one line with breaks, which stays small in a page."""
+        shares = np.array([[*result.paths[column], np.nan] for column in columns]).ravel()
+        return ax.plot(np.tile([*steps, np.nan], len(columns)), shares, marker=marker, **look)[0]
+
+    kept = [column for column in result.entry_order if column in result.paths]
+    dropped = sorted(result.paths.keys() - names.keys(), key=lambda at: -sum(result.paths[at]))
+    entries: list[tuple[Any, object]] = [
+        (draw([column], color=colour, lw=1.8, zorder=3), names[column])
+        for column, colour in zip(kept[:top], cycle(style.CLASS_COLOURS))
+    ]
+    if kept[top:]:
+        entries.append(
+            (draw(kept[top:], color=style.MUTED, lw=1), f"{len(kept[top:]):,} more kept")
+        )
+    if dropped:
+        entries.append(
+            (draw(dropped[:_MOST_PATHS], color=style.FAINT, lw=0.7, zorder=1.5), "Dropped")
+        )
+    style.legend(ax, entries)
+    style.count_axis(ax, [], "Step along the path")
+    ax.set(ylim=(-0.03, 1.03), ylabel="Subsamples that chose it")
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
 def loadings(
     extractor: Any, component: int = 0, *, top: int = MOST_ROWS, ax: Axes | None = None
 ) -> Axes:
@@ -113,6 +205,15 @@ def loadings(
     top : int, default=20
         How many columns to show.
     ax : matplotlib Axes, optional
+        By default, those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    See Also
+    --------
+    components : The rows in the new space.
 
     Examples
     --------
@@ -154,6 +255,15 @@ def comparison(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     comparison : Comparison
         From `tamiz.compare`.
     ax : matplotlib Axes, optional
+        By default, those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    See Also
+    --------
+    tamiz.compare : Makes the comparison.
 
     Examples
     --------
@@ -193,7 +303,8 @@ def draw_standings(found: Comparison, *, ax: Axes) -> Axes:
     colours = [style.MAIN if name == found.recommended else style.MUTED for name in table.index]
     ax.hlines(heights, table["low"], table["high"], colours, alpha=0.25, lw=6)
     ax.scatter(table["score"], heights, s=28, c=colours)
-    style.legend(ax, [(ax.axvline(found.chance_score, c=style.CAUTION, ls=":"), "A guess")])
+    baseline = "Covariates alone" if found.covariates else "A guess"
+    style.legend(ax, [(ax.axvline(found.chance_score, c=style.CAUTION, ls=":"), baseline)])
     style.name_rows(ax, table.index)
     style.score_axis(ax.xaxis, found.scoring)
     return ax
@@ -208,6 +319,15 @@ def score_by_size(found: Any, *, ax: Axes | None = None) -> Axes:
         A selector gives its criterion's score. An assessment gives the held-out score with its
         interval, which shows peaking.
     ax : matplotlib Axes, optional
+        By default, those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    See Also
+    --------
+    search_path : The score at each step.
 
     Examples
     --------
@@ -237,6 +357,15 @@ def search_path(selector: Any, *, ax: Axes | None = None) -> Axes:
     ----------
     selector : fitted FeatureSelector
     ax : matplotlib Axes, optional
+        By default, those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    See Also
+    --------
+    score_by_size : The best score of each size.
 
     Examples
     --------
@@ -298,6 +427,9 @@ def _line(ax: Axes, sizes: Any, scores: Any) -> Any:
 
 
 def _name_criterion(ax: Axes, result: Result) -> Axes:
+    if result.scoring is not None:
+        style.score_axis(ax.yaxis, result.scoring)
+        return ax
     caveat = ", optimistic" if result.optimistic else ""
     ax.set_ylabel(f"Score J ({style.label(result.criterion)}{caveat})", **style.AS_TYPED)
     return ax

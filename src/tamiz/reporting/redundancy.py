@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from scipy import linalg
 
-from tamiz.assessment.holdout import locate
+from tamiz.assessment.arguments import locate
 from tamiz.data.table import Table
 from tamiz.engine.result import Result
 from tamiz.reporting import style
@@ -44,6 +44,15 @@ def redundancy(
     top : int, default=15
         How many of the columns that entered first to show.
     ax : matplotlib Axes, optional
+        By default, those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    See Also
+    --------
+    pair : The rows in two columns.
 
     Examples
     --------
@@ -91,7 +100,7 @@ def draw_redundancy(table: Table, columns: Ints, *, ax: Axes | None = None) -> A
 
 
 def correlations(table: Table, columns: Ints) -> Floats:
-    """The first canonical correlation of each pair of columns. A number's gaps take its mean."""
+    """The first canonical correlation of each pair of columns. A missing number is the mean."""
     rows = sampled_rows(table, _MOST_ROWS, by_weight=False)
     weights = table.row_weights[rows]
     bases = [_basis(table.block([own])[0, rows], table.nominal[own], weights) for own in columns]

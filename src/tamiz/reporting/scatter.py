@@ -27,7 +27,7 @@ _CROWD = 300
 
 @dataclass(frozen=True)
 class Scale:
-    """What one axis shows: numbers, dates, or the codes of `levels`. A gap is NaN."""
+    """What one axis shows: numbers, dates, or the codes of `levels`. A missing value is NaN."""
 
     name: object
     values: Array
@@ -125,7 +125,7 @@ def _place_levels(scale: Scale, axis: Any) -> Floats:
     shown = commonest(scale.values[known], _MOST_LEVELS)
     names = [style.label(scale.levels[int(code)], 22) for code in shown]
     places = np.searchsorted(shown, scale.values).astype(float)
-    for rows, name in ((known & ~np.isin(scale.values, shown), "(others)"), (~known, "(gap)")):
+    for rows, name in ((known & ~np.isin(scale.values, shown), "(others)"), (~known, "(missing)")):
         if rows.any():
             places[rows] = len(names)
             names.append(name)
@@ -159,6 +159,15 @@ def pair(
     nominal, task
         As for `FeatureSelector`.
     ax : matplotlib Axes, optional
+        By default, those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    See Also
+    --------
+    tamiz.interactions : Finds the pairs that are worth a look.
 
     Examples
     --------
@@ -183,6 +192,15 @@ def components(extractor: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axe
     X, y
         Any rows, with their target.
     ax : matplotlib Axes, optional
+        By default, those of a new pyplot figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    See Also
+    --------
+    loadings : The weights of the columns in a component.
 
     Examples
     --------

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any, Self
 
 from tamiz.assessment.compare import BASELINE, Comparison
-from tamiz.assessment.nested_cv import STABLE, UNSTABLE, Assessment
+from tamiz.assessment.nested_cv import STABLE, UNSTABLE, Assessment, beats_chance
 from tamiz.assessment.partial_correlation import ALPHA
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.wording import (
@@ -46,27 +46,39 @@ class Estimate:
     difference_low: float
     difference_high: float
     stability: float
+    model: str
+    has_covariates: bool
 
     @classmethod
     def of_assessment(cls, found: Assessment) -> Self:
         return cls(
             found.scoring, found.chance_score, found.score, *found.interval, found.difference,
-            *found.difference_interval, found.stability,
+            *found.difference_interval, found.stability, found.model, bool(found.covariates),
         )  # fmt: skip
 
     @classmethod
     def of_comparison(cls, found: Comparison) -> Self:
         """Of the recommended method, or else of all columns."""
         row = found.table.loc[found.recommended or BASELINE]
-        return cls(found.scoring, found.chance_score, **row.filter(cls.__dataclass_fields__))
+        return cls(
+            found.scoring,
+            found.chance_score,
+            model=found.model,
+            has_covariates=bool(found.covariates),
+            **row.filter(cls.__dataclass_fields__),
+        )
 
     @property
     def is_guess(self) -> bool:
-        return (self.score if math.isnan(self.low) else self.low) <= self.chance
+        return not beats_chance(self.score, self.low, self.chance, self.scoring)
+
+    @property
+    def baseline(self) -> str:
+        return "the covariates alone" if self.has_covariates else "a guess"
 
     @property
     def is_gain(self) -> bool:
-        return self.difference_low > 0
+        return self.difference_low > 0 and not self.is_guess
 
     @property
     def is_loss(self) -> bool:
@@ -82,7 +94,8 @@ class Estimate:
         span = [] if low == NO_VALUE else [f"{INTERVAL}: {low} to {high}."]
         label = f"Expected {score_name(self.scoring)}{condition}"
         tone = "bad" if self.is_guess else ""
-        return Card(label, score, [*span, f"A guess gets {chance}."], tone)
+        baseline = "The covariates alone get" if self.has_covariates else "A guess gets"
+        return Card(label, score, [*span, f"{baseline} {chance}."], tone)
 
     def _change_card(self) -> Card:
         label = "Against all columns"
@@ -95,6 +108,8 @@ class Estimate:
             verdict, tone = "A gain", "good"
         elif self.is_loss:
             verdict, tone = "A loss", "bad"
+        elif self.difference_low > 0:
+            verdict = f"All columns do worse than {self.baseline}"
         lines = [] if low == NO_VALUE else [f"{verdict}: {low} to {high}."]
         lines.append(f"All columns get {say_score(self.score - self.difference, self.scoring)}.")
         return Card(label, change + " points" * is_share(self.scoring), lines, tone)
@@ -117,34 +132,37 @@ class Answer:
     names: list[Any] = field(default_factory=list)
     n_more_names: int = 0
     cost: str = ""
+    guarantee: str | None = None
     alerts: list[str] = field(default_factory=list)
 
 
 def make_answer(found: Findings) -> Answer:
     if found.method is None and found.comparison is not None:
-        return replace(_comparison_alone(found.comparison), alerts=found.doubts)
+        return replace(_comparison_alone(found.comparison), alerts=found.alerts)
     estimate = _estimate(found)
     answer = _what_to_keep(found, is_loss=estimate is not None and estimate.is_loss)
     answer.alerts = _alerts(found)
+    answer.guarantee = None if found.result is None else found.result.guarantee
     if estimate is not None:
         answer.cards = estimate.cards()
     if found.result is not None and not answer.names:
-        answer.lead = "By this method, no column tells anything about the target."
+        answer.lead = _why_none(found)
     elif estimate is None:
-        why = found.gaps.get("assessment", "The assessment was left out.")
+        why = found.omitted.get("assessment", "The assessment was left out.")
         answer.lead = f"How well this predicts on new rows is not known. {why}"
     elif not estimate.is_guess:
         answer.lead = _against_all(estimate)
     elif _are_linked(found):
         name = score_name(estimate.scoring)
         answer.lead = (
-            f"There is a link to the target, but the {name} does not clearly beat a guess."
+            f"There is a link to the target, but the {name} with {estimate.model} does not clearly "
+            f"beat {estimate.baseline}."
         )
         if estimate.scoring == "accuracy":
             answer.lead += " If the classes are unequal, balanced accuracy is a fairer measure."
     else:
-        answer.headline = f"This {found.kind} does not clearly beat a guess"
-        answer.lead = "Its score could be chance, so do not rely on it."
+        answer.headline = f"This {found.kind} does not clearly beat {estimate.baseline}"
+        answer.lead = f"Its score with {estimate.model} could be chance, so do not rely on it."
     if found.is_recommended:
         answer.lead += " The method won a comparison, so its score is a little optimistic."
     return answer
@@ -183,27 +201,39 @@ def _comparison_alone(comparison: Comparison) -> Answer:
 
 def _are_linked(found: Findings) -> bool:
     """Whether a test that allows for the number of columns confirms a kept one."""
+    if (reasons := found.reasons) is None:
+        return False
+    is_confirmed = reasons["reason"].isin(["relevant", "complementary"])
+    return bool((reasons["kept"] & (is_confirmed | (reasons["p_value"] < ALPHA))).any())
+
+
+def _why_none(found: Findings) -> str:
     reasons = found.reasons
-    return reasons is not None and bool((reasons["p_value"][reasons["kept"]] < ALPHA).any())
+    if reasons is None or not len(linked := reasons.index[reasons["reason"] == "left-out"]):
+        return "By this method, no column tells anything about the target."
+    more = f" and {len(linked) - 1:,} more" * (len(linked) > 1)
+    return (
+        f"This method keeps no column, but a test links {quoted(linked[:1])}{more} to the target."
+    )
 
 
 def _against_all(estimate: Estimate) -> str:
+    outcome = "shows no clear loss or gain against using all the columns"
     if math.isnan(estimate.difference_low):
-        return "On new rows, this predicts better than a guess."
-    if estimate.is_gain:
-        return "On new rows, this predicts better than all the columns do."
-    if estimate.is_loss:
-        return "On new rows, this predicts worse than all the columns do."
-    return "On new rows, this shows no clear loss or gain against using all the columns."
+        outcome = f"predicts better than {estimate.baseline}"
+    elif estimate.is_gain or estimate.is_loss:
+        outcome = f"predicts {'better' if estimate.is_gain else 'worse'} than all the columns do"
+    return f"On new rows, with {estimate.model}, this {outcome}."
 
 
 def _alerts(found: Findings) -> list[str]:
-    alerts = list(found.doubts)
+    alerts = list(found.alerts)
     if found.result is not None and found.result.stop_reason != "completed":
         alerts.append("The search was stopped early, so these are the best columns so far.")
     if missed := found.missed_pairs:
         which = "a pair" if len(missed) == 1 else "several pairs. The strongest"
         alerts.append(
-            f"The selection missed {which}: {quoted(missed[0])} tell more together than apart."
+            f"The selection missed {which}: {quoted(missed[0])} tell more together than apart, "
+            "and would add to the kept columns."
         )
     return alerts

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 
 from tamiz.stats.intervals import CONFIDENCE
+from tamiz.utils.errors import PARAMETER
 
 _SHARES = ("accuracy", "balanced_accuracy")
-_NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "f1": "F1"}
+_NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "roc_auc_ovr": "ROC AUC", "f1": "F1"}
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 NO_VALUE = "\N{EN DASH}"
 
@@ -46,6 +47,11 @@ def _decimal(value: float, scoring: str, sign: str = "") -> str:
     """Three decimals, but for a score whose scale may be the target's."""
     least = 0 if scoring in _NAMES else 0.001
     return written(value, f"{sign}z.3f") if least <= abs(value) < 10 else number(value, sign=sign)
+
+
+def without_backticks(message: str) -> str:
+    """A message with its parameters as plain words. Quoted names are left as they are."""
+    return PARAMETER.sub(lambda found: found[0].strip("`"), message)
 
 
 def quoted(names: Sequence[object]) -> str:

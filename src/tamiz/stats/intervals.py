@@ -12,6 +12,9 @@ from tamiz.utils.arrays import Floats, Ints
 CONFIDENCE = 0.95
 _Z = float(special.ndtri((1 + CONFIDENCE) / 2))
 _SHARES = ("accuracy", "balanced", "roc_auc", "f1", "precision", "recall", "jaccard", "average_p")
+# Against balanced accuracy on the same rows, ROC AUC varies as if from this share of them.
+_AUC = 0.5
+_EXPLAINED = ("r2", "explained_variance")
 _UNBOUNDED = ("positive_likelihood_ratio", "mutual_info_score")
 
 
@@ -26,36 +29,59 @@ def mean_interval(values: Floats, folds: Sequence[Fold]) -> tuple[float, float]:
 
 
 def score_interval(
-    scores: Floats, folds: Sequence[Fold], scoring: str | None
+    scores: Floats, folds: Sequence[Fold], scoring: str | None, counts: Floats
 ) -> tuple[float, float]:
-    """`mean_interval`, within the range of the scikit-learn scoring of this name."""
+    """`mean_interval`, within the range of the scikit-learn scoring of this name.
+
+    Folds can agree by luck, as when all score 1. So the interval of a share is no narrower than
+    Wilson's for the rows behind it, whose `independent_counts` by class are `counts`.
+    """
     low, high = mean_interval(scores, folds)
     if scoring is None or scoring in _UNBOUNDED or np.isnan(scores).any():
         return low, high
+    if scoring in _EXPLAINED and len(folds) > 1 and scores.max() < 1:
+        least, most = _explained_interval(scores, folds, float(counts.sum()))
+        return min(low, least), min(max(high, most), 1.0)
     if not scoring.startswith(_SHARES):
         return low, min(high, 0.0 if scoring.startswith("neg_") else 1.0)
-    # Folds can agree by luck, as when all score 1; the rows still limit what they can prove.
-    least, most = _wilson(float(scores.mean()), _n_tested(folds))
+    least, most = _wilson(float(scores.mean()), _n_trials(scoring, counts))
     return max(float(np.fmin(low, least)), 0.0), min(float(np.fmax(high, most)), 1.0)
 
 
 def difference_interval(
-    differences: Floats, folds: Sequence[Fold], scoring: str | None
+    differences: Floats, folds: Sequence[Fold], scoring: str | None, counts: Floats
 ) -> tuple[float, float]:
     """`mean_interval`; for a share, no narrower than the rows on which two models must differ."""
     low, high = mean_interval(differences, folds)
     if scoring is None or not scoring.startswith(_SHARES) or math.isnan(low):
         return low, high
-    mean, count = float(differences.mean()), _n_tested(folds)
+    mean, count = float(differences.mean()), _n_trials(scoring, counts)
     reach = _Z * math.sqrt(abs(mean) * count + 1) / count
     return max(min(low, mean - reach), -1.0), min(max(high, mean + reach), 1.0)
 
 
-def _n_tested(folds: Sequence[Fold]) -> int:
-    return len(np.unique(np.concatenate([test for _, test in folds])))
+def _explained_interval(scores: Floats, folds: Sequence[Fold], count: float) -> tuple[float, float]:
+    """The interval on the logarithm of the share left unexplained, which has a long upper tail.
+
+    It is no narrower than so many normal rows make it.
+    """
+    low, high = mean_interval(np.log1p(-scores), folds)
+    mean = float(scores.mean())
+    reach = min(max((high - low) / 2, 2 * _Z * math.sqrt(min(abs(mean), 1) / count)), 100)
+    return 1 - (1 - mean) * math.exp(reach), 1 - (1 - mean) * math.exp(-reach)
 
 
-def _wilson(share: float, count: int) -> tuple[float, float]:
+def _n_trials(scoring: str, counts: Floats) -> float:
+    """The size of the binomial sample whose share varies about as much as this score."""
+    if scoring == "accuracy" or scoring.endswith(("_micro", "_weighted")):
+        return float(counts.sum())
+    if scoring.startswith(("roc_auc", "balanced")) or scoring.endswith("_macro"):
+        # A mean over the classes, in which a rare one has as much say as a common one.
+        return float(len(counts) ** 2 / (1 / counts).sum()) * (_AUC if "auc" in scoring else 1)
+    return float(counts.min())
+
+
+def _wilson(share: float, count: float) -> tuple[float, float]:
     extra = _Z**2 / count
     centre, reach = share + extra / 2, math.sqrt(extra * (share * (1 - share) + extra / 4))
     return min((centre - reach) / (1 + extra), share), max((centre + reach) / (1 + extra), share)

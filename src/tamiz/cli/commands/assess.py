@@ -12,6 +12,7 @@ _MOST_ROWS = 30
 _IN_JSON = (
     "score", "interval", "all_features_score", "difference", "difference_interval",
     "optimistic_score", "chance_score", "stability", "p_value", "selected", "scoring", "model",
+    "alerts",
 )  # fmt: skip
 
 

@@ -21,6 +21,7 @@ _HEADS = (
 )  # fmt: skip
 _IN_JSON = (
     "recommended", "reason", "command", "python", "chance_score", "scoring", "model", "seconds",
+    "alerts",
 )  # fmt: skip
 
 
@@ -49,7 +50,9 @@ def run(
             **judging(dataset, model, running),
         )
         if found.command is not None:
-            given = shlex.join([file, *as_flags(roles), *as_flags(reading)])
+            spelled = shlex.split(found.command)
+            others = [own for own in as_flags(roles) if own.partition("=")[0] not in spelled]
+            given = shlex.join([file, *others, *as_flags(reading)])
             found = replace(found, command=found.command.replace("FILE", given, 1))
         if found.python is not None:
             statements = [*_python_that_reads(file, roles, reading, dataset), found.python]
