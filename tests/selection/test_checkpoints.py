@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tamiz import FeatureSelector, criteria
-from tamiz.criteria.covariance_objective import Penalised
+from tamiz.criteria.covariance_bic import Penalised
 from tests.selection.released_calls import FOLDER, calls, table
 
 X, AMOUNT, Y = table()
@@ -121,7 +121,7 @@ STILL_HOLD = ["wrapper", "sorted-filter", "narrow-bic"]
 
 
 @pytest.mark.filterwarnings("ignore::tamiz.utils.errors.TamizWarning")
-@pytest.mark.parametrize("name", [name for name in calls() if name != "wide-bic"])
+@pytest.mark.parametrize("name", calls())
 def test_a_released_checkpoint_resumes_or_is_kept_aside(name, path):
     (settings, _, data), released = calls()[name], FOLDER / f"v1-{name}.jsonl"
     shutil.copy(released, path)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tamiz.engine.archive import Archive, Scored, Trace
 from tamiz.engine.cache import WIDE_STEP, column_keys
+from tamiz.engine.checkpoint import Checkpoint
 from tamiz.engine.context import FitContext
 from tamiz.engine.evaluations import Evaluations
 from tamiz.engine.objective import Objective, Subset, minus, plus
@@ -73,11 +74,9 @@ class Evaluator:
         for group in space.groups:
             self._unit_keys[group[0]] = self._key(group)
         self.archive.offer((), objective.empty_score)
-        if tags.quadratic and (checkpoint := self.context.checkpoint) is not None:
-            # The exact search saves its open subtrees and no scores, so these stand for them.
-            ends = [(0,), space.everything[-2:]]
+        if tags.quadratic and self.context.checkpoint is not None:
             with self.context.budget.paused():
-                checkpoint.reference("ends", lambda: [float(objective.score(own)) for own in ends])
+                self._verify_tree(self.context.checkpoint)
 
     def score(self, subset: Iterable[int]) -> float:
         """Score one subset.
@@ -286,6 +285,16 @@ class Evaluator:
             notes=tuple(self._notes),
             warnings=nan_warnings(self.evaluations.n_nan),
         )
+
+    def _verify_tree(self, checkpoint: Checkpoint) -> None:
+        """The exact search saves its open subtrees and no scores, so two others stand for them."""
+        if "tree" in checkpoint.values and "ends" not in checkpoint.values:
+            # A tree without them was pruned before BIC could be extended, or logistic.
+            form = self.objective.quadratic_form()
+            if form is None or form.size_penalties is not None:
+                checkpoint.reject()
+        ends = [(0,), self.space.everything[-2:]]
+        checkpoint.reference("ends", lambda: [float(self.objective.score(own)) for own in ends])
 
     def _fill(self, subsets: Sequence[Subset], scores: Floats) -> None:
         """Score distinct, non-empty subsets. After a stop, `scores` has those that were made."""
