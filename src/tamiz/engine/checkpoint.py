@@ -30,6 +30,8 @@ _MALFORMED = (ValueError, KeyError, TypeError, OverflowError, RecursionError)
 
 # Loose enough for another machine's rounding, or for a solver that started from elsewhere.
 _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = 1e-6, 1e-12
+# A model's importances move this much when a release changes its solver or its guard ridge.
+TRAINING_TOLERANCE = 1e-4
 # A random criterion may differ from its stored scores by this many times its repeats' range.
 _REPEATS, _RANGES = 4, 20
 
@@ -123,19 +125,21 @@ class Checkpoint:
         else:
             self._references[name] = compute()
 
-    def verify(self, stored: Any, compute: Callable[[], Any]) -> None:
+    def verify(
+        self, stored: Any, compute: Callable[[], Any], tolerance: float = _RELATIVE_TOLERANCE
+    ) -> None:
         """Compute a stored JSON value again, and `reject` the file if it comes out otherwise.
 
         The settings cannot show everything, such as the values that a function has captured.
         """
         old, new = _numbers(stored), _numbers(compute())
-        if _agree(old, new):
+        if _agree(old, new, tolerance):
             return
         repeats = [new, *(_numbers(compute()) for _ in range(_REPEATS))]
         if any(own.shape != new.shape for own in repeats):
             return
         noise = np.ptp(np.nan_to_num(repeats, posinf=0, neginf=0), axis=0).max(initial=0)
-        if not any(_agree(old, own, _RANGES * noise) for own in repeats):
+        if not any(_agree(old, own, tolerance, _RANGES * noise) for own in repeats):
             self.reject()
 
     def reject(self) -> None:
@@ -304,10 +308,15 @@ def _numbers(value: Any) -> Floats:
     return np.array(numbers, np.float64)
 
 
-def _agree(old: Floats, new: Floats, noise: float = 0.0) -> bool:
-    return old.shape == new.shape and np.allclose(
-        old, new, _RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE + noise, equal_nan=True
-    )
+def _agree(old: Floats, new: Floats, tolerance: float, noise: float = 0.0) -> bool:
+    """Whole numbers may be columns, so the relative `tolerance` is not for them."""
+    if old.shape != new.shape:
+        return False
+    relative = np.where((old == old.round()) & (new == new.round()), 0, tolerance)
+    with np.errstate(invalid="ignore"):
+        allowed = relative * np.abs(np.nan_to_num(new, posinf=0, neginf=0)) + _ABSOLUTE_TOLERANCE
+        is_close = np.abs(old - new) <= allowed + noise
+    return bool((is_close | (old == new) | (np.isnan(old) & np.isnan(new))).all())
 
 
 def _line(record: dict[str, Any]) -> bytes:

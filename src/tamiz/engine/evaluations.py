@@ -8,7 +8,7 @@ import numpy as np
 
 from tamiz.engine.budget import Budget, Stop
 from tamiz.engine.cache import ScoreCache, StepCache
-from tamiz.engine.checkpoint import Checkpoint
+from tamiz.engine.checkpoint import TRAINING_TOLERANCE, Checkpoint
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 
 Compute = Callable[[Ints], Floats | Iterator[float]]
@@ -106,7 +106,7 @@ class Evaluations:
             is_due = self._count_replay() or name == next(reversed(checkpoint.values))
             if self._n_replays == 1 or (is_due and checkpoint.is_from_other_release):
                 with self.budget.paused():
-                    checkpoint.verify(checkpoint.values[name], compute)
+                    checkpoint.verify(checkpoint.values[name], compute, TRAINING_TOLERANCE)
             self.n_evaluations += count
             return checkpoint.values[name]
         if self.allowance() < count:
