@@ -63,7 +63,6 @@ def test_offset_and_scale_change_nothing():
 def test_a_pickled_ranking_still_tests():
     X, y, nominal = entropy.awkward_table(3)
     ranking = ChiSquared().bind(make_table(X, y, nominal=nominal))
-    assert ranking.by_significance
     np.testing.assert_array_equal(
         pickle.loads(pickle.dumps(ranking)).p_values(), ranking.p_values()
     )

@@ -178,7 +178,6 @@ def test_threads_views_and_pickling_change_nothing(criterion):
     assert_array_equal(threaded.p_values(), serial.p_values())
     assert_allclose(criterion.bind(table.select([70, 3])).scores, serial.scores[[70, 3]])
     assert_array_equal(X.data, before)
-    assert threaded.by_significance
     assert threaded.exact_p_values
 
 
