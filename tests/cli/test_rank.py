@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
@@ -23,7 +24,17 @@ def test_a_numeric_target_gets_correlations_and_their_p_values(tamiz, loans):
 def test_the_table_shows_p_values_and_what_is_kept(tamiz, loans):
     printed = tamiz("rank", loans, "--criterion", "chi-squared", "-k", 1, "--top", 2).out
     heads, first, second, footer = printed.splitlines()[-4:]
-    assert heads.split() == ["Rank", "Column", "Score", "p-value", "Corrected", "Kept"]
+    assert heads.split() == [
+        "Rank",
+        "Column",
+        "Score",
+        "p-value",
+        "Corrected",
+        "Effect",
+        "95%",
+        "interval",
+        "Kept",
+    ]
     assert (first.endswith("yes"), second.endswith("yes")) == (True, False)
     assert "6 more columns" in footer
 
@@ -36,3 +47,19 @@ def test_a_threshold(tamiz, loans):
 
 def test_a_subset_criterion_is_refused(tamiz, loans):
     assert "tamiz select" in tamiz("rank", loans, "--criterion", "cfs").error
+
+
+def test_effects_have_a_direction_a_size_and_an_interval(tamiz, tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"dose": random.normal(size=400), "ward": random.choice([*"abc"], 400)})
+    frame["pain"] = 2.0 * (frame["ward"] == "b") - frame["dose"] + random.normal(size=400)
+    frame.to_csv(path := tmp_path / "pain.csv", index=False)
+    effects = tamiz("rank", path, "--json").json["effects"]
+    expected = stats.pearsonr(frame["dose"], frame["pain"])
+    assert effects["dose"]["correlation"] == pytest.approx(expected.statistic)
+    assert effects["dose"]["interval"] == pytest.approx(expected.confidence_interval(), abs=0.01)
+    assert (effects["ward"]["level"], effects["ward"]["correlation"] > 0.4) == ("b", True)
+    assert f"{expected.statistic:+.2f}" in tamiz("rank", path).out
+    adjusted = tamiz("rank", path, "--adjust-for", "ward", "--json").json["effects"]
+    assert list(adjusted) == ["dose"]
+    assert adjusted["dose"]["interval"][0] < -(0.5**0.5) < adjusted["dose"]["interval"][1]

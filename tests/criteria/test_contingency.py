@@ -32,7 +32,9 @@ def test_scores_follow_the_definitions(cut_cost, weighted, missing):
     for kind, definition in DEFINITIONS.items():
         criterion = kind(missing=missing, cut_cost=cut_cost)
         for given in (X, sparse.csr_array(X)):
-            found = scores(criterion, given, y, nominal=nominal, sample_weight=weights)
+            found = scores(
+                criterion, given, y, nominal=nominal, sample_weight=weights, weight_type="frequency"
+            )
             np.testing.assert_allclose(found, [*map(definition, tables)], rtol=1e-12, atol=1e-12)
 
 

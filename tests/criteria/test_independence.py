@@ -59,7 +59,12 @@ def test_ample_nominal_columns_get_pearsons_test():
 
 def test_a_skewed_tail_does_not():
     table = np.array([[20, 230], [180, 9570]])
-    found = p_values([["a"], ["a"], ["b"], ["b"]], [0, 1, 0, 1], sample_weight=table.ravel())
+    found = p_values(
+        [["a"], ["a"], ["b"], ["b"]],
+        [0, 1, 0, 1],
+        sample_weight=table.ravel(),
+        weight_type="frequency",
+    )
     assert found == pytest.approx([stats.fisher_exact(table).pvalue], abs=0, rel=1e-9)
     assert found > 1000 * stats.chi2_contingency(table, correction=False).pvalue
 
@@ -93,7 +98,7 @@ def test_noise_with_many_levels_is_about_uniform():
     random = np.random.default_rng(4)
     X, y = random.integers(25, size=(90, 300)), random.integers(3, size=90)
     X[:, 0] = 8 * y + random.integers(8, size=90)
-    found = p_values(X, y, nominal=range(300))
+    found = p_values(X, y, nominal=range(300), independent_rows=True)
     assert found[0] < 1e-5
     assert_conservative(found[1:])
     assert 0.45 < found[1:].mean() < 0.6
@@ -110,14 +115,16 @@ def test_grouped_noise_is_not_taken_for_evidence():
     groups = np.arange(20).repeat(8)
     X = random.normal(size=(20, 200))[groups] + random.normal(scale=0.01, size=(160, 200))
     y = groups % 2
-    assert (p_values(X, y) < 0.01).mean() > 0.5
+    assert (p_values(X, y, independent_rows=True) < 0.01).mean() > 0.5
     assert_conservative(p_values(X, y, groups=groups))
 
 
 def test_weights_and_sparse_tables_give_the_same_p_values():
     X, y, nominal = entropy.awkward_table(6)
     weights = np.random.default_rng(6).integers(3, size=len(y))
-    expected = p_values(X.repeat(weights, axis=0), y.repeat(weights), nominal=nominal)
+    expected = p_values(
+        X.repeat(weights, axis=0), y.repeat(weights), nominal=nominal, independent_rows=True
+    )
     for given in (X, sparse.csr_array(X)):
         found = p_values(given, y, nominal=nominal, sample_weight=weights)
         np.testing.assert_allclose(found, expected, rtol=1e-9)

@@ -69,13 +69,28 @@ def by_scipy(x, y, x_nominal, y_nominal, ranks):
 @every_criterion
 @every_target
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
-def test_scores_and_p_values_are_scipys(criterion, n_classes, kind):
+def test_scores_are_scipys_and_no_p_value_is_bolder(criterion, n_classes, kind):
     X, y, options = mixed(n_classes)
     ranks = getattr(criterion, "method", None) == "spearman"
     f, r, p = np.array([by_scipy(X[:, j], y, j >= 6, n_classes > 0, ranks) for j in range(10)]).T
     scores, p_values = measure(criterion, kind(X), y, **options)
     assert_allclose(scores, f if isinstance(criterion, AnovaF) else r, rtol=1e-10)
-    assert_allclose(p_values, p, rtol=1e-9)
+    assert (p_values >= p * (1 - 1e-9)).all()
+    assert_allclose(p_values, measure(criterion, X, y, **options)[1], rtol=1e-7)
+
+
+@pytest.mark.parametrize("criterion", [AnovaF(), Correlation()], ids=repr)
+@pytest.mark.parametrize("n_classes", [0, 2, 5])
+def test_on_normal_data_most_p_values_are_the_classical_ones_and_the_rest_near(
+    criterion, n_classes
+):
+    rng = np.random.default_rng(n_classes)
+    y = make_target(rng, 200, n_classes)
+    X = rng.normal(size=(200, 200)) + np.outer(y / y.std(), np.linspace(0, 0.4, 200))
+    expected = np.array([by_scipy(x, y, False, n_classes > 0, False)[2] for x in X.T])
+    _, found = measure(criterion, X, y, task="classification" if n_classes else "regression")
+    assert np.isclose(found, expected, rtol=1e-9, atol=0).mean() > 0.75
+    assert_allclose(stats.norm.isf(found / 2), stats.norm.isf(expected / 2), rtol=0.2, atol=0.1)
 
 
 @pytest.mark.parametrize("test", [stats.pearsonr, stats.spearmanr])
@@ -83,7 +98,8 @@ def test_two_classes_correlate_as_their_indicator(test):
     X, y, _ = mixed(2)
     scores, p_values = measure(Correlation(test.__name__[:-1]), X[:, :1], y)
     r, p = test(X[:, 0], y)
-    assert_allclose([scores[0], p_values[0]], [abs(r), p], rtol=1e-10)
+    assert scores[0] == pytest.approx(abs(r), rel=1e-10)
+    assert stats.norm.isf(p_values[0]) == pytest.approx(stats.norm.isf(p), rel=0.05)
 
 
 @every_criterion
@@ -94,7 +110,13 @@ def test_a_weight_is_a_repeated_row(criterion, n_classes, kind):
     weights = np.random.default_rng(1).integers(0, 4, len(y))
     assert_allclose(
         measure(criterion, kind(X), y, sample_weight=weights, **options),
-        measure(criterion, X.repeat(weights, axis=0), y.repeat(weights), **options),
+        measure(
+            criterion,
+            X.repeat(weights, axis=0),
+            y.repeat(weights),
+            independent_rows=True,
+            **options,
+        ),
         rtol=1e-9,
     )
 
@@ -142,7 +164,8 @@ def test_perfect_columns_come_first_with_one_finite_score(criterion, task):
     json.dumps([*scores, *p_values, scores.sum()], allow_nan=False)
     assert_allclose(scores[:3], scores[0], rtol=1e-12)
     assert scores[0] > scores[3]
-    assert p_values.max() < 1e-100
+    # No shuffle test can go below the chance that the 200 rows at the two ends match by luck.
+    assert p_values.max() < 1e15 * 3.0**-200
 
 
 @every_criterion

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse, stats
 from sklearn.datasets import load_wine, make_friedman1
 
-from tamiz import FeatureSelector, MDLDiscretizer
+from tamiz import FeatureSelector
 from tamiz.criteria import Correlation
 from tamiz.searches import Rank
 from tamiz.utils.errors import InputError, TamizWarning
@@ -73,21 +73,27 @@ def test_nothing_in_noise_is_significant(criterion):
     assert kept(selector) == []
 
 
+@pytest.mark.parametrize("criterion", BY_FORMULA[:2])
 @pytest.mark.parametrize(
-    ("y", "instead", "named"),
-    [
-        (np.arange(300) < 15, "chi-squared", "'chi-squared'"),
-        (np.random.default_rng(1).lognormal(sigma=2, size=300), BY_FORMULA[2], "Spearman"),
-    ],
+    "y",
+    [np.random.default_rng(1).permutation(300) < 15, np.random.default_rng(1).lognormal(0, 2, 300)],
 )
-def test_a_formula_that_finds_columns_in_noise_is_reported(y, instead, named):
-    with pytest.warns(TamizWarning, match=f"p-values are too small.*Use {named}"):
-        assert kept(FeatureSelector("anova-f").fit(rare_words(), y))
+def test_rare_words_beside_a_rare_class_or_a_skewed_target_are_not_significant(criterion, y):
+    classical = stats.pearsonr(rare_words().toarray() * 1.0, y[:, None] * 1.0).pvalue
+    assert (stats.false_discovery_control(np.nan_to_num(classical, nan=1)) <= 0.05).sum() > 10
     with pytest.warns(TamizWarning, match="No column tells anything"):
-        FeatureSelector(instead).fit(rare_words(), y)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        FeatureSelector("anova-f", n_features=5).fit(rare_words(), y)
+        assert kept(FeatureSelector(criterion).fit(rare_words(), y)) == []
+
+
+@pytest.mark.parametrize("criterion", RANKINGS, ids=str)
+def test_with_no_size_a_filter_keeps_the_significant_columns(criterion):
+    X, y = shifted([2, 2, *[0] * 60])
+    X = np.c_[X[:, :32], X[:, 32:].round() % 3]
+    selector = FeatureSelector(criterion, nominal=range(32, 62), random_state=0).fit(X, y)
+    significant = stats.false_discovery_control(selector.p_values_) <= 0.05
+    assert kept(selector) == np.flatnonzero(significant).tolist()
+    assert {0, 1} <= set(kept(selector))
+    assert len(kept(selector)) < 5 < (selector.feature_scores_ > 0).sum()
 
 
 @pytest.mark.filterwarnings("ignore:.*gives the target away")
@@ -96,7 +102,7 @@ def test_repeated_measurements_are_not_evidence(criterion):
     X, y = shifted([4, *[0] * 19], n_rows=24)
     groups = np.arange(24).repeat(10)
     X, y = X[groups] + np.random.default_rng(1).normal(scale=0.1, size=(240, 20)), y[groups]
-    selector = FeatureSelector(criterion, random_state=0)
+    selector = FeatureSelector(criterion, random_state=0, independent_rows=True)
     assert len(kept(selector.fit(X, y))) > 5
     by_formula = selector.p_values_
     assert_array_equal(selector.fit(X, y, groups=np.arange(240)).p_values_, by_formula)
@@ -115,22 +121,21 @@ def test_a_criterion_for_classes_says_what_to_use_for_numbers(criterion):
         FeatureSelector(criterion).fit(*make_friedman1(50, random_state=0))
 
 
-@pytest.mark.parametrize(
-    "estimator",
-    [*map(FeatureSelector, ["anova-f", "correlation", "info-gain", "cfs"]), MDLDiscretizer()],
-    ids=str,
-)
-def test_weights_that_sum_to_one_are_refused(estimator):
+@pytest.mark.parametrize("criterion", ["anova-f", "correlation", "info-gain", "cfs"])
+def test_weights_that_sum_to_one_are_sampling_weights_and_no_frequencies(criterion):
     X, y = load_wine(return_X_y=True)
+    shares, selector = np.full(len(y), 1 / len(y)), FeatureSelector(criterion)
+    assert kept(selector.fit(X, y, sample_weight=shares)) == kept(selector.fit(X, y))
     with pytest.raises(InputError, match="add up to only 1 rows"):
-        estimator.fit(X, y, sample_weight=np.full(len(y), 1 / len(y)))
+        FeatureSelector(criterion, weight_type="frequency").fit(X, y, sample_weight=shares)
 
 
 @pytest.mark.parametrize("criterion", [*RANKINGS, "cfs", "consistency", "mrmr", "jmi"], ids=str)
 def test_sparse_words_give_the_dense_selection(criterion):
     X = rare_words(n_columns=400).astype(float)
     y = X[:, :60].sum(axis=1) > 0
-    selector = FeatureSelector(criterion, n_features=8 if criterion in ("mrmr", "jmi") else None)
+    size = 8 if criterion in ("mrmr", "jmi") else None
+    selector = FeatureSelector(criterion, n_features=size, random_state=0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TamizWarning)
         assert kept(selector.fit(X, y)) == kept(selector.fit(X.toarray(), y))

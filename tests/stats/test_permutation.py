@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from tamiz.data.validation import make_table
-from tamiz.stats.permutation import permutation_p_values
+from tamiz.stats.permutation import permutation_p_values, pooled_p_values
 from tamiz.utils.parallel import Context
 
 
@@ -85,29 +85,38 @@ def test_whole_weights_are_written_out_and_others_follow_their_label():
     repeated = make_table(X, y, sample_weight=[1, 2, 0, 3, 1, 1]).written_out()
     assert repeated.weights is None
     np.testing.assert_array_equal(repeated.target.values, y.repeat([1, 2, 0, 3, 1, 1]))
-    assert make_table(X, y, sample_weight=np.full(6, 1e9)).written_out().n_rows == 6
-    for table in some_shuffles(y, sample_weight=np.exp(y)):
+    assert (
+        make_table(X, y, sample_weight=np.full(6, 1e9), weight_type="frequency")
+        .written_out()
+        .n_rows
+        == 6
+    )
+    for table in some_shuffles(y, sample_weight=np.exp(y), weight_type="frequency"):
         np.testing.assert_allclose(table.weights, np.exp(table.target.values))
 
 
-def one_signal():
-    X, y = noise(50, 30)
-    X[:, 0] += 5 * y
-    return make_table(X, y)
+def pooled(X, y, *passes):
+    table, centred = make_table(X, y), y - y.mean()
+    return pooled_p_values(
+        lambda donors: np.abs(centred[donors] @ X), table.rows, table.target, Context(), *passes
+    )
+
+
+def test_pooled_shuffles_reach_far_below_one_in_their_number_and_stay_valid():
+    X, y = noise(100, 10_000)
+    X[:, 0] += 2 * y
+    X[:, 1::2] = np.exp(X[:, 1::2]) * 1000
+    found = pooled(X, y)
+    assert found[0] < 0.05 / 10_000
+    for level in (3e-4, 0.003, 0.02, 0.5):
+        low, high = stats.binom.interval(0.999, 9999, level)
+        assert low <= (found[1:] <= level).sum() <= high
 
 
 @pytest.mark.filterwarnings("error")
-def test_it_goes_on_until_an_unmatched_column_can_be_significant():
-    p_values = permutation_p_values(
-        one_signal(), covariance, Context(), lambda p: p <= 0.002, least=99, most=99
-    )
-    assert 0.0015 < p_values[0] <= 0.002
-    assert p_values[1:].min() > 0.002
-
-
-def test_it_warns_of_a_level_that_it_cannot_reach():
-    with pytest.warns(UserWarning, match="column.s. beat all 99 shuffles"):
-        p_values = permutation_p_values(
-            one_signal(), covariance, Context(), lambda p: p <= 1e-6, least=99, most=99
-        )
-    assert p_values[0] == 0.01
+def test_a_strict_level_gets_more_shuffles_and_one_out_of_reach_a_warning():
+    X, y = noise(50, 30)
+    X[:, 0] += 5 * y
+    assert pooled(X, y)[0] > 2e-5 >= pooled(X, y, lambda p: p <= 2e-5)[0]
+    with pytest.warns(UserWarning, match="cannot give a p-value small enough"):
+        pooled(X, y, lambda p: p <= 1e-9)

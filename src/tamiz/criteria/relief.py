@@ -24,12 +24,14 @@ from tamiz.criteria.relief_kernels import (
     mean_width,
     scaled_rows,
 )
-from tamiz.data.table import Table
+from tamiz.data.table import Table, survey
 from tamiz.data.target import Quantity, Target
 from tamiz.engine.objective import Decision
 from tamiz.engine.tags import RANKING
-from tamiz.stats.permutation import permutation_p_values
-from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.stats.column_tests import dependence_p_values
+from tamiz.stats.permutation import pooled_p_values
+from tamiz.stats.series import whitened
+from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.errors import check_count
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context, slices
@@ -40,7 +42,6 @@ _MOST_ROWS = 10_000
 _MOST_QUERIES = 1000
 _MOST_FOLDS = 10
 _JITTER = 0.1
-_WORTH_A_COPY = 0.8
 
 # What is left where hits and misses cancel. Its sign must not decide whether a column is kept.
 _ROUNDING = 1e-15
@@ -129,70 +130,98 @@ def relief_p_values(
     context: Context,
     decide: Decision | None,
 ) -> Floats:
-    random = np.random.default_rng([context.seed, 1])
-    table = _independent_sample(table, random)
-    p_values, varies = np.ones(table.n_columns), ~table.constant
-    if not varies.any() or np.ptp(table.target.values) == 0:
+    """Shuffles see only what varies within units, or what is new in a series.
+
+    So on such rows each column is also tested alone, and Bonferroni's method joins the two.
+    """
+
+    def passes(p_value: float) -> bool:
+        return decide is None or bool(decide(np.r_[p_value, np.ones(table.n_columns - 1)])[0])
+
+    table, random = table.for_tests(), np.random.default_rng([context.seed, 1])
+    sample = _exchangeable_sample(table, random)
+    p_values, varies = np.ones(table.n_columns), ~sample.constant
+    if varies.any() and np.ptp(sample.target.values) > 0:
+        sample = sample.select(varies)
+        folds = _folds(sample, scores[varies], n_queries, n_neighbors, random, context)
+        # With the rows' numbers as the target, no unit has one label, so rows move within units.
+        numbers = np.arange(sample.n_rows)
+        numbered = Quantity(numbers, np.empty(0), numbers)
+        p_values[varies] = pooled_p_values(
+            partial(_weigh, folds, context), sample.rows, numbered, context, passes
+        )
+    if table.rows.are_independent:
         return p_values
-    table = table.select(varies)
+    return np.minimum(2 * np.minimum(p_values, dependence_p_values(table, context)), 1)
+
+
+def _exchangeable_sample(table: Table, random: np.random.Generator) -> Table:
+    """A bounded number of rows: one of each unit that has one label, or a series' innovations."""
+    has_one_label = table.rows.has_one_label_per_unit(table.target)
+    if table.rows.time is not None and not has_one_label:
+        table = _innovations(table)
+    rows = random.permutation(table.n_rows)
+    if has_one_label:
+        rows = rows[~pd.Index(table.rows.units[rows]).duplicated()]
+    rows = np.sort(rows[:_MOST_ROWS])
+    table = table if len(rows) == table.n_rows else table.take_rows(rows)
+    return replace(table, rows=replace(table.rows, time=None))
+
+
+def _innovations(table: Table) -> Table:
+    """What its own past does not predict of each number. A nominal column becomes constant."""
+    order, places = (own[-_MOST_ROWS:] for own in table.rows.sequence)
+    target, places = table.target, np.minimum(places, np.arange(len(places)))
+    values = np.vstack([table.sample(order), target.values[order] * (not target.is_classification)])
+    values[:-1][table.nominal] = 0
+    values, kept = whitened(values, places)
+    new = Quantity(values[-1], np.empty(0), values[-1])
+    matrix = values[:-1].T
+    low, high, has_gaps = survey(matrix)
+    return replace(
+        table, matrix=matrix, source=matrix, positions=np.arange(table.n_columns), low=low,
+        high=high, has_gaps=has_gaps, rows=table.rows.take(order[kept]),
+        target=target.take(order[kept]) if target.is_classification else new,
+    )  # fmt: skip
+
+
+class _Fold(NamedTuple):
+    """Some columns, their values, and the neighbours that all other columns give."""
+
+    columns: Ints
+    rows: ScaledRows
+    pairs: Pairs
+
+
+def _folds(
+    table: Table,
+    scores: Floats,
+    n_queries: int,
+    n_neighbors: int,
+    random: np.random.Generator,
+    context: Context,
+) -> list[_Fold]:
     # Without a tie-breaker, few or coarse columns would give all rows the same few neighbours.
     rows = append_column(scaled_rows(table, context), _JITTER * random.random(table.n_rows))
     queries = np.sort(random.permutation(table.n_rows)[: min(n_queries, _MOST_QUERIES)])
-
-    # Columns are left out a fold at a time. The best go to different folds, as they may interact.
-    by_score, folds = np.argsort(-scores[varies], kind="stable"), []
+    # The best columns go to different folds, as they may interact.
+    by_score, folds = np.argsort(-scores, kind="stable"), []
     for first in range(min(table.n_columns, _MOST_FOLDS)):
         columns = np.sort(by_score[first::_MOST_FOLDS])
         others = keep_columns(rows, np.delete(np.arange(table.n_columns + 1), columns))
         pairs = find_pairs(others, queries, table.target, n_neighbors, context)
         folds.append(_Fold(columns, keep_columns(rows, columns), pairs))
-
-    def score(shuffled: Table, columns: Ints) -> Floats:
-        weights, wanted = np.zeros(table.n_columns), np.zeros(table.n_columns, bool)
-        wanted[columns] = True
-        for fold in folds:
-            if fold.narrow(wanted):
-                weights[fold.columns] = fold.weigh(shuffled.target.values, context)
-        return weights[columns]
-
-    def decide_varying(own: Floats) -> Bools:
-        assert decide is not None
-        p_values[varies] = own
-        return decide(p_values)[varies]
-
-    # With the rows' numbers as the target, each shuffle says where every row has gone.
-    numbers = np.arange(table.n_rows)
-    numbered = replace(table, target=Quantity(numbers, np.empty(0), numbers))
-    p_values[varies] = permutation_p_values(numbered, score, context, decide and decide_varying)
-    return p_values
+    return folds
 
 
-def _independent_sample(table: Table, random: np.random.Generator) -> Table:
-    """A bounded number of rows; and where each group has one label, one row of each group."""
-    rows = random.permutation(table.n_rows)
-    if table.rows.has_one_label_per_unit(table.target):
-        rows = rows[~pd.Index(table.rows.units[rows]).duplicated()]
-    rows = np.sort(rows[:_MOST_ROWS])
-    return table if len(rows) == table.n_rows else table.take_rows(rows)
-
-
-class _Fold:
-    """Some columns, and the neighbours that all other columns give."""
-
-    def __init__(self, columns: Ints, rows: ScaledRows, pairs: Pairs) -> None:
-        self.columns, self.rows, self.pairs = columns, rows, pairs
-
-    def narrow(self, wanted: Bools) -> bool:
-        """Drop, now and then, the columns whose test has ended. Tells whether any is left."""
-        left = np.flatnonzero(wanted[self.columns])
-        if 0 < len(left) < _WORTH_A_COPY * len(self.columns):
-            self.columns, self.rows = self.columns[left], keep_columns(self.rows, left)
-        return len(left) > 0
-
-    def weigh(self, order: Ints, context: Context) -> Floats:
-        queries, neighbours, shares = self.pairs
-        moved = np.append(order, -1).astype(np.int32).take(neighbours)  # an empty slot stays empty
-        return column_weights(self.rows, Pairs(order[queries], moved, shares), context)
+def _weigh(folds: list[_Fold], context: Context, order: Ints) -> Floats:
+    """Each column's weight when its rows stand in this order, and the neighbours stay."""
+    weights = np.empty(sum(len(fold.columns) for fold in folds))
+    moves = np.append(order, -1).astype(np.int32)  # an empty slot stays empty
+    for columns, rows, (queries, neighbours, shares) in folds:
+        moved = Pairs(order[queries], moves.take(neighbours), shares)
+        weights[columns] = column_weights(rows, moved, context)
+    return weights
 
 
 class ReliefF(RankingCriterion):
@@ -209,6 +238,18 @@ class ReliefF(RankingCriterion):
     sample_size : int, optional
         Average over this many random rows instead of all. Their neighbours are still sought among
         all rows, so the time grows with the rows instead of with their square.
+
+    See Also
+    --------
+    AnovaF, InfoGain : Quicker filters, which score each column alone.
+
+    References
+    ----------
+    Kononenko, I. (1994). Estimating attributes: analysis and extensions of RELIEF. European
+    Conference on Machine Learning, 171-182.
+
+    Robnik-Sikonja, M. and Kononenko, I. (1997). An adaptation of Relief for attribute estimation
+    in regression. International Conference on Machine Learning, 296-304.
 
     Examples
     --------

@@ -42,7 +42,7 @@ def association_p_values(
         found = found or measure_association(table, context, ranks)
         return _on_simple_rows(table, context, ranks, found.p_values())
     table = table if table.rows.are_independent else table.written_out()
-    pieces = _pieces(table, partial(_numbers, table, ranks))
+    pieces = column_pieces(table, ranks)
     return _linear_test(table, ranks).p_values(pieces, table.n_columns, context)
 
 
@@ -65,7 +65,7 @@ def dependence_p_values(table: Table, context: Context, *, missing_tells: bool =
     def missingness(columns: Ints) -> Piece:
         return Piece(columns, np.isnan(table.block(columns)).astype(np.float64))
 
-    each = [test.p_values(_pieces(table, partial(_numbers, table, True)), table.n_columns, context)]
+    each = [test.p_values(column_pieces(table, True), table.n_columns, context)]
     n_tests = np.ones(table.n_columns)
     is_numeric = ~table.nominal & (table.low < table.high)
     for make, wanted in ((quartiles, is_numeric), (missingness, table.has_gaps & missing_tells)):
@@ -102,17 +102,24 @@ def is_quick_to_test(table: Table) -> bool:
     return table.n_rows * table.n_columns <= _CELLS_PER_PIECE
 
 
-def _linear_test(table: Table, ranks: bool) -> LinearTest:
-    (targets, shares, _), covariates = target_design(table), covariate_design(table)
+def linear_designs(table: Table, ranks: bool) -> tuple[Floats, Floats, Ints, Floats]:
+    """The `target_design`, and the `covariate_design`."""
+    (targets, shares, labels), covariates = target_design(table), covariate_design(table)
     if ranks:
         targets, covariates = (midranks(own, table.row_weights) for own in (targets, covariates))
+    return targets, shares, labels, covariates
+
+
+def _linear_test(table: Table, ranks: bool) -> LinearTest:
+    targets, shares, _, covariates = linear_designs(table, ranks)
     return LinearTest(table.rows, targets, shares, covariates, table.target.is_classification)
 
 
-def _pieces(table: Table, numbers: Callable[[Ints], Piece]) -> Iterator[Callable[[], Piece]]:
+def column_pieces(table: Table, ranks: bool) -> Iterator[Callable[[], Piece]]:
+    """The columns that vary, as numbers or as the indicators of their levels, made on demand."""
     varies = table.low < table.high
     for some in _split(table, np.flatnonzero(varies & (table.n_levels <= 2))):
-        yield partial(numbers, some)
+        yield partial(_numbers, table, ranks, some)
     for column in np.flatnonzero(varies & (table.n_levels > 2)):
         yield partial(_levels, table, column)
 
@@ -128,8 +135,8 @@ def _numbers(table: Table, ranks: bool, columns: Ints) -> Piece:
 
 def _levels(table: Table, column: int) -> Piece:
     most = _MOST_CELLS_PER_COLUMN // (table.n_rows * max(table.target.n_classes, 1))
-    values, shares, _ = indicators(table.block([column])[0], max(most, _N_BINS))
-    return Piece(np.full(len(values), column), values, shares)
+    values, shares, levels = indicators(table.block([column])[0], max(most, _N_BINS))
+    return Piece(np.full(len(values), column), values, shares, levels)
 
 
 def _on_simple_rows(table: Table, context: Context, ranks: bool, classical: Floats) -> Floats:

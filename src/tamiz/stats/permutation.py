@@ -4,11 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tamiz.data.rows import Rows
 from tamiz.data.table import Table
-from tamiz.engine.objective import Decision
+from tamiz.data.target import Target
 from tamiz.engine.ties import TOLERANCE
-from tamiz.utils.arrays import Bools, Floats, Ints
+from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.errors import warn
+from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context
 
 Scorer = Callable[[Table, Ints], Floats]
@@ -16,7 +18,9 @@ Scorer = Callable[[Table, Ints], Floats]
 
 _ENOUGH_LOSSES = 10
 _SHUFFLES_PER_COLUMN = 100
-_OVERTIME = 10
+_POOLED_SCORES, _POOLED_SHUFFLES, _FEW_LOSSES = 20_000, (99, 999), 3
+# The smallest p-value possible should pass the level with this much to spare.
+_MARGIN, _MOST_SHUFFLES = 4, 20_000
 _CELLS_TO_SHUFFLE = 1 << 26
 
 
@@ -24,7 +28,6 @@ def permutation_p_values(
     table: Table,
     score: Scorer,
     context: Context,
-    decide: Decision | None = None,
     *,
     least: int = 999,
     most: int = 9999,
@@ -34,8 +37,7 @@ def permutation_p_values(
     A column leaves the test once ten shuffles have matched its score (Besag and Clifford 1991),
     so noise costs a few dozen shuffles. The rest go on for at least `least` shuffles, and then
     until the smallest p-value possible would pass Benjamini-Hochberg at a rate of 0.01, or for
-    `most`. That is long only when few columns are left. If `decide` would then reject a column
-    that no shuffle has matched, the test goes on, for up to ten times `most`.
+    `most`. That is long only when few columns are left.
 
     `score` is given ``table.written_out()``, with other targets and perhaps other weights.
     It may call `context.map`.
@@ -46,9 +48,54 @@ def permutation_p_values(
         if test.done * len(test.running) >= _SHUFFLES_PER_COLUMN * table.n_columns:
             break
         test.run_to(test.done + 1)
-    if decide is not None:
-        _run_overtime(test, decide, _OVERTIME * (most + 1) - 1)
     return test.p_values
+
+
+def pooled_p_values(
+    score: Callable[[Ints], Floats],
+    rows: Rows,
+    target: Target,
+    context: Context,
+    passes: Callable[[float], bool] = lambda _: True,
+) -> Floats:
+    """Each column's p-value from a fixed number of shuffles. `score` gets each row's donor.
+
+    A column that hardly any of its own shuffles match is set against those of all columns, each in
+    its own standard units (Storey and Tibshirani 2003). So a hundred shuffles give p-values as
+    small as a false discovery rate needs, however many columns there are. There are more shuffles
+    if it takes more for a lone column's p-value to be one that `passes`.
+    """
+    observed = score(np.arange(rows.count))
+    count = int(np.clip(_POOLED_SCORES // len(observed), *_POOLED_SHUFFLES))
+    can_pass = passes(_MARGIN / (_MOST_SHUFFLES * len(observed)))
+    if not can_pass:
+        warn(
+            "A permutation test cannot give a p-value small enough for this level. Raise `alpha`, "
+            "or give `n_features`."
+        )
+    while can_pass and not passes(_MARGIN / (count * len(observed))):
+        count *= 2
+    require_memory(5 * count * len(observed), "A permutation test", "Give `n_features`.")
+    shuffles = rows.shuffles(target, np.random.default_rng(context.seed))
+    drawn = np.empty((count, len(observed)), np.float32)
+    for own, (donors, _) in zip(drawn, shuffles, strict=False):
+        context.poll()
+        own[:] = score(donors) - observed
+    losses = (drawn >= -TOLERANCE * np.maximum(np.abs(observed), 1)).sum(axis=0)
+    leads = -drawn.mean(axis=0, dtype=np.float64)
+    drawn += leads
+    squares = np.einsum("ij,ij->j", drawn, drawn, dtype=np.float64) + TOLERANCE**2
+    best = np.flatnonzero(losses < _FEW_LOSSES)
+    wanted = leads[best] / np.sqrt(squares[best] / (count - 1))
+    n_higher = np.zeros(len(best))
+    for own in drawn:
+        # Like the observed score, a shuffle is measured against the other shuffles only.
+        lead = own.astype(np.float64) * (count / (count - 1))
+        rest = np.maximum(squares - lead * own, 1e-6 * squares)
+        n_higher += len(own) - np.searchsorted(np.sort(lead / np.sqrt(rest / (count - 2))), wanted)
+    p_values = np.asarray((losses + 1) / (count + 1))
+    p_values[best] = np.minimum((n_higher + 1) / (drawn.size + 1), _FEW_LOSSES / (count + 1))
+    return p_values
 
 
 def affordable_shuffles(table: Table) -> int:
@@ -83,20 +130,3 @@ class _SequentialTest:
                 settled, _ENOUGH_LOSSES / self.done, (self.losses[running] + 1) / (self.done + 1)
             )
             self.running = running[~settled]
-
-    def held_back(self, decide: Decision, n_shuffles: int) -> Bools:
-        """The unmatched columns that would not be significant even after this many shuffles."""
-        unmatched: Bools = self.losses == 0
-        return unmatched & ~decide(np.where(unmatched, 1 / (n_shuffles + 1), self.p_values))
-
-
-def _run_overtime(test: _SequentialTest, decide: Decision, most: int) -> None:
-    while (held_back := test.held_back(decide, test.done)).any():
-        if test.held_back(decide, most)[held_back].all():
-            warn(
-                f"{held_back.sum():,} column(s) beat all {test.done:,} shuffles, but a permutation "
-                f"test cannot give a p-value small enough for {len(held_back):,} columns at this "
-                "level. Raise `alpha`, or give `n_features`."
-            )
-            return
-        test.run_to(min(test.done + test.done // 8 + 1, most))

@@ -35,11 +35,13 @@ _SERIAL_INFLATION = 0.1
 @dataclass(frozen=True, eq=False)
 class Piece:
     """Some rows of numbers, the column that each stands for, and its share of that column's
-    degrees of freedom. The columns ascend, and each has equally many rows."""
+    degrees of freedom. The columns ascend, and each has equally many rows. `levels` are the codes
+    of rows that are indicators."""
 
     columns: Ints
     values: Floats
     shares: Floats | float = 1.0
+    levels: Ints | None = None
 
 
 class LinearTest:
@@ -59,7 +61,7 @@ class LinearTest:
         kinds: list[type[_Plain]] = [_Between] if has_units else []
         self._n_between = len(kinds)
         if rows.time is not None:
-            kinds += [_Innovations, _Levels]
+            kinds += [Innovations, _Levels]
         else:
             kinds += [_Within if has_units else _Plain]
         self._parts = [[kind(rows, own, covariates) for own in targets] for kind in kinds]
@@ -125,17 +127,18 @@ class _Plain:
     def _fit(self, target: Floats, covariates: Floats) -> None:
         self.basis = with_intercept(self._entries(covariates), self.weights)
         self.n_fitted = len(self.basis)
-        self.target = self._left(target[None])[0]
+        self.target = self.left(target[None])[0]
 
     def _entries(self, block: Floats) -> Floats:
         return block
 
-    def _left(self, block: Floats) -> Floats:
+    def left(self, block: Floats) -> Floats:
+        """What the covariates leave of each row of `block`, as this part sees it."""
         return residuals(self._entries(block), self.basis, self.weights)
 
     def test(self, piece: Piece, responds: bool, bounds: Floats) -> tuple[Contrasts, Floats]:
         """The contrasts, and the independent terms that each is the sum of."""
-        values, sampling = self._left(piece.values), self.weights / self.counts
+        values, sampling = self.left(piece.values), self.weights / self.counts
         values = quotient(values, np.abs(values).max(axis=1, keepdims=True))
         target = self.target * sampling
         found = contrasts.along_line(
@@ -212,7 +215,7 @@ class _Within(_Plain):
             yield (values * target) @ _members(moments)
 
 
-class _Innovations(_Within):
+class Innovations(_Within):
     """A series, filtered by the target's autoregression."""
 
     def __init__(self, rows: Rows, target: Floats, covariates: Floats) -> None:

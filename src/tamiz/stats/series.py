@@ -44,3 +44,13 @@ def interpolated(block: Floats) -> Floats:
     for at in np.flatnonzero(is_known.any(axis=1) & ~is_known.all(axis=1)):
         block[at] = np.interp(steps, steps[is_known[at]], block[at, is_known[at]])
     return block
+
+
+def whitened(block: Floats, places: Ints) -> tuple[Floats, Ints]:
+    """Each row of `block` filtered by its own `autoregression`, and the positions that all keep."""
+    block = np.nan_to_num(interpolated(block))
+    filters = [autoregression(own, places) for own in block]
+    kept = np.flatnonzero(places >= max(map(len, filters)))
+    for own, weights in zip(block, filters, strict=True):
+        own[:] = np.convolve(own, np.r_[1, -weights])[: len(own)]
+    return block[:, kept], kept

@@ -1,5 +1,8 @@
 """`tamiz rank`."""
 
+import warnings
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -9,13 +12,18 @@ from tamiz.cli.output import assess_and_report, check_files, write_files
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import number
 from tamiz.cli.selector import make_selector
+from tamiz.data.table import Table
 from tamiz.engine.ties import descending
 from tamiz.selection.selector import FeatureSelector
 from tamiz.stats.corrections import adjusted
-from tamiz.utils.errors import InputError, check_count
+from tamiz.stats.effects import measure_effects
+from tamiz.utils.errors import InputError, TamizWarning, check_count, listing
+from tamiz.utils.parallel import Context
 from tamiz.utils.progress import showing
 
 _HEADS = {"scores": ">Score", "p_values": ">p-value", "corrected_p_values": ">Corrected"}
+# In a larger table only the columns that are printed get an effect.
+_MOST_CELLS_FOR_ALL_EFFECTS = 1 << 24
 _CORRECTED_BY = {
     "bh": "Corrected p-values are false discovery rates (Benjamini and Hochberg).",
     "holm": "Corrected p-values are family-wise error rates (Holm).",
@@ -46,8 +54,14 @@ def run(
         result = selector.fit(dataset.X, dataset.y, **dataset.rows).result_
         if len(result.set_aside) == dataset.X.shape[1]:
             raise InputError("Every column is constant or an identifier, so none can be ranked.")
-        with showing(lambda: (None, "permuting, for the p-values"), not running.quiet):
+        with showing(lambda: (None, "testing the columns"), not running.quiet):
             ranking = _ranking(selector, dataset.X.columns, with_p_values)
+            shown = ranking.head(top or len(ranking))
+            with warnings.catch_warnings(action="ignore", category=TamizWarning):  # given by `fit`
+                table = selector.table_of(dataset.X, dataset.y, **dataset.rows)
+            is_large = table.n_rows * table.n_columns > _MOST_CELLS_FOR_ALL_EFFECTS
+            ranks = getattr(selector.criterion, "method", None) == "spearman"
+            effects = _effects(table, (shown if is_large else ranking).index, ranks)
         kept = set(result.best.names)
         screen.facts(
             [
@@ -57,18 +71,22 @@ def run(
                 *(("Note", note) for note in result.notes),
             ]
         )
-        shown = ranking.head(top or len(ranking))
+        cells = pd.DataFrame({_HEADS[key]: list(map(number, shown[key])) for key in shown})
+        cells = cells.join(_effect_cells(table, [effects.get(name) for name in shown.index]))
         rows = [
-            (place, name, *map(number, values), "yes" * (name in kept))
-            for place, (name, *values) in enumerate(shown.itertuples(), 1)
+            (place, name, *own, "yes" * (name in kept))
+            for place, (name, own) in enumerate(zip(shown.index, cells.to_numpy(), strict=True), 1)
         ]
-        footer = [_CORRECTED_BY[selector.search.correction]] if ranking.shape[1] > 2 else []
+        footer = [_what_effects_are(table, ranks)]
+        if "corrected_p_values" in ranking:
+            footer.append(_CORRECTED_BY[selector.search.correction])
         if hidden := len(ranking) - len(shown):
             footer.append(f"{hidden:,} more columns follow: --top 0 prints all.")
-        heads = (">Rank", "Column", *map(_HEADS.__getitem__, ranking), "Kept")
+        heads = (">Rank", "Column", *cells, "Kept")
         screen.table("", heads, rows, " ".join(footer))
         screen.data |= {
             **ranking.to_dict(),
+            "effects": effects,
             "selected": result.best.names,
             "criterion": result.criterion,
             "task": result.task,
@@ -89,3 +107,49 @@ def _ranking(selector: FeatureSelector, names: pd.Index, with_p_values: bool) ->
             corrected[tested] = adjusted(p_values[tested], correction)
             ranking["corrected_p_values"] = corrected
     return ranking.iloc[descending(selector.feature_scores_)]
+
+
+def _effects(table: Table, names: pd.Index, ranks: bool) -> dict[Any, dict[str, Any]]:
+    """By name, for those of the columns that have one, as `--json` prints them."""
+    columns = pd.Index(table.names).get_indexer(names)
+    table = table.select(columns[table.is_candidate[columns]])
+    found, classes = measure_effects(table, Context(), ranks=ranks), table.target.classes.tolist()
+    return {
+        name: {
+            "correlation": correlation,
+            "interval": [low, high],
+            "level": None if level < 0 else levels[level],
+            "class": None if label < 0 else classes[label],
+        }
+        for name, levels, correlation, low, high, level, label in zip(
+            table.names, table.levels, *(own.tolist() for own in found), strict=True
+        )
+        if not np.isnan(correlation)
+    }
+
+
+def _effect_cells(table: Table, effects: list[dict[str, Any] | None]) -> pd.DataFrame:
+    """The level, and the class among more than two, get a column only where there is one."""
+    named = ("level", "class") if table.target.n_classes > 2 else ("level",)
+    rows = [
+        ("", "", "")
+        if own is None
+        else (
+            f"{own['correlation']:+.2f}",
+            "{:+.2f} to {:+.2f}".format(*own["interval"]),
+            ", ".join(str(own[key]) for key in named if own[key] is not None),
+        )
+        for own in effects
+    ]
+    cells = pd.DataFrame(rows, columns=[">Effect", ">95% interval", "For"])
+    return cells if any(cells["For"]) else cells.drop(columns="For")
+
+
+def _what_effects_are(table: Table, ranks: bool) -> str:
+    target = table.target
+    kind = "partial " * (table.covariates is not None) + "rank " * ranks + "correlation"
+    side = "the target" if not target.is_classification else "the class named"
+    if target.n_classes == 2:
+        side = f"the class {listing(target.classes[1:])}"
+    is_series = table.rows.time is not None and table.rows.groups is None
+    return f"Effect is the {kind} with {side}{', beyond what the past predicts' * is_series}."
