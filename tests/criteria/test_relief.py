@@ -205,8 +205,8 @@ def test_sparse_rows_are_never_made_dense(monkeypatch):
 @pytest.mark.parametrize(
     ("criterion", "weights", "message"),
     [
-        (ReliefF(n_neighbors=0), None, "n_neighbors must be a whole number"),
-        (ReliefF(sample_size=0.5), None, "sample_size must be a whole number"),
+        (ReliefF(n_neighbors=0), None, "`n_neighbors` must be a whole number"),
+        (ReliefF(sample_size=0.5), None, "`sample_size` must be a whole number"),
         (ReliefF(), [1, 2, 1, 1], "no meaning for the criterion 'relieff'"),
     ],
 )

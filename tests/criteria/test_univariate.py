@@ -165,7 +165,7 @@ def test_perfect_columns_come_first_with_one_finite_score(criterion, task):
     assert_allclose(scores[:3], scores[0], rtol=1e-12)
     assert scores[0] > scores[3]
     # No shuffle test can go below the chance that the 200 rows at the two ends match by luck.
-    assert p_values.max() < 1e15 * 3.0**-200
+    assert p_values[:3].max() < 1e15 * 3.0**-200
 
 
 @every_criterion

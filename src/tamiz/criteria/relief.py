@@ -90,7 +90,7 @@ def _nearest_in_each(
     sizes = np.bincount(classes)
     members, bounds = np.argsort(classes, kind="stable"), np.concatenate([[0], sizes.cumsum()])
     shape = (len(queries), len(sizes), min(n_neighbors, int(sizes.max())))
-    way_out = "Lower its sample_size or n_neighbors."
+    way_out = "Lower its `sample_size` or `n_neighbors`."
     require_memory(shape[0] * shape[1] * (4 * shape[2] + 16), "ReliefF's neighbours", way_out)
     neighbours = np.full(shape, -1, np.int32)
     screen = make_screen(rows, len(queries), context)

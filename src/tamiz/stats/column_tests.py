@@ -23,6 +23,8 @@ from tamiz.utils.parallel import Context, slices
 
 # A check can only raise a p-value. Beyond this many columns, those above this level are spared it.
 _ALWAYS_CHECKED, _CHECKED_LEVEL = 5000, 0.1
+# A column of several levels is checked alone, and takes as long as this many others.
+_COST_OF_LEVELS = 25
 _CELLS_PER_PIECE = 1 << 17
 _MOST_CELLS_PER_COLUMN = 1 << 23
 _N_BINS = 4
@@ -148,7 +150,9 @@ def _on_simple_rows(table: Table, context: Context, ranks: bool, classical: Floa
         target = (midranks(target, counts) if ranks else target)[0]
         target = target - np.average(target, weights=counts)
     is_checked = classical <= _CHECKED_LEVEL
-    is_checked[np.argsort(classical, kind="stable")[:_ALWAYS_CHECKED]] = True
+    order = np.argsort(classical, kind="stable")
+    costs = np.where(table.n_levels > 2, _COST_OF_LEVELS, 1)[order]
+    is_checked[order[np.cumsum(costs) <= _ALWAYS_CHECKED]] = True
 
     def numbers(columns: Ints, values: Any) -> contrasts.Contrasts:
         if are_classes:
