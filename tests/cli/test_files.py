@@ -367,7 +367,7 @@ def test_a_table_larger_than_memory_is_sampled_and_written_whole(tamiz, monkeypa
     for module in (base, sampling):
         monkeypatch.setattr(module, "memory", lambda: 12_000_000)
     found = tamiz("select", name, *QUICK, "-o", "out.csv", "--save", "s.json").json
-    assert re.search(r"too large.*sample of 4,687 of the 12,000 rows", found["notes"][0])
+    assert re.search(r"too large.*sample of 4,687 of the 12,000 rows", " ".join(found["notes"]))
     assert tamiz("apply", "s.json", name, "-o", "out.parquet", "--json").json["n_rows"] == 12_000
     for written in (pd.read_csv("out.csv"), pd.read_parquet("out.parquet")):
         assert written.to_dict("list") == frame[["c", "y"]].to_dict("list")
