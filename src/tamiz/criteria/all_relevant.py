@@ -26,8 +26,8 @@ class AllRelevant(Method):
 
     - alone, for a trend, a curve, a difference between levels, or telling missing values;
     - beside the confirmed columns, which finds weak effects and columns that cancel noise;
-    - in products with the confirmed columns, with every other column, and among up to about a
-      hundred columns with every two others, which finds XOR and parity.
+    - in products with the confirmed columns, with every other column, and in a small table with
+      every two to four others, which finds XOR, chessboards and parity.
 
     A column's p-value allows for all of its tests, and its score is ``-log10`` of that. It is
     ``"confirmed"``, and kept, if it passes Holm's correction over the columns; ``"tentative"`` if
@@ -87,7 +87,7 @@ class AllRelevant(Method):
         with context.until_stopped():
             tests.test_given_confirmed()
             tests.test_pairs()
-            tests.test_triples()
+            tests.test_products()
             tests.test_given_confirmed()
         p_values = np.exp(np.minimum(tests.log_p_values, 0))
         is_confirmed = adjusted(p_values, "holm") <= self.alpha

@@ -172,7 +172,7 @@ class Knockoffs(Method):
         context.show(lambda: (None, "testing each column beside the others"))
         test = ScoreTest(table.rows)
         found = regression_tests(table, terms, basis, test, context)
-        link = "the log odds of each class are" if is_logistic(table) else "the target is"
+        link = "the log odds are" if is_logistic(table) else "the target is"
         outcome = Outcome(
             (),
             p_values=np.exp(np.minimum(found.log_p_values, 0)),

@@ -6,6 +6,7 @@ independent rows, the regression is one Newton step from a logistic lasso, which
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from tamiz.utils.parallel import Context, slices
 _RIDGE = 1e-12
 # In standard deviations of a noise term's slope.
 _LOGISTIC_PENALTY, _HINT_PENALTY, _COVARIATE_PENALTY = 2.0, 1.5, 0.01
+_MULTINOMIAL_CYCLES = 3
 _CELLS_PER_TILE = 1 << 19
 
 
@@ -38,12 +40,16 @@ def regression_tests(
     table: Table, terms: Terms, basis: Floats, test: ScoreTest, context: Context
 ) -> WeightedTests:
     """With more than two classes, each is tested against the rest."""
-    found = []
-    for target in target_terms(table):
-        problem = Problem(terms.values, basis, target * np.sqrt(table.row_weights))
-        if is_logistic(table):
-            problem = _logistic(problem, target, table, context)
-        elif test.by_time is not None:
+    found, targets = [], target_terms(table)
+    problems: Iterable[Problem]
+    if is_logistic(table):
+        problems = _logistic(terms, basis, targets, table, context)
+    else:
+        problems = (
+            Problem(terms.values, basis, own) for own in targets * np.sqrt(table.row_weights)
+        )
+    for problem in problems:
+        if test.by_time is not None:
             problem = _filtered(problem, test.by_time)
         regression = _Regression(problem, terms.owners, context)
         hints = regression.hints(test.n_rows) if table.rows.are_simple else None
@@ -57,19 +63,39 @@ def is_logistic(table: Table) -> bool:
     return table.target.is_classification and table.rows.are_independent
 
 
-def _logistic(problem: Problem, target: Floats, table: Table, context: Context) -> Problem:
-    """The weighted least squares that approximates the log loss near a logistic lasso."""
-    weights, roots, basis = table.row_weights, np.sqrt(table.row_weights), problem.basis
-    predictors = np.concatenate([basis, unit_length(residuals(problem.values, basis))]) / roots
-    share = weights @ target / weights.sum()
-    noise = math.sqrt(share * (1 - share) * weights.sum() / table.rows.effective_size)
-    widths = [len(basis), len(problem.values)]
-    penalties = noise * np.repeat([_COVARIATE_PENALTY, _LOGISTIC_PENALTY], widths)
-    start = np.pad(basis @ roots * special.logit(share), (0, widths[1]))
-    fitted = logistic_lasso(predictors, target, weights, penalties, context.poll, start)
-    factors, response = linearised(fitted @ predictors, target, weights)
-    predictors *= factors
-    return Problem(predictors[len(basis) :], orthonormal(predictors[: len(basis)]), response)
+def _logistic(
+    terms: Terms, basis: Floats, targets: Floats, table: Table, context: Context
+) -> Iterator[Problem]:
+    """By class, the least squares that approximates the log loss near a logistic lasso.
+
+    The lasso is multinomial for more than two classes, and fitted one class at a time.
+    """
+    weights, roots = table.row_weights, np.sqrt(table.row_weights)
+    predictors = np.concatenate([basis, unit_length(residuals(terms.values, basis))]) / roots
+    shares, widths = targets @ weights / weights.sum(), [len(basis), len(terms.owners)]
+    noise = np.sqrt(shares * (1 - shares) * weights.sum() / table.rows.effective_size)
+    penalties = np.outer(noise, np.repeat([_COVARIATE_PENALTY, _LOGISTIC_PENALTY], widths))
+    are_several = len(targets) > 1
+    intercepts = np.log(shares) if are_several else special.logit(shares)
+    fitted = np.outer(intercepts, np.pad(basis @ roots, (0, widths[1])))
+
+    def offsets(at: int) -> Floats | float:
+        others = np.delete(fitted, at, axis=0)
+        return -special.logsumexp(others @ predictors, axis=0) if are_several else 0.0
+
+    for at in list(range(len(targets))) * (_MULTINOMIAL_CYCLES if are_several else 1):
+        fitted[at] = logistic_lasso(
+            predictors, targets[at], weights, penalties[at],
+            offsets=offsets(at), start=fitted[at], poll=context.poll,
+        )  # fmt: skip
+    for at, target in enumerate(targets):
+        factors, response = linearised(fitted[at] @ predictors, offsets(at), target, weights)
+        covariates, values = np.split(predictors * factors, [len(basis)])
+        if are_several:
+            # The effect tested is against the other classes, so it includes their mean effect.
+            others = np.delete(shares, at) @ np.delete(fitted, at, axis=0) / (1 - shares[at])
+            response -= factors * (others @ predictors)
+        yield Problem(values, orthonormal(covariates), response)
 
 
 def _filtered(problem: Problem, by_time: Ints) -> Problem:

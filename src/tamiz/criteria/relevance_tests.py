@@ -9,6 +9,8 @@ a false one is confirmed, no irrelevant column has had a part in them.
 
 import math
 from dataclasses import dataclass
+from functools import partial
+from itertools import combinations, product
 
 import numpy as np
 
@@ -35,7 +37,7 @@ from tamiz.utils.parallel import Context, slices
 
 # The shares of a column's level. The two that are used twice are those given confirmed columns.
 _TREND, _ALONE, _BESIDE, _WITH_CONFIRMED = 0.25, 0.2, 0.1, 0.075
-_IN_PAIRS, _IN_TRIPLES = 0.15, 0.05
+_IN_PAIRS, _IN_WHOLE_PAIRS, _IN_PRODUCTS = 0.1, 0.05, {3: 0.03, 4: 0.01, 5: 0.01}
 _DEGREE_SHARES = np.array([0.7, 0.2, 0.1])
 _MISSING_SHARE = 0.25
 
@@ -44,6 +46,10 @@ _SMALL_SCAN, _LARGE_SCAN = 1e10, 1.5e11
 _CELLS_PER_TILE, _MOST_TERMS_PER_TILE, _FEWEST_TERMS_PER_TILE = 1 << 21, 1024, 32
 _ROWS_PER_FITTED_TERM, _MOST_FITTED_TERMS = 8, 150
 _MOST_MULTIPLIED = 8
+_MOST_PRODUCT_CELLS = 2e7
+_PROMISING, _MOST_POOLED_PRODUCTS, _ROWS_PER_POOLED_PRODUCT = math.log(1e-3), 64, 10
+_MOST_WHOLE_PAIRS = 200
+_UNCORRELATED = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +125,7 @@ class RelevanceTests:
         targets = self._both_targets(fitted)
         most = max(int(_SMALL_SCAN / (len(tested) * targets.size)), _MOST_MULTIPLIED)
         leading = confirmed[self._is_leading[confirmed]][:_MOST_MULTIPLIED]
-        singles, doubles = confirmed[:most, None], self._pairs(leading)
+        singles, doubles = confirmed[:most, None], self._sets(leading, 2)
         for factors, share in ((singles, 0.75), (doubles, 0.25)):
             if len(factors):
                 probes = Probes(factors, targets, self._shares_of(factors))
@@ -138,17 +144,48 @@ class RelevanceTests:
             terms = np.sort(self._strongest_first(terms)[:most])
             self.n_paired = len(np.unique(self.terms.owners[terms]))
         probes = Probes(terms[:, None], targets, shares[terms])
-        self._scan(np.intersect1d(terms, self._open_terms()), probes, _IN_PAIRS)
+        tested = np.intersect1d(terms, self._open_terms())
+        log_p, partners = self._scan(tested, probes, _IN_PAIRS)
+        if self.test.are_independent:
+            # Any pair would be valid to try. Most are spared, for the time that it takes.
+            is_promising = log_p + np.log(probes.shares[partners] / len(targets)) < _PROMISING
+            best = np.flatnonzero(is_promising)[np.argsort(log_p[is_promising])[:_MOST_WHOLE_PAIRS]]
+            pairs = self.terms.owners[[tested[best], terms[partners[best]]]].T
+            pairs = np.unique(pairs, axis=0)
+            found = self.context.map(partial(self._test_whole_pair, targets), pairs)
+            np.minimum.at(self.log_p_values, pairs[:, 0], found)
 
-    def test_triples(self) -> None:
-        """Products of three leading terms, where there are few enough."""
+    def test_products(self) -> None:
+        """Products of three to five leading terms, as far as there are few enough."""
         terms = np.flatnonzero(self._is_leading)
-        work = len(terms) ** 3 / 2 * self.table.n_rows * max(self.table.target.n_classes - 1, 1)
-        if self.is_confirmed.all() or self.table.n_columns < 3 or work > _SMALL_SCAN / 4:
-            return
-        factors, targets = self._pairs(terms), self._both_targets(self._fitted())
-        probes = Probes(factors, targets, self._shares_of(factors))
-        self._scan(np.intersect1d(terms, self._open_terms()), probes, _IN_TRIPLES)
+        for count, share in _IN_PRODUCTS.items():
+            cells = math.comb(len(terms), count - 1) * self.table.n_rows
+            cells *= max(self.table.target.n_classes - 1, 1)
+            if (
+                self.is_confirmed.all()
+                or self.table.n_columns < count
+                or cells > _MOST_PRODUCT_CELLS / (count - 2)
+            ):
+                return
+            factors, fitted = self._sets(terms, count - 1), self._fitted()
+            targets = self._both_targets(fitted) if count == 3 else self._targets(fitted)[0]
+            probes = Probes(factors, targets, self._shares_of(factors))
+            self._scan(np.intersect1d(terms, self._open_terms()), probes, share)
+
+    def _test_whole_pair(self, targets: Array, pair: Ints) -> float:
+        """All products of two columns' terms together, as a chessboard needs."""
+        one, other = (np.arange(*self.terms.starts[at : at + 2]) for at in pair)
+        room = min(self.test.n_rows / _ROWS_PER_POOLED_PRODUCT, _MOST_POOLED_PRODUCTS)
+        if not 1 < len(one) * len(other) <= room:
+            return math.inf
+        factors = np.array(list(product(one, other)))
+        products = orthonormal(residuals(self._product(factors) * self._roots, self._basis))
+        z_scores = np.array(
+            [self.test.z_scores(products, own[None], len(self._basis)) for own in targets]
+        )
+        log_p = log_chi_squared_tail(squares(z_scores), np.array(len(products))).min()
+        n_tests = len(targets) * (self.table.n_columns - 1)
+        return float(log_p + math.log(n_tests / _IN_WHOLE_PAIRS))
 
     def _record(self, tested: Ints, log_p: Floats, share: float) -> None:
         weighted = log_p - np.log(share * self._shares[tested])
@@ -163,9 +200,12 @@ class RelevanceTests:
     def _confirmed_terms(self) -> Ints:
         return self._strongest_first(np.flatnonzero(self.is_confirmed[self.terms.owners]))
 
-    def _pairs(self, terms: Ints) -> Ints:
-        pairs = terms[np.transpose(np.triu_indices(len(terms), 1))]
-        return np.asarray(pairs[np.diff(self.terms.owners[pairs])[:, 0] != 0])
+    def _sets(self, terms: Ints, count: int) -> Ints:
+        """Every set of so many terms of different columns."""
+        sets = np.array(list(combinations(np.sort(terms).tolist(), count)), np.int64).reshape(
+            -1, count
+        )
+        return np.asarray(sets[np.diff(self.terms.owners[sets]).all(axis=1)])
 
     def _shares_of(self, factors: Ints) -> Floats:
         shares = self._shares[factors].prod(axis=1)
@@ -259,39 +299,53 @@ class RelevanceTests:
     def _product(self, factors: Ints) -> Array:
         """For each row of `factors`, the product of those terms, without the weights' roots."""
         scale = (math.sqrt(self.test.n_rows) / self._roots).astype(np.float32)
-        product = self.terms.values[factors[:, 0]] * scale
+        products = self.terms.values[factors[:, 0]] * scale
         for factor in factors.T[1:]:
-            product *= self.terms.values[factor] * scale
-        return np.asarray(product)
+            products *= self.terms.values[factor] * scale
+        return np.asarray(products)
 
-    def _scan(self, tested: Ints, probes: Probes, share: float) -> None:
-        """Find each term's most correlated probe by one matrix product, and test only that pair."""
-        owners, test = self.terms.owners, self.test
+    def _scan(self, tested: Ints, probes: Probes, share: float) -> tuple[Floats, Ints]:
+        """Test each term against its most correlated probe, which one matrix product finds.
 
-        def scan(some: slice) -> tuple[Floats, Ints]:
+        Gives each term's log p-value, allowing for all the probes, and the number of that probe.
+        """
+        log_p, partners = np.full(len(tested), np.inf), np.zeros(len(tested), np.int64)
+
+        def scan(some: slice) -> None:
             own = tested[some]
             terms = self._whitened(self.terms.values[own], self._basis)
-            best, partners = np.full(len(own), np.inf), np.zeros(len(own), np.int64)
             for target in probes.targets:
-                closest = self._closest(terms, owners[own], probes.factors, target)
-                products = test.whitened(self._probes(probes.factors[closest], target))
-                z_scores = test.z_scores(terms, products, len(self._basis))
-                log_p = log_p_values(z_scores) - np.log(
+                closest = self._closest(terms, self.terms.owners[own], probes.factors, target)
+                factors = probes.factors[closest]
+                products = self.test.whitened(self._probes(factors, target))
+                z_scores = self.test.z_scores(terms, products, len(self._basis))
+                found = log_p_values(z_scores) - np.log(
                     probes.shares[closest] / len(probes.targets)
                 )
-                log_p[(owners[probes.factors[closest]] == owners[own, None]).any(axis=1)] = np.inf
-                best, partners = np.minimum(best, log_p), np.where(log_p < best, closest, partners)
-            return best, partners
+                is_better = (found < log_p[some]) & self._may_test(own, factors)
+                log_p[some][is_better], partners[some][is_better] = (
+                    found[is_better],
+                    closest[is_better],
+                )
 
-        if not len(tested):
-            return
-        log_p, partners = map(
-            np.concatenate, zip(*self.context.map(scan, self._tiles(len(tested))), strict=True)
-        )
+        self.context.map(scan, self._tiles(len(tested)))
         self._record(tested, log_p, share)
         passed = np.flatnonzero(log_p - np.log(share * self._shares[tested]) <= self._log_level)
         for at in passed[np.argsort(log_p[passed], kind="stable")]:
             self._products.append(np.append(probes.factors[partners[at]], tested[at]))
+        return log_p, partners
+
+    def _may_test(self, tested: Ints, factors: Ints) -> Bools:
+        """A probe must be of other columns; and a long one, of none that is tied to the term.
+
+        `_probes` allows for such ties only in a product of two.
+        """
+        values, owners = self.terms.values, self.terms.owners
+        allowed = (owners[factors] != owners[tested, None]).all(axis=1)
+        for factor in factors.T if factors.shape[1] > 2 else ():
+            correlations = np.einsum("ij,ij->i", values[tested], values[factor])
+            allowed &= np.abs(correlations) * math.sqrt(self.test.n_rows) < _UNCORRELATED
+        return np.asarray(allowed)
 
     def _closest(self, terms: Array, owners: Ints, factors: Ints, target: Array) -> Ints:
         """By term, the probe that it is most correlated with, among those of other columns."""

@@ -99,9 +99,12 @@ class WeightedTests:
         """Weighted Benjamini-Hochberg, with the null units' weight estimated (Ramdas et al. 2019).
 
         The estimate counts the p-values above `rate`, which holds up better under dependence than
-        the usual half (Blanchard and Roquain 2009).
+        the usual half (Blanchard and Roquain 2009). Only half of its gain is taken, which leaves a
+        margin for tests that are exact only in large samples.
         """
         is_large = self.log_p_values > math.log(rate)
-        null_share = (self.weights.max() + self.weights[is_large].sum()) / self.weights.sum()
-        p_values = np.where(is_large, 1.0, np.exp(self.log_weighted) * null_share / (1 - rate))
+        null_weight = (self.weights.max() + self.weights[is_large].sum()) / (1 - rate)
+        null_share = null_weight / self.weights.sum()
+        null_share = max(null_share, math.sqrt(null_share))
+        p_values = np.where(is_large, 1.0, np.exp(self.log_weighted) * null_share)
         return adjusted(p_values, "bh") <= rate

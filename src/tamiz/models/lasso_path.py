@@ -133,23 +133,26 @@ def logistic_lasso(
     is_positive: Floats,
     weights: Floats,
     penalties: Floats,
-    poll: Callable[[], None] = lambda: None,
+    *,
+    offsets: Floats | float = 0.0,
     start: Floats | None = None,
+    poll: Callable[[], None] = lambda: None,
 ) -> Floats:
     """The `b` that minimises the weighted sum of log losses plus ``sum(penalties * |b|)``.
 
-    Each Newton step is a lasso on weighted squares, and is halved until the loss falls.
+    The logits are ``b X + offsets``. Each Newton step is a lasso on weighted squares, and is halved
+    until the loss falls.
     """
 
     def loss(coefficients: Floats) -> float:
-        logits = coefficients @ predictors
+        logits = coefficients @ predictors + offsets
         losses = np.logaddexp(0, logits) - is_positive * logits
         return float(weights @ losses + penalties @ np.abs(coefficients))
 
     coefficients = np.zeros(len(predictors)) if start is None else start
     current = loss(coefficients)
     for _ in range(_MOST_NEWTON_STEPS):
-        roots, response = linearised(coefficients @ predictors, is_positive, weights)
+        roots, response = linearised(coefficients @ predictors, offsets, is_positive, weights)
         lasso = Lasso(predictors * roots, response, penalties, poll=poll)
         lasso.start_at(coefficients)
         lasso.solve(1.0)
@@ -162,9 +165,11 @@ def logistic_lasso(
     return coefficients
 
 
-def linearised(logits: Floats, is_positive: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The log loss near some logits as least squares: each row's factor, and the response."""
-    chances = expit(logits)
+def linearised(
+    fit: Floats, offsets: Floats | float, is_positive: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """The log loss near ``fit + offsets`` as least squares: each row's factor, and the response."""
+    chances = expit(fit + offsets)
     curvatures = np.maximum(chances * (1 - chances), _LEAST_CURVATURE)
     roots = np.sqrt(weights * curvatures)
-    return roots, roots * (logits + (is_positive - chances) / curvatures)
+    return roots, roots * (fit + (is_positive - chances) / curvatures)
