@@ -1,7 +1,7 @@
 """Exact search beside R's leaps, a NumPy solve for each subset, a plain tree, and OKRidge.
 
 OKRidge needs NumPy 1, so it runs in the interpreter that `TAMIZ_OKRIDGE_PYTHON` names: that of a
-virtual environment with ``pip install okridge 'numpy<2'``.
+virtual environment with ``pip install okridge requests 'numpy<2'``.
 """
 
 import math
