@@ -75,7 +75,7 @@ def test_it_sees_an_interaction_and_a_telling_gap():
 @pytest.mark.parametrize("seed", range(4))
 def test_a_random_code_of_many_levels_is_no_lure(seed):
     X, y = planted(seed=seed)
-    X["ticket"] = np.random.default_rng(seed).integers(120, size=len(X)).astype(str)
+    X["ticket"] = np.random.default_rng(seed).choice([f"T{at}" for at in range(120)], len(X))
     y = np.where(X["a"].abs() > 0.7, y, -y)  # so that the trees choose
     assert kept(X, y > 0) == TRUE
 

@@ -172,7 +172,7 @@ class Method:
         str, method("RULE", "best, or one-se for the smallest size within a standard error.")
     ] = "best"
     tolerance: Annotated[
-        float | None, method("LOSS", "The ROC AUC or R2 to give up for fewer columns. Else 0.005.")
+        float | None, method("LOSS", "The ROC AUC or R2 to give up for fewer columns. Else 0.004.")
     ] = None
     min_gain: Annotated[float | None, method("GAIN", "What a column must add to be kept.")] = None
     criterion_param: Annotated[Words, method("KEY=VALUE", "A parameter of the criterion.")] = None

@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from tamiz.engine.evaluations import Evaluations
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace, largest_affordable
 from tamiz.engine.tags import Tags
-from tamiz.utils.arrays import Floats, Ints
+from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.cluster import cluster_for
 from tamiz.utils.errors import check_number, counted
 
@@ -29,7 +29,9 @@ _FEWEST_SCREENED = 1000
 _SORT_COLUMNS = 3
 # On noise, the best of all sizes and both models gets this far from luck in about 2% of tables.
 _LEAST_Z = 3.5
-_COLUMN_RISK = 0.02
+_COLUMN_RISK, _SUPPORT_RISK = 0.02, 0.05
+_LUCK_IN_ROWS = 4
+_MOST_BISECTIONS, _FINEST_STEP = 3, 0.15
 _UNSCORED = (
     "No subset was scored on held-out rows, for lack of time or rows: do not trust this one."
 )
@@ -47,8 +49,8 @@ class Auto(Method):
     Parameters
     ----------
     tolerance : float, optional
-        How much of ROC AUC or R2 to give up for fewer columns. By default 0.005, or 15% of what the
-        score lacks of 1 if that is less.
+        How much of ROC AUC or R2 to give up for fewer columns. By default 0.004, or 15% of what the
+        score lacks of 1 if that is less, down to 0.002.
 
     See Also
     --------
@@ -165,10 +167,11 @@ class _Selection:
         models = {kind.name: kind(table.select(used), context.poll) for kind in (Ridge, Trees)}
         self.trials = Trials(models, place, folds, table.target, table.rows)
         self.chance = self.trials.chance_score()
-        self.curves = Curves(table.n_rows, n_repeats, tolerance)
+        self.curves = Curves(table.n_rows, table.target.n_classes, n_repeats, tolerance)
         self.in_folds = {name: [Ranking(space, own) for own in self.screens] for name in models}
         # By size, the columns that the elimination on all rows has passed.
         self.subsets: dict[int, Ints] = {}
+        self._final: Step | None = None
 
     def _screen(self, rows: Ints | None) -> Floats:
         """For a table too wide to train on, each column's F statistic in some rows, or in all."""
@@ -187,15 +190,23 @@ class _Selection:
             n_needed = self._step(name, size)
             if size > self.smallest and not self._is_hopeless(name, size):
                 sizes[name] = self._next_size(name, size, n_needed)
+        for _ in range(_MOST_BISECTIONS if self.curves.points and not self.keeps_nothing else 0):
+            name, size = self.choice()
+            below = max((own for own in self.curves.of(name) if own < size), default=size)
+            if size - below <= max(1, _FINEST_STEP * size):
+                break
+            self._step(name, math.ceil(math.sqrt(size * below)), is_between=True)
 
-    def _step(self, name: str, size: int) -> int:
+    def _step(self, name: str, size: int, is_between: bool = False) -> int:
         """Train at one size in every fold, and tell how many of the columns seem to be needed."""
         rankings = self.in_folds[name]
         subsets = [ranking.best(size) for ranking in rankings]
         train = partial(self._train_folds, name, subsets)
         answers = self.evaluations.remember(f"{name} at {size}", train, len(subsets))
+        # A size between two others must not undo the ranking that the smaller one has refined.
         for ranking, subset, answer in zip(rankings, subsets, answers, strict=True):
-            ranking.update(subset, np.array(answer["worth"]))
+            if not is_between:
+                ranking.update(subset, np.array(answer["worth"]))
         covariance, variance = np.sum([answer["evidence"] for answer in answers], axis=0)
         self.curves.points[name, size] = Point(
             np.array([answer["score"] for answer in answers]),
@@ -235,23 +246,53 @@ class _Selection:
         """Before any allowed size is scored: the best model so far, at the largest such size."""
         points = self.curves.points
         best, _ = max(points, key=lambda step: points[step].score, default=(Ridge.name, 0))
+        if self._final is not None:
+            return self._final
         by_one_error = self.context.size_rule == "one-se"
         return self.curves.choose(self.largest, by_one_error) or (best, self.largest)
 
     def eliminate(self) -> None:
-        """Take the chosen model through its sizes on all rows, down to the one chosen."""
+        """Take the chosen model through its sizes on all rows, down to the one chosen.
+
+        Then go on past the columns that neither the folds nor a test of their own speaks for.
+        """
         if self.keeps_nothing:
             return
         name, chosen = self.choice()
-        curve = self.curves.of(name)
-        for size in [own for own in curve if own >= chosen] or sorted({self.first_size, chosen})[
-            ::-1
-        ]:
-            subset, n_rounds = self.ranking.best(size), curve[size].n_rounds if curve else 0
-            train = partial(self.trials.run, name, None, subset, n_rounds, self.context.poll)
-            answer = self.evaluations.remember(f"all rows at {size}", train)
-            self.ranking.update(subset, np.array(answer["worth"]))
-            self.subsets[size] = subset
+        if not (sizes := list(self.curves.of(name))):
+            for size in dict.fromkeys([self.first_size, chosen]):
+                self._train_on_all(name, size)
+            return
+        for size in sizes[: sizes.index(chosen) + 1]:
+            self._train_on_all(name, size)
+        # What a lucky column adds to a score falls with the rows, or those of the rarer classes.
+        counts = np.bincount(self.table.target.strata)
+        most_luck = _LUCK_IN_ROWS / (self.table.n_rows - counts.max() * (len(counts) > 1))
+        for size in self.curves.not_clearly_worse((name, chosen), most_luck):
+            dropped = np.setdiff1d(self.subsets[chosen], self.ranking.best(size))
+            if not self._seem_to_tell[dropped].any():
+                self._train_on_all(name, size)
+                self._final = name, size
+                return
+
+    def _train_on_all(self, name: str, size: int) -> None:
+        subset, point = self.ranking.best(size), self.curves.points.get((name, size))
+        n_rounds = 0 if point is None else point.n_rounds
+        train = partial(self.trials.run, name, None, subset, n_rounds, self.context.poll)
+        answer = self.evaluations.remember(f"all rows at {size}", train)
+        self.ranking.update(subset, np.array(answer["worth"]))
+        self.subsets[size] = subset
+
+    @cached_property
+    def _seem_to_tell(self) -> Bools:
+        """By column. Taking the rows as independent errs on the side of keeping one."""
+        rows = replace(self.table.rows, groups=None, time=None)
+        return self._significant(replace(self.table, rows=rows), _SUPPORT_RISK)
+
+    def _significant(self, table: Table, risk: float) -> Bools:
+        """The columns that go with the target on their own, by Bonferroni's rule."""
+        p_values = cast(Floats, AnovaF().bind(table, self.context).p_values())
+        return p_values * len(p_values) < risk
 
     @cached_property
     def keeps_nothing(self) -> bool:
@@ -262,8 +303,7 @@ class _Selection:
         if not better or any(point.z > _LEAST_Z for point in better):
             return not better
         # With few rows, one column's own test has more power than the folds.
-        p_values = AnovaF().bind(self.table, self.context).p_values()
-        return not np.nanmin(p_values) * len(p_values) < _COLUMN_RISK
+        return not self._significant(self.table, _COLUMN_RISK).any()
 
     def status(self) -> tuple[None, str]:
         if not self.curves.points:

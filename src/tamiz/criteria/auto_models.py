@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import entr, logsumexp
 
 from tamiz.criteria.covariance_matrices import standardise
 from tamiz.data.preprocessing import Encoding
@@ -18,7 +18,7 @@ from tamiz.utils.arrays import Floats, Ints, spans_of
 
 Poll = Callable[[], None]
 
-_MANY_LEVELS, _MOST_CHECKED = 8, 20
+_LEAST_PROGRESS = 0.002  # of the loss of a constant, in the rounds that boosting waits
 _MOST_RIDGE_SIDE, _MOST_SWEPT = 1000, 160
 
 
@@ -50,14 +50,18 @@ class Trees(Model):
         self.binned = bin_table(table, max_bins=int(np.clip(n_rows // 8, 12, 48)), poll=poll)
         self.y, self.n_classes = table.target.values, table.target.n_classes
         self.weights = table.row_weights / table.row_weights.mean()
-        self.has_many_levels = table.nominal & (self.binned.n_codes > _MANY_LEVELS)
+        n_outputs = self.n_classes if self.n_classes > 2 else 1
+        constant_loss = (
+            entr(np.bincount(self.y) / n_rows).sum() if self.n_classes else self.y.var() / 2
+        )
         self.settings = Settings(
-            learning_rate=0.2,
-            max_iter=120,
+            learning_rate=0.2 if n_outputs == 1 else 0.35,
+            max_iter=int(np.clip(300 // n_outputs, 12, 120)),
             max_leaf_nodes=int(np.clip(n_rows // 60, 4, 12)),
             min_samples_leaf=int(np.clip(n_rows // 15, 1, 10)),
             l2_regularization=2.0,
             n_iter_no_change=6,
+            tol=_LEAST_PROGRESS * constant_loss,
             keep_best=False,
             cat_l2=10.0,
             min_category_rows=float(np.clip(n_rows // 30, 1, 10)),

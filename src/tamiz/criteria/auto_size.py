@@ -12,8 +12,12 @@ from tamiz.utils.arrays import Floats
 Step = tuple[str, int]
 """A model's name, and a number of columns."""
 
-_TOLERANCE, _SHARE_OF_ERROR, _LEAST_TOLERANCE = 0.005, 0.15, 0.0002
-_MOST_MARGIN = 9
+_TOLERANCE, _SHARE_OF_ERROR = 0.004, 0.15
+# With many classes, a mean ROC AUC is near 1 long before most rows get the right class.
+_LEAST_TOLERANCE, _LEAST_FOR_MANY_CLASSES = 0.002, 0.0005
+# Folds share most of their rows, so their standard error is about two thirds of the true one.
+_CLEAR_ERRORS = 3
+_MOST_MARGIN, _ROWS_TO_DOUBLE = 9, 100
 
 
 class Point(NamedTuple):
@@ -35,12 +39,14 @@ class Curves:
     `n_repeats` times, and `given_tolerance` is the user's."""
 
     n_rows: int
+    n_classes: int
     n_repeats: int
     given_tolerance: float | None
     points: dict[Step, Point] = field(default_factory=dict)
 
     def of(self, name: str) -> dict[int, Point]:
-        return {size: point for (own, size), point in self.points.items() if own == name}
+        steps = sorted(self.points, reverse=True)
+        return {size: self.points[own, size] for own, size in steps if own == name}
 
     @property
     def best_score(self) -> float:
@@ -56,7 +62,8 @@ class Curves:
         """By default less where the score nears 1, since a trifle is then much of the error."""
         if self.given_tolerance is not None:
             return self.given_tolerance
-        return max(min(_TOLERANCE, _SHARE_OF_ERROR * (1 - self.best_score)), _LEAST_TOLERANCE)
+        least = _LEAST_FOR_MANY_CLASSES if self.n_classes > 2 else _LEAST_TOLERANCE
+        return max(min(_TOLERANCE, _SHARE_OF_ERROR * (1 - self.best_score)), least)
 
     def choose(self, largest: int, by_one_error: bool) -> Step | None:
         """The fewest columns, up to `largest`, that lose no more than the tolerance."""
@@ -77,7 +84,22 @@ class Curves:
         )
         if size > self.n_rows:
             return self._fewer_than_rows(scores, (name, size), peak)
-        return (name, size) if by_one_error else self._with_margin(scores, steps, (name, size))
+        if by_one_error or self.given_tolerance is not None:
+            return name, size
+        return self._with_margin(scores, steps, (name, size))
+
+    def not_clearly_worse(self, step: Step, most_luck: float) -> list[int]:
+        """The sizes below a step's that score as well, but for luck; ascending."""
+        own = self.points[step]
+        least = min(own.score, self.points[self.all_columns].score - self.tolerance)
+
+        def is_as_good(point: Point) -> bool:
+            losses = own.fold_scores - point.fold_scores
+            luck = min(max(_CLEAR_ERRORS * self._error(losses), self.tolerance), most_luck)
+            return losses.mean() <= luck and (self.given_tolerance is None or point.score >= least)
+
+        curve = self.of(step[0])
+        return [size for size in reversed(curve) if size < step[1] and is_as_good(curve[size])]
 
     def _fewer_than_rows(self, scores: dict[Step, Floats], step: Step, peak: Floats) -> Step:
         """More columns than rows are worth keeping only if fewer are clearly worse."""
@@ -92,9 +114,11 @@ class Curves:
     def _with_margin(self, scores: dict[Step, Floats], steps: list[Step], step: Step) -> Step:
         """Where the folds disagree, the smallest size that seems enough often is not.
 
-        So go half way, in logarithms, to the size that is enough by a standard error.
+        So go half way, in logarithms, to the size that is enough by a standard error. With
+        few rows the folds may agree by luck, and the margin is never nothing.
         """
-        (name, size), whole = step, self._smoothed(self.all_columns)
+        name, size = step
+        whole = self._smoothed((name, max(self.of(name))))
         most = min(_MOST_MARGIN * size, self.n_rows)
         sizes = [own for model, own in steps if model == name and size <= own <= most]
         losses = {own: whole - scores[name, own] for own in sizes}
@@ -102,6 +126,7 @@ class Curves:
             own for own, loss in losses.items() if loss.mean() + self._error(loss) <= self.tolerance
         ]
         middle = math.sqrt(size * min(safe, default=_MOST_MARGIN * size))
+        middle = max(middle, size * (1 + _ROWS_TO_DOUBLE / self.n_rows))
         return name, min(sizes, key=lambda own: abs(math.log(own / middle)))
 
     def _smoothed(self, step: Step) -> Floats:

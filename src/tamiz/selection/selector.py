@@ -21,6 +21,7 @@ from tamiz.data.validation import make_table
 from tamiz.engine.budget import Budget
 from tamiz.engine.result import PValues, Result
 from tamiz.engine.space import SearchSpace
+from tamiz.models.tags import HoldsModel
 from tamiz.persistence.format import Fields, write_document
 from tamiz.persistence.selection import as_selection, read_selection
 from tamiz.persistence.settings import as_settings, check_complete
@@ -36,7 +37,7 @@ TABLE_SETTINGS = ("nominal", "task", "adjust_for", "weight_type", "independent_r
 """The selector's parameters that say how a table is read."""
 
 
-class FeatureSelector(ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
+class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Choose columns: by default, the fewest that predict about as well as all of them.
 
     Columns are given by name for a frame, and by position for an array.
