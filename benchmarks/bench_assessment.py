@@ -1,6 +1,8 @@
-"""A grouped, nested assessment against the same pipeline in scikit-learn."""
+"""A grouped, nested assessment against scikit-learn's, and a comparison with many classes."""
 
 import math
+import time
+import warnings
 
 import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -8,7 +10,7 @@ from sklearn.feature_selection import SelectKBest, SequentialFeatureSelector, f_
 from sklearn.model_selection import StratifiedGroupKFold
 
 import tamiz
-from benchmarks.harness import Report, timed
+from benchmarks.harness import Report, duration, in_fresh_process, timed
 
 N_ROWS, N_COLUMNS, SHORTLIST, SIZE, N_FOLDS = 80, 10_000, 200, 5, 5
 
@@ -53,6 +55,32 @@ def with_tamiz(X, y, groups):
     return list(zip(folds["selected"], folds["score"], strict=True))
 
 
+def compare_seconds(n_classes, n_rows=10_000, n_columns=50):
+    """The processor time of a default `compare`. Ten columns differ by class."""
+    warnings.simplefilter("ignore")
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(n_rows, n_columns)), rng.permutation(n_rows) % n_classes
+    X[:, :10] += rng.normal(size=(n_classes, 10))[y]
+    started = time.process_time()
+    found = tamiz.compare(X, y, task="classification", random_state=0)
+    return time.process_time() - started, found.table
+
+
+def many_classes():
+    report = Report(
+        "Comparing with many classes",
+        "The default `compare` on 10,000 rows by 50 columns, on one core, each in a new process "
+        "with its kernels compiled already.",
+        ("Classes", "Time", "Times that of 2 classes", "Peak memory"),
+    )
+    compare_seconds(2, 300, 12)
+    runs = {count: in_fresh_process(compare_seconds, count) for count in (2, 200)}
+    for count, ((seconds, _), peak) in runs.items():
+        ratio = seconds / runs[2][0][0]
+        report.rows.append((count, duration(seconds), f"{ratio:.2g}", f"{peak:,.0f} MB"))
+    return report
+
+
 def run():
     report = Report(
         "Nested assessment",
@@ -69,3 +97,4 @@ def run():
         same=ours == theirs, target=50,
     )  # fmt: skip
     yield report
+    yield many_classes()

@@ -27,6 +27,7 @@ _MOST_SEARCHED = 30
 _CFS_SHORTLIST, _EMBEDDED_SHORTLIST, _EMBEDDED_STEP = 500, 100, 0.1
 _RELIEF_ROWS, _MOST_NEIGHBOUR_ROWS = 2000, 5000
 _MOST_EXTRACTED_CELLS, _MOST_FISHER_WORK = 5e7, 2e9
+_MOST_WRAPPED_CELLS, _MANY_CLASSES = 3e5, 10
 _INNER_FOLDS, _FEW_INNER_FOLDS, _ROWS_PER_INNER_FOLD = 5, 3, 10
 # A wrapper's shortlist and its largest size, with a kernel and with a refit for every subset.
 _QUICK_WRAPPER, _SLOW_WRAPPER = (30, 15), (10, 5)
@@ -63,7 +64,11 @@ class Lineup:
             size = self._size(0.5)
             methods[f"relieff top {size}"] = FeatureSelector(self._relief(), n_features=size)
         methods[f"jmi {self.searched_size}"] = FeatureSelector("jmi", n_features=self.searched_size)
-        methods |= self.embedded() | self.wrapper()
+        methods |= self.embedded()
+        if self.table.n_rows * self.table.target.n_classes <= _MOST_WRAPPED_CELLS:
+            methods |= self.wrapper()
+        else:
+            warn("No wrapper was tried: the rows and classes are too many. Name it in `methods`.")
         if self.table.covariates is not None:
             methods = {
                 name: method
@@ -80,12 +85,16 @@ class Lineup:
     def embedded(self) -> dict[str, FeatureSelector]:
         """A linear model eliminates. The user's model may be slow, so it is trained once."""
         shortlist = self._shortlist(_EMBEDDED_SHORTLIST)
-        [(name, model)] = (self.models or self._linear()).items()
+        # Logistic regression has slopes for each class, and their Hessian grows by the square.
+        has_many = self.table.target.n_classes > _MANY_CLASSES
+        linear = self._named("ridge") if has_many else self._linear()
+        [(name, model)] = (self.models or linear).items()
         if self.models:
             criterion = criteria.Embedded(model, self.scoring)
             selector = FeatureSelector(criterion, "rank", self.searched_size, shortlist=shortlist)
         else:
-            criterion = criteria.Embedded(model, self.scoring, self._inner(_FEW_INNER_FOLDS))
+            scoring = "balanced_accuracy" if has_many else self.scoring  # ridge gives no shares
+            criterion = criteria.Embedded(model, scoring, self._inner(_FEW_INNER_FOLDS))
             search = searches.Eliminate(_EMBEDDED_STEP)
             selector = FeatureSelector(criterion, search, size_rule="one-se", shortlist=shortlist)
         return {f"embedded {name}": selector}
@@ -121,7 +130,7 @@ class Lineup:
         if self._has_classes and work <= _MOST_FISHER_WORK:
             codes = self.table.target.values
             n_classes = min(len(np.unique(codes[train])) for train, _ in self.folds)
-            size = min(n_classes - 1, self._n_varying)
+            size = min(n_classes - 1, self._n_varying, max(size, _MANY_CLASSES))
             methods[f"fisher {size}"] = FeatureExtractor("fisher", size)
         return methods
 
