@@ -192,3 +192,8 @@ def test_arrays_get_the_same_test_as_a_table():
     X, y, keywords = slopes_of_their_own(np.random.default_rng(0))
     found = slope_p_values(X.T[1:], y, Rows(len(y), **keywords), Context(), X.T[:1])
     assert_allclose(found, p_values(X, y, {**keywords, "adjust_for": [0]}), rtol=1e-8)
+
+
+def test_a_few_ranks_that_agree_by_luck_are_no_proof():
+    table = make_table(np.array([[1.0], [2.5], [3.0], [9.0]]), [0.5, 0.7, 2.5, 2.6])
+    assert association_p_values(table, Context(), ranks=True)[0] >= 2 / 24

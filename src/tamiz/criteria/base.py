@@ -133,6 +133,6 @@ class ColumnScores(Ranking):
 
 
 def distributes(missing: Missing) -> bool:
-    """Whether gaps are shared among the known values, instead of being one more value."""
+    """Whether missing values are shared among the known values, instead of being one more value."""
     check_choice("missing", missing, get_args(Missing))
     return missing == "distribute"

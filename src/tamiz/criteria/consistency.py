@@ -230,13 +230,22 @@ class Consistency(Criterion):
     """The share of rows that are in the majority class of their pattern on the subset.
 
     With no `n_features`, the result is the smallest subset found that is as consistent as all the
-    columns. A gap is a value of its own, which keeps the score monotone, so branch and bound takes
-    it. The target must hold classes.
+    columns. A missing value is a value of its own, which keeps the score monotone, so branch and
+    bound takes it. The target must hold classes.
 
     Parameters
     ----------
     bins : int, optional
         As for `MRMR`. Finer bins make fewer columns look consistent.
+
+    See Also
+    --------
+    JMI, ReliefF : Find interactions too, and bear noise better.
+
+    References
+    ----------
+    Dash, M. and Liu, H. (2003). Consistency-based search in feature selection. Artificial
+    Intelligence 151, 155-176.
 
     Examples
     --------

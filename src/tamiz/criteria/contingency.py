@@ -33,7 +33,7 @@ _BEYOND_DOUBT = 1e-6
 
 
 class Crosstabs:
-    """`bins` as they were found, and `cells`: their class counts once the gaps are dealt with."""
+    """`bins` as they were found, and `cells`: their class counts, missing values included."""
 
     def __init__(self, table: Table, missing: Missing, cut_cost: CutCost, context: Context) -> None:
         self.distributes = distributes(missing)
@@ -43,7 +43,7 @@ class Crosstabs:
         self.n_rows = float(self.class_counts.sum())
 
     def observed(self) -> Bins:
-        """The bins with only the rows that count as evidence: shared-out gaps do not."""
+        """The bins with only the rows that count as evidence: shared-out missing values do not."""
         if not self.distributes:
             return self.bins
         return replace(self.bins, counts=self.bins.counts * ~self.bins.is_gap[:, None])
@@ -80,7 +80,7 @@ def pearson(bins: Bins, cells: Floats, expected: Floats) -> Floats:
 
 
 def _distributed(bins: Bins) -> Floats:
-    """Share each column's gaps among its other bins, in proportion to their sizes."""
+    """Share each column's missing values among its other bins, in proportion to their sizes."""
     if not bins.is_gap.any():
         return bins.counts
     known = bins.counts * ~bins.is_gap[:, None]
@@ -185,7 +185,7 @@ def _log_cuttings(bins: Bins, margins: _Margins) -> Floats:
     """Bonferroni's factor for all the ways in which the class could have had a column cut.
 
     Each number of cuts gets a fifth of the share of the one before, and splits it evenly among the
-    ways to place them. No cut at all gets a share only where the gaps are a bin to be tested.
+    ways to place them. No cut at all gets a share only where missing values are a bin to test.
     """
     places = bins.n_candidates
     n_cuts = np.where(places > 0, bins.total(np.isfinite(bins.tops).astype(np.int64)), 0)
@@ -244,9 +244,19 @@ class InfoGain(_Contingency):
     Parameters
     ----------
     missing : {"distribute", "separate"}, default="distribute"
-        Share a column's gaps among its values in proportion, or count them as one more value.
+        Share missing values among the known ones in proportion, or count them as one more value.
     cut_cost : {"candidates", "rows"}, default="candidates"
         What naming a cut costs in the MDL rule; see `tamiz.MDLDiscretizer`.
+
+    See Also
+    --------
+    GainRatio, SymmetricUncertainty : The same, without the bias to columns of many values.
+    CFS : Also avoids redundant columns.
+
+    References
+    ----------
+    Fayyad, U. and Irani, K. (1993). Multi-interval discretization of continuous-valued attributes
+    for classification learning. International Joint Conference on AI, 1022-1027.
 
     Examples
     --------
@@ -268,8 +278,18 @@ class GainRatio(_Contingency):
 
     Parameters
     ----------
-    missing, cut_cost
+    missing : {"distribute", "separate"}, default="distribute"
         As for `InfoGain`.
+    cut_cost : {"candidates", "rows"}, default="candidates"
+        As for `InfoGain`.
+
+    See Also
+    --------
+    InfoGain, SymmetricUncertainty : Other scales of the same information.
+
+    References
+    ----------
+    Quinlan, J. R. (1986). Induction of decision trees. Machine Learning 1, 81-106.
 
     Examples
     --------
@@ -291,8 +311,20 @@ class SymmetricUncertainty(_Contingency):
 
     Parameters
     ----------
-    missing, cut_cost
+    missing : {"distribute", "separate"}, default="distribute"
         As for `InfoGain`.
+    cut_cost : {"candidates", "rows"}, default="candidates"
+        As for `InfoGain`.
+
+    See Also
+    --------
+    InfoGain, GainRatio : Other scales of the same information.
+    CFS : Scores subsets by this measure.
+
+    References
+    ----------
+    Hall, M. A. (1999). Correlation-based feature selection for machine learning. PhD thesis,
+    University of Waikato.
 
     Examples
     --------
@@ -315,8 +347,20 @@ class ChiSquared(_Contingency):
 
     Parameters
     ----------
-    missing, cut_cost
+    missing : {"distribute", "separate"}, default="distribute"
         As for `InfoGain`.
+    cut_cost : {"candidates", "rows"}, default="candidates"
+        As for `InfoGain`.
+
+    See Also
+    --------
+    InfoGain : The same bins and the same test, with a score in bits.
+    AnovaF : More power where a column's mean differs between the classes.
+
+    References
+    ----------
+    Liu, H. and Setiono, R. (1995). Chi2: feature selection and discretization of numeric
+    attributes. International Conference on Tools with AI, 388-391.
 
     Examples
     --------

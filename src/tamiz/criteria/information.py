@@ -36,7 +36,7 @@ _ONE_TABLE = np.array([0, 1])
 
 
 class JointInformation:
-    """The measures, in bits. `spread` shares gaps out; otherwise a gap is a value of its own."""
+    """The measures, in bits. `spread` shares missing values out; else they are one more value."""
 
     def __init__(self, table: Table, rule: BinRule, context: Context, *, spread: bool) -> None:
         self.binned = bin_columns(table, rule, context)
@@ -254,7 +254,17 @@ class MRMR(_OnPairs):
         distinct values than that keeps them. By default up to 10 values are kept, and more are
         put in 4 bins (6 from 1,080 rows, 8 from 2,560).
     missing : {"distribute", "separate"}, default="distribute"
-        Share a gap among the known values by their frequencies, or treat it as a value.
+        Share a missing value among the known values by their frequencies, or treat it as a value.
+
+    See Also
+    --------
+    JMI : Also finds columns that tell only in pairs.
+    CFS : Chooses the size too.
+
+    References
+    ----------
+    Peng, H., Long, F. and Ding, C. (2005). Feature selection based on mutual information. IEEE
+    Transactions on Pattern Analysis and Machine Intelligence 27, 1226-1238.
 
     Examples
     --------
@@ -286,6 +296,15 @@ class JMI(_OnPairs):
         As for `MRMR`.
     missing : {"distribute", "separate"}, default="distribute"
         As for `MRMR`.
+
+    See Also
+    --------
+    MRMR : Needs fewer rows, since it counts no triples.
+
+    References
+    ----------
+    Brown, G., Pocock, A., Zhao, M.-J. and Lujan, M. (2012). Conditional likelihood maximisation.
+    Journal of Machine Learning Research 13, 27-66.
 
     Examples
     --------

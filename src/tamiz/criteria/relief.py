@@ -152,7 +152,7 @@ def relief_p_values(
         )
     if table.rows.are_independent:
         return p_values
-    return np.minimum(2 * np.minimum(p_values, dependence_p_values(table, context)), 1)
+    return np.asarray(2 * np.minimum(p_values, dependence_p_values(table, context))).clip(max=1)
 
 
 def _exchangeable_sample(table: Table, random: np.random.Generator) -> Table:

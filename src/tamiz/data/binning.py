@@ -41,7 +41,7 @@ class Binned:
     n_levels : ndarray
         Per column. A level may have no row.
     has_gaps : ndarray
-        The columns whose last level holds the gaps, beside at least one known value.
+        The columns whose last level holds the missing values, beside at least one known value.
     """
 
     codes: Any
@@ -82,7 +82,7 @@ class BinRule:
     def apply(
         self, values: Floats, ordered: Floats, weights: Floats, starts: Ints
     ) -> tuple[Array, Ints]:
-        """The level of each value, and each column's number of levels apart from that of its gaps.
+        """The level of each value, and each column's number of levels of known values.
 
         Column `j` is ``values[starts[j]:starts[j + 1]]``. `ordered` holds the same values sorted
         within each column, gaps last; `weights` go with `ordered`, and are empty if all are 1.
@@ -243,7 +243,7 @@ def bin_target(table: Table, rule: BinRule) -> Ints:
 
 
 def bin_columns(table: Table, rule: BinRule, context: Context) -> Binned:
-    """Bin the numeric columns. A nominal one keeps its levels; gaps get a level of their own."""
+    """Bin the numeric columns. A nominal one keeps its levels; missing values get one more."""
     n_known = np.where(table.nominal, np.nan_to_num(table.high, nan=-1) + 1, 0).astype(np.int64)
     dtype = np.dtype(np.uint8 if max(n_known.max(), rule.few) < 256 else np.int32)
     code = _code_sparse if table.is_sparse else _code_dense

@@ -23,7 +23,7 @@ CutCost = Literal["rows", "candidates"]
 
 @dataclass(frozen=True)
 class SortedColumns:
-    """Column ``j`` is the entries ``starts[j]:starts[j + 1]``, with its gaps last.
+    """Column ``j`` is the entries ``starts[j]:starts[j + 1]``, with its missing values last.
 
     An entry is one row, except that a sparse column's zeros are one heavy entry per class.
     """
@@ -118,7 +118,7 @@ class Bins:
     """The bins of all columns, end to end. Every column has a bin, and every bin has a row.
 
     A numeric column has its MDL intervals, and a nominal one a bin per level that occurs. A
-    column's gaps are one more bin, its last.
+    column's missing values are one more bin, its last.
 
     Attributes
     ----------
@@ -127,7 +127,7 @@ class Bins:
     n_candidates : ndarray
         Per column, the number of places where it could have been cut; 0 if it is nominal.
     tops : ndarray
-        Per bin, the cut above it: infinity for the highest, and NaN for the gaps.
+        Per bin, the cut above it: infinity for the highest, and NaN for the missing values.
     counts : ndarray
         Per bin, the weight of each class.
     """

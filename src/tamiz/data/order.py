@@ -95,13 +95,13 @@ def _target_values(table: Table, rows: Ints) -> Floats:
     if not target.is_classification:
         return np.asarray(values[None], np.float64)
     is_sorted = _is_by_class(values)
-    return (values[None] == np.bincount(values).argmax()) * float(not is_sorted)
+    return np.asarray((values[None] == np.bincount(values).argmax()) * float(not is_sorted))
 
 
 def _is_by_class(codes: Ints) -> bool:
     """Whether each class is one run of rows; among many classes, about two runs."""
     n_classes = int(codes.max()) + 1
-    return np.count_nonzero(np.diff(codes)) < (2 * n_classes if n_classes > 4 else n_classes)
+    return int(np.count_nonzero(np.diff(codes))) < (2 * n_classes if n_classes > 4 else n_classes)
 
 
 def _monotone(table: Table, rows: Ints, columns: Ints) -> Ints:

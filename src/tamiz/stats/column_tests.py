@@ -122,7 +122,7 @@ def column_pieces(table: Table, ranks: bool) -> Iterator[Callable[[], Piece]]:
     varies = table.low < table.high
     for some in _split(table, np.flatnonzero(varies & (table.n_levels <= 2))):
         yield partial(_numbers, table, ranks, some)
-    for column in np.flatnonzero(varies & (table.n_levels > 2)):
+    for column in np.flatnonzero(varies & (table.n_levels > 2)).tolist():
         yield partial(_levels, table, column)
 
 

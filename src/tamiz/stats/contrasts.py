@@ -100,7 +100,8 @@ def between_categories(column: int, levels: Ints, classes: Ints, counts: Floats)
     cells = cells[cells.any(axis=1)][:, cells.any(axis=0)]
     total, margins = cells.sum(), (cells.sum(axis=1), cells.sum(axis=0))
     # Of two categories, one says it all.
-    shares = np.outer(*([1.0, 0.0] if len(own) == 2 else 1 - own / total for own in margins))
+    parts = [np.array([1.0, 0.0]) if len(own) == 2 else 1 - own / total for own in margins]
+    shares = np.outer(parts[0], parts[1])
     at = np.nonzero(shares)
     one, two = margins[0][at[0]], margins[1][at[1]]
     correlations = (total * cells[at] - one * two) / np.sqrt(
@@ -132,6 +133,7 @@ def between_groups(columns: Ints, block: Any, codes: Ints, counts: Floats) -> Co
     )
     group = Histogram.of_indicator(sizes[at], others[at])
     _check_shape(found, correlations, shape.take(owners), group)
+    _check_exact_fit(found, correlations, total[owners, 0] - 2)
 
     pair = [_Group(*(values[at] for values in own)) for own in (inside, outside)]
     # The variance of a yes or no follows from its mean.
@@ -247,10 +249,10 @@ def along_line(
     found.checked[VARIANCE] = _t_tail(t_squared, np.minimum(1 / leverage - 1, freedom))
     precision = total / (mean(4, 0) - 1).clip(0.1)
     found.alarms[VARIANCE] = special.chdtrc(precision, precision * inflation) < ALARM_LEVEL
-    if n_fitted is not None:
-        # Residuals are not exchangeable: both sides may vary most in the same rows.
-        slopes = slopes / np.sqrt(inflation.clip(1))
-    _check_shape(found, slopes * is_tested, own, other)
+    # Residuals are not exchangeable: both sides may vary most in the same rows.
+    scale = 1 if n_fitted is None else np.sqrt(inflation.clip(1))
+    _check_shape(found, slopes * is_tested / scale, own, other)
+    _check_exact_fit(found, slopes, freedom)
     return found
 
 
@@ -322,6 +324,13 @@ def _check_shape(found: Contrasts, correlations: Floats, one: Histogram, two: Hi
         fixed = fixed.take(at)
         fixed = Histogram(fixed.values, fixed.counts * (total[at] / fixed.total)[:, None])
         found.checked[SHAPE, at] = correlation_tail(correlations[at], fixed, drawn.take(at))
+
+
+def _check_exact_fit(found: Contrasts, correlations: Floats, freedom: Floats) -> None:
+    """A few ranks or categories can fit exactly by luck, as a coin can fall the same each time."""
+    at = 1 - correlations**2 < _LEAST_UNEXPLAINED
+    found.checked[SHAPE, at] = np.maximum(found.checked[SHAPE, at], 0.5 ** freedom[at].clip(0))
+    found.alarms[SHAPE] |= at
 
 
 def _is_far_from_normal(shape: Histogram) -> Bools:

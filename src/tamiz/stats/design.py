@@ -42,7 +42,7 @@ def covariate_design(table: Table) -> Floats:
     rows = [np.empty((0, table.n_rows))]
     if (covariates := table.covariates) is None:
         return rows[0]
-    for at in np.flatnonzero(~covariates.constant):
+    for at in np.flatnonzero(~covariates.constant).tolist():
         values = covariates.block([at])
         if covariates.has_gaps[at]:
             rows.append(np.isnan(values).astype(np.float64))

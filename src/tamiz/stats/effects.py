@@ -62,12 +62,13 @@ def measure_effects(table: Table, context: Context, *, ranks: bool = False) -> E
         codes[1, columns] = labels[classes] if table.target.is_classification else -1
 
     context.map(lambda make: fill(make()), column_pieces(table, ranks))
-    correlation, low, high = numbers
+    correlation, low, high = numbers[0], numbers[1], numbers[2]
     # The test knows skewed and sparse tails better than Fisher's transformation does.
     may_be_zero = association_p_values(table, context, ranks=ranks) > _MISSES
     low = np.where(may_be_zero, np.minimum(low, 0), low)
     high = np.where(may_be_zero, np.maximum(high, 0), high)
-    return Effects(correlation, low, high, *np.where(np.isnan(correlation), -1, codes))
+    codes[:, np.isnan(correlation)] = -1
+    return Effects(correlation, low, high, codes[0], codes[1])
 
 
 class _Correlations:

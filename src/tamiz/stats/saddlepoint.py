@@ -66,7 +66,7 @@ class Histogram:
             for terms in (counts, counts * values, counts * values**2)
         )
         spread = np.sqrt(quotient(squares.sum(axis=1), sizes.sum(axis=1)))
-        return cls(quotient(sums, sizes * spread[:, None]), sizes)
+        return cls(quotient(sums, sizes * spread[:, None]), sizes.astype(np.float64))
 
     @classmethod
     def of_indicator(cls, inside: Floats, outside: Floats) -> Self:
