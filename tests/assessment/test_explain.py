@@ -93,7 +93,7 @@ def test_chessboards_and_parity(squares, n_columns):
         assert set(reasons["partner"][:n_columns]) <= set(told(reasons))
 
 
-@pytest.mark.filterwarnings("ignore:No column tells")
+@pytest.mark.filterwarnings("ignore:none is kept")
 def test_what_a_filter_cannot_see_is_left_out_and_not_irrelevant():
     xor = explain(FeatureSelector("anova-f"), *datasets.make_xor(n_noise=3))
     assert told(xor) == {"first": ("left-out", "second"), "second": ("left-out", "first")}

@@ -330,7 +330,7 @@ def test_weights_are_repeated_rows():
 
 def test_an_empty_selection_scores_a_constant_and_warns_once():
     X, y = shifted(shift=0)
-    with pytest.warns(TamizWarning, match="No column tells anything") as heard:
+    with pytest.warns(TamizWarning, match="none is kept") as heard:
         found = assess(FeatureSelector("anova-f"), X, y, model=LDA(), cv=3)
     assert len(heard) == 1
     assert found.score == found.optimistic_score == found.chance_score

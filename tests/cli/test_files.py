@@ -373,3 +373,9 @@ def test_a_table_larger_than_memory_is_sampled_and_written_whole(tamiz, monkeypa
         assert written.to_dict("list") == frame[["c", "y"]].to_dict("list")
     assert "sample of 300 of" in tamiz("extract", name, "--sample", 300, "-o", "out.csv").out
     assert pd.read_csv("out.csv").y.tolist() == frame.y.tolist()
+
+
+def test_the_seed_draws_the_sample(tamiz, loans):
+    assert (
+        "(seed 5)" in tamiz("select", loans, *QUICK, "--sample", 99, "--seed", 5).json["notes"][0]
+    )

@@ -8,8 +8,9 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from tamiz import FeatureExtractor, FeatureSelector
+from tamiz import FeatureExtractor, FeatureSelector, load
 from tamiz.data.frames import take_columns
+from tamiz.utils.errors import InputError
 
 RANDOM = np.random.default_rng(0)
 PLAIN = pd.DataFrame({"n": RANDOM.integers(3, size=60), "word": RANDOM.choice(["u", "v"], 60)})
@@ -41,3 +42,18 @@ def test_an_empty_selection_keeps_its_rows():
     # Before its version 2, polars gives no rows to a frame with no columns.
     assert take_columns(X, none).shape == X.drop(X.columns).shape
     assert take_columns(X, none).height == 60 or pl.__version__.startswith("1.")
+
+
+@pytest.mark.parametrize("as_kind", [pd.DataFrame, pl.from_pandas])
+def test_an_extraction_takes_neither_numbers_for_dates_nor_dates_for_numbers(tmp_path, as_kind):
+    X = PLAIN.assign(day=pd.date_range("2024-01-01", periods=60)[RANDOM.permutation(60)])
+    fitted = FeatureExtractor().fit(X)
+    fitted.save(tmp_path / "x.json")
+    for extractor in (fitted, load(tmp_path / "x.json")):
+        with pytest.raises(InputError, match="'day' held dates when fitting"):
+            extractor.transform(as_kind(X.assign(day=45376)))
+        with pytest.raises(InputError, match="'n' held no dates when fitting"):
+            extractor.transform(as_kind(X.assign(n=X["day"])))
+        same = extractor.transform(as_kind(X.assign(day=X["day"].dt.date)))
+        np.testing.assert_allclose(same, fitted.transform(X))
+        assert np.isfinite(extractor.transform(as_kind(X.assign(day=np.nan)))).all()

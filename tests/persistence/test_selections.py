@@ -120,7 +120,7 @@ def test_a_name_that_json_cannot_hold_is_refused(mixed, path):
     assert not path.exists()
 
 
-@pytest.mark.filterwarnings("ignore:No column tells")
+@pytest.mark.filterwarnings("ignore:none is kept")
 def test_an_empty_selection(reloaded):
     X, y = pd.DataFrame({"a": [0, 0, 1, 1] * 5}), [0, 1] * 10
     selector = FeatureSelector().fit(X, y)

@@ -68,7 +68,7 @@ def test_significance_and_a_threshold_find_the_signal(criterion):
 @pytest.mark.parametrize("criterion", RANKINGS, ids=str)
 def test_nothing_in_noise_is_significant(criterion):
     selector = FeatureSelector(criterion, Rank(alpha=0.05), random_state=0)
-    with pytest.warns(TamizWarning, match="No column tells anything"):
+    with pytest.warns(TamizWarning, match="none is kept"):
         selector.fit(*shifted(np.zeros(100)))
     assert kept(selector) == []
 
@@ -81,7 +81,7 @@ def test_nothing_in_noise_is_significant(criterion):
 def test_rare_words_beside_a_rare_class_or_a_skewed_target_are_not_significant(criterion, y):
     classical = stats.pearsonr(rare_words().toarray() * 1.0, y[:, None] * 1.0).pvalue
     assert (stats.false_discovery_control(np.nan_to_num(classical, nan=1)) <= 0.05).sum() > 10
-    with pytest.warns(TamizWarning, match="No column tells anything"):
+    with pytest.warns(TamizWarning, match="none is kept"):
         assert kept(FeatureSelector(criterion).fit(rare_words(), y)) == []
 
 

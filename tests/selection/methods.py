@@ -19,7 +19,8 @@ def criterion(name):
     return as_criterion(name)
 
 
-NAMES = list(CRITERIA)
+# The error-controlled methods choose their own size, and have tests of their own.
+NAMES = [name for name in CRITERIA if criterion(name).tags.default_search or name == "auto"]
 SUBSET_NAMES = [name for name in NAMES if criterion(name).tags.scores_subsets]
 
 

@@ -37,7 +37,7 @@ def test_a_pair_works_or_is_refused_with_an_alternative(name, search):
     chosen, searcher = criterion(name), as_search(search).set_params(**SHORTER.get(search, {}))
     selector = FeatureSelector(chosen, searcher, 3, keep=["noise1"], random_state=0)
     if not can_work(chosen, search):
-        with pytest.raises(ValueError, match=r"[Uu]se (the |`criteria)"):
+        with pytest.raises(ValueError, match=r"[Uu]se (the |a |`criteria)"):
             selector.fit(X, y)
         return
     before = pickle.dumps(selector.get_params())

@@ -196,7 +196,6 @@ def test_a_bad_table_is_refused_with_its_cause(spoil, message):
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        (lambda y: np.arange(len(y)) + 1, "'odd' looks like a row counter"),
         (lambda y: y * 3.5, "'odd' gives the target away"),
         (lambda y: np.array(["n", "y"])[y], "'odd' gives the target away"),
     ],
@@ -209,7 +208,7 @@ def test_a_doubtful_column_gets_a_warning(column, message):
 
 def test_noise_gives_an_empty_selection_and_a_warning():
     X, y = numbers()
-    with pytest.warns(UserWarning, match="No column tells anything"):
+    with pytest.warns(UserWarning, match="none is kept"):
         selector = FeatureSelector().fit(X.filter(like="noise"), y)
     assert selector.transform(X).shape == (240, 0)
 
@@ -219,7 +218,7 @@ def test_noise_gives_an_empty_selection_and_a_warning():
     [
         ([0.0, 1.0], "classification"),
         ([3, 4, 5, 8], "classification"),
-        (range(26), "classification"),
+        (range(26), "regression"),
         ([0.5, 1.5, 2.5], "regression"),
         (range(1000, 90_000, 700), "regression"),
     ],
@@ -271,10 +270,10 @@ def test_groups_may_mix_numbers_and_text():
 def test_a_table_of_constants(name):
     X, y = numbers()
     size = {"costs": [1] * 5, "max_cost": 2}
-    with pytest.warns(UserWarning, match="No column tells anything"):
+    with pytest.warns(UserWarning, match="none is kept"):
         selector = FeatureSelector(criterion(name), **size).fit(X * 0, y)
     assert not selector.get_support().any()
-    if name not in SUBSET_NAMES:
+    if criterion(name).tags.scores_columns:
         assert selector.feature_scores_.tolist() == [0] * 5
     if criterion(name).tags.has_p_values:
         assert selector.p_values_.tolist() == [1] * 5

@@ -240,9 +240,9 @@ def _own_evidence(selector: FeatureSelector) -> OwnEvidence:
     verdicts, p_values = np.full(count, "", object), np.full(count, np.nan)
     if result.shortlisted is None:  # or else the verdicts are on columns that the same rows picked
         verdicts[list(result.verdicts)] = list(result.verdicts.values())
-    if (test := getattr(selector, "_p_values", None)) is not None and test.is_ready:
+    if (own := selector.ready_p_values()) is not None:
         candidates = np.setdiff1d(np.arange(count), list(result.set_aside))
-        p_values[candidates] = at_discovery_rate(test.get()[candidates])
+        p_values[candidates] = at_discovery_rate(own[candidates])
     return OwnEvidence(verdicts, p_values)
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 import tamiz
 from tamiz.cli.dataset import Dataset
+from tamiz.cli.flags import with_flags
 from tamiz.cli.options import Files, Model, Running
 from tamiz.cli.screen import Screen, say
 from tamiz.cli.selector import judging
@@ -34,7 +35,6 @@ def check_files(files: Files, *inputs: str | None, checkpoint: str | None = None
 def write_files(fitted: Any, dataset: Dataset, files: Files) -> None:
     """The saved result comes first, so that a fault in a late row of the table cannot lose it."""
     source = dataset.source
-    check_files(files, source.options.labels)
     target = None if dataset.y is None else str(dataset.y.name)
     needed = [*fitted.needed_names(), *([] if target is None else [target])]
     if files.save is not None:
@@ -95,12 +95,21 @@ def assess_and_report(
     except InputError as error:
         warn(f"The report has no honest score. {error}")
     else:
-        screen.facts(assessment.facts(), "On new rows")
+        said = fitted.result_.facts() if hasattr(fitted, "result_") else []
+        screen.facts([fact for fact in assessment.facts() if fact not in said], "On new rows")
     write_report(fitted, dataset, path, assessment=assessment)
 
 
 def write_report(fitted: Any, dataset: Dataset, path: str, **findings: Any) -> None:
-    check_files(Files(report=path), dataset.source.options.labels)
     command = shlex.join(["tamiz", *sys.argv[1:]])
-    tamiz.report(fitted, dataset.X, dataset.y, path, command=command, **dataset.rows, **findings)
+    tamiz.report(
+        fitted,
+        dataset.X,
+        dataset.y,
+        path,
+        command=command,
+        spelling=with_flags,
+        **dataset.rows,
+        **findings,
+    )
     say(f"Wrote {path}.")

@@ -71,7 +71,8 @@ def _criterion(dataset: Dataset, choice: Method, model: Model, seed: int) -> Bas
     elif model.model is not None:
         name = "embedded" if (choice.search or "").lower() in ("rank", "eliminate") else "wrapper"
     elif (choice.search or "").lower() == "rank":
-        name = dataset.target.default_ranking
+        target = dataset.target
+        name = target.quick_ranking if dataset.roles.adjust_for else target.default_ranking
     else:
         names_a_search = choice.search or choice.search_param or choice.min_gain is not None
         name = "cfs" if names_a_search or choice.criterion_param else "auto"

@@ -30,8 +30,8 @@ _SORT_COLUMNS = 3
 # On noise, the best of all sizes and both models gets this far from luck in about 2% of tables.
 _LEAST_Z = 3.5
 _COLUMN_RISK, _SUPPORT_RISK = 0.02, 0.05
-_LUCK_IN_ROWS = 4
-_MOST_BISECTIONS, _FINEST_STEP = 3, 0.15
+_LUCK_IN_ROWS = 8
+_MOST_BISECTIONS, _FINEST_STEP = 4, 0.15
 _UNSCORED = (
     "No subset was scored on held-out rows, for lack of time or rows: do not trust this one."
 )
@@ -106,6 +106,9 @@ def _training_rows(table: Table) -> tuple[Table, list[str]]:
         how = "the latest" if times else "drawn at random, with rare classes whole"
         notes.append(f"The models were trained on {len(picked):,} of the rows, {how}.")
     part = table.take_rows(picked)
+    if not part.target.is_classification:  # so that no square overflows or vanishes
+        values = (part.target.values - part.target.values.min()) / (np.ptp(part.target.values) or 1)
+        part = replace(part, target=replace(part.target, values=values, labels=values))
     weights = None if np.ptp(weights[picked]) == 0 else weights[picked]
     return replace(
         part, rows=replace(part.rows, weights=weights, copies=None, are_sampled=True)
@@ -192,6 +195,7 @@ class _Selection:
                 sizes[name] = self._next_size(name, size, n_needed)
         for _ in range(_MOST_BISECTIONS if self.curves.points and not self.keeps_nothing else 0):
             name, size = self.choice()
+            size = min([size, *self._as_good_but_smaller((name, size))])
             below = max((own for own in self.curves.of(name) if own < size), default=size)
             if size - below <= max(1, _FINEST_STEP * size):
                 break
@@ -265,15 +269,18 @@ class _Selection:
             return
         for size in sizes[: sizes.index(chosen) + 1]:
             self._train_on_all(name, size)
-        # What a lucky column adds to a score falls with the rows, or those of the rarer classes.
-        counts = np.bincount(self.table.target.strata)
-        most_luck = _LUCK_IN_ROWS / (self.table.n_rows - counts.max() * (len(counts) > 1))
-        for size in self.curves.not_clearly_worse((name, chosen), most_luck):
+        for size in self._as_good_but_smaller((name, chosen)):
             dropped = np.setdiff1d(self.subsets[chosen], self.ranking.best(size))
             if not self._seem_to_tell[dropped].any():
                 self._train_on_all(name, size)
                 self._final = name, size
                 return
+
+    def _as_good_but_smaller(self, step: Step) -> list[int]:
+        # What a lucky column adds to a score falls with the rows, or those of the rarer classes.
+        counts = np.bincount(self.table.target.strata)
+        most_luck = _LUCK_IN_ROWS / (self.table.n_rows - counts.max() * (len(counts) > 1))
+        return self.curves.not_clearly_worse(step, most_luck)
 
     def _train_on_all(self, name: str, size: int) -> None:
         subset, point = self.ranking.best(size), self.curves.points.get((name, size))

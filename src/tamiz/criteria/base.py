@@ -103,8 +103,6 @@ class RankingCriterion(Criterion):
 class ColumnScores(Ranking):
     """Fixed scores. `test` is picklable, and computes the p-values when they are first wanted."""
 
-    by_significance = True
-
     def __init__(
         self,
         scores: Floats,

@@ -24,7 +24,7 @@ from tamiz.engine.objective import Dropping, Objective, Retraining, Subset
 from tamiz.engine.tags import Tags
 from tamiz.engine.ties import beats
 from tamiz.models.fit import Trainer, model_name
-from tamiz.models.scoring import require_defined
+from tamiz.models.scoring import require_defined, scorable_folds, scoring_for
 from tamiz.models.tags import HoldsModel
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.capture import Captured, capture_warnings, warn_again
@@ -275,5 +275,14 @@ class Embedded(HoldsFolds, HoldsModel, Criterion):
 
     def _bind(self, table: Table, context: Context) -> Objective:
         check_cv(self.cv)
-        trainer = Trainer(self.estimator, table, self.scoring, context.seed)
-        return EmbeddedObjective(trainer, self.cv, context)
+        cv, folds = self.cv, list[Fold]()
+        if self.scoring is None and table.target.default_scoring(table.weights).startswith("roc"):
+            # Folds that cannot be made matter only if a size is to be chosen, and fail then.
+            with suppress(InputError), capture_warnings():
+                made = make_folds(cv, table, self.estimator, seed=context.seed)
+                folds = scorable_folds(None, table, made)
+                if len(folds) < len(made) and table.rows.given is None:
+                    cv = folds
+        scoring = scoring_for(self.scoring, self.estimator, table, folds)
+        trainer = Trainer(self.estimator, table, scoring, context.seed)
+        return EmbeddedObjective(trainer, cv, context)

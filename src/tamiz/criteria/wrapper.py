@@ -13,8 +13,8 @@ from tamiz.data.table import Table
 from tamiz.engine.objective import Objective
 from tamiz.engine.tags import SUBSETS
 from tamiz.models.cross_validation import PlainObjective
-from tamiz.models.fit import Trainer
-from tamiz.models.scoring import require_defined
+from tamiz.models.fit import Trainer, check_model
+from tamiz.models.scoring import require_defined, scorable_folds, scoring_for
 from tamiz.models.tags import HoldsModel
 from tamiz.utils.errors import InputError, check_choice
 from tamiz.utils.parallel import Context
@@ -83,8 +83,11 @@ class Wrapper(HoldsFolds, HoldsModel, Criterion):
     def _bind(self, table: Table, context: Context) -> Objective:
         check_choice("fast", self.fast, (True, False))
         strict = _is_strict(self.error_score)
-        trainer = Trainer(self.estimator, table, self.scoring, context.seed)
+        check_model(self.estimator, table)
         folds = make_folds(self.cv, table, self.estimator, seed=context.seed)
+        folds = scorable_folds(self.scoring, table, folds)
+        scoring = scoring_for(self.scoring, self.estimator, table, folds)
+        trainer = Trainer(self.estimator, table, scoring, context.seed)
         require_defined(trainer.scoring, table.target, folds)
         reason = "fast=False asks for it"
         if self.fast:

@@ -119,13 +119,20 @@ def _are_many(table: Table, is_repeat: Array) -> bool:
 def _agree_by_nature(
     table: Table, columns: Ints, firsts: Ints, marks: Array, is_repeated: Array
 ) -> bool:
-    """Whether most of the repeated rows have a near twin, which differs in just one value."""
+    """Whether the columns have too few values to tell the rows apart, or most of the repeated rows
+    have a near twin, which differs in just one value."""
     target = _mixed(table.target.values[firsts].astype(np.float64), np.array([-1]))
     has_twin = pd.Index(marks - target).duplicated(keep=False)
+    n_patterns = float(len(pd.unique(target)))
     for column in columns[spread_over(len(columns), _MOST_COLUMNS_LEFT_OUT)]:
         own = _row_marks(table, np.array([column]))[firsts]
         has_twin |= pd.Index(marks - own).duplicated(keep=False)
-    return bool(has_twin[is_repeated].mean() > 0.5)
+        n_patterns *= len(pd.unique(own))
+    is_crowded = (
+        len(columns) <= _MOST_COLUMNS_LEFT_OUT
+        and table.n_rows**2 / 2 / n_patterns >= is_repeated.sum()
+    )
+    return bool(is_crowded or has_twin[is_repeated].mean() > 0.5)
 
 
 def _row_marks(table: Table, columns: Ints) -> Array:

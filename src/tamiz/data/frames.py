@@ -71,6 +71,21 @@ def column_names(X: Any) -> list[Any] | None:
     return list(nw.from_native(X).collect_schema()) if is_frame(X) or is_lazy(X) else None
 
 
+def holds_dates(X: Any) -> Bools:
+    """For each column of a frame, an array or a sparse matrix, whether it holds dates."""
+    if not isinstance(X, pd.DataFrame) and is_frame(X):
+        kinds = nw.from_native(X, eager_only=True).schema.dtypes()
+        return np.array([kind in (nw.Date, nw.Datetime) for kind in kinds], bool)
+    if not is_frame(X) and X.dtype.kind != "O":
+        return np.full(X.shape[1], X.dtype.kind == "M")
+    frame = pd.DataFrame(X)
+    found = np.array([kind.kind == "M" for kind in frame.dtypes], bool)
+    for at in np.flatnonzero([kind.kind == "O" for kind in frame.dtypes]):
+        held = pd.api.types.infer_dtype(frame.iloc[:, at], skipna=True)
+        found[at] = held.startswith(("date", "period"))
+    return found
+
+
 def has_single_precision(source: Any) -> bool:
     if isinstance(source, pd.DataFrame):
         return any(dtype.kind == "f" and dtype.itemsize < 8 for dtype in set(source.dtypes))
@@ -154,6 +169,8 @@ class Schema:
     nominal: Bools
     identifier: Bools
     target: str | None = None
+    dates: Bools | None = None
+    """Which columns held dates. Older saved files do not say."""
 
 
 class ColumnsInMixin:
@@ -193,6 +210,19 @@ class ColumnsInMixin:
         if repeated := listing(name for name in wanted if len(where[name]) > 1):
             raise InputError(f"X repeats the column name {repeated}. Rename one of each.")
         return take_columns(source, np.array([where[name][0] for name in wanted], np.int64))
+
+    def _check_dates(self, taken: Any, positions: Ints) -> None:
+        """In what `_take` gave, refuse numbers for the dates of `fit`, and dates for numbers."""
+        if (dates := self.schema.dates) is None:
+            return
+        for at in np.flatnonzero(holds_dates(taken) != dates[positions]):
+            column = take_columns(taken, np.array([at]))
+            if sparse.issparse(column) or to_pandas(column).iloc[:, 0].count():
+                then, now = ("dates", "none") if dates[positions[at]] else ("no dates", "dates")
+                raise InputError(
+                    f"Column {self.schema.names[positions[at]]!r} held {then} when fitting, and "
+                    f"now holds {now}. Give it the type that it had."
+                )
 
     def _names_in(self, input_features: Any) -> Array:
         """The names for `get_feature_names_out`, with the checks that scikit-learn expects."""

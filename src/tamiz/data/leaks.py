@@ -46,12 +46,12 @@ def leaking_columns(table: Table) -> list[int]:
     y = table.target.values
     picks = np.unique(np.linspace(0, table.n_rows - 1, _SAMPLED_ROWS).astype(int))
     rows = np.argsort(y, kind="stable")[picks]
-    sample = table.sample(rows)
-    suspect = (sample != sample[:, :1]).any(axis=1) & table.is_candidate & ~table.nominal
-    for some in slices(table.n_columns, _SAMPLED_COLUMNS_PER_PIECE):
-        left = some.start + np.flatnonzero(suspect[some])
-        suspect[left] = _gives_away(table, sample[left], y[rows], 0.99)
-    suspects = np.flatnonzero(suspect)
+    suspects = np.flatnonzero(table.is_candidate & ~table.nominal & _may_give_away(table, rows))
+    sample = table.sample(rows, suspects)
+    is_left = (sample != sample[:, :1]).any(axis=1)
+    for some in slices(len(suspects), _SAMPLED_COLUMNS_PER_PIECE):
+        is_left[some] &= _gives_away(table, sample[some], y[rows], 0.99)
+    suspects = suspects[is_left]
     found = [
         int(column)
         for some in slices(len(suspects), _COLUMNS_PER_PIECE)
@@ -63,6 +63,21 @@ def leaking_columns(table: Table) -> list[int]:
         nominal = np.flatnonzero(table.nominal & table.is_candidate).tolist()
         found += [column for column in nominal if _names_class(table, column)]
     return sorted(found)
+
+
+def _may_give_away(table: Table, rows: Ints) -> Bools:
+    """Clear most columns without copying them. `rows` are in the order of the target."""
+    y, matrix = table.target.values, table.matrix
+    if not table.target.is_classification:
+        return np.ones(table.n_columns, bool)
+    if table.is_sparse:  # The zeros must all be of one class.
+        stored = np.diff(matrix.indptr)[table.positions]
+        return np.asarray(stored >= table.n_rows - np.bincount(y).max())
+    rises, falls = np.zeros((2, matrix.shape[1]), bool)
+    for one, two in zip(rows[y[rows] == y[rows[0]]], rows[y[rows] == y[rows[-1]]], strict=False):
+        rises |= matrix[one] < matrix[two]
+        falls |= matrix[one] > matrix[two]
+    return np.asarray(~(rises & falls)[table.positions])
 
 
 def leaking_values(table: Table) -> list[LeakingValue]:
@@ -103,11 +118,14 @@ def _with_ties(table: Table, rows: Ints) -> Ints:
     """The columns in which some of these rows repeat the row before, and some do not."""
     columns = np.flatnonzero(table.is_candidate)
     positions = table.positions[columns]
-    sample = table.matrix[rows]
+    matrix = table.matrix
     if table.is_sparse:
         least = _LEAST_OF_A_RARE_CLASS**2 * np.bincount(table.target.values[rows]).clip(1).min()
-        return columns[np.diff(sample.tocsc().indptr)[positions] >= least]
-    changes = (sample[1:] != sample[:-1]).sum(axis=0)[positions]
+        return columns[np.diff(matrix[rows].tocsc().indptr)[positions] >= least]
+    changes = np.zeros(matrix.shape[1], np.uint8)
+    for row, previous in zip(rows[1:], rows[:-1], strict=True):
+        changes += matrix[row] != matrix[previous]
+    changes = changes[positions]
     return columns[table.has_gaps[columns] | ((changes > 0) & (changes < len(rows) - 1))]
 
 

@@ -10,7 +10,7 @@ from tamiz.utils.arrays import Floats, Ints, centred_ranks, spread_over
 _FEWEST_VALUES, _MANY_VALUES = 5, 8
 _MOST_ROWS, _MOST_CELLS = 5000, 1 << 19
 _BY_CHANCE = 1e-3
-_SMOOTH, _ROUGH = 0.85, 0.5
+_SMOOTH, _ROUGH = 0.85, 0.7
 
 
 def could_be_quantity(target: Target) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from tamiz.data.frames import Schema, take_columns, take_rows
+from tamiz.data.frames import Schema, holds_dates, take_columns, take_rows
 from tamiz.data.rows import Rows
 from tamiz.data.target import Target
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
@@ -85,7 +85,10 @@ class Table:
 
     @property
     def schema(self) -> Schema:
-        return Schema(self.names, self.has_names, self.nominal, self.identifier, self.target.name)
+        dates = holds_dates(self.source)[self.positions]
+        return Schema(
+            self.names, self.has_names, self.nominal, self.identifier, self.target.name, dates
+        )
 
     @property
     def default_screen(self) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -149,7 +150,8 @@ def _code_sparse(coded: Coded, declared: Collection[int]) -> None:
     is_boolean = coded.matrix.dtype.kind == "b"
     matrix = coded.matrix = sparse.csc_array(coded.matrix, dtype=np.float64, copy=True)
     matrix.sum_duplicates()
-    matrix.eliminate_zeros()
+    if not matrix.data.all():
+        matrix.eliminate_zeros()
     if is_boolean:
         coded.nominal[:] = True
         coded.levels.fill((False, True))
@@ -163,7 +165,8 @@ def _code_sparse(coded: Coded, declared: Collection[int]) -> None:
         values[known] = codes + len(zero)
         coded.nominal[position] = True
         coded.levels[position] = (*zero, *levels.tolist())
-    matrix.eliminate_zeros()
+    if declared:
+        matrix.eliminate_zeros()
 
 
 def make_table(
@@ -267,11 +270,20 @@ def _names(source: Any) -> tuple[Array, bool]:
     given = column_names(source)
     count = source.shape[1]
     if given is None:
-        return np.array([f"x{position}" for position in range(count)], object), False
+        return _default_names(count), False
     if len(set(given)) < count:
         repeated = [name for name, times in Counter(given).items() if times > 1]
         raise InputError(f"X repeats the column name {listing(repeated)}. Rename one of each.")
     return np.fromiter(given, object, count), True
+
+
+def _default_names(count: int) -> Array:
+    """``x0, x1, ...``. Adding a digit to a name is four times as quick as writing a number."""
+    names = [f"x{digit}" for digit in digits]
+    while len(names) < count:
+        stems = names[len(names) // 10 : count // 10 + 1]
+        names += [stem + digit for stem in stems for digit in digits]
+    return np.fromiter(names, object, count)
 
 
 def _check_rows(source: Any, name: str, given: Any, values: Array | None) -> None:

@@ -1,7 +1,8 @@
 """What one selection lends to its method."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from tamiz.engine.budget import Budget, Stop
 from tamiz.engine.checkpoint import Checkpoint
@@ -14,6 +15,8 @@ class FitContext(Context):
 
     Attributes
     ----------
+    make_selector : callable or None
+        Makes a `FeatureSelector` of a criterion, for a method that runs others.
     stop_reason : str
         ``"completed"``, unless a block under `until_stopped` was cut short.
     """
@@ -25,11 +28,13 @@ class FitContext(Context):
         budget: Budget | None = None,
         checkpoint: Checkpoint | None = None,
         size_rule: str = "best",
+        make_selector: Callable[[Any], Any] | None = None,
     ) -> None:
         self.budget = budget or Budget()
         super().__init__(n_jobs, seed, self.budget.poll)
         self.checkpoint = checkpoint
         self.size_rule = size_rule
+        self.make_selector = make_selector
         self.stop_reason = "completed"
         self._status: Status = lambda: (None, "preparing")
 

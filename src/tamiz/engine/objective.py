@@ -160,8 +160,6 @@ class Ranking(Objective):
 
     Attributes
     ----------
-    by_significance : bool
-        Whether `rank`, given no size, keeps the significant columns instead of those above zero.
     exact_p_values : bool
         Whether `p_values` come from a formula, and not from permutations.
     defers_test : bool
@@ -169,7 +167,6 @@ class Ranking(Objective):
     """
 
     empty_score = 0.0
-    by_significance: bool = False
     exact_p_values: bool = False
     defers_test: bool = False
 

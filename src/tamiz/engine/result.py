@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tamiz.engine.objective import DeferredFormula
 from tamiz.engine.space import say_count
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.display import ShowsFacts
@@ -80,13 +81,15 @@ class PValues:
     def __init__(
         self, test: Floats | Callable[[], Floats], expand: Callable[[Floats], Floats] = np.asarray
     ) -> None:
+        self._is_formula = isinstance(test, DeferredFormula)
         self._values: Floats | Callable[[], Floats] = (
             (lambda: expand(test())) if callable(test) else expand(test)
         )
 
     @property
     def is_ready(self) -> bool:
-        return not callable(self._values)
+        """Whether `get` needs no permutation."""
+        return self._is_formula or not callable(self._values)
 
     def get(self) -> Floats:
         if callable(self._values):

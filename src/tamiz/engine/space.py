@@ -239,7 +239,7 @@ def log10_subsets(space: SearchSpace) -> float:
     most = largest_affordable(space) - len(space.keep)
     ways = np.concatenate([[0.0], np.full(most, -np.inf)])  # natural logarithms, by size
     for rank, (width, count) in enumerate(
-        Counter(space.unit_sizes[space.units].tolist()).most_common()
+        Counter(dict(np.c_[np.unique_counts(space.unit_sizes[space.units])].tolist())).most_common()
     ):
         taken = np.arange(min(count, most // width) + 1)
         choices = gammaln(count + 1) - gammaln(taken + 1) - gammaln(count - taken + 1)

@@ -29,10 +29,14 @@ def first_best(scores: Floats) -> int:
 
 def descending(scores: Floats) -> Ints:
     """Positions from the highest score to the lowest. Ties keep their order, and NaN is last."""
-    order = np.argsort(-scores, kind="stable")
+    order = np.argsort(-scores)
     ranked = scores[order]
     with np.errstate(invalid="ignore"):
         gaps = ranked[:-1] - ranked[1:]
         tied = (gaps == 0) | (gaps < TOLERANCE * np.maximum(np.abs(ranked[1:]), 1.0))
-    runs = np.concatenate([[0], np.cumsum(~tied)])[: len(order)]
-    return order[np.lexsort((order, runs))]
+    tied |= (ranked[:-1] == ranked[1:]) | np.isnan(ranked[:-1])
+    if not tied.any():
+        return order
+    # One number holds a score's run of ties and its position, so that one sort orders both.
+    runs = np.concatenate([[0], np.cumsum(~tied)])
+    return np.sort(runs * len(order) + order) % len(order)

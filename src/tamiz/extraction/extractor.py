@@ -243,6 +243,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
             raw = raw.tocsr()
         elif not is_frame(raw) and raw.dtype.kind == "c":
             raise InputError("Complex data not supported: X must be real.")
+        self._check_dates(raw, inputs.columns)
         inputs.warn_of_new_labels(raw, self.schema.names)
         components = np.empty((raw.shape[0], self.n_components_))
         for rows in row_blocks(raw.shape[0], len(inputs.scales)):

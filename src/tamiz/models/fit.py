@@ -12,7 +12,7 @@ from sklearn import config_context
 from sklearn.dummy import DummyRegressor
 
 from tamiz.data.frames import has_single_precision, is_frame, take_rows
-from tamiz.data.rows import Fold, Rows
+from tamiz.data.rows import Fold
 from tamiz.data.table import Columns, Table
 from tamiz.models.inner_folds import early_stopping_split, inner_folds
 from tamiz.models.labels import CodedLabels
@@ -75,17 +75,6 @@ class Trainer:
     def fit(self, columns: Columns, rows: Ints | None = None) -> Any:
         """A new model, trained on some rows or on all."""
         return self._fit(columns, self.table.original(columns), rows)
-
-    def fit_to(self, columns: Columns, X: Any, y: Array, weights: Floats | None) -> Any:
-        """A new model, trained on any sample of these columns, whose rows count as independent."""
-        if not self._stops_early:
-            return self._fit_sample(columns, (X, y, weights), None, None)
-        strata = np.unique(y, return_inverse=True)[1] * self.table.target.is_classification
-        train, held = (
-            (take_rows(X, own), y[own], None if weights is None else weights[own])
-            for own in early_stopping_split(Rows(len(y)), np.arange(len(y)), strata, self.seed)
-        )
-        return self._fit_sample(columns, train, None, Validation(*held))
 
     def _fit(self, columns: Columns, X: Any, rows: Ints | None) -> Any:
         table, every = self.table, np.arange(self.table.n_rows) if rows is None else rows

@@ -1,7 +1,7 @@
 """How a model's predictions are scored, and what a constant prediction scores."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,24 @@ def make_scoring(scoring: Any, target: Target, weights: Floats | None = None) ->
     if name is None and shown.startswith("make_scorer("):
         name = shown.removeprefix("make_scorer(").split(",")[0].rstrip(")")
     return Scoring(name or type(scoring).__name__, None, scoring)
+
+
+def scorable_folds(given: Any, table: Table, folds: list[Fold]) -> list[Fold]:
+    """With the default ROC AUC and a class too rare for every fold, those that test two classes."""
+    if given is not None or not table.target.default_scoring(table.weights).startswith("roc_auc"):
+        return folds
+    return [fold for fold in folds if np.ptp(table.target.values[fold[1]])] or folds
+
+
+def scoring_for(given: Any, estimator: Any, table: Table, folds: Sequence[Fold]) -> Any:
+    """The user's scoring; for none, a stand-in where scikit-learn's default one would fail."""
+    if given is not None:
+        return given
+    name = table.target.default_scoring(table.weights)
+    needs_chances = name == "roc_auc_ovr" and not hasattr(estimator, "predict_proba")
+    if name.startswith("roc_auc") and (needs_chances or why_undefined(name, table.target, folds)):
+        return replace(default_scoring_in(folds, table), standard=None)
+    return None
 
 
 def default_scoring_in(folds: Sequence[Fold], table: Table) -> Scoring:

@@ -256,7 +256,7 @@ class Columns(Schema):
             "named": bool(self.has_names),
             "names": [as_name(name) for name in self.names],
             "types": types.tolist(),
-        }
+        } | ({} if self.dates is None else {"dates": np.flatnonzero(self.dates).tolist()})
 
     @classmethod
     def read(cls, document: Fields) -> Self:
@@ -267,7 +267,10 @@ class Columns(Schema):
         a_type = one_of("numeric", "nominal", "identifier")
         types = np.array(fields.get("types", list_of(a_type, len(names))))
         array, has_names = np.fromiter(names, object, len(names)), fields.get("named", flag)
-        return cls(array, has_names, types == "nominal", types == "identifier", target)
+        dates = None
+        if "dates" in fields.content:
+            dates = np.isin(np.arange(len(names)), fields.get("dates", list_of(count)))
+        return cls(array, has_names, types == "nominal", types == "identifier", target, dates)
 
     @cached_property
     def position_of(self) -> dict[Any, int]:

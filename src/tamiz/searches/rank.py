@@ -29,13 +29,9 @@ _IN_TURN = (
 class Rank(BaseSearch):
     """Score each column once, and keep the best ones, or those that pass a test.
 
-    With neither a size nor a test, it keeps the scores above zero; for F, correlation and
-    chi-squared, the columns significant at a false discovery rate of 0.05. A size or a range
-    overrules a test that passes too many or too few.
-
-    Wald's estimates and permutation give two columns that replace each other low scores. With
-    those, the columns are ranked, and held to `threshold`, by what each is worth once the weaker
-    ones have gone, so that one of the two stays.
+    With neither a size nor a test, it keeps a filter's columns that are significant at a false
+    discovery rate of 0.05, and an embedded model's scores above zero. A size or a range overrules
+    a test that passes too many or too few.
 
     Parameters
     ----------
@@ -82,7 +78,7 @@ class Rank(BaseSearch):
         scores, merits = ranking.scores_and_merits(np.arange(space.n_columns), dropping)
         passing = np.zeros(space.n_columns, bool)
         with context.until_stopped():  # a permutation test may take long
-            passing[space.unit_of[self._passes(ranking, space, merits)]] = True
+            passing[space.unit_of[self._passes(ranking, tags, space, merits)]] = True
         order = space.units[descending(space.unit_means(merits)[space.units])]
         order = order[np.argsort(~passing[order], kind="stable")]
         n_passing = int(passing[order].sum())
@@ -99,10 +95,10 @@ class Rank(BaseSearch):
             notes=() if is_plain or _agree(scores, space, chosen) else (_IN_TURN,),
         )
 
-    def _passes(self, objective: Ranking, space: SearchSpace, scores: Floats) -> Bools:
+    def _passes(self, objective: Ranking, tags: Tags, space: SearchSpace, scores: Floats) -> Bools:
         alpha = self.alpha
         if self.threshold is None and alpha is None:
-            if space.sized or not objective.by_significance:
+            if space.sized or not tags.has_p_values:
                 return scores > 0
             alpha = DEFAULT_ALPHA
         passes = ~np.isnan(scores) if self.threshold is None else scores > self.threshold

@@ -29,7 +29,8 @@ from tamiz.utils.parallel import seed_from
 from tamiz.utils.progress import showing
 
 _UNREADY = "It stopped before any subset was scored, so the columns kept are arbitrary."
-_NOTHING_TELLS = "No column tells anything about the target by this method, so none is kept."
+_VOID = "No error rate is guaranteed: `shortlist` chose the candidates by the rows that test them."
+_NOTHING_FOUND = "This method finds no column worth keeping, so none is kept."
 _NOTHING_YET = "The search stopped before it found a useful column, so none is kept."
 
 
@@ -83,7 +84,9 @@ def _search(
     seed = seed_from(settings.random_state) if checkpoint is None else checkpoint.seed
     outcome = None
     with (
-        FitContext(settings.n_jobs, seed, budget, checkpoint, settings.size_rule) as context,
+        FitContext(
+            settings.n_jobs, seed, budget, checkpoint, settings.size_rule, type(settings)
+        ) as context,
         showing(context.status, bool(settings.verbose)),
         context.until_stopped(),
     ):
@@ -93,6 +96,8 @@ def _search(
     if outcome is None:
         subset = candidates.space.nearest_allowed((), np.zeros(len(candidates.columns)))
         outcome = Outcome(subset, stop_reason=context.stop_reason, warnings=(_UNREADY,))
+    if outcome.guarantee is not None and candidates.shortlisted is not None:
+        outcome = replace(outcome, guarantee=_VOID, warnings=(*outcome.warnings, _VOID))
     outcome = replace(outcome, notes=(*table.rows.notes, *outcome.notes, *candidates.notes, *notes))
     result = _as_result(outcome, method, table, candidates, time.monotonic() - budget.started)
     scores, test = outcome.feature_scores, outcome.p_values
@@ -129,7 +134,7 @@ def _as_result(
     is_kept = set(kept).__contains__
     warnings = list(outcome.warnings)
     if not kept:
-        usual = _NOTHING_TELLS if outcome.stop_reason == "completed" else _NOTHING_YET
+        usual = _NOTHING_FOUND if outcome.stop_reason == "completed" else _NOTHING_YET
         warnings.insert(0, outcome.why_empty or usual)
     for warning in warnings:
         warn(warning)

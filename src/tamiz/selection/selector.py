@@ -264,6 +264,11 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
             )
         return self._p_values.get()
 
+    def ready_p_values(self) -> Floats | None:
+        """`p_values_`, if it has them and they need no long test that nobody has asked for."""
+        is_ready = hasattr(self, "_p_values") and self._p_values.is_ready
+        return self._p_values.get() if is_ready else None
+
     def transform(self, X: Any) -> Any:
         """The chosen columns, in the kind of table given. A frame's are found by name."""
         check_is_fitted(self)
@@ -277,14 +282,12 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the selection as JSON, with its settings and scores, for `tamiz.load`."""
         check_is_fitted(self)
-        # Saving is quick, so it does not start a permutation test that nobody has asked for.
-        has_p_values = hasattr(self, "_p_values") and self._p_values.is_ready
         body = as_selection(
             self.result_,
             self.schema,
             as_settings(self),
             getattr(self, "feature_scores_", None),
-            self.p_values_ if has_p_values else None,
+            self.ready_p_values(),
         )
         write_document(path, "selection", body)
 

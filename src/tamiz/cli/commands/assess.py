@@ -27,9 +27,9 @@ def run(
     running: Running,
     permutations: int,
 ) -> None:
-    check_files(files, file, limits.costs)
+    check_files(files, file, reading.labels, limits.costs)
     with command_screen(running) as screen:
-        dataset = read_dataset(file, roles, reading)
+        dataset = read_dataset(file, roles, reading, seed=running.seed)
         selector = make_selector(dataset, choice, model, limits, running, judged=True)
         settings = judging(dataset, model, running)
         found = tamiz.assess(selector, dataset.X, dataset.y, permutations=permutations, **settings)

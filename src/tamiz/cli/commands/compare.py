@@ -36,9 +36,9 @@ def run(
     running: Running,
 ) -> None:
     started = time.monotonic()
-    check_files(Files(report=report), file)
+    check_files(Files(report=report), file, reading.labels)
     with command_screen(running) as screen:
-        dataset = read_dataset(file, roles, reading)
+        dataset = read_dataset(file, roles, reading, seed=running.seed)
         if time_limit is not None and time_limit > 0:
             time_limit = max(time_limit - (time.monotonic() - started), 0)
         found = tamiz.compare(
@@ -55,7 +55,10 @@ def run(
             given = shlex.join([file, *others, *as_flags(reading)])
             found = replace(found, command=found.command.replace("FILE", given, 1))
         if found.python is not None:
-            statements = [*_python_that_reads(file, roles, reading, dataset), found.python]
+            statements = [
+                *_python_that_reads(file, roles, reading, dataset, running.seed),
+                found.python,
+            ]
             found = replace(found, python="; ".join(statements))
         _show(screen, dataset, found)
         if report is not None:
@@ -63,7 +66,7 @@ def run(
 
 
 def _python_that_reads(
-    file: str, roles: Roles, reading: Reading, dataset: Dataset
+    file: str, roles: Roles, reading: Reading, dataset: Dataset, seed: int
 ) -> Iterator[str]:
     """Statements that leave X, y, groups and sample_weight as the command had them."""
     source, usual = dataset.source, asdict(read_options(Reading()))
@@ -75,10 +78,12 @@ def _python_that_reads(
         while name in source.names:
             name += "_"
         taken["sample_weight"] = given["weight_column"] = name
+    if reading.sample is not None:
+        given |= {"groups": roles.groups, "random_state": seed}
     settings = "".join(f", {key}={own!r}" for key, own in given.items())
     yield "import tamiz"
     yield f"X, y = tamiz.read_table({file!r}, {source.target(roles.target)!r}{settings})"
-    if len(dataset.X) < len(source.frame):
+    if dataset.X.shape[0] < len(source.frame):
         yield "X, y = X[y.notna()], y.dropna()"
     for variable, column in taken.items():
         yield f"{variable} = " + (f"X[{column!r}]" if variable == "time" else f"X.pop({column!r})")

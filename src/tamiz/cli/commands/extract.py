@@ -32,9 +32,9 @@ def run(
         raise InputError(
             f"Only a linear extraction can be saved, and {name!r} is not. Use --output."
         )
-    check_files(files, file)
+    check_files(files, file, reading.labels)
     with command_screen(running) as screen:
-        dataset = read_dataset(file, roles, reading, has_target)
+        dataset = read_dataset(file, roles, reading, has_target, running.seed)
         extractor = FeatureExtractor(
             method.name,
             n_components,

@@ -42,9 +42,9 @@ def run(
     with_p_values: bool,
 ) -> None:
     check_count("--top", top, least=0)
-    check_files(files, file)
+    check_files(files, file, reading.labels)
     with command_screen(running) as screen:
-        dataset = read_dataset(file, roles, reading)
+        dataset = read_dataset(file, roles, reading, seed=running.seed)
         selector = make_selector(dataset, choice, model, Limits(), running, bool(files.report))
         if not selector.criterion.tags.scores_columns:
             raise InputError(

@@ -39,9 +39,9 @@ def run(
     checkpoint: str | None,
     with_reasons: bool,
 ) -> None:
-    check_files(files, file, limits.costs, checkpoint=checkpoint)
+    check_files(files, file, reading.labels, limits.costs, checkpoint=checkpoint)
     with command_screen(running) as screen:
-        dataset = read_dataset(file, roles, reading)
+        dataset = read_dataset(file, roles, reading, seed=running.seed)
         selector = make_selector(dataset, choice, model, limits, running, bool(files.report))
         selector.set_params(checkpoint=checkpoint)
         budget = Budget(limits.time_limit, limits.max_evaluations)
