@@ -50,21 +50,23 @@ def within_limits(
     outcome: Outcome,
     *,
     holds_for_fewer: bool,
+    merits: Floats | None = None,
 ) -> Outcome:
     """`outcome` with the columns found as its subset, or the nearest that the limits allow.
 
     A bound on the number of false columns `holds_for_fewer`; one on their share does not.
+    `merits` rank the columns, if their `scores` often tie.
     """
-    merits = np.full(space.n_columns, -np.inf)
-    np.fmax.at(merits, space.unit_of, scores)
+    merits, by_unit = scores if merits is None else merits, np.full(space.n_columns, -np.inf)
+    np.fmax.at(by_unit, space.unit_of, merits)
     units = np.intersect1d(space.unit_of[is_found], space.units)
     found = subset = space.subset(units)
     if not space.allows(found):
         # Columns that were not found may fill a size, but not the room that a dear one leaves.
         affordable = space.subset(
-            np.intersect1d(space.inside(space.nearest_allowed(found, merits)), units)
+            np.intersect1d(space.inside(space.nearest_allowed(found, by_unit)), units)
         )
-        subset = space.nearest_allowed(affordable, merits)
+        subset = space.nearest_allowed(affordable, by_unit)
     added, dropped = sorted(set(subset) - set(found)), sorted(set(found) - set(subset))
     warnings: Sequence[str] = ()
     notes, guarantee = list(outcome.notes), outcome.guarantee
@@ -89,7 +91,7 @@ def within_limits(
         outcome,
         subset=subset,
         feature_scores=scores,
-        order=columns[descending(scores[columns])].tolist(),
+        order=columns[descending(merits[columns])].tolist(),
         guarantee=guarantee,
         notes=notes,
         warnings=[*outcome.warnings, *warnings],

@@ -87,8 +87,8 @@ class KnockoffModel:
             starts = terms.starts[some.start :]
             regress_on_neighbours(self._own, starts, self._neighbours[some], basis, left)
         own_share = squares(left)
-        is_testable = own_share > 1e-12
-        left[~is_testable] = 0
+        own_share[own_share < 1e-12] = 0
+        left[own_share == 0] = 0
         n_fitted = len(self._shared) + (self._neighbours >= 0).sum(axis=1)[terms.owners]
         z_scores, slopes = np.empty((2, len(left)))
 
@@ -108,7 +108,7 @@ class KnockoffModel:
             active = np.unique(terms.owners[lasso.coefficients != 0]).tolist()
             self._context.map(partial(score_without, lasso), active)
             hints = Hints(slopes, _LEFT_BY_LASSO * (1 - own_share), own_share)
-            found.append(WeightedTests.of(terms, z_scores, is_testable, hints, pooled=False))
+            found.append(WeightedTests.of(terms, z_scores, own_share, hints, pooled=False))
         return WeightedTests.either(found)
 
     def _lasso(self, predictors: Floats, target: Floats, priority: Ints | None = None) -> Lasso:

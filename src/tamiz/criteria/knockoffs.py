@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -26,20 +26,29 @@ from tamiz.criteria.terms import (
     unit_length,
     unit_terms,
 )
+from tamiz.criteria.weighted_tests import WeightedTests
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.tags import Tags
 from tamiz.utils.arrays import Bools, Floats
-from tamiz.utils.errors import InputError, check_choice, check_count, counted
+from tamiz.utils.errors import InputError, check_choice, check_count, counted, listing
 
 _ROWS_PER_TERM, _FEWEST_ROWS_PER_TERM = 2, 1.25
 _TESTS_SHARE = 0.5
 _MOST_CELLS_AT_ONCE = 1 << 26
+_NEARLY_DETERMINED = 0.01
+_BYTES_PER_CELL = 56
 
-Found = tuple[Bools, Floats, Outcome]
-"""By unit, whether it was found and its score; and an outcome with the rest."""
+
+class Found(NamedTuple):
+    """By unit, whether it was found, its score and its test; and an outcome with the wording."""
+
+    is_found: Bools
+    scores: Floats
+    tests: WeightedTests
+    outcome: Outcome
 
 
 class Knockoffs(Method):
@@ -116,31 +125,49 @@ class Knockoffs(Method):
     def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:
         if not len(space.units):
             return only_forced(space)
-        table = table.for_tests()
-        terms, basis = (
-            unit_terms(table, space, context),
-            covariate_basis(table, context, space.keep),
-        )
-        if self._uses_tests(table, len(terms.owners) + len(basis), len(space.units)):
-            is_found, scores, outcome = self._by_tests(table, terms, basis, context)
-        else:
-            if (sample := _independent_rows(table, context.seed)) is not table:
-                terms = unit_terms(sample, space, context)
-                basis = covariate_basis(sample, context, space.keep)
-            is_found, scores, outcome = self._by_knockoffs(sample, terms, basis, context)
-            if not table.rows.are_independent:
-                note = f"One random row stood for each of the {sample.n_rows:,} groups."
-                outcome = replace(outcome, notes=[*outcome.notes, note])
-        is_found = by_column(space, is_found, False)
+        found = self._find(table.for_tests(), space, context)
+        is_found, notes = by_column(space, found.is_found, False), list(found.outcome.notes)
+        is_hidden = by_column(space, found.tests.own_shares < _NEARLY_DETERMINED, False) & ~is_found
+        if is_hidden.any():
+            notes.append(
+                f"The other columns all but determine {listing(table.names[is_hidden])}, which so "
+                "add little even if they matter. Test such columns together, in `feature_groups`."
+            )
+        if not is_found.any():
+            notes.append(
+                "No column was shown to add to all the others. Columns may still tell about the "
+                "target and repeat each other: 'all-relevant' finds those."
+            )
         outcome = replace(
-            outcome,
-            p_values=by_column(space, np.asarray(outcome.p_values), np.nan),
+            found.outcome,
+            p_values=by_column(space, np.exp(np.minimum(found.tests.log_p_values, 0)), np.nan),
             verdicts=verdicts_of(space, is_found),
             n_evaluations=len(space.units),
             stop_reason=context.stop_reason,
+            notes=notes,
         )
-        scores = by_column(space, scores, np.nan)
+        scores = by_column(space, found.scores, np.nan)
         return within_limits(table, space, is_found, scores, outcome, holds_for_fewer=False)
+
+    def _find(self, table: Table, space: SearchSpace, context: FitContext) -> Found:
+        def design(table: Table) -> tuple[Terms, Floats]:
+            terms = unit_terms(table, space, context)
+            require_terms(table, len(terms.owners), _BYTES_PER_CELL)
+            return terms, covariate_basis(table, context, space.keep)
+
+        terms, basis = design(table)
+        if self._uses_tests(table, len(terms.owners) + len(basis), len(space.units)):
+            return self._by_tests(table, terms, basis, context)
+        if (sample := _independent_rows(table, context.seed)) is not table:
+            terms, basis = design(sample)
+        found = self._by_knockoffs(sample, terms, basis, context)
+        if table.rows.are_independent:
+            return found
+        notes = [
+            *found.outcome.notes,
+            f"One random row stood for each of {sample.n_rows:,} groups.",
+        ]
+        return found._replace(outcome=replace(found.outcome, notes=notes))
 
     def _uses_tests(self, table: Table, n_terms: int, n_units: int) -> bool:
         n_rows, is_series = table.rows.counts.sum(), table.rows.time is not None
@@ -168,14 +195,12 @@ class Knockoffs(Method):
         return bool(is_tested)
 
     def _by_tests(self, table: Table, terms: Terms, basis: Floats, context: FitContext) -> Found:
-        require_terms(table, len(terms.owners), 56)
         context.show(lambda: (None, "testing each column beside the others"))
         test = ScoreTest(table.rows)
         found = regression_tests(table, terms, basis, test, context)
         link = "the log odds are" if is_logistic(table) else "the target is"
         outcome = Outcome(
             (),
-            p_values=np.exp(np.minimum(found.log_p_values, 0)),
             guarantee=self._guarantee(
                 f"by large-sample tests, if {test.assumption} and either {link} linear in the "
                 "columns or each column is linear in the others"
@@ -187,12 +212,13 @@ class Knockoffs(Method):
             * (self.method == "auto"),
             warnings=too_few_units(test, self.fdr),
         )
-        return found.discoveries(self.fdr), -found.log_weighted / math.log(10), outcome
+        return Found(
+            found.discoveries(self.fdr), -found.log_weighted / math.log(10), found, outcome
+        )
 
     def _by_knockoffs(
         self, table: Table, terms: Terms, basis: Floats, context: FitContext
     ) -> Found:
-        require_terms(table, len(terms.owners), 56)
         roots, draws = np.sqrt(table.row_weights), list[Floats]()
         context.show(lambda: (len(draws) / self.n_draws, f"{len(draws)} of {self.n_draws} draws"))
         model = KnockoffModel(terms, basis, roots, context)
@@ -215,7 +241,6 @@ class Knockoffs(Method):
             evidence += (1 - _TESTS_SHARE) * e_values(contrasts, self.fdr / 2) / count
         outcome = Outcome(
             (),
-            p_values=np.exp(np.minimum(tests.log_p_values, 0)),
             guarantee=self._guarantee(
                 "if the rows are independent and each column is, but for independent noise, linear "
                 "in a few common factors and in the columns most correlated with it"
@@ -225,7 +250,8 @@ class Knockoffs(Method):
                 "of each column that can report fewer columns than knockoffs can."
             ],
         )
-        return e_discoveries(evidence, self.fdr), sum(draws, np.zeros(n_units)) / count, outcome
+        scores = sum(draws, np.zeros(n_units)) / count
+        return Found(e_discoveries(evidence, self.fdr), scores, tests, outcome)
 
     def _guarantee(self, assumptions: str) -> str:
         return (

@@ -53,8 +53,8 @@ def regression_tests(
             problem = _filtered(problem, test.by_time)
         regression = _Regression(problem, terms.owners, context)
         hints = regression.hints(test.n_rows) if table.rows.are_simple else None
-        z_scores, is_testable = regression.z_scores(test), regression.is_testable
-        found.append(WeightedTests.of(terms, z_scores, is_testable, hints, test.are_independent))
+        z_scores, shares = regression.z_scores(test), regression.own_share * regression.is_testable
+        found.append(WeightedTests.of(terms, z_scores, shares, hints, test.are_independent))
     return WeightedTests.either(found)
 
 
@@ -124,6 +124,8 @@ class _Regression:
         For each unit, orthonormal terms for what the other units leave of it.
     is_testable : ndarray
         By term, whether anything is left. If not, its row of `alone` is zeros.
+    own_share : ndarray
+        By term, the share of it that all other terms leave.
     slopes : ndarray
         The response's on each row of `alone`.
     left : ndarray
@@ -141,7 +143,7 @@ class _Regression:
         inverse = (axes / (np.maximum(variances, 0) + _RIDGE)) @ axes.T
         spans = variances > _RIDGE
         self._axes, self._lengths = axes[:, spans], np.sqrt(variances[spans])
-        self._own_share, self._n_fitted = 1 / np.diag(inverse), len(self._basis) + int(spans.sum())
+        self.own_share, self._n_fitted = 1 / np.diag(inverse), len(self._basis) + int(spans.sum())
         context.poll()
         self._span = (self._axes / self._lengths).T @ values
         self.alone = (self._axes * self._lengths / (variances[spans] + _RIDGE)) @ self._span
@@ -149,7 +151,7 @@ class _Regression:
         for own in map(self.terms.of, np.flatnonzero(self.terms.widths > 1)):
             self.alone[own] = _orthonormal_duals(self.alone[own], inverse[own, own])
         single = self.terms.widths[owners] == 1
-        self.alone *= np.where(single, np.sqrt(self._own_share), 1)[:, None]
+        self.alone *= np.where(single, np.sqrt(self.own_share), 1)[:, None]
         # The ridge shortens a row only if the other terms span its term.
         self.is_testable = squares(self.alone) > 0.9
         self.alone[~self.is_testable] = 0
@@ -185,7 +187,7 @@ class _Regression:
             other = lasso.without(slice(at, at + 1))
             slopes[at] = root[at] @ other.residuals
             unexplained[at] = self._unexplained(at, np.flatnonzero(other.coefficients))
-        own = self._own_share
+        own = self.own_share
         shared_slopes = (slopes - np.sqrt(own) * self.slopes) / noise
         return Hints(shared_slopes, np.maximum(unexplained - own, 0), own)
 

@@ -303,7 +303,12 @@ class Stability(Method):
             ],
             warnings=warnings,
         )
-        return within_limits(table, space, is_found, paths[:, -1], outcome, holds_for_fewer=True)
+        # Among equal frequencies, the column that is chosen earlier comes first.
+        scores = paths[:, -1]
+        merits = scores + paths.mean(axis=1) / (2 * n_halves)
+        return within_limits(
+            table, space, is_found, scores, outcome, holds_for_fewer=True, merits=merits
+        )
 
 
 def _check_foreign(selector: Any, table: Table) -> None:

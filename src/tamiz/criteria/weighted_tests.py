@@ -64,17 +64,21 @@ class WeightedTests:
         The same, divided by the weight of the tail that its estimate lies in.
     weights : ndarray
         The mean weight of its tails. Their mean is 1.
+    own_shares : ndarray
+        The largest share of one of its terms that the other terms do not predict.
     """
 
     log_p_values: Floats
     log_weighted: Floats
     weights: Floats
+    own_shares: Floats
 
     @classmethod
     def of(
-        cls, terms: Terms, z_scores: Floats, is_testable: Bools, hints: Hints | None, pooled: bool
+        cls, terms: Terms, z_scores: Floats, own_shares: Floats, hints: Hints | None, pooled: bool
     ) -> Self:
         """From each term's test. A unit's terms are uncorrelated if they may be `pooled`."""
+        is_testable = own_shares > 0
         df = np.maximum(terms.total(is_testable.astype(np.int64)), 1)
         log_p = log_p_values(terms.highest(np.abs(z_scores))) + np.log(df)
         if pooled:
@@ -84,7 +88,7 @@ class WeightedTests:
         if hints is not None and len(single):
             tails[:, single] = Hints(*(own[firsts[single]] for own in hints)).tail_weights()
         observed = np.where(z_scores[firsts] > 0, *tails)
-        return cls(log_p, log_p - np.log(observed), tails.mean(axis=0))
+        return cls(log_p, log_p - np.log(observed), tails.mean(axis=0), terms.highest(own_shares))
 
     @classmethod
     def either(cls, each: Sequence[Self]) -> Self:
@@ -93,6 +97,7 @@ class WeightedTests:
             np.min([own.log_p_values for own in each], axis=0) + math.log(len(each)),
             np.min([own.log_weighted for own in each], axis=0) + math.log(len(each)),
             np.mean([own.weights for own in each], axis=0),
+            np.max([own.own_shares for own in each], axis=0),
         )
 
     def discoveries(self, rate: float) -> Bools:
