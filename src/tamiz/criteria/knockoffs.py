@@ -20,6 +20,8 @@ from tamiz.criteria.score_tests import ScoreTest, too_few_units
 from tamiz.criteria.terms import (
     Terms,
     covariate_basis,
+    level_indicators,
+    orthonormal,
     require_terms,
     residuals,
     target_terms,
@@ -40,6 +42,7 @@ _TESTS_SHARE = 0.5
 _MOST_CELLS_AT_ONCE = 1 << 26
 _NEARLY_DETERMINED = 0.01
 _BYTES_PER_CELL = 56
+_FEWEST_GROUPS = 15
 
 
 class Found(NamedTuple):
@@ -150,24 +153,36 @@ class Knockoffs(Method):
         return within_limits(table, space, is_found, scores, outcome, holds_for_fewer=False)
 
     def _find(self, table: Table, space: SearchSpace, context: FitContext) -> Found:
+        rows = table.rows
+        by_levels = rows.time is None and rows.n_units < min(rows.count // 2, _FEWEST_GROUPS)
+        by_levels = by_levels and not rows.has_one_label_per_unit(table.target)
+
         def design(table: Table) -> tuple[Terms, Floats]:
             terms = unit_terms(table, space, context)
             require_terms(table, len(terms.owners), _BYTES_PER_CELL)
-            return terms, covariate_basis(table, context, space.keep)
+            basis = covariate_basis(table, context, space.keep)
+            if not by_levels:
+                return terms, basis
+            levels = level_indicators(rows.units.astype(np.float64), table.row_weights)
+            return terms, orthonormal(np.concatenate([basis, levels * np.sqrt(table.row_weights)]))
 
+        notes = []
+        if by_levels:
+            table = replace(table, rows=replace(rows, groups=None))
+            notes.append(
+                f"{rows.n_units} groups are too few to compare, so each got a level of its own, "
+                "and the rows within it count as independent."
+            )
         terms, basis = design(table)
         if self._uses_tests(table, len(terms.owners) + len(basis), len(space.units)):
-            return self._by_tests(table, terms, basis, context)
-        if (sample := _independent_rows(table, context.seed)) is not table:
-            terms, basis = design(sample)
-        found = self._by_knockoffs(sample, terms, basis, context)
-        if table.rows.are_independent:
-            return found
-        notes = [
-            *found.outcome.notes,
-            f"One random row stood for each of {sample.n_rows:,} groups.",
-        ]
-        return found._replace(outcome=replace(found.outcome, notes=notes))
+            found = self._by_tests(table, terms, basis, context)
+        else:
+            if not by_levels and (sample := _independent_rows(table, context.seed)) is not table:
+                if not rows.are_independent:
+                    notes.append(f"One random row stood for each of {sample.n_rows:,} groups.")
+                table, (terms, basis) = sample, design(sample)
+            found = self._by_knockoffs(table, terms, basis, context)
+        return found._replace(outcome=replace(found.outcome, notes=[*found.outcome.notes, *notes]))
 
     def _uses_tests(self, table: Table, n_terms: int, n_units: int) -> bool:
         n_rows, is_series = table.rows.counts.sum(), table.rows.time is not None
@@ -198,6 +213,7 @@ class Knockoffs(Method):
         context.show(lambda: (None, "testing each column beside the others"))
         test = ScoreTest(table.rows)
         found = regression_tests(table, terms, basis, test, context)
+        is_found = found.discoveries(self.fdr)
         link = "the log odds are" if is_logistic(table) else "the target is"
         outcome = Outcome(
             (),
@@ -210,11 +226,9 @@ class Knockoffs(Method):
                 "for the columns, that finds more than drawing knockoffs."
             ]
             * (self.method == "auto"),
-            warnings=too_few_units(test, self.fdr),
+            warnings=[] if is_found.any() else too_few_units(test, self.fdr / len(is_found)),
         )
-        return Found(
-            found.discoveries(self.fdr), -found.log_weighted / math.log(10), found, outcome
-        )
+        return Found(is_found, -found.log_weighted / math.log(10), found, outcome)
 
     def _by_knockoffs(
         self, table: Table, terms: Terms, basis: Floats, context: FitContext

@@ -42,6 +42,8 @@ Chooser = Callable[[Ints], Ints]
 _FEWEST_UNITS = 8
 _MOST_PATH_STEPS = 20
 _PENALTY_STEP, _MOST_PENALTIES = 0.9, 80
+# The path ends here, so that among very few columns the best of noise is not always chosen.
+_LEAST_Z_SCORE = 1.0
 # A low threshold suits correlated columns, which share their votes. It needs few choices on each
 # half, so among few columns the threshold rises until there is room for the true ones.
 _USUAL_THRESHOLD, _HIGHEST_THRESHOLD, _ENOUGH_CHOICES = 0.6, 0.9, 20
@@ -88,8 +90,11 @@ class LassoChooser:
         targets = unit_length(residuals(self.targets.take(rows, axis=1), basis))
         paths = [Lasso(predictors, target, self.factors, tolerance=1e-3) for target in targets]
         penalty, entered = max(path.penalty for path in paths), dict[int, None]()
+        noise = _LEAST_Z_SCORE / math.sqrt(len(rows))
         for _ in range(_MOST_PENALTIES):
             penalty *= _PENALTY_STEP
+            if penalty <= noise * min(np.linalg.norm(path.residuals) for path in paths):
+                break
             for path in paths:
                 path.solve(penalty)
             sizes = np.max([np.abs(path.coefficients) for path in paths], axis=0)

@@ -18,7 +18,7 @@ from tamiz.models.lasso_kernels import descend
 from tamiz.utils.arrays import Floats, Ints
 
 _CELLS_PER_POLL = 1 << 26
-_MOST_SWEEPS, _MOST_NEWTON_STEPS, _MOST_PENALTIES = 2000, 25, 60
+_MOST_SWEEPS, _MOST_NEWTON_STEPS, _MOST_PENALTIES = 20_000, 25, 60
 _FEWEST_ENTERING = 32
 _SETTLED = 0.97
 _LEAST_CURVATURE = 1e-6

@@ -1,0 +1,158 @@
+from functools import partial
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectKBest, SelectorMixin, f_regression
+from sklearn.linear_model import lars_path
+
+from benchmarks import simulated_rows
+from benchmarks.error_control_tables import confounded, linear, simulate
+from tamiz import FeatureSelector
+from tamiz.criteria import Stability
+from tamiz.criteria.stability import LassoChooser, expected_false, lowest_threshold
+from tamiz.data.validation import make_table
+from tamiz.engine.budget import Stop
+from tamiz.engine.space import SearchSpace
+from tamiz.utils.errors import InputError, TamizWarning
+from tamiz.utils.parallel import Context
+
+
+@pytest.mark.parametrize(
+    ("make", "strength", "settings"),
+    [
+        (partial(linear, n_columns=300), 1, {}),
+        (partial(linear, n_columns=100, shape="mixed"), 1, {}),
+        (partial(linear, n_rows=400, n_columns=100, n_true=3, shape="skewed", share=0.1), 2, {}),
+        (partial(simulated_rows.subjects, n_columns=100, n_rows=180), 1.5, {}),
+        (partial(confounded, n_columns=100), 0.6, {"adjust_for": ["age", "batch"]}),
+    ],
+    ids=["wide", "mixed", "skewed and rare", "subjects", "covariates"],
+)
+def test_the_number_of_false_columns_is_bounded(make, strength, settings):
+    method = Stability(n_pairs=10)
+    noise, signal = (simulate(method, make, own, 5, **settings) for own in (0, strength))
+    assert (noise.n_false + signal.n_false) / 2 <= 1
+    assert signal.power > 0.7
+
+
+def test_the_bound_is_shah_and_samworths():
+    assert expected_false(20, 1000, 0.6, 50) == pytest.approx(0.4 / (2 * (0.2 - 0.01)))
+    assert expected_false(20, 1000, 0.9, 50) == pytest.approx(0.4 * 4 * 0.11 / 1.02)
+    assert expected_false(8, 10, 0.9, 50) == pytest.approx(6.4 / 0.8)
+    assert lowest_threshold(20, 1000, 1, 50) == 61
+
+
+def test_the_default_takes_the_first_columns_on_the_lasso_path():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 30))
+    y, rows = X[:, :4] @ [1, 8, 2, 4] + random.normal(size=400), np.arange(0, 400, 2)
+    chooser = LassoChooser(make_table(X, y), SearchSpace(30, 0, 30), 4, Context())
+    half = (X[rows] - X[rows].mean(axis=0)) / X[rows].std(axis=0)
+    assert chooser(rows).tolist() == lars_path(half, y[rows], method="lasso")[1][:4]
+
+
+def test_paths_rise_to_the_scores_whatever_the_threads():
+    X, y, _, _ = linear(0, 1)
+    one, two = (
+        FeatureSelector(Stability(n_pairs=10), n_jobs=own, random_state=0).fit(X, y)
+        for own in (1, 2)
+    )
+    paths = np.array(list(one.result_.paths.values()))
+    assert one.result_.paths == two.result_.paths
+    assert (np.diff(paths) >= 0).all()
+    assert paths[:, 0].sum() == pytest.approx(1)
+    assert (paths[:, -1] == one.feature_scores_).all()
+
+
+def test_a_cluster_gives_the_same_answer():
+    distributed = pytest.importorskip("distributed")
+    X, y, _, _ = linear(0, 1)
+    selector = FeatureSelector(Stability(n_pairs=4), n_jobs=-1, random_state=0)
+    expected = selector.fit(X, y).result_.paths
+    options = {
+        "processes": False,
+        "n_workers": 1,
+        "threads_per_worker": 2,
+        "dashboard_address": None,
+    }
+    with distributed.Client(**options) as client, joblib.parallel_config(backend="dask"):
+        from tamiz.utils.dask import got_tasks
+
+        assert selector.fit(X, y).result_.paths == expected
+        assert got_tasks(client)
+
+
+@pytest.mark.parametrize(
+    "selector", [FeatureSelector("correlation", n_features=4), SelectKBest(f_regression, k=4)]
+)
+def test_any_selector_serves(selector):
+    X, y, _, true = linear(0, 2, n_true=3)
+    outer = FeatureSelector(Stability(selector, 0.2, 10), random_state=0).fit(X, y)
+    assert set(outer.result_.best.names) == set(true)
+    assert outer.feature_scores_.sum() == pytest.approx(4)
+
+
+class Spy(SelectorMixin, BaseEstimator):
+    """Takes the first few columns, notes the first one's values, and stops at its eighth fit."""
+
+    def __init__(self, seen=None, count=1):
+        self.seen, self.count = seen, count
+
+    def __sklearn_clone__(self):
+        return self
+
+    def fit(self, X, y):
+        if len(self.seen) == 7:
+            raise Stop("time_limit")
+        self.seen.append(set(X[:, 0].round()))
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def _get_support_mask(self):
+        return np.arange(self.n_features_in_) < self.count
+
+
+def test_halves_are_complementary_keep_groups_whole_and_count_when_stopped():
+    random, groups, spy = np.random.default_rng(0), np.arange(100) % 20, Spy([])
+    X = np.c_[groups + random.uniform(-0.1, 0.1, 100), random.normal(size=(100, 9))]
+    result = FeatureSelector(Stability(spy)).fit(X, random.normal(size=100), groups=groups).result_
+    assert (result.stop_reason, result.n_evaluations) == ("time_limit", 6)
+    for one, other in zip(spy.seen[:6:2], spy.seen[1::2], strict=True):
+        assert (len(one), len(other), len(one | other)) == (10, 10, 20)
+
+
+def test_a_selector_that_takes_most_columns_gets_a_larger_bound():
+    X, y, _, _ = linear(0, 1, n_columns=10)
+    with pytest.warns(TamizWarning, match="more than `max_false`"):
+        result = FeatureSelector(Stability(Spy([], 8), n_pairs=3)).fit(X.to_numpy(), y).result_
+    assert "at most 6.4," in result.guarantee
+
+
+def test_forced_columns_are_allowed_for_and_groups_move_together():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(200, 40))
+    X[:, 1] = X[:, 0] + 0.3 * X[:, 1]
+    y = X[:, 0] + X[:, 2] + 0.3 * random.normal(size=200)
+    selector = FeatureSelector(
+        Stability(max_false=0.1, n_pairs=10), keep=[0], feature_groups=[[2, 9]], random_state=0
+    )
+    assert selector.fit(X, y).result_.best.features == (0, 2, 9)
+
+
+@pytest.mark.parametrize(
+    ("criterion", "keywords", "message"),
+    [
+        (Stability(max_false=0), {}, "`max_false`"),
+        (Stability(n_pairs=1), {}, "`n_pairs`"),
+        (Stability(), {"time": np.arange(200)}, "are a series"),
+        (Stability(), {"groups": np.arange(200) % 4}, "at least 8"),
+        (Stability(SelectKBest), {}, "needs an instance"),
+        (Stability(SelectKBest()), {}, "cannot read categories"),
+        (Stability(SelectKBest()), {"sample_weight": np.linspace(1, 2, 200)}, "`sample_weight`"),
+    ],
+)
+def test_what_would_void_the_bound_is_refused(criterion, keywords, message):
+    with pytest.raises(InputError, match=message):
+        FeatureSelector(criterion).fit(*linear(0, 1, shape="mixed")[:2], **keywords)
