@@ -311,10 +311,13 @@ def _regression(name: str, table: Table, context: Context) -> tuple[Design, Floa
 
 def _least_squares(design: Design, y: Floats, weights: Floats | None, context: Context) -> Terms:
     """The correlations among the columns, and with the target. Overwrites the design's values."""
-    roots = math.sqrt(1 / len(y)) if weights is None else np.sqrt(weights / weights.sum())
-    part = design.values
-    part *= roots
-    return Terms([part], np.ones((1, 1)), (y * roots)[None] @ part.T, design.blank, context)
+    part, total = design.values, len(y) if weights is None else weights.sum()
+    if weights is not None:
+        part *= np.sqrt(weights)
+        y = y * np.sqrt(weights)
+    return Terms(
+        [part], np.full((1, 1), 1 / total), (part @ y)[None] / total, design.blank, context
+    )
 
 
 def _adjusted(y: Floats, design: Design, table: Table) -> Floats:

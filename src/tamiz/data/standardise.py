@@ -7,8 +7,8 @@ import numpy as np
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Array, Floats
 
-# Within this range of spans, no sum of squares overflows or vanishes.
-_SAFE_SPANS = 1e-100, 1e100
+# Outside this range, a sum of squares may have overflowed or vanished.
+_LEAST_SPREAD, _MOST_SPREAD = 1e-100, 1e100
 
 
 class Scaling(NamedTuple):
@@ -25,30 +25,32 @@ def standardise(block: Floats, weights: Floats) -> Scaling:
     `einsum`, which stays on the calling thread, so the number of threads changes no digit.
     """
     shares = weights / weights.sum()
-    lows = block.min(axis=1)
-    missing = np.isnan(block) if np.isnan(lows).any() else None
-    if missing is not None:
-        lows = np.nan_to_num(np.fmin.reduce(block, axis=1))
     # Subtracting one of the row's own values is exact for a constant, and for a large offset.
-    block -= lows[:, None]
-    if missing is not None:
-        block[missing] = 0
-    spans = block.max(axis=1)
-    units = np.where((spans > 0) & (spans != spans.clip(*_SAFE_SPANS)), spans, 1)
-    if (units != 1).any():
-        block /= units[:, None]
+    origins = block[:, 0].copy()
+    if (unknown := np.isnan(origins)).any():
+        origins[unknown] = np.nan_to_num(np.fmin.reduce(block[unknown], axis=1))
+    block -= origins[:, None]
     means = np.einsum("ij,j", block, shares)
-    if missing is not None:
-        means *= _inverse(np.einsum("ij,j", ~missing, shares))
-    block -= means[:, None]
-    if missing is not None:
+    if np.isnan(means).any():
+        missing = np.isnan(block)
         block[missing] = 0
-    if (shares == shares[0]).all():
-        spreads = np.sqrt(np.einsum("ij,ij->i", block, block) * shares[0])
-    else:
-        spreads = np.sqrt(np.einsum("ij,ij,j->i", block, block, shares))
+        means = np.einsum("ij,j", block, shares) * _inverse(np.einsum("ij,j", ~missing, shares))
+        np.copyto(block, means[:, None], where=missing)
+    block -= means[:, None]
+    spreads, units = _spreads(block, shares), np.ones(len(block))
+    if (extreme := (spreads < _LEAST_SPREAD) | (spreads > _MOST_SPREAD)).any():
+        peaks = np.abs(block[extreme]).max(axis=1)
+        units[extreme] = np.where(peaks > 0, peaks, 1)
+        block[extreme] /= units[extreme, None]
+        spreads[extreme] = _spreads(block[extreme], shares)
     block *= _inverse(spreads)[:, None]
-    return Scaling(lows + means * units, spreads * units)
+    return Scaling(origins + means, spreads * units)
+
+
+def _spreads(centred: Floats, shares: Floats) -> Floats:
+    if (shares == shares[0]).all():
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", centred, centred) * shares[0]))
+    return np.asarray(np.sqrt(np.einsum("ij,ij,j->i", centred, centred, shares)))
 
 
 def scaled_sparse(table: Table) -> Any:
