@@ -94,6 +94,20 @@ def test_any_selector_serves(selector):
     assert outer.feature_scores_.sum() == pytest.approx(4)
 
 
+def test_a_criterion_serves_by_its_name():
+    X, y, _, true = linear(0, 2, n_true=3)
+    selector = FeatureSelector(Stability("bic", 0.05, 10), random_state=0).fit(X, y)
+    assert set(selector.result_.best.names) == set(true)
+    with pytest.raises(InputError, match="cannot allow for covariates"):
+        FeatureSelector(Stability("relieff"), adjust_for=["x0"]).fit(X, y)
+
+
+def test_a_shortlist_voids_the_guarantee():
+    with pytest.warns(TamizWarning, match="No error rate"):
+        result = FeatureSelector(Stability(n_pairs=2), shortlist=10).fit(*linear(0, 1)[:2]).result_
+    assert result.guarantee.startswith("No error rate")
+
+
 class Spy(SelectorMixin, BaseEstimator):
     """Takes the first few columns, notes the first one's values, and stops at its eighth fit."""
 

@@ -179,4 +179,4 @@ def e_discoveries(values: Floats, rate: float) -> Bools:
     """Benjamini and Hochberg's procedure for e-values (Wang and Ramdas 2022)."""
     ordered = np.sort(values)[::-1]
     passes = ordered * np.arange(1, len(values) + 1) * rate >= len(values) * (1 - 1e-12)
-    return values >= ordered[passes].min(initial=np.inf)
+    return np.asarray(values >= ordered[passes].min(initial=np.inf))

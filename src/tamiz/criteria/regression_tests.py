@@ -148,7 +148,7 @@ class _Regression:
         self._span = (self._axes / self._lengths).T @ values
         self.alone = (self._axes * self._lengths / (variances[spans] + _RIDGE)) @ self._span
         self.left = self._response - (self.alone @ self._response) @ values
-        for own in map(self.terms.of, np.flatnonzero(self.terms.widths > 1)):
+        for own in map(self.terms.of, np.flatnonzero(self.terms.widths > 1).tolist()):
             self.alone[own] = _orthonormal_duals(self.alone[own], inverse[own, own])
         single = self.terms.widths[owners] == 1
         self.alone *= np.where(single, np.sqrt(self.own_share), 1)[:, None]

@@ -14,7 +14,6 @@ from itertools import combinations, product
 
 import numpy as np
 
-from tamiz.criteria.covariance_matrices import standardise
 from tamiz.criteria.score_tests import ScoreTest, log_chi_squared_tail, log_p_values
 from tamiz.criteria.terms import (
     Terms,
@@ -29,6 +28,7 @@ from tamiz.criteria.terms import (
     unit_length,
 )
 from tamiz.data.preprocessing import MOST_LEVELS
+from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
 from tamiz.stats.association import midranks
 from tamiz.stats.column_tests import association_p_values, slope_p_values

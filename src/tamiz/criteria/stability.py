@@ -1,7 +1,7 @@
 """Stability selection on complementary halves of the rows (Shah and Samworth 2013)."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -203,7 +203,8 @@ class Stability(Method):
 
     @property
     def tags(self) -> Tags:
-        return Tags(covariates="adjusts", fills_cluster=True)
+        is_users = not isinstance(self.selector, str | None)
+        return Tags(covariates="adjusts", trains_models=is_users, fills_cluster=True)
 
     def check(self, table: Table) -> None:
         super().check(table)
@@ -339,7 +340,7 @@ def _choose(chooser: Chooser, rows: Ints) -> Ints:
     return chooser(rows)
 
 
-def _choices(chooser: Chooser, halves: list[Ints], context: Context) -> Iterator[Ints]:
+def _choices(chooser: Chooser, halves: list[Ints], context: Context) -> Generator[Ints]:
     """The choice on each half, in order, from the cluster or the threads."""
     if (cluster := cluster_for(context.n_jobs)) is not None:
         yield from cluster.map(_choose, ((chooser, rows) for rows in halves), context.poll)

@@ -12,8 +12,8 @@ from itertools import combinations
 import numpy as np
 from scipy import linalg
 
-from tamiz.criteria.covariance_matrices import standardise
 from tamiz.data.preprocessing import MOST_LEVELS, commonest_levels
+from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
 from tamiz.engine.space import SearchSpace
 from tamiz.utils.arrays import Array, Floats, Ints
