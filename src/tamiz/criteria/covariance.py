@@ -315,9 +315,8 @@ def _least_squares(design: Design, y: Floats, weights: Floats | None, context: C
     if weights is not None:
         part *= np.sqrt(weights)
         y = y * np.sqrt(weights)
-    return Terms(
-        [part], np.full((1, 1), 1 / total), (part @ y)[None] / total, design.blank, context
-    )
+    mixing, vectors = np.full((1, 1), 1 / total), (part @ y)[None] / total
+    return Terms([part], mixing, vectors, design.blank, context, variances=1.0 - design.blank[None])
 
 
 def _adjusted(y: Floats, design: Design, table: Table) -> Floats:

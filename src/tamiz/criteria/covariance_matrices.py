@@ -46,13 +46,15 @@ def make_design(table: Table, context: Context) -> Design:
             widths[columns] = np.diff(encoding.starts)
     starts = np.concatenate([[0], np.cumsum(widths)])
     require_memory(16 * starts[-1] * table.n_rows, "A dense copy of the table, for covariances,")
-    values, blank = np.empty((starts[-1], table.n_rows)), np.empty(starts[-1], bool)
+    values = np.empty((starts[-1], table.n_rows)) if encodings else table.block()
+    blank = np.empty(starts[-1], bool)
 
     def prepare(columns: slice) -> None:
-        own, block = slice(starts[columns.start], starts[columns.stop]), table.block(columns)
-        block = encodings[columns.start].apply(block) if columns.start in encodings else block
-        blank[own] = standardise(block, weights).scales == 0
-        values[own] = block
+        own = slice(starts[columns.start], starts[columns.stop])
+        if encodings:
+            block, encoding = table.block(columns), encodings.get(columns.start)
+            values[own] = block if encoding is None else encoding.apply(block)
+        blank[own] = standardise(values[own], weights).scales == 0
 
     context.map(prepare, pieces)
     filled = listing(table.names[table.has_gaps])
@@ -64,7 +66,8 @@ class Terms:
     """Matrix ``m`` is ``sum_g mixing[m, g] * parts[g] @ parts[g].T``, and goes with ``vectors[m]``.
 
     A wide table's matrices are singular for certain, so they need not be formed to be tested:
-    their rows are computed from the parts when they are asked for.
+    their rows are computed from the parts when they are asked for. `variances` are the matrices'
+    diagonals, where the caller knows them.
     """
 
     def __init__(
@@ -74,6 +77,7 @@ class Terms:
         vectors: Floats,
         blank: Bools,
         context: Context,
+        variances: Floats | None = None,
     ) -> None:
         self.vectors, self._mixing, self._parts = vectors, mixing, list(parts)
         self.n_terms, self.width = vectors.shape
@@ -89,8 +93,9 @@ class Terms:
             )
         if self.is_regularised:
             self._extra += RIDGE * ~blank
-        variances = [np.einsum("ij,ij->i", part, part) for part in parts]
-        self.diagonals: Floats = mixing @ np.array(variances) + self._extra
+        if variances is None:
+            variances = mixing @ np.array([np.einsum("ij,ij->i", part, part) for part in parts])
+        self.diagonals: Floats = variances + self._extra
 
     def rows(self, coefficients: Ints) -> Floats:
         """Some whole rows of every matrix."""

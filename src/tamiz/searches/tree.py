@@ -157,9 +157,9 @@ def make_tree(form: QuadraticForm, space: SearchSpace, bounded: bool, one_winner
     )
 
 
-def _factors(logarithms: Floats) -> Floats:
+def _factors(logarithms: Array) -> Floats:
     """Capped, so that the product of two is finite."""
-    return np.exp(np.minimum(logarithms, 350))
+    return np.asarray(np.exp(np.minimum(logarithms, 350)))
 
 
 class Memory:
