@@ -180,7 +180,16 @@ def test_ctrl_c_prints_the_best_so_far(tmp_path):
 def test_a_reader_that_leaves_early_loses_no_file(tmp_path):
     reading, writing = os.pipe()
     os.close(reading)
-    words = ["select", EXAMPLE, "-o", tmp_path / "kept.csv", "--report", tmp_path / "report.html"]
+    words = [
+        "select",
+        EXAMPLE,
+        "-k",
+        "9",
+        "-o",
+        tmp_path / "kept.csv",
+        "--report",
+        tmp_path / "report.html",
+    ]
     done = subprocess.run([sys.executable, "-m", "tamiz", *words], stdout=writing, stderr=writing)
     os.close(writing)
     assert done.returncode == 0

@@ -27,10 +27,10 @@ from tamiz.utils.errors import check_number, counted
 _MOST_CELLS, _FEWEST_SAMPLED_ROWS, _MOST_ROWS = 4_000_000, 10_000, 50_000
 _FEWEST_SCREENED = 1000
 _SORT_COLUMNS = 3
-# On noise, the best of all sizes and both models gets this far from luck in about 2% of tables.
-_LEAST_Z = 3.5
-_COLUMN_RISK, _SUPPORT_RISK = 0.02, 0.05
-_LUCK_IN_ROWS = 8
+# How far from luck the best of all sizes must be: more with more columns, as some are then lucky
+# in every fold. With the columns' own test, noise passes in some 3% of simulated tables.
+_LEAST_Z, _Z_PER_LOG_COLUMN = 3.4, 0.15
+_COLUMN_RISK, _SUPPORT_RISK = 0.01, 0.05
 _MOST_BISECTIONS, _FINEST_STEP = 4, 0.15
 _UNSCORED = (
     "No subset was scored on held-out rows, for lack of time or rows: do not trust this one."
@@ -174,6 +174,7 @@ class _Selection:
         self.in_folds = {name: [Ranking(space, own) for own in self.screens] for name in models}
         # By size, the columns that the elimination on all rows has passed.
         self.subsets: dict[int, Ints] = {}
+        self._trust = {name: np.ones(space.n_columns) for name in models}
         self._final: Step | None = None
 
     def _screen(self, rows: Ints | None) -> Floats:
@@ -195,7 +196,7 @@ class _Selection:
                 sizes[name] = self._next_size(name, size, n_needed)
         for _ in range(_MOST_BISECTIONS if self.curves.points and not self.keeps_nothing else 0):
             name, size = self.choice()
-            size = min([size, *self._as_good_but_smaller((name, size))])
+            size = min([size, *self.curves.not_clearly_worse((name, size))])
             below = max((own for own in self.curves.of(name) if own < size), default=size)
             if size - below <= max(1, _FINEST_STEP * size):
                 break
@@ -208,16 +209,30 @@ class _Selection:
         train = partial(self._train_folds, name, subsets)
         answers = self.evaluations.remember(f"{name} at {size}", train, len(subsets))
         # A size between two others must not undo the ranking that the smaller one has refined.
-        for ranking, subset, answer in zip(rankings, subsets, answers, strict=True):
-            if not is_between:
-                ranking.update(subset, np.array(answer["worth"]))
+        if not is_between:
+            self._update_trust(name, subsets, answers)
+            for ranking, subset, answer in zip(rankings, subsets, answers, strict=True):
+                ranking.update(subset, answer["worth"] * self._trust[name][subset])
+        tested = np.concatenate([test for _, test in self.trials.folds])
         covariance, variance = np.sum([answer["evidence"] for answer in answers], axis=0)
         self.curves.points[name, size] = Point(
             np.array([answer["score"] for answer in answers]),
+            np.bincount(tested, np.concatenate([answer["losses"] for answer in answers]))[
+                np.unique(tested)
+            ],
             covariance / math.sqrt(variance * self.curves.n_repeats) if variance else 0.0,
             math.ceil(np.mean([answer["n_rounds"] for answer in answers])),
         )
         return max(map(Ranking.n_needed, rankings, subsets))
+
+    def _update_trust(self, name: str, subsets: list[Ints], answers: list[dict[str, Any]]) -> None:
+        """Each column's share of its worth that the folds confirm, pooled to be less noisy."""
+        columns, count = np.concatenate(subsets), self.space.n_columns
+        worth, confirmed = (
+            np.bincount(columns, np.concatenate([own[key] for own in answers]), count)
+            for key in ("worth", "confirmed")
+        )
+        self._trust[name][worth > 0] = (confirmed[worth > 0] / worth[worth > 0]).clip(0, 1)
 
     def _train_folds(self, name: str, subsets: list[Ints]) -> list[dict[str, Any]]:
         tasks, context = [(name, *own) for own in enumerate(subsets)], self.context
@@ -269,25 +284,19 @@ class _Selection:
             return
         for size in sizes[: sizes.index(chosen) + 1]:
             self._train_on_all(name, size)
-        for size in self._as_good_but_smaller((name, chosen)):
+        for size in self.curves.not_clearly_worse((name, chosen)):
             dropped = np.setdiff1d(self.subsets[chosen], self.ranking.best(size))
             if not self._seem_to_tell[dropped].any():
                 self._train_on_all(name, size)
                 self._final = name, size
                 return
 
-    def _as_good_but_smaller(self, step: Step) -> list[int]:
-        # What a lucky column adds to a score falls with the rows, or those of the rarer classes.
-        counts = np.bincount(self.table.target.strata)
-        most_luck = _LUCK_IN_ROWS / (self.table.n_rows - counts.max() * (len(counts) > 1))
-        return self.curves.not_clearly_worse(step, most_luck)
-
     def _train_on_all(self, name: str, size: int) -> None:
         subset, point = self.ranking.best(size), self.curves.points.get((name, size))
         n_rounds = 0 if point is None else point.n_rounds
         train = partial(self.trials.run, name, None, subset, n_rounds, self.context.poll)
         answer = self.evaluations.remember(f"all rows at {size}", train)
-        self.ranking.update(subset, np.array(answer["worth"]))
+        self.ranking.update(subset, answer["worth"] * self._trust[name][subset])
         self.subsets[size] = subset
 
     @cached_property
@@ -307,7 +316,8 @@ class _Selection:
         if self.space.min_size or not self.curves.points:
             return False
         better = [point for point in self.curves.points.values() if point.score > self.chance]
-        if not better or any(point.z > _LEAST_Z for point in better):
+        least_z = _LEAST_Z + _Z_PER_LOG_COLUMN * math.log(self.space.n_columns)
+        if not better or any(point.z > least_z for point in better):
             return not better
         # With few rows, one column's own test has more power than the folds.
         return not self._significant(self.table, _COLUMN_RISK).any()

@@ -38,13 +38,18 @@ class Trials:
         train, test = (everything, everything[:0]) if number is None else self.folds[number]
         known = self.place[columns] >= 0
         found = self.models[name].train(self.place[columns[known]], (train, test), n_rounds, poll)
-        worth = np.zeros(len(columns))
-        worth[known] = found.worth
-        answer = {"worth": worth.tolist(), "n_rounds": found.n_rounds}
+        worth, confirmed = np.zeros((2, len(columns)))
+        worth[known], confirmed[known] = found.worth, found.confirmed
+        answer = {
+            "worth": worth.tolist(),
+            "confirmed": confirmed.tolist(),
+            "n_rounds": found.n_rounds,
+        }
         if not len(test):
             return answer
         return answer | {
             "score": self.score(found.predictions, test),
+            "losses": (found.losses * self._weights[test]).tolist(),
             "evidence": self._evidence(found.predictions, test),
         }
 

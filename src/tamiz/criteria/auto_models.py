@@ -13,20 +13,27 @@ from tamiz.criteria.covariance_matrices import standardise
 from tamiz.data.preprocessing import Encoding
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
-from tamiz.models.boosting import Settings, bin_table, boost
+from tamiz.models.boosting import Boosted, Settings, bin_table, boost
 from tamiz.utils.arrays import Floats, Ints, spans_of
 
 Poll = Callable[[], None]
 
+_MANY_LEVELS, _MOST_CHECKED = 12, 10
 _LEAST_PROGRESS = 0.002  # of the loss of a constant, in the rounds that boosting waits
 _MOST_RIDGE_SIDE, _MOST_SWEPT = 1000, 160
 
 
 class Training(NamedTuple):
-    """Predictions (outputs by test rows), a worth for each column, and the boosting rounds run."""
+    """Predictions (outputs by test rows), a worth for each column, and the boosting rounds run.
+
+    `losses` are the model's own, by test row. `confirmed` is the part of each worth that holds
+    on the test rows, where that was checked.
+    """
 
     predictions: Floats
+    losses: Floats
     worth: Floats
+    confirmed: Floats
     n_rounds: int = 0
 
 
@@ -50,6 +57,7 @@ class Trees(Model):
         self.binned = bin_table(table, max_bins=int(np.clip(n_rows // 8, 12, 48)), poll=poll)
         self.y, self.n_classes = table.target.values, table.target.n_classes
         self.weights = table.row_weights / table.row_weights.mean()
+        self.has_many_levels = table.nominal & (self.binned.n_codes > _MANY_LEVELS)
         n_outputs = self.n_classes if self.n_classes > 2 else 1
         constant_loss = (
             entr(np.bincount(self.y) / n_rows).sum() if self.n_classes else self.y.var() / 2
@@ -79,7 +87,37 @@ class Trees(Model):
             n_classes=self.n_classes, stop_rows=test if len(test) else None, poll=poll,
         )  # fmt: skip
         raw = model.raw - logsumexp(model.raw, axis=0) if self.n_classes > 2 else model.raw
-        return Training(raw, model.gains, model.n_iter)
+        return Training(
+            raw,
+            self._losses(model.raw, test),
+            model.gains,
+            self._confirmed(model, fold),
+            model.n_iter,
+        )
+
+    def _losses(self, raw: Floats, rows: Ints) -> Floats:
+        """By row, half the squared error, or the log loss."""
+        y = self.y[rows]
+        if not self.n_classes:
+            return np.asarray((raw[0] - y) ** 2 / 2)
+        if self.n_classes == 2:
+            return np.asarray(np.logaddexp(0, raw[0] * (1 - 2 * y)))
+        return np.asarray(logsumexp(raw, axis=0) - raw[y, np.arange(len(y))])
+
+    def _confirmed(self, model: Boosted, fold: Fold) -> Floats:
+        """A category of many levels can fit any noise, so its gain counts only as far as shuffling
+        it raises the loss on the test rows."""
+        (train, test), gains = fold, model.gains.copy()
+        suspects = np.flatnonzero(self.has_many_levels[model.columns] & (gains > 0))
+        if not (len(suspects) and len(test)):
+            return gains
+        donors, intact = np.random.default_rng(0).permutation(test), self._losses(model.raw, test)
+        # A split lowers the training rows' loss by about its gain times the learning rate.
+        as_gain = len(train) / self.settings.learning_rate
+        for at in suspects[np.argsort(-gains[suspects])[:_MOST_CHECKED]]:
+            shuffled = self._losses(model.raw_for(test, int(model.columns[at]), donors), test)
+            gains[at] = np.average(shuffled - intact, weights=self.weights[test]) * as_gain
+        return gains
 
 
 class Ridge(Model):
@@ -137,7 +175,11 @@ class Ridge(Model):
             counts = np.bincount(owners, minlength=len(columns))
             worth = np.bincount(owners, np.where(counts[owners] == 1, ranked, rises), len(columns))
             worth -= 2 * noise * (counts - 1)
-        return Training(predictions + y_means[:, None], worth.astype(np.float64))
+        worth = worth.astype(np.float64)
+        predictions += y_means[:, None]
+        return Training(
+            predictions, ((predictions - self.outputs[:, test]) ** 2).sum(axis=0), worth, worth
+        )
 
     def _solve(self, X: Floats, Y: Floats) -> tuple[Floats, Floats | None, float]:
         """The slopes (inputs by outputs); where it is small, the inverse of the penalised Gram

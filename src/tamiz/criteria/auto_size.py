@@ -15,16 +15,17 @@ Step = tuple[str, int]
 _TOLERANCE, _SHARE_OF_ERROR = 0.004, 0.15
 # With many classes, a mean ROC AUC is near 1 long before most rows get the right class.
 _LEAST_TOLERANCE, _LEAST_FOR_MANY_CLASSES = 0.002, 0.0005
-# Folds share most of their rows, so their standard error is about two thirds of the true one.
-_CLEAR_ERRORS = 3
+# A column that fits the rows by 3.4 standard errors of luck gains about 1.5 on held-out rows.
+_LUCKY_ERRORS = 1.5
 _MOST_MARGIN, _ROWS_TO_DOUBLE = 9, 100
 
 
 class Point(NamedTuple):
-    """One step's score in each fold, the standard errors by which its predictions beat luck, and
-    the boosting rounds that the folds needed."""
+    """One step's score in each fold, its held-out loss on each row, the standard errors by which
+    its predictions beat luck, and the boosting rounds that the folds needed."""
 
     fold_scores: Floats
+    row_losses: Floats
     z: float
     n_rounds: int
 
@@ -88,15 +89,15 @@ class Curves:
             return name, size
         return self._with_margin(scores, steps, (name, size))
 
-    def not_clearly_worse(self, step: Step, most_luck: float) -> list[int]:
-        """The sizes below a step's that score as well, but for luck; ascending."""
+    def not_clearly_worse(self, step: Step) -> list[int]:
+        """The sizes below a step's that predict the rows as well, but for luck; ascending."""
         own = self.points[step]
         least = min(own.score, self.points[self.all_columns].score - self.tolerance)
 
         def is_as_good(point: Point) -> bool:
-            losses = own.fold_scores - point.fold_scores
-            luck = min(max(_CLEAR_ERRORS * self._error(losses), self.tolerance), most_luck)
-            return losses.mean() <= luck and (self.given_tolerance is None or point.score >= least)
+            rises = point.row_losses - own.row_losses
+            is_luck = rises.mean() <= _LUCKY_ERRORS * standard_error(rises)
+            return bool(is_luck and (self.given_tolerance is None or point.score >= least))
 
         curve = self.of(step[0])
         return [size for size in reversed(curve) if size < step[1] and is_as_good(curve[size])]
