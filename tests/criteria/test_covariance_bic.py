@@ -16,7 +16,10 @@ from tests.naive import covariance as naive
 from tests.naive.searches import subsets
 from tests.problems import correlated, random_limits
 
-pytestmark = pytest.mark.filterwarnings("ignore:none is kept", "ignore:.*gives the target away")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*so none is kept"),
+    pytest.mark.filterwarnings("ignore:.*gives the target away"),
+]
 
 
 def kept(X, y, criterion="bic", **fit):

@@ -316,7 +316,8 @@ def _least_squares(design: Design, y: Floats, weights: Floats | None, context: C
         part *= np.sqrt(weights)
         y = y * np.sqrt(weights)
     mixing, vectors = np.full((1, 1), 1 / total), (part @ y)[None] / total
-    return Terms([part], mixing, vectors, design.blank, context, variances=1.0 - design.blank[None])
+    variances = (~design.blank[None]).astype(np.float64)
+    return Terms([part], mixing, vectors, design.blank, context, variances)
 
 
 def _adjusted(y: Floats, design: Design, table: Table) -> Floats:
