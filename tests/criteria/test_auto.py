@@ -9,7 +9,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 import tamiz
 from tamiz import FeatureSelector, criteria
-from tamiz.criteria import auto, auto_models
+from tamiz.criteria import auto, auto_models, auto_rows
 from tamiz.criteria.auto_folds import Trials
 from tamiz.data.validation import make_table
 
@@ -169,7 +169,7 @@ def test_a_stopped_run_gives_its_best_so_far_and_resumes(tmp_path):
 
 
 def test_a_wide_sparse_table_is_screened_in_each_fold(monkeypatch):
-    monkeypatch.setattr(auto, "_MOST_CELLS", 1)
+    monkeypatch.setattr(auto, "MOST_CELLS", 1)
     monkeypatch.setattr(auto, "_FEWEST_SCREENED", 30)
     random = np.random.default_rng(0)
     X = sparse.csr_array(random.poisson(0.3, (900, 400)))
@@ -181,10 +181,10 @@ def test_a_wide_sparse_table_is_screened_in_each_fold(monkeypatch):
 
 
 def test_a_sample_of_a_tall_table_keeps_the_rare_class(monkeypatch):
-    monkeypatch.setattr(auto, "_FEWEST_SAMPLED_ROWS", 300)
-    monkeypatch.setattr(auto, "_MOST_ROWS", 300)
+    monkeypatch.setattr(auto_rows, "_FEWEST_SAMPLED_ROWS", 300)
+    monkeypatch.setattr(auto_rows, "_MOST_ROWS", 300)
     X, y = planted(5000)
-    sample, [note] = auto._training_rows(make_table(X, y > 5.5))
+    sample, [note] = auto_rows.training_rows(make_table(X, y > 5.5))
     assert (sample.n_rows, sample.target.values.sum()) == (300, (y > 5.5).sum())
     assert "300 of the rows" in note
 

@@ -9,11 +9,10 @@ import numpy as np
 
 from tamiz.criteria.auto_folds import Ranking, Trials
 from tamiz.criteria.auto_models import Ridge, Trees
+from tamiz.criteria.auto_rows import MOST_CELLS, repeated_folds, training_rows
 from tamiz.criteria.auto_size import Curves, Point, Step
 from tamiz.criteria.base import Method
 from tamiz.criteria.univariate import AnovaF
-from tamiz.data.duplicates import row_copies
-from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.evaluations import Evaluations
@@ -24,11 +23,9 @@ from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.cluster import cluster_for
 from tamiz.utils.errors import check_number, counted
 
-_MOST_CELLS, _FEWEST_SAMPLED_ROWS, _MOST_ROWS = 4_000_000, 10_000, 50_000
 _FEWEST_SCREENED = 1000
-_SORT_COLUMNS = 3
 # How far from luck the best of all sizes must be: more with more columns, as some are then lucky
-# in every fold. With the columns' own test, noise passes in some 3% of simulated tables.
+# in every fold. benchmarks/bench_default.py counts the tables of noise that pass.
 _LEAST_Z, _Z_PER_LOG_COLUMN = 3.4, 0.15
 _COLUMN_RISK, _SUPPORT_RISK = 0.01, 0.05
 _MOST_BISECTIONS, _FINEST_STEP = 4, 0.15
@@ -79,7 +76,7 @@ class Auto(Method):
     def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:
         if self.tolerance is not None:
             check_number("tolerance", self.tolerance, finite=True)
-        sample, notes = _training_rows(table)
+        sample, notes = training_rows(table)
         selection = _Selection(sample, space, context, self.tolerance)
         context.show(selection.status)
         with context.until_stopped():
@@ -87,63 +84,6 @@ class Auto(Method):
             selection.eliminate()
         outcome = selection.outcome()
         return replace(outcome, notes=(*notes, *outcome.notes))
-
-
-def _training_rows(table: Table) -> tuple[Table, list[str]]:
-    """The rows in an order of their own, with copies as weights; a sample, if they are many."""
-    table = replace(table, source=table.matrix, covariates=None)
-    if (written := table.written_out()) is not table:
-        table = replace(written, rows=replace(written.rows, copies=row_copies(written)))
-    rows, weights, picked = table.rows, table.row_weights, table.rows.originals
-    if rows.copies is not None:
-        weights = np.bincount(rows.copies, weights)[rows.copies]
-    keys = table.sample(picked, np.arange(min(_SORT_COLUMNS, table.n_columns)))
-    times = () if rows.time is None else (rows.time[picked],)
-    picked = picked[np.lexsort((table.target.values[picked], *keys, *times))]
-    most, notes = int(np.clip(_MOST_CELLS // table.n_columns, _FEWEST_SAMPLED_ROWS, _MOST_ROWS)), []
-    if len(picked) > most:
-        picked = picked[-most:] if times else picked[_drawn(table.target.strata[picked], most)]
-        how = "the latest" if times else "drawn at random, with rare classes whole"
-        notes.append(f"The models were trained on {len(picked):,} of the rows, {how}.")
-    part = table.take_rows(picked)
-    if not part.target.is_classification:  # so that no square overflows or vanishes
-        values = (part.target.values - part.target.values.min()) / (np.ptp(part.target.values) or 1)
-        part = replace(part, target=replace(part.target, values=values, labels=values))
-    weights = None if np.ptp(weights[picked]) == 0 else weights[picked]
-    return replace(
-        part, rows=replace(part.rows, weights=weights, copies=None, are_sampled=True)
-    ), notes
-
-
-def _drawn(strata: Ints, count: int) -> Ints:
-    """About so many rows, as evenly from the strata as can be, which ROC AUC does not mind."""
-    order, sizes = (
-        np.lexsort((np.random.default_rng(0).random(len(strata)), strata)),
-        np.bincount(strata),
-    )
-    places = np.arange(len(strata)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return np.sort(order[np.argsort(places, kind="stable")[:count]])
-
-
-def _folds(table: Table) -> tuple[list[Fold], int]:
-    """More trainings for fewer rows, whose scores are noisier; and how often each row is tested."""
-    rows, strata = table.rows, table.target.strata
-    count, n_repeats = (
-        (5, 3)
-        if rows.count < 300
-        else (5, 2)
-        if rows.count < 800
-        else (5, 1)
-        if rows.count < 2500
-        else (3, 1)
-    )
-    # Each fold needs two classes to test.
-    count = min(count, rows.n_units, rows.count // 2, *np.sort(np.bincount(strata))[-2:])
-    if count < 2:
-        return [], 1
-    n_repeats = 1 if rows.time is not None and rows.forecasts else n_repeats
-    folds = [fold for seed in range(n_repeats) for fold in rows.folds(count, strata, seed)]
-    return [fold for fold in folds if np.ptp(table.target.values[fold[1]]) > 0], n_repeats
 
 
 class _Selection:
@@ -156,15 +96,14 @@ class _Selection:
         self.evaluations = Evaluations(context.budget, context.checkpoint)
         self.smallest = max(space.min_size, 1)
         self.largest = max(largest_affordable(space), self.smallest)
-        most = max(_FEWEST_SCREENED, _MOST_CELLS // table.n_rows, space.max_size * space.sized)
+        most = max(_FEWEST_SCREENED, MOST_CELLS // table.n_rows, space.max_size * space.sized)
         self.first_size = min(space.n_columns, most)
-        folds, n_repeats = _folds(table)
+        folds, n_repeats = repeated_folds(table)
         self.screens = [self._screen(train) for train, _ in folds]
         self.ranking = Ranking(space, self._screen(None))
         starts = [Ranking(space, screen) for screen in self.screens]
-        used = np.unique(
-            np.concatenate([own.best(self.first_size) for own in (*starts, self.ranking)])
-        )
+        screened = [own.best(self.first_size) for own in (*starts, self.ranking)]
+        used = np.unique(np.concatenate(screened))
         place = np.full(space.n_columns, -1)
         place[used] = np.arange(len(used))
         models = {kind.name: kind(table.select(used), context.poll) for kind in (Ridge, Trees)}
@@ -186,7 +125,7 @@ class _Selection:
         return np.nan_to_num(np.log1p(scores), posinf=1e3)
 
     def cross_validate(self) -> None:
-        """Take the models down through the sizes, the one with the most columns left first."""
+        """Take the models down through the sizes, and then bisect the step below the choice."""
         sizes = dict.fromkeys(self.in_folds, self.first_size) if self.trials.folds else {}
         while sizes:
             name = max(sizes, key=sizes.__getitem__)
@@ -214,12 +153,11 @@ class _Selection:
             for ranking, subset, answer in zip(rankings, subsets, answers, strict=True):
                 ranking.update(subset, answer["worth"] * self._trust[name][subset])
         tested = np.concatenate([test for _, test in self.trials.folds])
+        losses = np.bincount(tested, np.concatenate([answer["losses"] for answer in answers]))
         covariance, variance = np.sum([answer["evidence"] for answer in answers], axis=0)
         self.curves.points[name, size] = Point(
             np.array([answer["score"] for answer in answers]),
-            np.bincount(tested, np.concatenate([answer["losses"] for answer in answers]))[
-                np.unique(tested)
-            ],
+            losses[np.unique(tested)],
             covariance / math.sqrt(variance * self.curves.n_repeats) if variance else 0.0,
             math.ceil(np.mean([answer["n_rounds"] for answer in answers])),
         )
@@ -254,19 +192,17 @@ class _Selection:
 
         Under a limit on the size or the cost, it may yet be the better one.
         """
-        own, best = (
-            max(point.score for point in self.curves.of(name).values()),
-            self.curves.best_score,
-        )
+        own = max(point.score for point in self.curves.of(name).values())
+        best = self.curves.best_score
         is_clear = 10 * size < self.table.n_rows and self.largest == self.space.n_columns
         return is_clear and own < best - max(0.1 * (best - self.chance), 0.03)
 
     def choice(self) -> Step:
-        """Before any allowed size is scored: the best model so far, at the largest such size."""
-        points = self.curves.points
-        best, _ = max(points, key=lambda step: points[step].score, default=(Ridge.name, 0))
+        """The model and size. Until an allowed size is scored, that is the largest such size."""
         if self._final is not None:
             return self._final
+        points = self.curves.points
+        best, _ = max(points, key=lambda step: points[step].score, default=(Ridge.name, 0))
         by_one_error = self.context.size_rule == "one-se"
         return self.curves.choose(self.largest, by_one_error) or (best, self.largest)
 
