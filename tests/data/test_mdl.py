@@ -24,8 +24,9 @@ def test_cuts_follow_the_definition(seed, weighted, cut_cost):
     weights = np.random.default_rng(seed).uniform(0.1, 4, len(y)) if weighted else None
     expected = [entropy.cut_points(x, y, cut_cost, weights) for x in X.T]
     assert any(expected)
-    assert cuts(X, y, cut_cost, sample_weight=weights) == expected
-    assert cuts(sparse.csr_array(X), y, cut_cost, sample_weight=weights) == expected
+    options = {"sample_weight": weights, "weight_type": "frequency"}
+    assert cuts(X, y, cut_cost, **options) == expected
+    assert cuts(sparse.csr_array(X), y, cut_cost, **options) == expected
 
 
 @pytest.mark.parametrize("cut_cost", ["rows", "candidates"])

@@ -78,6 +78,7 @@ def test_nothing_in_noise_is_significant(criterion):
     "y",
     [np.random.default_rng(1).permutation(300) < 15, np.random.default_rng(1).lognormal(0, 2, 300)],
 )
+@pytest.mark.filterwarnings("ignore:An input array is constant")
 def test_rare_words_beside_a_rare_class_or_a_skewed_target_are_not_significant(criterion, y):
     classical = stats.pearsonr(rare_words().toarray() * 1.0, y[:, None] * 1.0).pvalue
     assert (stats.false_discovery_control(np.nan_to_num(classical, nan=1)) <= 0.05).sum() > 10
