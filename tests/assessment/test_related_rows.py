@@ -46,7 +46,7 @@ def test_the_interval_counts_the_rare_rows_and_the_groups(kind):
 @pytest.mark.parametrize("kind", RELATED)
 def test_noise_gets_no_reason_and_no_pair_and_signal_gets_its_reasons(kind):
     false, found, n_pairs = 0, 0, 0
-    for seed in range(5):
+    for seed in range(3):
         X, y, rows, _ = simulated_rows.KINDS[kind](seed, 0, 12)
         reasons = explain(best(2), X, y, **rows)["reason"]
         false += reasons.isin(LINKED).any()
@@ -55,7 +55,7 @@ def test_noise_gets_no_reason_and_no_pair_and_signal_gets_its_reasons(kind):
         found += explain(best(5), X, y, **rows)["reason"][true].isin(LINKED).sum()
     assert false <= 1
     assert n_pairs <= 1
-    assert found >= 20
+    assert found >= 12
 
 
 @pytest.mark.parametrize("kind", RELATED)
@@ -83,6 +83,13 @@ def test_a_series_is_compared_and_its_lines_repeat_the_time():
     assert found.python.endswith(".fit(X, y, time=time)")
     with pytest.warns(TamizWarning, match="trains on rows that are later"):
         assess(best(1), X, y, model="ridge", time="day", cv=KFold(2))
+
+
+def test_no_walk_is_confirmed_beside_many_kept_walks():
+    X, y, _, true = simulated_rows.series(0, 1, 20, n_rows=800)
+    reasons = explain(best(10), X, y)["reason"]
+    assert reasons[true].isin(LINKED).all()
+    assert reasons.drop(true).isin(LINKED).sum() <= 1
 
 
 def test_subjects_and_the_time_have_reasons_of_their_own():

@@ -36,6 +36,7 @@ def calls(awkward, comparison):
         "scores": [awkward.assessment],
         "search_path": [awkward.selector],
         "stability": [awkward.assessment],
+        "stability_paths": [tamiz.FeatureSelector("stability", random_state=0).fit(X, y)],
     }
 
 

@@ -156,7 +156,7 @@ class _PredictedNumbers(RegressorMixin, _Predicted):  # type: ignore[misc]
 
 class _PredictedClasses(ClassifierMixin, _Predicted):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
-        return np.take(np.asarray(self.classes_), self._for(X).argmax(axis=1))
+        return np.asarray(np.asarray(self.classes_)[self._for(X).argmax(axis=1)])
 
     def predict_proba(self, X: Any) -> Floats:
         return self._for(X)

@@ -402,7 +402,9 @@ def _gather(
             "selected": [tuple(table.names[columns]) for columns in chosen],
         }
     ).rename_axis("fold")
-    means = {name: float(folds[name].to_numpy().mean()) for name in folds.filter(like="score")}
+    means: dict[str, Any] = {
+        name: float(folds[name].to_numpy().mean()) for name in folds.filter(like="score")
+    }
     differences = (folds["score"] - folds["all_features_score"]).to_numpy()
     names = pd.Index(table.names, name="column", tupleize_cols=False)
     kept = fitted.get_support(indices=True) if hasattr(fitted, "get_support") else everything

@@ -157,7 +157,8 @@ class PairGains:
         if self._rows.are_independent:
             return np.ones(len(pairs))
         binned, codes = self._information.binned, self._information.target
-        targets = [codes * 1.0, (codes == self._information.class_totals.argmax()) * 1.0]
+        is_commonest = codes == self._information.class_totals.argmax()
+        targets = np.array([codes, is_commonest], np.float64)
         effects = np.empty(len(pairs))
         for at, pair in enumerate(pairs.tolist()):
             first, second = (own - own.mean() for own in map(binned.column, pair))

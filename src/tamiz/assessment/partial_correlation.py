@@ -94,6 +94,22 @@ def sandwich_tail(terms: Floats, probes: Floats, weights: Floats, freedom: float
         return np.asarray(special.fdtrc(1, freedom, np.square(sums) / variances))
 
 
+def related_tail(terms: Floats, probe: Floats, given: Floats, rows: Rows) -> Floats:
+    """The test of a probe's slope on each term, for groups, a series or sampling weights.
+
+    A probe that persists in time is tested by its changes if other terms are `given`. What those
+    leave of a random walk looks stationary, so a filter fitted to it would remove too little.
+    """
+    if rows.time is not None and len(given):
+        order, places = rows.sequence
+        later, earlier = order[places > 0], order[np.flatnonzero(places > 0) - 1]
+        changes = probe[later] - probe[earlier]
+        if ROUNDING * (probe @ probe) < changes @ changes < probe @ probe:
+            terms, given = (own[:, later] - own[:, earlier] for own in (terms, given))
+            probe, rows = changes, rows.take(later)
+    return slope_p_values(terms, probe, rows, Context(), given)
+
+
 def kurtosis_of(rows: Any, weights: Floats) -> Floats:
     """Of each row, dense or sparse. Every row varies."""
     shares = weights / weights.sum()
@@ -212,7 +228,7 @@ class Question:
             tails = np.maximum(tails, sandwich_tail(rest, probes, weights, self._freedom))
         for probe in np.unique(best) if self._are_related else ():
             own, given = best == probe, self._baseline.terms()
-            related = slope_p_values(terms[own], self._probes[probe], self._rows, Context(), given)
+            related = related_tail(terms[own], self._probes[probe], given, self._rows)
             tails[own] = np.maximum(tails[own], related)
         return tails
 

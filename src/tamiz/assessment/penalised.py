@@ -112,7 +112,7 @@ def probabilities(raw: Floats) -> Floats:
     """Rows by classes, from a logit for each class or from one column of log odds."""
     if raw.shape[1] == 1:
         odds = np.exp(raw.clip(-700, 700))
-        return np.hstack([np.ones_like(odds), odds]) / (1 + odds)
+        return np.asarray(np.hstack([np.ones_like(odds), odds]) / (1 + odds))
     shares = np.exp(raw - raw.max(axis=1, keepdims=True))
     shares /= shares.sum(axis=1, keepdims=True)
     return np.asarray(shares)

@@ -1,9 +1,7 @@
 """Test each column alone, beside the kept ones and in pairs, within a bounded amount of work."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 
@@ -28,13 +26,12 @@ from tamiz.assessment.terms import (
     standard_terms,
     terms_of,
 )
-from tamiz.criteria.univariate import AnovaF
 from tamiz.data.table import Table
-from tamiz.engine.objective import Ranking
+from tamiz.stats.column_tests import association_p_values
 from tamiz.stats.corrections import adjusted
 from tamiz.stats.design_effect import independent_counts
 from tamiz.utils.arrays import Bools, Floats, Ints
-from tamiz.utils.errors import InputError
+from tamiz.utils.parallel import Context
 
 FALSE_DISCOVERY_RATE = 0.05
 """That at which a ranking filter keeps a column."""
@@ -280,10 +277,9 @@ def _room_for_terms(table: Table) -> int:
 
 def _filter_p_values(table: Table) -> Floats:
     p_values, columns = np.ones(table.n_columns), np.flatnonzero(table.is_candidate)
-    with suppress(InputError):  # the weights may add up to too few rows for any test
-        if len(columns):
-            ranking = cast(Ranking, AnovaF().bind(table.select(columns)))
-            p_values[columns] = at_discovery_rate(ranking.p_values())
+    if len(columns):
+        found = association_p_values(table.select(columns), Context())
+        p_values[columns] = at_discovery_rate(found)
     return p_values
 
 

@@ -126,7 +126,8 @@ def _with_ties(table: Table, rows: Ints) -> Ints:
     for row, previous in zip(rows[1:], rows[:-1], strict=True):
         changes += matrix[row] != matrix[previous]
     changes = changes[positions]
-    return columns[table.has_gaps[columns] | ((changes > 0) & (changes < len(rows) - 1))]
+    has_ties: Bools = table.has_gaps[columns] | ((changes > 0) & (changes < len(rows) - 1))
+    return columns[has_ties]
 
 
 def _common(sample: Floats, in_class: Bools) -> list[tuple[Floats, bool]]:
