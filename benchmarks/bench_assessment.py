@@ -94,7 +94,7 @@ def run():
     peer_seconds, theirs = timed(lambda: with_scikit_learn(*data), repeats=1, warm=False)
     report.race(
         "Shortlist, then SFS with LDA", "scikit-learn", peer_seconds, seconds,
-        same=ours == theirs, target=50,
+        same=ours == theirs,
     )  # fmt: skip
     yield report
     yield many_classes()

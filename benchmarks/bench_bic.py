@@ -65,5 +65,5 @@ def run():
             continue
         found, theirs = (f"{own[1]:.1f} true, {own[2]:.1f} false" for own in (ours, *peer))
         same = f"{found}; abess {theirs}; the same on {n_same}"
-        report.race(job, "abess", peer[0][0], ours[0], same=same, target=None if not true else 2)
+        report.race(job, "abess", peer[0][0], ours[0], same=same)
     yield report

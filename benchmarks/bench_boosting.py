@@ -49,7 +49,7 @@ def forward_selection():
         theirs, subset = timed(partial(by_scikit_learn, model, X, y, 3), 1, False)
         gap = abs(cross_val_score(model, X[:, subset], y).mean() - selector.score_)
         same = chosen(selector) == subset and bool(gap < 1e-9)
-        report.race(name, "scikit-learn", theirs, seconds, same=same, target=6)
+        report.race(name, "scikit-learn", theirs, seconds, same=same)
     return report
 
 

@@ -76,7 +76,7 @@ def run():
             (here, expected), (one, by_one), (two, by_two) = mean_times(None, single, pair)
         cost = seconds_per_task(pair)
     speed.race("One worker", "tamiz without a cluster", here, one, same=by_one == expected)
-    speed.race("Two workers", "tamiz on one worker", one, two, same=by_two == expected, target=1.6)
+    speed.race("Two workers", "tamiz on one worker", one, two, same=by_two == expected)
     speed.race("Two workers", "tamiz without a cluster", here, two, same=by_two == expected)
     yield speed
 

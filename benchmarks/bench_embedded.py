@@ -21,7 +21,7 @@ def genes():
     return scale(np.log(X[:, distinct])), y
 
 
-def race(report, job, peer, X, y, size, target=None, exact=None):
+def race(report, job, peer, X, y, size, exact=None):
     """`exact` is a peer whose columns must be tamiz's; by default, the two rank differently."""
     selector = FeatureSelector(criteria.Embedded(peer.estimator), n_features=size)
     seconds, ours = timed(lambda: selector.fit(X, y).get_support())
@@ -30,7 +30,7 @@ def race(report, job, peer, X, y, size, target=None, exact=None):
         same = f"{ours.sum()} and {theirs.sum()} columns, {(ours & theirs).sum()} shared"
     else:
         same = np.array_equal(ours, theirs if exact is peer else exact.fit(X, y).get_support())
-    report.race(job, type(peer).__name__, peer_seconds, seconds, same=same, target=target)
+    report.race(job, type(peer).__name__, peer_seconds, seconds, same=same)
 
 
 def run():
@@ -46,19 +46,17 @@ def run():
     X, y = genes()
     svm, ridge, logistic = SVC(kernel="linear"), RidgeClassifier(), LogisticRegression()
     tight = RFE(SVC(kernel="linear", tol=1e-8), n_features_to_select=8)
-    race(report, "Linear SVM, genes", RFE(svm, n_features_to_select=8), X, y, 8, 12, tight)
+    race(report, "Linear SVM, genes", RFE(svm, n_features_to_select=8), X, y, 8, tight)
     linear = {"Ridge": ridge, "Logistic regression": logistic}
     for name, model in linear.items():
-        race(report, f"{name}, genes", RFE(model, n_features_to_select=8), X, y, 8, 10)
+        race(report, f"{name}, genes", RFE(model, n_features_to_select=8), X, y, 8)
     for name, model in {"Linear SVM": svm, **linear}.items():
-        race(
-            report, f"{name}, 400 genes, size by five folds", RFECV(model), X[:, :400], y, None, 10
-        )
+        race(report, f"{name}, 400 genes, size by five folds", RFECV(model), X[:, :400], y, None)
     X, y = make_classification(1000, 200, n_informative=10, n_redundant=10, random_state=0)
     X = scale(X)
     for name, model in linear.items():
-        race(report, f"{name}, tall", RFE(model, n_features_to_select=10), X, y, 10, 10)
-        race(report, f"{name}, tall, size by five folds", RFECV(model), X, y, None, 10)
+        race(report, f"{name}, tall", RFE(model, n_features_to_select=10), X, y, 10)
+        race(report, f"{name}, tall, size by five folds", RFECV(model), X, y, None)
     X, y = make_classification(1000, 100, n_informative=10, n_redundant=10, random_state=0)
     peer = RFE(LinearSVC(dual=False), n_features_to_select=10)
     race(report, "LinearSVC, 1,000 rows, 10 of 100", peer, scale(X), y, 10, exact=peer)

@@ -44,7 +44,7 @@ def run():
     seconds, fitted = timed(lambda: FeatureSelector("info-gain", n_jobs=2).fit(X, y), repeats=8)
     if peer := weka("info-gain", X, y, runs=8):
         same = np.allclose(fitted.feature_scores_, peer[1], rtol=0, atol=1e-10)
-        report.race(job, "Weka", peer[0], seconds, same=same, target=5)
+        report.race(job, "Weka", peer[0], seconds, same=same)
     else:
         report.skip(job, "Weka", seconds)
 
@@ -53,7 +53,7 @@ def run():
     seconds, fitted = timed(lambda: FeatureSelector(cfs, n_jobs=2).fit(X, y))
     if peer := weka("cfs", X, y, runs=1):
         same = np.array_equal(fitted.get_support(indices=True), peer[1])
-        report.race(job, "Weka", peer[0], seconds, same=same, target=200)
+        report.race(job, "Weka", peer[0], seconds, same=same)
     else:
         report.skip(job, "Weka", seconds)
     yield report

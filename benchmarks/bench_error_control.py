@@ -43,7 +43,7 @@ def race_boruta(report):
     peer = BorutaPy(RandomForestClassifier(max_depth=5), 100, max_iter=50, random_state=0)
     peer_seconds, _ = timed(partial(peer.fit, X, y), repeats=1, warm=False)
     answers = f"{counts(found)}; the peer {counts(np.flatnonzero(peer.support_))}"
-    report.race(job, "BorutaPy", peer_seconds, seconds, same=answers, target=10)
+    report.race(job, "BorutaPy", peer_seconds, seconds, same=answers)
 
 
 def race_knockpy(report):
@@ -75,7 +75,7 @@ def race_knockpy(report):
     np.random.seed(0)
     peer_seconds, peer_answer = trial(by_knockpy)
     answers = f"{answer}; the peer {peer_answer}"
-    report.race(job, "knockpy", peer_seconds, seconds, same=answers, target=5)
+    report.race(job, "knockpy", peer_seconds, seconds, same=answers)
 
 
 def fit_widest():

@@ -108,21 +108,21 @@ def races():
         report.skip(job, "R's leaps", seconds)
     else:
         same = peer[1] == [best.features for best in result.best_by_size.values()]
-        report.race(job, "R's leaps", peer[0], seconds, same=same, target=150)
+        report.race(job, "R's leaps", peer[0], seconds, same=same)
 
     cancer, diagnosis = load_breast_cancer(return_X_y=True)
     seconds, result = timed(partial(enumerate_cancer, 25), 5)
     peer_seconds, best = timed(partial(solve_each, cancer[:, :25], diagnosis, 10), 1, warm=False)
     job, same = "Exhaustive Mahalanobis, 10 of 25", best == result.best.features
-    report.race(job, "a NumPy `solve` each", peer_seconds, seconds, same=same, target=300)
+    report.race(job, "a NumPy `solve` each", peer_seconds, seconds, same=same)
 
     best_subset(*moments(X[:, :5], y), 2, 0.0)
-    for size, target in (10, 5), (20, None), (30, None):
+    for size in 10, 20, 30:
         seconds, result = timed(partial(fit, "mahalanobis", "branch-and-bound", size, X, y), 5)
         start = fit("mahalanobis", "sffs", size, X, y).best.score * (1 - 1e-9)
         peer_seconds, best = timed(partial(best_subset, *moments(X, y), size, start), 1, warm=False)
         job, same = f"Mahalanobis, {size} of sonar's 60", math.isclose(best, result.best.score)
-        report.race(job, "a plain top-down tree", peer_seconds, seconds, same=same, target=target)
+        report.race(job, "a plain top-down tree", peer_seconds, seconds, same=same)
     return report
 
 
@@ -156,7 +156,7 @@ def bounds(seconds=30, seeds=(0, 1)):
         "The best 10 of 200 by R2",
         "1,000 rows, neighbours correlated 0.9, ten true columns, signal equal to noise. Each side "
         f"has one thread, and is stopped at {seconds} s. A bound equal to the R2 is a proof.",
-        ("True columns", "Solver", "R2", "Upper bound", "Time", "Target"),
+        ("True columns", "Solver", "R2", "Upper bound", "Time"),
     )
     for seed, layout in zip(seeds, ("evenly spaced", "at random"), strict=True):
         random = np.random.default_rng(seed)
@@ -168,12 +168,11 @@ def bounds(seconds=30, seeds=(0, 1)):
         selector = FeatureSelector("r2", "branch-and-bound", 10, time_limit=seconds, n_jobs=1)
         with threadpool_limits(1):
             result = selector.fit(X, y).result_
-        peer, goal = okridge(X, y, 10, seconds), "OKRidge's bound"
-        goal += " (missed)" if peer and result.upper_bound > peer[1] + 1e-6 else ""
+        peer = okridge(X, y, 10, seconds)
         ours = f"{result.best.score:.4f}", f"{result.upper_bound:.4f}", duration(result.seconds)
         theirs = peer and (f"{peer[0]:.4f}", f"{peer[1]:.4f}", duration(peer[2]))
-        report.rows.append((layout, "tamiz", *ours, goal))
-        report.rows.append((layout, "OKRidge", *(theirs or ("not installed", "", "")), ""))
+        report.rows.append((layout, "tamiz", *ours))
+        report.rows.append((layout, "OKRidge", *(theirs or ("not installed", "", ""))))
     return report
 
 

@@ -14,7 +14,7 @@ from benchmarks.harness import Report, duration, in_fresh_process, timed_in_turn
 from tamiz import FeatureExtractor
 from tamiz.extraction.registry import METHODS
 
-N_ROWS, MOST_MEGABYTES = 100_000, 2000
+N_ROWS = 100_000
 
 
 def rings(n_rows, seed):
@@ -41,16 +41,15 @@ def large():
         "Extraction from 100,000 rows",
         "Two rings hidden in 20 columns; `fit`, then `transform` of all rows, in a fresh process. "
         "The area under the ROC curve is that of the first component, on new rows.",
-        ("Method", "Time", "Peak memory", "Target", "Area"),
+        ("Method", "Time", "Peak memory", "Area"),
     )
     for method in METHODS:
         (seconds, area), peak = in_fresh_process(extract, method)
-        target = f"{MOST_MEGABYTES:,} MB" + ("" if peak <= MOST_MEGABYTES else " (missed)")
-        report.rows.append((method, duration(seconds), f"{peak:,.0f} MB", target, f"{area:.3f}"))
+        report.rows.append((method, duration(seconds), f"{peak:,.0f} MB", f"{area:.3f}"))
     return report
 
 
-def race(report, method, peer, X, y, target=None):
+def race(report, method, peer, X, y):
     pipeline, extractor = make_pipeline(StandardScaler(), peer), FeatureExtractor(method, 2)
     (peer_seconds, theirs), (seconds, ours) = timed_in_turns(
         lambda: pipeline.fit_transform(X, y), lambda: extractor.fit_transform(X, y), repeats=4
@@ -59,7 +58,7 @@ def race(report, method, peer, X, y, target=None):
     is_approximate = any("Nystroem" in note for note in extractor.notes_)
     same = f"correlation {least:.4f}" if is_approximate else bool(least > 1 - 1e-9)
     job = f"{method}, {len(X):,} rows"
-    report.race(job, type(peer).__name__, peer_seconds, seconds, same=same, target=target)
+    report.race(job, type(peer).__name__, peer_seconds, seconds, same=same)
 
 
 def run():
@@ -70,8 +69,8 @@ def run():
         "checks the table and computes J.",
     )
     X, y = make_classification(N_ROWS, n_informative=6, n_classes=3, random_state=0)
-    race(report, "pca", PCA(2), X, y, target=0.9)
-    race(report, "fisher", LinearDiscriminantAnalysis(), X, y, target=0.9)
+    race(report, "pca", PCA(2), X, y)
+    race(report, "fisher", LinearDiscriminantAnalysis(), X, y)
     for n_rows in (1000, 8000):
         race(report, "kernel-pca", KernelPCA(2, kernel="rbf"), X[:n_rows], y[:n_rows])
     yield report

@@ -65,6 +65,7 @@ JOBS = [
     (WIDE, "Information gain", selecting("info-gain")),
     (TALL, "Information gain", selecting("info-gain")),
     (TALL, "CFS", selecting("cfs")),
+    (SPARSE, "CFS", selecting("cfs")),
     (SPARSE, "Information gain", selecting("info-gain")),
     (SPARSE, "Chi-squared", selecting("chi-squared")),
     (SPARSE, "F", selecting("anova-f")),
@@ -119,7 +120,7 @@ def against_select_k_best():
         sides = (partial(best_50, own, X, y) for own in (SelectKBest(k=50), ours))
         with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
             (peer_seconds, expected), (seconds, found) = timed_in_turns(*sides)
-        report.race(job, "`SelectKBest`", peer_seconds, seconds, same=found == expected, target=1)
+        report.race(job, "`SelectKBest`", peer_seconds, seconds, same=found == expected)
     return report
 
 

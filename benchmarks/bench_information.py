@@ -33,7 +33,7 @@ def run():
             job = f"{name}, {dtype} array"
             if peer:
                 same = list(selector.result_.entry_order) == peer[1]
-                report.race(job, "praznik", peer[0], seconds, same=same, target=8)
+                report.race(job, "praznik", peer[0], seconds, same=same)
             else:
                 report.skip(job, "praznik", seconds)
     yield report

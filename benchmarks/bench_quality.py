@@ -103,8 +103,8 @@ def run():
         "five shuffled folds. `compare` runs with its defaults inside each fold's training rows; "
         "where it recommends nothing, all columns are kept. The peers get standardised numbers "
         "and indicators, and choose their size by a linear model's cross-validation; `RFECV` drops "
-        "5% of the columns at a step. The same judge scores all four: a linear model or nearest "
-        "neighbours, as the training rows choose. On the small sets, a few hundredths are noise.",
+        "5% of the columns at a step. The same judge scores all four: boosted trees or a "
+        "linear model, as the training rows choose. On the small sets, a few hundredths are noise.",
         ("Data", "Shape", "compare", *RIVALS, "Most often recommended", "Loses to"),
     )
     sets = list(reference_sets())

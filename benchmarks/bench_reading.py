@@ -43,7 +43,7 @@ def run():
             (seconds, (X, _)), (with_checks, table), (peer_seconds, frame) = timed_in_turns(*works)
             job, peer = f"{n_rows:,} rows by {n_columns:,} columns", "`pandas.read_csv`"
             numbers = frame.iloc[:, :-1]
-            report.race(job, peer, peer_seconds, seconds, same=X.equals(numbers), target=0.8)
+            report.race(job, peer, peer_seconds, seconds, same=X.equals(numbers))
             same = np.allclose(table.block().T, numbers, rtol=1e-15, equal_nan=True)
             report.race(f"{job}, with `fit`'s checks", peer, peer_seconds, with_checks, same=same)
     yield report

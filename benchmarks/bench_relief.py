@@ -32,7 +32,7 @@ def race_relief(report):
     peer = fast_select.ReliefF(n_neighbors=10, discrete_limit=0, backend="cpu", n_jobs=2)
     peer_seconds, _ = timed(partial(peer.fit, X, y), repeats=5)
     same = np.allclose(scores, peer.feature_importances_, rtol=0, atol=1e-4)
-    report.race(job, "fast-select", peer_seconds, seconds, same=same, target=3)
+    report.race(job, "fast-select", peer_seconds, seconds, same=same)
 
 
 def race_statistics(report):

@@ -68,14 +68,13 @@ def first_run():
         "The first run",
         "On the example table (569 rows, 30 columns), from start to exit. The first run compiles "
         "the kernels that it needs. Later runs (best of two) load them from disk.",
-        ("Command", "First run", "Later runs", "Times as long", "Target"),
+        ("Command", "First run", "Later runs", "Times as long"),
     )
     with empty_cache() as environment:
         work = partial(python, "-m", "tamiz", *words_of(DEFAULT), **environment)
         first, later = (timed(work, repeats, warm=False)[0] for repeats in (1, 2))
-    target = "at most 2" + " (missed)" * (first > 2 * later)
     report.rows.append(
-        (f"`tamiz {DEFAULT}`", duration(first), duration(later), f"{first / later:.2f}", target)
+        (f"`tamiz {DEFAULT}`", duration(first), duration(later), f"{first / later:.2f}")
     )
     return report
 
@@ -97,7 +96,7 @@ def compiling():
         job, peer, seconds = f"`tamiz {command}`", "the baseline", compile_seconds(command, ROOT)
         if BASELINE:
             peer_seconds = compile_seconds(command, Path(BASELINE).resolve())
-            report.race(job, peer, peer_seconds, seconds, same="", target=2)
+            report.race(job, peer, peer_seconds, seconds, same="")
         else:
             report.skip(job, peer, seconds)
     return report

@@ -24,11 +24,11 @@ from tamiz.criteria import Wrapper
 N_CHOSEN = 10
 # Each model, and how many times faster than its peer it should be.
 MODELS = {
-    "k-NN": (KNeighborsClassifier(), 40),
-    "Naive Bayes": (GaussianNB(), 500),
-    "LDA": (LinearDiscriminantAnalysis(), 300),
-    "Ridge": (Ridge(), 300),
-    "Logistic": (LogisticRegression(), 20),
+    "k-NN": KNeighborsClassifier(),
+    "Naive Bayes": GaussianNB(),
+    "LDA": LinearDiscriminantAnalysis(),
+    "Ridge": Ridge(),
+    "Logistic": LogisticRegression(),
 }
 # The search, the rows and the columns.
 VARIANTS = {
@@ -104,14 +104,14 @@ def forward_selection():
         "column, and the peers the one that rounding favours.",
     )
     X, y = problem()
-    for name, (model, target) in MODELS.items():
+    for name, model in MODELS.items():
         seconds, selector = timed(partial(select, model, X, y), repeats=5)
         runs = {peer: timed(partial(fit, model, X, y), 1, False) for peer, fit in peers.items()}
         fastest = min(runs, key=lambda peer: runs[peer][0])
         same = same_score(selector, model, X, y)
         if same and chosen(selector) not in [subset for _, subset in runs.values()]:
             same = parting_tie(selector, model, X, y, runs[fastest][1])
-        report.race(name, fastest, runs[fastest][0], seconds, same=same, target=target)
+        report.race(name, fastest, runs[fastest][0], seconds, same=same)
     return report
 
 
@@ -137,7 +137,7 @@ def other_searches_and_shapes():
     )
     for variant, (search, n_rows, n_columns) in VARIANTS.items():
         X, y = problem(n_rows, n_columns)
-        for name, (model, _) in MODELS.items():
+        for name, model in MODELS.items():
             select(model, X[:100, :12], y[:100], search)
             seconds, selector = timed(partial(select, model, X, y, search), 1, False)
             theirs = refitting_seconds(model, X, y, search, selector.result_.n_evaluations)
@@ -164,7 +164,7 @@ def plain_path():
             partial(by_scikit_learn, model, table, y, 3),
         )
         same = chosen(selector) == subset
-        report.race(name, "scikit-learn", theirs, seconds, same=same, target=1)
+        report.race(name, "scikit-learn", theirs, seconds, same=same)
     return report
 
 
@@ -178,11 +178,10 @@ def neighbours_memory():
     report = Report(
         "Memory of the k-NN wrapper",
         "SFS, 10 of 100 columns, five folds, one core. The peak is that of a whole fresh process.",
-        ("Rows", "Time", "Peak memory", "Target"),
+        ("Rows", "Time", "Peak memory"),
     )
     seconds, megabytes = in_fresh_process(select_on_many_rows)
-    target = "under 2,000 MB" + ("" if megabytes < 2000 else " (missed)")
-    report.rows.append(("20,000", duration(seconds), f"{megabytes:,.0f} MB", target))
+    report.rows.append(("20,000", duration(seconds), f"{megabytes:,.0f} MB"))
     return report
 
 

@@ -18,12 +18,12 @@ import numpy as np
 REFERENCE = Path(os.environ.get("TAMIZ_REFERENCE", "reference"))
 # For the method of a table whose rows name published data sets.
 IF_GENERATED = "" if REFERENCE.is_dir() else " Generated data stands in for the published sets."
-SPEED_COLUMNS = ("Job", "Peer", "Peer's time", "tamiz", "Times faster", "Target", "Answers")
+SPEED_COLUMNS = ("Job", "Peer", "Peer's time", "tamiz", "Times faster", "Answers")
 
 
 @dataclass
 class Report:
-    """One table of the performance page. `method` says how it was measured."""
+    """One table of results. `method` says how it was measured."""
 
     title: str
     method: str
@@ -31,25 +31,24 @@ class Report:
     rows: list = field(default_factory=list)
     disagreements: list = field(default_factory=list)
 
-    def race(self, job, peer, peer_seconds, seconds, *, same, target=None):
+    def race(self, job, peer, peer_seconds, seconds, *, same):
         """Add a row of `SPEED_COLUMNS`. `same` is a bool, or text where answers may differ."""
         ratio = peer_seconds / seconds
-        goal = "" if target is None else f"{target:g}" + ("" if ratio >= target else " (missed)")
         if not isinstance(same, str):
             if not same:
                 self.disagreements.append(job)
             same = "same" if same else "DIFFERENT"
         times = f"{ratio:,.0f}" if ratio >= 100 else f"{ratio:.3g}"
-        self.rows.append((job, peer, duration(peer_seconds), duration(seconds), times, goal, same))
+        self.rows.append((job, peer, duration(peer_seconds), duration(seconds), times, same))
 
     def skip(self, job, peer, seconds):
         """Add a row for a peer that is not installed."""
-        self.rows.append((job, peer, "not installed", duration(seconds), "", "", ""))
+        self.rows.append((job, peer, "not installed", duration(seconds), "", ""))
 
     def markdown(self):
         lines = [self.columns, ["---"] * len(self.columns), *self.rows]
         table = "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
-        return f"### {self.title}\n\n{self.method}\n\n{table}\n"
+        return f"## {self.title}\n\n{self.method}\n\n{table}\n"
 
 
 def duration(seconds):

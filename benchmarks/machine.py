@@ -12,7 +12,18 @@ from pathlib import Path
 
 import psutil
 
-PACKAGES = ("tamiz", "numpy", "numba", "scikit-learn", "pandas", "mlxtend", "fast-select", "dask")
+PACKAGES = (
+    "tamiz",
+    "numpy",
+    "numba",
+    "scikit-learn",
+    "pandas",
+    "mlxtend",
+    "fast-select",
+    "dask",
+    "lightgbm",
+    "abess",
+)
 R_VERSIONS = """
 cat("R", format(getRversion()))
 for (name in c("leaps", "praznik"))

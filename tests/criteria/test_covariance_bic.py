@@ -183,3 +183,12 @@ def test_signal_is_still_found_among_groups_and_trends():
     walks = X.cumsum(axis=0)
     y = walks[:, :3].sum(axis=1) + random.normal(size=400).cumsum()
     assert kept(walks, y, time=np.arange(400)) == (0, 1, 2)
+
+
+def test_a_forward_search_fits_only_the_contenders(monkeypatch):
+    X, y = two_classes(0)
+    spared = FeatureSelector("bic").fit(X, y).result_
+    monkeypatch.delattr("tamiz.criteria.covariance_logistic.LogisticBIC.contenders")
+    whole = FeatureSelector("bic").fit(X, y).result_
+    assert spared.best.features == whole.best.features
+    assert spared.n_evaluations < whole.n_evaluations

@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse, stats
 from sklearn.datasets import load_wine, make_friedman1
 
-from tamiz import FeatureSelector
+from tamiz import FeatureSelector, load
 from tamiz.criteria import Correlation
 from tamiz.searches import Rank
 from tamiz.utils.errors import InputError, TamizWarning
@@ -140,3 +140,9 @@ def test_sparse_words_give_the_dense_selection(criterion):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", TamizWarning)
         assert kept(selector.fit(X, y)) == kept(selector.fit(X.toarray(), y))
+
+
+def test_a_large_table_is_tested_on_demand_and_saved_with_its_p_values(tmp_path):
+    X, y = shifted(np.linspace(0, 1, 2000))
+    FeatureSelector("anova-f", n_features=5).fit(X, y).save(path := tmp_path / "selection.json")
+    assert_array_equal(load(path).p_values_, FeatureSelector("anova-f").fit(X, y).p_values_)

@@ -308,3 +308,12 @@ def test_an_identifier_as_the_target_gets_a_warning():
     X, _ = numbers(30)
     with pytest.warns(UserWarning, match="different on every row"):
         FeatureSelector().fit(X, [f"patient {row}" for row in range(30)])
+
+
+def test_p_values_that_wait_are_not_taken_from_a_changed_table():
+    X, y = numbers()
+    values = X.to_numpy().copy()
+    selector = fit("relieff", values, y)
+    values[:, 3] = values[::-1, 0]
+    with pytest.raises(ValueError, match="changed in place"):
+        _ = selector.p_values_

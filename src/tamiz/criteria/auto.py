@@ -11,7 +11,7 @@ from tamiz.criteria.auto_folds import Ranking, Trials
 from tamiz.criteria.auto_models import Ridge, Trees
 from tamiz.criteria.auto_rows import MOST_CELLS, repeated_folds, training_rows
 from tamiz.criteria.auto_size import Curves, Point, Step
-from tamiz.criteria.base import Method
+from tamiz.criteria.base import ColumnScores, Method
 from tamiz.criteria.univariate import AnovaF
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
@@ -121,8 +121,11 @@ class _Selection:
         if self.first_size == self.space.n_columns:
             return np.zeros(self.space.n_columns)
         table = self.table if rows is None else self.table.take_rows(rows)
-        scores = AnovaF().bind(table, self.context).feature_scores(self.space.everything)
-        return np.nan_to_num(np.log1p(scores), posinf=1e3)
+        scores = self._f_test(table).feature_scores(self.space.everything)
+        return np.asarray(np.nan_to_num(np.log1p(scores), posinf=1e3))
+
+    def _f_test(self, table: Table) -> ColumnScores:
+        return cast(ColumnScores, AnovaF().bind(table, self.context))
 
     def cross_validate(self) -> None:
         """Take the models down through the sizes, and then bisect the step below the choice."""
@@ -243,7 +246,7 @@ class _Selection:
 
     def _significant(self, table: Table, risk: float) -> Bools:
         """The columns that go with the target on their own, by Bonferroni's rule."""
-        p_values = cast(Floats, AnovaF().bind(table, self.context).p_values())
+        p_values = self._f_test(table).p_values()
         return p_values * len(p_values) < risk
 
     @cached_property

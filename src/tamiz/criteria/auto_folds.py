@@ -1,6 +1,7 @@
 """The default method's trainings in the folds: their held-out scores, and their rankings."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from tamiz.data.rows import Fold, Rows
 from tamiz.data.target import Target
 from tamiz.engine.space import SearchSpace, largest_affordable
 from tamiz.engine.ties import descending
-from tamiz.utils.arrays import Floats, Ints, centred_ranks
+from tamiz.utils.arrays import Bools, Floats, Ints, centred_ranks
 
 _NEGLIGIBLE_WORTH = 0.01
 
@@ -24,14 +25,19 @@ class Trials:
     `place` gives each column's number for the models, or -1 if no fold's screen let it through.
     """
 
-    models: dict[str, Model]
+    models: Mapping[str, Model]
     place: Ints
     folds: list[Fold]
     target: Target
     rows: Rows
 
     def run(
-        self, name: str, number: int | None, columns: Ints, n_rounds: int = 0, poll: Poll = int
+        self,
+        name: str,
+        number: int | None,
+        columns: Ints,
+        n_rounds: int = 0,
+        poll: Poll = lambda: None,
     ) -> dict[str, Any]:
         """Train in a fold, or on all rows. The answer is plain values, for the checkpoint."""
         everything = np.arange(self.rows.count)
@@ -105,7 +111,7 @@ class Trials:
         return float(products.sum()), float(variance)
 
 
-def _area(values: Floats, inside: Floats, weights: Floats) -> float:
+def _area(values: Floats, inside: Bools, weights: Floats) -> float:
     """The area under the ROC curve, with ties counted as halves."""
     places = np.unique(values, return_inverse=True)[1]
     cases, others = (np.bincount(places, weights * own) for own in (inside, ~inside))

@@ -9,9 +9,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.special import entr, logsumexp
 
-from tamiz.criteria.covariance_matrices import standardise
 from tamiz.data.preprocessing import Encoding
 from tamiz.data.rows import Fold
+from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
 from tamiz.models.boosting import Boosted, Settings, bin_table, boost
 from tamiz.utils.arrays import Floats, Ints, spans_of
@@ -166,16 +166,15 @@ class Ridge(Model):
         predictions = slopes.T @ (inputs[used].take(test, axis=1) - x_means[used, None])
         owners = owners[used]
         if inverse is None:
-            worth = np.bincount(owners, (slopes**2).sum(axis=1), len(columns))
+            worth = np.bincount(owners, (slopes**2).sum(axis=1), len(columns)).astype(np.float64)
         else:
             rises, order = _backward_rises(inverse, slopes.copy())
             # An input outranks all that went before it. Many inputs must also beat their luck.
             ranked = np.empty(len(rises))
             ranked[order] = np.maximum.accumulate(rises[order]) * (1 + 1e-9 * np.arange(len(order)))
             counts = np.bincount(owners, minlength=len(columns))
-            worth = np.bincount(owners, np.where(counts[owners] == 1, ranked, rises), len(columns))
-            worth -= 2 * noise * (counts - 1)
-        worth = worth.astype(np.float64)
+            totals = np.bincount(owners, np.where(counts[owners] == 1, ranked, rises), len(columns))
+            worth = totals.astype(np.float64) - 2 * noise * (counts - 1)
         predictions += y_means[:, None]
         return Training(
             predictions, ((predictions - self.outputs[:, test]) ** 2).sum(axis=0), worth, worth

@@ -27,7 +27,7 @@ def training_rows(table: Table) -> tuple[Table, list[str]]:
         table = replace(written, rows=replace(written.rows, copies=row_copies(written)))
     rows, weights, picked = table.rows, table.row_weights, table.rows.originals
     if rows.copies is not None:
-        weights = np.bincount(rows.copies, weights)[rows.copies]
+        weights = np.bincount(rows.copies, weights).astype(np.float64)[rows.copies]
     keys = table.sample(picked, np.arange(min(_SORT_COLUMNS, table.n_columns)))
     times = () if rows.time is None else (rows.time[picked],)
     picked = picked[np.lexsort((table.target.values[picked], *keys, *times))]

@@ -104,6 +104,10 @@ class Objective(ABC):
         """The score of `subset` less each candidate: an array if that is quick, else a stream."""
         return self.score_each(minus(subset, [column]) for column in candidates)
 
+    def contenders(self, subset: Subset, candidates: Ints) -> Ints:
+        """The candidates, less any whose addition is known to score below another's."""
+        return candidates
+
     def completed(self, subset: Subset) -> Ints:
         """Columns that the criterion asks to add to a finished search's subset, in order."""
         return np.empty(0, np.int64)

@@ -39,4 +39,4 @@ def descending(scores: Floats) -> Ints:
         return order
     # One number holds a score's run of ties and its position, so that one sort orders both.
     runs = np.concatenate([[0], np.cumsum(~tied)])
-    return np.sort(runs * len(order) + order) % len(order)
+    return np.asarray(np.sort(runs * len(order) + order) % len(order))

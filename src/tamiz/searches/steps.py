@@ -45,6 +45,8 @@ def best_step(evaluator: Evaluator, subset: Subset, units: Ints, forward: bool) 
     """The best subset that adding, or removing, one of the units gives."""
     if not len(units):
         return None
+    if forward and not evaluator.space.groups:
+        units = evaluator.objective.contenders(subset, units)
     scores = evaluator.neighbours(subset, units, forward)
     return best_of(evaluator, subset, units, scores, forward)[1]
 

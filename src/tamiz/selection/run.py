@@ -23,11 +23,12 @@ from tamiz.selection.constraints import make_space
 from tamiz.selection.fingerprint import data_digest, describe, findings
 from tamiz.selection.registry import as_criterion, as_method, as_search, check_covariates
 from tamiz.selection.shortlist import Candidates, set_aside, shortlist, shortlister
-from tamiz.utils.arrays import Floats
+from tamiz.utils.arrays import Floats, spread_over
 from tamiz.utils.errors import InputError, check_choice, check_jobs, warn
 from tamiz.utils.parallel import seed_from
 from tamiz.utils.progress import showing
 
+_WATCHED_ROWS = 8
 _UNREADY = "It stopped before any subset was scored, so the columns kept are arbitrary."
 _VOID = "No error rate is guaranteed: `shortlist` chose the candidates by the rows that test them."
 _NOTHING_FOUND = "This method finds no column worth keeping, so none is kept."
@@ -101,12 +102,30 @@ def _search(
     outcome = replace(outcome, notes=(*table.rows.notes, *outcome.notes, *candidates.notes, *notes))
     result = _as_result(outcome, method, table, candidates, time.monotonic() - budget.started)
     scores, test = outcome.feature_scores, outcome.p_values
+    expand = partial(candidates.for_all_columns, fill=1.0)
     return Selection(
         result,
         None if scores is None else candidates.for_all_columns(scores, 0.0),
-        None if test is None else PValues(test, partial(candidates.for_all_columns, fill=1.0)),
+        None
+        if test is None
+        else PValues(test, _unless_changed(table, expand) if callable(test) else expand),
         outcome.fit_model if result.best.features else None,
     )
+
+
+def _unless_changed(table: Table, expand: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    """A test that waits to be read still refers to the user's array, which may since be changed."""
+    if table.is_sparse:  # that is a copy
+        return expand
+    rows = spread_over(table.n_rows, _WATCHED_ROWS)
+    before = table.matrix[rows]
+
+    def checked(p_values: Floats) -> Floats:
+        if not np.array_equal(table.matrix[rows], before, equal_nan=True):
+            raise InputError("X was changed in place after fit. Fit again to read its p-values.")
+        return expand(p_values)
+
+    return checked
 
 
 def _run(method: Method, table: Table, candidates: Candidates, context: FitContext) -> Outcome:

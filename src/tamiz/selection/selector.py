@@ -329,6 +329,8 @@ def score(
     task: Task | None = None,
     random_state: Any = None,
     time: Any = None,
+    weight_type: str | None = None,
+    independent_rows: bool = False,
 ) -> float:
     """The criterion's score `J` for one subset, as a search over this table would see it.
 
@@ -338,7 +340,7 @@ def score(
     X, y
     features : list of columns, or boolean mask
         Names for a frame, and positions for an array.
-    groups, sample_weight, nominal, task, random_state, time
+    groups, sample_weight, nominal, task, random_state, time, weight_type, independent_rows
         As for `FeatureSelector` and its `fit`.
 
     Returns
@@ -363,7 +365,8 @@ def score(
         )
     table = make_table(
         X, y, sample_weight=sample_weight, groups=groups, nominal=nominal, task=task,
-        time=time, **task_hints([chosen]),
+        time=time, weight_type=weight_type, independent_rows=independent_rows,
+        **task_hints([chosen]),
     )  # fmt: skip
     wanted = tuple(sorted(set(table.find(features, "features"))))
     space = SearchSpace(table.n_columns, len(wanted), table.n_columns, keep=wanted)
