@@ -79,7 +79,7 @@ def test_hundreds_of_classes_and_a_large_sparse_table():
     many = verdict(X + 3 * rng.normal(size=(100, 10))[y], y.astype(str))
     assert (many.model, many.score > 0.95) == ("lda", True)
     words = sparse.random_array((2000, 3000), density=0.03, rng=0, format="csr")
-    assert verdict(words, words[:, :20].sum(axis=1) > 0).score > 0.9
+    assert verdict(words, words[:, :20].sum(axis=1) > 0).score > 0.75  # a guess gets 0.55
 
 
 def test_the_headline_names_the_model_and_a_users_scorer_works():

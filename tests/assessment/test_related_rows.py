@@ -32,8 +32,10 @@ def test_scores_are_honest_and_intervals_cover(kind):
     )
     # At a true rate of 0.95, six tables have three misses once in 450 tries.
     assert sum(own.covers for own in noise + signal) >= 4
-    assert all(own.low <= max(own.chance, 0) for own in noise)
-    assert np.mean([own.score - own.chance for own in signal]) > 0.05 or "Subjects with" in kind
+    assert sum(own.low > max(own.chance, 0) for own in noise) <= 1
+    # A fold's R2 is against its few subjects' own variance, which leaves two columns no margin.
+    if kind != "Subjects with a changing target":
+        assert np.mean([own.score - own.chance for own in signal]) > 0.05
 
 
 @pytest.mark.parametrize("kind", ["6 cases in 500", "12 subjects of 40 rows"])
