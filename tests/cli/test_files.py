@@ -379,3 +379,18 @@ def test_the_seed_draws_the_sample(tamiz, loans):
     assert (
         "(seed 5)" in tamiz("select", loans, *QUICK, "--sample", 99, "--seed", 5).json["notes"][0]
     )
+
+
+def test_a_saved_file_lists_no_identifier_subject_or_free_text(tamiz, loans):
+    frame = pd.read_csv(loans)
+    frame["patient"] = [f"Secret{row // 5}" for row in frame.index]
+    frame["remark"] = ["Secret rang about her husband", *["none", "late"] * 149, "none"]
+    frame["id"] = "Secret" + frame["id"]
+    frame.to_csv(loans, index=False)
+    kept = ("--keep", "id,patient,remark,region", "--nominal", "id", "--independent-rows")
+    flags = ("-t", "repaid", "--criterion", "info-gain", "-k", 5, "--no-reasons")
+    assert tamiz("select", loans, *kept, *flags, "--save", "s.json").status == 0
+    saved = Path("s.json").read_text(encoding="utf-8")
+    assert "north" in saved
+    assert "Secret" not in saved
+    assert tamiz("apply", "s.json", loans, "-o", "out.csv").err == ""

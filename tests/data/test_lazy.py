@@ -85,3 +85,14 @@ def test_partitions_are_read_on_the_cluster():
     with Client(processes=False, n_workers=1, dashboard_address=None):
         found = selector().fit(X.map_partitions(on_a_worker, meta=X.dtypes.to_dict()), "y")
     np.testing.assert_array_equal(found.feature_scores_, local.feature_scores_)
+
+
+@pytest.mark.parametrize("engine", LAZY)
+def test_subjects_that_nobody_named_are_kept_whole(engine):
+    X = LAZY[engine](FRAME.rename(columns={"who": "patient"}))
+    whole, thinned = (
+        lazy.collect_sample(X, {"y": "y"}, None, 0, 800, independent_rows=own).X["patient"]
+        for own in (False, True)
+    )
+    assert np.unique(whole, return_counts=True)[1].tolist() == [10] * 80
+    assert len(np.unique(thinned)) > 400

@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 from tamiz.data.sampling import Block, Rule, draw, gather
+from tamiz.data.target import make_target
 
 
 def sample(n_rows, size, y=None, groups=None, n_blocks=7, **rule):
@@ -42,10 +43,22 @@ def test_a_small_table_is_kept_whole_with_no_note():
 
 def test_rare_classes_are_kept_in_one_pass_and_said_to_be():
     y = np.repeat(["common", "scarce", "rare"], [19_800, 197, 3])
-    found, n_passes = sample(20_000, 1000, y)
+    found, n_passes = sample(20_000, 1000, y, weighted=True)
     assert found.rows["y"].value_counts().to_dict() == {"common": 947, "scarce": 50, "rare": 3}
     assert "'rare' is 0.3% of the sample and 0.015% of the table" in found.notes[1]
     assert n_passes == 1
+    shares = pd.Series(found.weights).groupby(found.rows["y"].to_numpy()).sum() / 1000
+    assert shares.to_dict() == pytest.approx(pd.Series(y).value_counts(normalize=True).to_dict())
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_rare_classes_do_not_unseat_the_dominant_one(weighted):
+    y = np.repeat(np.arange(42), [29_000, 10_800, *[5] * 40]).astype(str).astype(object) + "c"
+    found, _ = sample(40_000, 4000, y, weighted=weighted)
+    drawn = found.rows["y"]
+    assert drawn.nunique() == 42
+    assert np.average(drawn == "0c", weights=found.weights) == pytest.approx(0.725, abs=0.025)
+    assert make_target(drawn).default_scoring(found.weights) == make_target(y).default_scoring()
 
 
 @pytest.mark.parametrize(
@@ -67,7 +80,7 @@ def test_other_targets_get_the_plain_sample(y, task):
 def test_scattered_groups_stay_whole(has_rare_class):
     groups, y = np.arange(20_000) % 2000, np.arange(20_000) // 7 % 2
     y[-3:] += 2 * has_rare_class
-    found, n_passes = sample(20_000, 1005, y, groups)
+    found, n_passes = sample(20_000, 1005, y, groups, weighted=True)
     assert found.rows["groups"].value_counts().tolist() == [10] * 100
     assert (found.rows["y"] > 1).sum() == 3 * has_rare_class
     assert n_passes == 1 + has_rare_class

@@ -94,3 +94,25 @@ def test_every_format_gives_the_same_sample_with_a_rare_class_and_whole_groups(t
         samples.append(X["row"].tolist())
     assert samples[0] == samples[1] == samples[2]
     assert read_table(tmp_path / "t.csv", sample=150, groups="who")[0]["row"].tolist() != samples[0]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "arff"])
+def test_subjects_are_found_and_kept_whole_but_a_predictor_of_many_levels_is_not(tmp_path, suffix):
+    random, path = np.random.default_rng(0), tmp_path / f"t.{suffix}"
+    who = random.permutation(np.arange(4000) // 4)
+    traits = random.normal(size=(1000, 3))[who]
+    frame = pd.DataFrame((traits + random.normal(0, 0.2, (4000, 3))).round(2), columns=list("aby"))
+    frame.insert(0, "code", [f"k{own}" for own in who])
+    write_frame(frame, path)
+    assert read_table(path, sample=600)[0]["code"].astype(str).value_counts().tolist() == [4] * 150
+    write_frame(frame.assign(a=random.normal(size=4000), b=random.normal(size=4000)), path)
+    assert read_table(path, sample=600)[0]["code"].nunique() > 400
+
+
+def test_a_sample_has_the_tables_mix_of_classes_with_or_without_weights(tmp_path):
+    y = np.where(np.arange(8000) % 100, "no", "yes")
+    write_frame(pd.DataFrame({"x": np.arange(8000) / 7, "y": y}), tmp_path / "t.csv")
+    assert read_table(tmp_path / "t.csv", sample=1000)[1].eq("yes").mean() < 0.02
+    X, drawn = read_table(tmp_path / "t.csv", sample=1000, weight_column="w")
+    assert drawn.eq("yes").sum() == 50
+    assert np.average(drawn == "yes", weights=X["w"]) == pytest.approx(0.01)

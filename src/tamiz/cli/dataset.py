@@ -3,14 +3,14 @@
 import json
 import re
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from tamiz.cli.options import Reading, Roles
+from tamiz.cli.options import Method, Model, Reading, Roles
 from tamiz.data.quantity import could_be_quantity
 from tamiz.data.target import Target, Task, make_target
 from tamiz.data.validation import make_table
@@ -95,6 +95,11 @@ class Dataset:
         return facts + [("Note", note) for note in self.notes]
 
 
+def is_default_method(choice: Method, model: Model) -> bool:
+    """Whether no criterion or model is named, so that row weights are sure to be taken."""
+    return (choice.criterion or "auto").lower() == "auto" and model.model is None
+
+
 def read_options(reading: Reading) -> ReadOptions:
     """The columns to carry are not read as features."""
     options = asdict(reading)
@@ -114,10 +119,20 @@ def _check_last_column(y: pd.Series) -> None:
 
 
 def read_dataset(
-    path: str, roles: Roles, reading: Reading, has_target: bool = True, seed: int = 0
+    path: str,
+    roles: Roles,
+    reading: Reading,
+    has_target: bool = True,
+    seed: int = 0,
+    takes_weights: bool = False,
 ) -> Dataset:
+    """For a method that `takes_weights`, a sample has more rows of rare classes, and weights."""
     task: Any = roles.task and roles.task.lower()
-    sampling = Sampling(roles.target, roles.groups, task, seed, has_target, when_needed=True)
+    sampling = Sampling(
+        roles.target, roles.groups, task, seed, has_target, when_needed=True,
+        weighted=takes_weights and not (roles.weights or roles.no_weights),
+        independent_rows=roles.independent_rows,
+    )  # fmt: skip
     source = read_file(path, read_options(reading), sampling=sampling)
     if has_target:
         source.keep_spelling(source.target(roles.target), task)
@@ -143,6 +158,9 @@ def read_dataset(
     if weights is None and source.weights is not None and not roles.no_weights:
         weights = pd.Series(source.weights, frame.index)
         notes.append("The file's row weights are used; --no-weights disregards them.")
+    if source.class_weights is not None:
+        weights = pd.Series(source.class_weights, frame.index)
+        roles = replace(roles, weight_type="sampling")
     if y is not None and roles.target is None:
         _check_last_column(y)
     if y is not None and (n_gaps := int(y.isna().sum())):

@@ -15,9 +15,11 @@ from tamiz.cli.flags import with_flags
 from tamiz.cli.options import Files, Model, Running
 from tamiz.cli.screen import Screen, say
 from tamiz.cli.selector import judging
+from tamiz.data.subjects import subject_names
 from tamiz.io import Source, check_output
 from tamiz.io.base import Output
 from tamiz.io.infer import respelled
+from tamiz.io.kinds import Kind, are_categories
 from tamiz.io.write import is_delimited, write
 from tamiz.persistence.reading import remember_reading
 from tamiz.utils.errors import InputError, listing, warn
@@ -39,12 +41,25 @@ def write_files(fitted: Any, dataset: Dataset, files: Files) -> None:
     needed = [*fitted.needed_names(), *([] if target is None else [target])]
     if files.save is not None:
         fitted.save(files.save)
-        remember_reading(files.save, source.options, source.kinds(needed))
+        remember_reading(files.save, source.options, _kinds_to_save(dataset, needed))
         say(f"Wrote {files.save}.")
     if files.output is not None:
         blocks = partial(source.blocks, needed, dataset.carry)
         write_reduced(fitted, blocks, dataset.carry, target, files.output)
         say(f"Wrote {files.output}.")
+
+
+def _kinds_to_save(dataset: Dataset, names: Sequence[str]) -> dict[str, Kind]:
+    """A saved file gets passed around, so it lists no identifiers, subjects or free text."""
+    kinds = dataset.source.kinds(names)
+    listed = [name for name, kind in kinds.items() if kind.labels and name in dataset.X.columns]
+    private = {name for name in listed if not are_categories(dataset.X[name])}
+    if dataset.y is not None and any(len(kinds[name].labels or ()) > 2 for name in listed):
+        private.update(map(str, subject_names(dataset.X, dataset.y)))
+    return {
+        name: replace(kind, labels=None) if name in private else kind
+        for name, kind in kinds.items()
+    }
 
 
 def write_reduced(

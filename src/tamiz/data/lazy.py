@@ -1,6 +1,7 @@
 """Sample the rows of a Dask data frame or a polars lazy frame, with that library's own engine."""
 
 from collections.abc import Hashable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,8 +10,9 @@ import pandas as pd
 
 from tamiz.data.frames import column_names
 from tamiz.data.sampling import Block, Pool, Rule, draw, gather, merge, pool_of, usual_size
+from tamiz.data.subjects import split_subjects
 from tamiz.data.target import Task
-from tamiz.utils.errors import InputError, unknown
+from tamiz.utils.errors import InputError, check_count, unknown
 from tamiz.utils.parallel import seed_from, slices
 
 # A partition's length is unknown until it is read, so each gets more positions than it can have.
@@ -27,13 +29,22 @@ class Collected(NamedTuple):
 
 
 def collect_sample(
-    X: Any, roles: dict[str, Any], task: Task | None, random_state: Any
+    X: Any,
+    roles: dict[str, Any],
+    task: Task | None,
+    random_state: Any,
+    size: int | None = None,
+    *,
+    takes_weights: bool = False,
+    independent_rows: bool = False,
 ) -> Collected:
     """Read a lazy frame into memory: all of it if it is small, and else a sample of its rows.
 
     `roles` maps ``"y"``, ``"groups"`` and the other keywords of `fit` to a column's name, a lazy
-    series or None.
+    series or None. For a method that `takes_weights`, rare classes get more rows, and weights.
     """
+    if size is not None:
+        check_count("sample", size, least=2)
     is_dask = nw.dependencies.is_dask_dataframe(X)
     features, columns = column_names(X) or [], dict[str, Any]()
     for role, given in roles.items():
@@ -51,13 +62,19 @@ def collect_sample(
     if task is None and y is not None and is_dask and X.dtypes[y] == "category":
         task = "classification"
     seed = 0 if random_state is None else seed_from(random_state)
-    rule = Rule(usual_size(len(features) or 1), seed, task, whole_groups=groups is not None)
-    sample = draw(partial(_read_dask if is_dask else _read_polars, X, y, groups), rule)
+    weighted = takes_weights and "sample_weight" not in columns
+    rule = Rule(size or usual_size(len(features) or 1), seed, task, groups is not None, weighted)
+    read = partial(_read_dask if is_dask else _read_polars, X, y)
+    sample = draw(partial(read, groups), rule)
     if sample.n_unlabelled:
         raise InputError(
             f"The target y has {sample.n_unlabelled:,} missing value(s). Drop those rows, or fill "
             "them in."
         )
+    if groups is None and y is not None and not independent_rows:
+        subjects = split_subjects(sample.rows[features], _series(sample.rows, y), sample.share)
+        if subjects is not None:
+            sample = draw(partial(read, subjects), replace(rule, whole_groups=True))
     rows = sample.rows
     if is_dask:  # Partitions with different categories are joined as plain values.
         rows = rows.astype(
@@ -66,6 +83,8 @@ def collect_sample(
     series = {role: _series(rows, name) for role, name in columns.items()}
     for role, own in series.items():
         own.name = _name(roles[role])
+    if sample.weights is not None:
+        series["sample_weight"] = sample.weights
     return Collected(rows[features], roles | series, sample.notes)
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 
 from tamiz.data.frames import take_rows
 from tamiz.data.target import Task, make_target
-from tamiz.utils.arrays import Array, Bools, Ints
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError
 from tamiz.utils.memory import memory
 
@@ -31,12 +31,17 @@ def usual_size(n_columns: int) -> int:
 
 @dataclass(frozen=True, eq=False)
 class Rule:
-    """How to draw. Rows whose keys are in `first` are taken before all others, in that order."""
+    """How to draw. Rows whose keys are in `first` are taken before all others, in that order.
+
+    A `weighted` sample has many rows of each rare class, and weights that give the classes their
+    shares of the table back. Any other adds so few rows that the shares hardly move.
+    """
 
     size: int
     seed: int = 0
     task: Task | None = None
     whole_groups: bool = False
+    weighted: bool = False
     first: Ints | None = None
 
     def keys(self, values: Array) -> Ints:
@@ -52,8 +57,15 @@ class Rule:
         return np.where(turns < 0, keys, turns)
 
     def floor(self, n_classes: int) -> int:
-        """The rows that each class should have. Together they take a quarter of the sample."""
-        return min(max(self.size // 100, _FEWEST_OF_A_CLASS), self.size // (4 * n_classes) or 1)
+        """The rows that each class should have, and at least one.
+
+        Together they take at most a quarter of a weighted sample. Of another they take a
+        thousandth, or up to a fiftieth if that is needed for a row in each of five folds.
+        """
+        each = self.size // n_classes
+        if self.weighted:
+            return max(min(max(self.size // 100, _FEWEST_OF_A_CLASS), each // 4), 1)
+        return max(each // 1000, min(_FEWEST_GROUPS, each // 50), 1)
 
 
 class Block(NamedTuple):
@@ -83,6 +95,10 @@ class Sample(NamedTuple):
     n_unlabelled: int
     """The table's rows with no target. They are never drawn."""
     notes: list[str]
+    share: float = 1.0
+    """Of the table's rows that have a target."""
+    weights: Floats | None = None
+    """By row, if rare classes are over-sampled: what gives each class its share of the table."""
 
 
 def pool_of(block: Block, start: int, rule: Rule) -> Pool:
@@ -169,7 +185,9 @@ def _leads_its_class(by_key: pd.DataFrame, floor: int) -> Bools:
     """Whether each row is among the first rows of its class, or opens one of its first groups."""
     opens = ~by_key.duplicated(["label", "key"])
     in_class = opens.groupby(by_key["label"])
-    leads = (in_class.cumcount() < floor) | (opens & (in_class.cumsum() <= _FEWEST_GROUPS))
+    leads = (in_class.cumcount() < floor) | (
+        opens & (in_class.cumsum() <= min(floor, _FEWEST_GROUPS))
+    )
     return np.asarray(leads)
 
 
@@ -206,9 +224,21 @@ def draw(read: Callable[[Rule], Pool], rule: Rule) -> Sample:
     pool = _subset(pool, drawn)
     how = f"seed {rule.seed}" + ", in whole groups" * rule.whole_groups
     notes.insert(0, f"A sample of {drawn.sum():,} of the {n_labelled:,} rows is used ({how}).")
+    weights = _class_weights(pool) if rare and rule.weighted else None
     if rare:
-        notes.append(_shares_note(pool, rare))
-    return Sample(pool.rows, pool.marks["position"].to_numpy(), pool.n_unlabelled, notes)
+        notes.append(_shares_note(pool, rare, rule.weighted))
+    positions = pool.marks["position"].to_numpy()
+    return Sample(
+        pool.rows, positions, pool.n_unlabelled, notes, len(positions) / n_labelled, weights
+    )
+
+
+def _class_weights(pool: Pool) -> Floats:
+    assert pool.counts is not None
+    labels = pool.marks["label"]
+    in_table = pool.counts.set_axis(_hashes(pool.counts))
+    weights = labels.map(in_table / labels.value_counts()).to_numpy(np.float64)
+    return np.asarray(weights / weights.mean())
 
 
 def _rare_classes(pool: Pool, drawn: Bools, rule: Rule) -> tuple[list[str], Ints]:
@@ -243,12 +273,17 @@ def _are_classes(pool: Pool, task: Task | None) -> bool:
     return make_target(np.repeat(numbers[is_number], repeats[is_number])).is_classification
 
 
-def _shares_note(pool: Pool, rare: list[str]) -> str:
+def _shares_note(pool: Pool, rare: list[str], is_weighted: bool) -> str:
     assert pool.counts is not None
     label = pool.counts[rare].idxmin()
     in_sample = (pool.marks["label"] == _hashes(pool.counts[[label]])[0]).mean()
     in_table = pool.counts[label] / pool.counts.sum()
+    effect = (
+        "Weights restore the table's mix of classes."
+        if is_weighted
+        else "Scores describe the sample's mix of classes."
+    )
     return (
         f"Rare classes are over-sampled: {label!r} is {100 * in_sample:.3g}% of the sample and "
-        f"{100 * in_table:.3g}% of the table. Scores describe the sample's mix of classes."
+        f"{100 * in_table:.3g}% of the table. {effect}"
     )

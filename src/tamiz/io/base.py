@@ -274,6 +274,10 @@ class Sampling:
     has_target: bool = True
     when_needed: bool = False
     """Draw a sample of a table that is too large, though `ReadOptions.sample` asks for none."""
+    weighted: bool = False
+    """The caller takes `Source.class_weights`, so rare classes may get many more rows."""
+    independent_rows: bool = False
+    """Look for no subjects to keep whole."""
 
 
 def _strings(given: object) -> tuple[str, ...]:

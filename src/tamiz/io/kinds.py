@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from tamiz.io.numbers import is_number
@@ -12,6 +13,7 @@ from tamiz.utils.errors import InputError, listing, warn
 Held = Literal["numbers", "dates", "durations", "labels"]
 
 _MOST_LABELS = 1000
+_WORDS_IN_FREE_TEXT = 4
 _DTYPES = {"dates": "datetime64[us]", "durations": "timedelta64[us]"}
 
 
@@ -21,7 +23,7 @@ class Kind:
     day_first: bool | None = None
     """The order of day and month, if the dates showed it."""
     labels: tuple[str, ...] | None = None
-    """Those that were seen, unless there were very many."""
+    """Those that were seen, unless there were very many, or they are not for a saved file."""
 
 
 def _held(values: pd.Series) -> Held:
@@ -38,6 +40,15 @@ def kind_of(values: pd.Series, day_first: bool | None) -> Kind:
     return Kind(
         "labels", None, tuple(sorted(map(str, labels))) if len(labels) <= _MOST_LABELS else None
     )
+
+
+def are_categories(values: pd.Series) -> bool:
+    """Whether labels are shared by rows. Names and remarks mostly occur once."""
+    counts = values.value_counts()
+    once = counts.index[counts == 1].astype(str)
+    if any("@" in label or len(label.split()) >= _WORDS_IN_FREE_TEXT for label in once):
+        return False
+    return len(once) <= max(np.count_nonzero(counts) // 2, 2)
 
 
 def as_known(frame: pd.DataFrame, known: Mapping[str, Kind], when: str) -> pd.DataFrame:

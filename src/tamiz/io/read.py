@@ -214,14 +214,14 @@ def read_file(
             sample_source(source, sampling)
         else:
             positions = {first.names[column]: column for column in wanted}
-            first = sample_stream(table, positions, options, sampling)
-            source = reader.source(first, wanted)
+            read = partial(reader.source, wanted=wanted)
+            source = sample_stream(table, positions, options, sampling, read)
     if not isinstance(table, Contents) or table.matrix is not None or options.sample is not None:
         source.read_again = partial(_read_again, reader, table, source)
     if columns is None:
         warn_of_sentinels(source.frame)
         if not (first.typed or first.literal or options.transpose or options.labels):
-            warn_of_odd_rows(source.frame, options.header, first.place)
+            warn_of_odd_rows(source.frame, options.header, source.place)
     return source
 
 
@@ -319,7 +319,8 @@ def read_table(
         How dates are written, such as ``"%d/%m/%Y"``.
     weight_column : str, optional
         Put an ARFF file's row weights in `X` under this name. Take them out again with
-        ``sample_weight=X.pop(name)``. A file without weights gives ones.
+        ``sample_weight=X.pop(name)``. A file without weights gives ones. A `sample` of such a file
+        then has more rows of its rare classes, and weights that restore their shares.
     not_na : list of str
         Which of those usual markers are labels. NA is one anyway beside other two-letter codes.
     transpose : bool
@@ -328,10 +329,11 @@ def read_table(
         A second file, with the target and other columns. Its rows are matched to the table's by
         the samples' names.
     sample : int, optional
-        Read only a sample of this many rows, with enough of each rare class and none that lacks
+        Read only a sample of this many rows, with some of every class and none that lacks
         a target. A CSV or Parquet table may then be larger than memory.
     groups : str, optional
-        A column whose groups the sample keeps whole. It stays in `X`.
+        A column whose groups the sample keeps whole. It stays in `X`. By default, one that plainly
+        names subjects.
     random_state : int
         The seed of the sample.
 
@@ -372,7 +374,8 @@ def read_table(
         sample=sample,
     )
     check_count("random_state", random_state, least=0)
-    source = read_file(path, options, sampling=Sampling(target, groups, seed=random_state))
+    sampling = Sampling(target, groups, seed=random_state, weighted=weight_column is not None)
+    source = read_file(path, options, sampling=sampling)
     name = source.target(target)
     source.keep_spelling(name)
     X, y = source.features([name]), source.frame[name]
@@ -381,8 +384,9 @@ def read_table(
     if weight_column is not None:
         if weight_column in source.frame:
             raise InputError(f"weight_column={weight_column!r} is taken. Choose a new name.")
-        weights = 1.0 if source.weights is None else source.weights
-        X = pd.concat([X, pd.Series(weights, index=X.index, name=weight_column)], axis=1)
+        weights = source.class_weights if source.weights is None else source.weights
+        column = pd.Series(1.0 if weights is None else weights, X.index, name=weight_column)
+        X = pd.concat([X, column], axis=1)
     elif source.weights is not None:
         warn(
             "The file has row weights, which X and y do not hold. Read it with "

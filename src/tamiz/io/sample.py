@@ -1,12 +1,14 @@
 """Draw a sample of a file's rows: as they are read, for the formats that come in blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tamiz.data.sampling import Block, Rule, Sample, draw, gather, usual_size
+from tamiz.data.subjects import split_subjects
 from tamiz.io.base import Contents, ReadOptions, Sampling, Stream, match, tidy
 from tamiz.io.infer import is_na_a_label
 from tamiz.io.source import Source
@@ -15,7 +17,7 @@ from tamiz.utils.errors import InputError
 
 def _rule(options: ReadOptions, sampling: Sampling, n_columns: int) -> Rule:
     size = options.sample or usual_size(n_columns)
-    return Rule(size, sampling.seed, sampling.task, sampling.groups is not None)
+    return Rule(size, sampling.seed, sampling.task, sampling.groups is not None, sampling.weighted)
 
 
 def _notes(sample: Sample, options: ReadOptions) -> list[str]:
@@ -29,9 +31,21 @@ def _notes(sample: Sample, options: ReadOptions) -> list[str]:
     return notes
 
 
+def _split_subjects(frame: pd.DataFrame, target: str, sample: Sample) -> Any:
+    return split_subjects(frame.drop(columns=target), frame[target], sample.share)
+
+
+def _seeks_subjects(sampling: Sampling) -> bool:
+    return sampling.has_target and sampling.groups is None and not sampling.independent_rows
+
+
 def sample_stream(
-    stream: Stream, wanted: dict[str, int], options: ReadOptions, sampling: Sampling
-) -> Contents:
+    stream: Stream,
+    wanted: dict[str, int],
+    options: ReadOptions,
+    sampling: Sampling,
+    interpret: Callable[[Contents], Source],
+) -> Source:
     """`wanted` has the positions of the columns that will be read."""
     target = groups = None
     if sampling.has_target:
@@ -53,7 +67,14 @@ def sample_stream(
     notes = _notes(sample, options)
     contents = stream.parsed(sample.rows)
     contents.notes += notes
-    return contents
+    source = interpret(contents)
+    if _seeks_subjects(sampling) and (
+        subjects := _split_subjects(source.frame, source.target(sampling.target), sample)
+    ):
+        del source, contents, sample  # The second sample needs their memory.
+        return sample_stream(stream, wanted, options, replace(sampling, groups=subjects), interpret)
+    source.class_weights = sample.weights
+    return source
 
 
 def _tidied(values: pd.Series) -> pd.Series:
@@ -82,6 +103,13 @@ def sample_source(source: Source, sampling: Sampling) -> None:
     groups = None if sampling.groups is None else frame[source.find(sampling.groups)]
     block = Block(pd.DataFrame({"row": np.arange(len(frame))}), y, groups)
     rule = _rule(source.options, sampling, len(source.names))
+    rule = replace(rule, weighted=rule.weighted and source.weights is None)
     sample = draw(lambda rule: gather([block], rule), rule)
+    if _seeks_subjects(sampling) and (
+        subjects := _split_subjects(frame.iloc[sample.positions], y.name, sample)
+    ):
+        sample_source(source, replace(sampling, groups=subjects))
+        return
+    source.class_weights = sample.weights
     source.notes += _notes(sample, source.options)
     source.keep_rows(sample.positions)

@@ -12,7 +12,7 @@ from tamiz.io.base import Contents, Output, ReadOptions, match, tidy
 from tamiz.io.infer import are_truth_values, label_order
 from tamiz.io.kinds import Kind, kind_of
 from tamiz.io.write import check_output, is_delimited, write
-from tamiz.utils.arrays import Ints
+from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.errors import InputError, warn
 
 # A leading zero or a sixteenth digit would be lost in a number.
@@ -32,6 +32,8 @@ class Source:
         The features of a LIBSVM file, with their names in `columns`. They are not in `frame`.
     weights : ndarray or None
         The row weights of an ARFF file that has any.
+    class_weights : ndarray or None
+        For a sample with extra rows of rare classes, row weights that restore the table's mix.
     notes : list of str
         What was skipped or converted.
     read_again : callable or None
@@ -49,7 +51,9 @@ class Source:
         self.frame = frame.set_axis(list(self._columns), axis=1)
         self.matrix = contents.matrix
         self.weights = contents.weights
+        self.class_weights: Floats | None = None
         self.notes = contents.notes
+        self.place = contents.place
         self.read_again: Callable[[Sequence[str], Sequence[str]], Iterator[Source]] | None = None
 
     @cached_property
