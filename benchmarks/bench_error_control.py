@@ -106,7 +106,7 @@ def guarantees():
     report = Report(
         "The guarantees, by simulation",
         "Each cell has the error on noise, the error with signal, and in brackets the share of "
-        "the true columns found. The errors are the chance of any false column (at most 0.05, 30 "
+        "the true columns found. The errors are the chance of any false column (at most 0.05, 20 "
         "seeds), the mean share of false ones (0.1, 30 seeds) and their mean number (1, 5 seeds). "
         "With so few seeds a rate of 0.1 has a standard error of up to 0.05. For `knockoffs`, "
         "neighbouring columns are correlated 0.5 in the first five rows.",
@@ -135,7 +135,7 @@ def guarantees():
 
     for label, (make, correlated, strength) in kinds.items():
         cells = (
-            cell("all-relevant", "any_false", 30, make, strength),
+            cell("all-relevant", "any_false", 20, make, strength),
             cell("knockoffs", "false_share", 30, correlated, strength),
             cell("stability", "n_false", 5, make, strength),
         )

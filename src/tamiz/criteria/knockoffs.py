@@ -28,7 +28,7 @@ from tamiz.criteria.terms import (
     unit_length,
     unit_terms,
 )
-from tamiz.criteria.weighted_tests import WeightedTests
+from tamiz.criteria.weighted_tests import NEARLY_DETERMINED, WeightedTests
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.outcome import Outcome
@@ -40,7 +40,6 @@ from tamiz.utils.errors import InputError, check_choice, check_count, counted, l
 _ROWS_PER_TERM, _FEWEST_ROWS_PER_TERM = 2, 1.25
 _TESTS_SHARE = 0.5
 _MOST_CELLS_AT_ONCE = 1 << 26
-_NEARLY_DETERMINED = 0.01
 _BYTES_PER_CELL = 56
 _FEWEST_GROUPS = 15
 
@@ -130,7 +129,7 @@ class Knockoffs(Method):
             return only_forced(space)
         found = self._find(table.for_tests(), space, context)
         is_found, notes = by_column(space, found.is_found, False), list(found.outcome.notes)
-        is_hidden = by_column(space, found.tests.own_shares < _NEARLY_DETERMINED, False) & ~is_found
+        is_hidden = by_column(space, found.tests.own_shares < NEARLY_DETERMINED, False) & ~is_found
         if is_hidden.any():
             notes.append(
                 f"The other columns all but determine {listing(table.names[is_hidden])}, which so "

@@ -271,7 +271,9 @@ class RelevanceTests:
         """By column, the filters' test. It has more power for rare values and for few groups."""
         table, roots = self.table, self._roots
         if table.covariates is None:
-            return association_p_values(table, self.context, ranks=True)
+            # Ranks suit a skewed target, and plain values an effect that lies in a long tail.
+            each = [association_p_values(table, self.context, ranks=own) for own in (True, False)]
+            return np.asarray(2 * np.min(each, axis=0))
         leading = np.flatnonzero(self._is_leading)
         values, covariates = self.terms.values[leading] / roots, self._basis / roots
         covariates = covariates[np.ptp(covariates, axis=1) > 1e-9]

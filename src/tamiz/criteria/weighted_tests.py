@@ -26,6 +26,9 @@ from tamiz.utils.arrays import Bools, Floats
 _BORDERLINE, _PRIOR_SHARE = 2.5, 0.1
 _EVEN_SHARE = 0.2
 
+NEARLY_DETERMINED = 0.01
+"""The own share below which a column is all but a function of the others."""
+
 
 class Hints(NamedTuple):
     """By term of length 1, the evidence that its test does not use.
@@ -48,7 +51,9 @@ class Hints(NamedTuple):
         """For the upper and the lower tail, by term: mostly the chance of an effect that way."""
         effects = _BORDERLINE / np.sqrt(self.own_share)
         log_ratios = np.outer([1, -1], effects * self.slopes) - effects**2 * self.information / 2
-        chances = np.maximum(special.expit(log_ratios + math.log(_PRIOR_SHARE / 2)), 1e-100)
+        chances = special.expit(log_ratios + math.log(_PRIOR_SHARE / 2))
+        # A near copy of a true column gets a strong hint, and a test too weak to use it.
+        chances = np.maximum(chances * (self.own_share >= NEARLY_DETERMINED), 1e-100)
         return np.asarray(_EVEN_SHARE + (1 - _EVEN_SHARE) * chances / chances.mean())
 
 
