@@ -65,9 +65,15 @@ def _explained_interval(scores: Floats, folds: Sequence[Fold], count: float) -> 
 
     It is no narrower than so many normal rows make it.
     """
-    low, high = mean_interval(np.log1p(-scores), folds)
-    mean = float(scores.mean())
-    reach = min(max((high - low) / 2, 2 * _Z * math.sqrt(min(abs(mean), 1) / count)), 100)
+    logs, mean = np.log1p(-scores), float(scores.mean())
+    low, high = mean_interval(logs, folds)
+    # The mean of a log-normal share also depends on its variance, which is as unsure (Cox's term).
+    freedom = len(folds) - 1
+    by_variance = (
+        special.stdtrit(freedom, (1 + CONFIDENCE) / 2) * logs.var(ddof=1) / math.sqrt(2 * freedom)
+    )
+    by_rows = 2 * _Z * math.sqrt(min(abs(mean), 1) / count)
+    reach = min(max(math.hypot((high - low) / 2, by_variance), by_rows), 100)
     return 1 - (1 - mean) * math.exp(reach), 1 - (1 - mean) * math.exp(-reach)
 
 
