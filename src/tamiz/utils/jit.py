@@ -18,6 +18,8 @@ from typing import Any, TypeVar, overload
 import numba
 from numba.core import caching, event, registry
 
+from tamiz.utils.jit_compiler import InnerKernel, KernelCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -34,7 +36,9 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     def compiled(function: Any) -> Any:
         if numba.config.DISABLE_JIT:
             return function
-        dispatcher = _Kernel(function, locals={}, targetoptions=_OPTIONS | options)
+        dispatcher = _Kernel(
+            function, locals={}, targetoptions=_OPTIONS | options, pipeline_class=KernelCompiler
+        )
         with suppress(RuntimeError):  # nowhere to write the cache, as in a read-only install
             dispatcher._cache = _DiskCache(function)
         return dispatcher
@@ -45,14 +49,12 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 class _Kernel(registry.CPUDispatcher):  # type: ignore[misc]
     """Other kernels call a twin of this one, which is quicker to compile.
 
-    The twin has no code to convert Python's arguments. It becomes part of its caller, and is
-    cached with that.
+    The twin becomes part of its caller, and is cached with that.
     """
 
     @cached_property
     def _twin(self) -> Any:
-        options = self.targetoptions | {"no_cpython_wrapper": True}
-        return registry.CPUDispatcher(self.py_func, locals={}, targetoptions=options)
+        return InnerKernel(self.py_func, self.targetoptions)
 
     @property
     def _numba_type_(self) -> Any:
