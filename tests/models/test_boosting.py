@@ -146,6 +146,22 @@ def test_bins_are_ordered_and_even_and_a_common_value_wastes_none():
     np.testing.assert_array_equal(from_sparse.codes, binned.codes)
 
 
+@pytest.mark.parametrize("max_bins", [2, 7, 48, 255])
+@pytest.mark.parametrize("n_known", [1, 30, 400])
+def test_a_small_table_is_binned_as_a_large_one_is(max_bins, n_known, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 6))
+    X[:, 1], X[:, 2], X[:, 3] = X[:, 1].round(1), X[:, 2].clip(-0.2, 1), X[:, 3] > 0
+    X[:, 4] = 1 + rng.integers(0, 9, 400) * np.finfo(float).eps
+    X[::3, 5] = np.nan
+    table, rows = make_table(X, X[:, 0]), np.arange(n_known)
+    small = bin_table(table, rows, max_bins)
+    monkeypatch.setattr("tamiz.models.boosting._FEW_CELLS", 0)
+    large = bin_table(table, rows, max_bins)
+    np.testing.assert_array_equal(small.codes, large.codes)
+    np.testing.assert_array_equal(small.n_codes, large.n_codes)
+
+
 def test_rare_levels_share_a_bin_and_new_ones_are_missing():
     X = pd.DataFrame({"kind": list("abbbcdddd" * 2 + "e")})
     binned = bin_table(make_table(X, np.arange(19) / 3), np.arange(18), max_levels=3)

@@ -5,6 +5,7 @@ On the same bins, the trees are those of scikit-learn's ``HistGradientBoostingCl
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
@@ -22,6 +23,8 @@ MISSING = 0
 MAX_BINS = 255
 
 _MAX_ROWS_FOR_QUANTILES = 200_000
+# NumPy bins a table this small in a hundredth of the time that the kernel takes to compile.
+_FEW_COLUMNS, _FEW_CELLS = 100, 100_000
 _MAX_HISTOGRAM_BYTES = 1 << 28
 # Keeping histograms to subtract them pays from so many rows to a bin, if they fit in the
 # processor's cache, and from so many if they do not.
@@ -81,6 +84,7 @@ def bin_table(
     codes = np.empty((table.n_columns, table.n_rows), np.uint8)
     n_codes = np.empty(table.n_columns, np.int64)
     cuts = np.empty(MAX_BINS + 1)
+    is_small = table.n_columns <= _FEW_COLUMNS and codes.size <= _FEW_CELLS
     for some in table.block_slices():
         poll()
         block = table.block(some)
@@ -89,9 +93,29 @@ def bin_table(
         for column, values, known in zip(range(some.start, some.stop), block, ordered, strict=True):
             if table.nominal[column]:
                 codes[column], n_codes[column] = _encode_levels(values, rows, max_levels)
+            elif is_small:
+                codes[column], n_codes[column] = _encode_numbers(values, known, max_bins)
             else:
                 n_codes[column] = kernels.encode(values, known, max_bins, cuts, codes[column])
     return BinnedTable(codes, n_codes, table.nominal.copy())
+
+
+def _encode_numbers(values: Floats, ordered: Floats, max_bins: int) -> tuple[Array, int]:
+    """One numeric column's codes and their number, exactly as `kernels.encode` gives them."""
+    n = int(np.count_nonzero(~np.isnan(ordered)))
+    rises = (np.flatnonzero(ordered[:-1] < ordered[1:]) + 1).tolist()
+    starts, at = [0], -1
+    for bins_left in range(max_bins, 1, -1):
+        full = bisect_left(rises, starts[-1] + math.ceil((n - starts[-1]) / bins_left))
+        at = max(at + 1, min(full, len(rises) - bins_left + 1))
+        if at >= len(rises):
+            break
+        starts.append(rises[at])
+    firsts = np.array(starts)[1:]
+    low, high = ordered[firsts - 1], ordered[firsts]
+    middle = low / 2 + high / 2
+    cuts = np.where(middle < high, middle, low)
+    return np.where(np.isnan(values), MISSING, cuts.searchsorted(values) + 1), len(cuts) + 2
 
 
 def _encode_levels(values: Floats, rows: Ints, max_levels: int) -> tuple[Array, int]:
@@ -297,10 +321,7 @@ class _Predictor:
     def __init__(self, codes: Array, baseline: Floats, n_leaves: int) -> None:
         self.codes = codes
         self.raw = np.repeat(baseline[:, None], codes.shape[1], axis=1)
-        self._scratch = (
-            *np.empty((2, codes.shape[1]), np.uint32),
-            np.empty((n_leaves, 2), np.int64),
-        )
+        self._scratch = np.empty(2 * codes.shape[1], np.uint32), np.empty(2 * n_leaves, np.int64)
 
     def add(self, trees: Array) -> Floats:
         kernels.predict(trees, self.codes, self.raw, *self._scratch)
@@ -325,7 +346,8 @@ class _Grower:
         has_missing = codes.min(axis=1) == MISSING
         # scikit-learn moves the categories to the front, and the first column wins a tie.
         precedence = np.arange(n_columns) - n_columns * nominal
-        self.columns = kernels.Columns(codes, n_codes, nominal, has_missing, precedence)
+        flags = nominal.astype(np.uint8), has_missing.astype(np.uint8)
+        self.columns = kernels.Columns(codes, n_rows, n_codes, *flags, precedence)
         # A pack takes as long as its slowest column, so like goes with like.
         self.order = np.lexsort((n_codes, has_missing, nominal))
         n_drawn = math.ceil(settings.max_features * n_columns)
@@ -350,6 +372,9 @@ class _Grower:
             shape = (1, 1, width * BIN_SIZE)
         self.scratch = kernels.Scratch(
             histograms=_aligned(shape),
+            is_kept=shape[0] > 1,
+            n_packs=n_packs,
+            pack_size=shape[2],
             drawn=np.pad(self.order[:n_drawn], (0, n_packs * LANES - n_drawn)),
             bounds=np.zeros(n_packs * LANES),
             rows=np.empty(n_rows, np.uint32),
@@ -371,7 +396,12 @@ class _Grower:
         if n_drawn < len(self.order):
             self.generator.shuffle(self.is_drawn)
             self.scratch.drawn[:n_drawn] = self.order[self.is_drawn]
-        kernels.differentiate(sample, n_classes, self.gradients, self.hessians, self.work)
+        if n_classes == 0:
+            kernels.differentiate_squares(sample, self.gradients, self.hessians)
+        elif n_classes == 2:
+            kernels.differentiate_binomial(sample, self.gradients, self.hessians)
+        else:
+            kernels.differentiate_multinomial(sample, self.gradients, self.hessians, self.work)
         trees = np.zeros((len(sample.raw), self.n_leaves), kernels.NODE)
         for some in self.batches:
             poll()

@@ -5,6 +5,9 @@ sums of gradients and hessians and the count of rows, as one vector of four doub
 instruction adds a row. Columns go in packs of four, whose histograms are interleaved and are
 screened for the best split together, one column to a lane. Only the winners are then scanned with
 scikit-learn's own arithmetic, so that ties fall as they do there.
+
+Arrays are read through pointers, by flat index, because Numba takes several times as long to
+compile an array's index or slice. So every array must be contiguous.
 """
 
 import operator
@@ -16,13 +19,16 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.jit import kernel
 
 LANES = 4
 BIN_SIZE = LANES * LANES
 MIN_HESSIAN = 1e-3
 _ROUNDING = 1e-12
+_N_CODES = 256
+
+Pointer = Any
 
 # Entry i of a tree holds the value of leaf i, and the split that parted it from leaf `parent`:
 # the codes whose bit is set in `left` stayed there. A `parent` of -1 ends the tree.
@@ -55,13 +61,15 @@ class Rules(NamedTuple):
 class Columns(NamedTuple):
     """The training rows' codes, columns by rows, and what each column is.
 
-    Of two columns with equal gains, the one of lower `precedence` is split.
+    `nominal` and `has_missing` are bytes, since Numba cannot read a bool through a pointer. Of two
+    columns with equal gains, the one of lower `precedence` is split.
     """
 
     codes: Array
+    n_rows: int
     n_codes: Ints
-    nominal: Bools
-    has_missing: Bools
+    nominal: Array
+    has_missing: Array
     precedence: Ints
 
 
@@ -74,9 +82,16 @@ class Sample(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Working memory. `histograms` is slots by packs by bins; with one slot, none is kept."""
+    """Working memory.
+
+    `histograms` is slots by packs by `pack_size` numbers if it `is_kept`, and otherwise has room
+    for one pack. `ranking` has three rows of 256.
+    """
 
     histograms: Floats
+    is_kept: bool
+    n_packs: int
+    pack_size: int
     drawn: Ints
     bounds: Floats
     rows: Array
@@ -117,11 +132,48 @@ _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    index = context.cast(builder, args[1], signature.args[1], types.intp)
-    element = context.get_data_type(signature.args[0].dtype)
-    return builder.bitcast(builder.gep(data, [index]), ir.VectorType(element, LANES).as_pointer())
+def _pointer_type(kind: Any) -> Any:
+    if not isinstance(kind, types.Array):
+        return kind
+    if kind.layout != "C":
+        raise TypeError("boosting needs contiguous arrays")
+    return types.CPointer(kind.dtype)
+
+
+def _pointer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if not isinstance(kind, types.Array):
+        return value
+    return context.data_model_manager[kind].get(builder, value, "data")
+
+
+@_intrinsic
+def _at(_: Any, array: Any, index: Any) -> Any:
+    """A pointer to the entry at a flat index of an array, or so far past another pointer."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.gep(_pointer(context, builder, array, args[0]), [args[1]])
+
+    return _pointer_type(array)(array, types.intp), generate
+
+
+@_intrinsic
+def _with_pointers(_: Any, fields: Any) -> Any:
+    """A named tuple, with a pointer in place of each array."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        values = [
+            _pointer(context, builder, kind, builder.extract_value(args[0], place))
+            for place, kind in enumerate(fields)
+        ]
+        return context.make_tuple(builder, signature.return_type, values)
+
+    kinds = [_pointer_type(kind) for kind in fields]
+    return types.BaseTuple.from_types(kinds, fields.instance_class)(fields), generate
+
+
+def _address(builder: Any, args: Any) -> Any:
+    kind = ir.VectorType(args[0].type.pointee, LANES)
+    return builder.bitcast(builder.gep(args[0], [args[1]]), kind.as_pointer())
 
 
 def _shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
@@ -129,22 +181,22 @@ def _shuffle(builder: Any, a: Any, b: Any, lanes: list[int]) -> Any:
 
 
 @_intrinsic
-def _load(_: Any, array: Any, index: Any) -> Any:
-    """Four floats of a contiguous array, from a flat index on."""
+def _load(_: Any, pointer: Any, index: Any) -> Any:
+    """Four floats, from an index on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = builder.load(_address(context, builder, signature, args), align=4)
-        return values if array.dtype == types.float64 else builder.fpext(values, _DOUBLES)
+        values = builder.load(_address(builder, args), align=4)
+        return values if pointer.dtype == types.float64 else builder.fpext(values, _DOUBLES)
 
-    return _vector(array, index), generate
+    return _vector(pointer, types.intp), generate
 
 
 @_intrinsic
-def _store(_: Any, array: Any, index: Any, values: Any) -> Any:
+def _store(_: Any, pointer: Any, index: Any, values: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=8)
+        builder.store(args[2], _address(builder, args), align=8)
 
-    return types.void(array, index, values), generate
+    return types.void(pointer, types.intp, values), generate
 
 
 @_intrinsic
@@ -169,7 +221,7 @@ def _load_bin(_: Any, histogram: Any, index: Any) -> Any:
     """One bin of a pack, transposed: its four gradients, its four hessians and its four counts."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        start = _address(context, builder, signature, args)
+        start = _address(builder, args)
         a, b, c, d = (
             builder.load(builder.gep(start, [ir.IntType(32)(lane)]), align=8)
             for lane in range(LANES)
@@ -183,7 +235,7 @@ def _load_bin(_: Any, histogram: Any, index: Any) -> Any:
         ]
         return context.make_tuple(builder, signature.return_type, sums)
 
-    return types.UniTuple(_vector, 3)(histogram, index), generate
+    return types.UniTuple(_vector, 3)(histogram, types.intp), generate
 
 
 @_intrinsic
@@ -192,11 +244,10 @@ def _float_of_bits(_: Any, bits: Any) -> Any:
 
 
 # No kernel here allocates, so none needs reference counts, which cost time to compile and to run.
-_entry = kernel(_nrt=False, no_cfunc_wrapper=True)
-_inner = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+_kernel = kernel(_nrt=False)
 
 
-@_entry
+@_kernel
 def encode(values: Floats, ordered: Floats, max_bins: int, cuts: Floats, codes: Array) -> int:
     """Bin one numeric column by the quantiles of a sorted sample. Return the number of codes.
 
@@ -239,7 +290,7 @@ def encode(values: Floats, ordered: Floats, max_bins: int, cuts: Floats, codes: 
     return n_cuts + 2
 
 
-@_inner
+@_kernel
 def _exp(x: float) -> float:
     """``exp(x)`` for x <= 0, to rounding, without the library call that keeps a loop scalar."""
     x = x if x > -700.0 else -700.0
@@ -253,50 +304,65 @@ def _exp(x: float) -> float:
     return (1.0 + 2.0 * odd / (even - odd)) * scale  # type: ignore[no-any-return]
 
 
-@_entry
-def differentiate(
-    sample: Sample, n_classes: int, gradients: Array, hessians: Array, work: Floats
+# Each of the next three writes a loss's derivatives, outputs by rows, rounded to single precision
+# as in scikit-learn. They are apart so that a table compiles only its own.
+
+
+@_kernel
+def differentiate_squares(sample: Sample, gradients: Array, hessians: Array) -> None:
+    y, weights, raw = _with_pointers(sample)
+    g, h = _at(gradients, 0), _at(hessians, 0)
+    for i in range(len(sample.y)):
+        g[i], h[i] = (raw[i] - y[i]) * weights[i], weights[i]
+
+
+@_kernel
+def differentiate_binomial(sample: Sample, gradients: Array, hessians: Array) -> None:
+    y, weights, raw = _with_pointers(sample)
+    g, h = _at(gradients, 0), _at(hessians, 0)
+    for i in range(len(sample.y)):
+        odds = _exp(-abs(raw[i]))
+        likelier = 1.0 / (1.0 + odds)
+        rarer = odds * likelier
+        is_positive = y[i] > 0
+        error = rarer if (raw[i] > 0) == is_positive else likelier
+        g[i], h[i] = (-error if is_positive else error) * weights[i], rarer * likelier * weights[i]
+
+
+@_kernel
+def differentiate_multinomial(
+    sample: Sample, gradients: Array, hessians: Array, work: Floats
 ) -> None:
-    """The loss's derivatives, outputs by rows, rounded to single precision as in scikit-learn."""
-    y, weights, raw = sample
-    n = len(y)
-    if n_classes == 0:
+    """`work` has two more rows than there are classes."""
+    y, weights, raw = _with_pointers(sample)
+    n_classes, n = gradients.shape
+    odds, top, total = _at(work, 0), _at(work, n_classes * n), _at(work, n_classes * n + n)
+    g, h = _at(gradients, 0), _at(hessians, 0)
+    for i in range(n):
+        top[i], total[i] = -np.inf, 0.0
+    for k in range(n_classes):
         for i in range(n):
-            gradients[0, i] = (raw[0, i] - y[i]) * weights[i]
-            hessians[0, i] = weights[i]
-    elif n_classes == 2:
+            value = raw[k * n + i]
+            top[i] = value if value > top[i] else top[i]
+    for k in range(n_classes):
         for i in range(n):
-            odds = _exp(-abs(raw[0, i]))
-            likelier = 1.0 / (1.0 + odds)
-            rarer = odds * likelier
-            is_positive = y[i] > 0
-            error = rarer if (raw[0, i] > 0) == is_positive else likelier
-            gradients[0, i] = (-error if is_positive else error) * weights[i]
-            hessians[0, i] = rarer * likelier * weights[i]
-    else:
-        top, total = work[n_classes], work[n_classes + 1]
+            value = odds[k * n + i] = _exp(raw[k * n + i] - top[i])
+            total[i] += value
+    for k in range(n_classes):
         for i in range(n):
-            top[i], total[i] = -np.inf, 0.0
-        for k in range(n_classes):
-            for i in range(n):
-                top[i] = raw[k, i] if raw[k, i] > top[i] else top[i]
-        for k in range(n_classes):
-            for i in range(n):
-                odds = _exp(raw[k, i] - top[i])
-                work[k, i] = odds
-                total[i] += odds
-        for k in range(n_classes):
-            for i in range(n):
-                p = work[k, i] / total[i]
-                gradients[k, i] = (p - (y[i] == k)) * weights[i]
-                hessians[k, i] = p * (1.0 - p) * weights[i]
+            p = odds[k * n + i] / total[i]
+            g[k * n + i], h[k * n + i] = (p - (y[i] == k)) * weights[i], p * (1.0 - p) * weights[i]
 
 
-@_inner
-def _fill(histogram: Floats, codes: Array, pack: Ints, rows: Array, ordered: Array) -> None:
-    """Add some rows, whose derivatives stand in `ordered`, to the histograms of one pack."""
-    a, b, c, d = codes[pack[0]], codes[pack[1]], codes[pack[2]], codes[pack[3]]
-    for i in range(len(rows)):
+@_kernel
+def _fill(
+    histogram: Pointer, columns: Columns, pack: Pointer, rows: Pointer, n: int, ordered: Pointer
+) -> None:
+    """Add `n` rows, whose derivatives stand in `ordered`, to the histograms of one pack."""
+    codes, stride = columns.codes, columns.n_rows
+    a, b = _at(codes, pack[0] * stride), _at(codes, pack[1] * stride)
+    c, d = _at(codes, pack[2] * stride), _at(codes, pack[3] * stride)
+    for i in range(n):
         row, sums = rows[i], _load(ordered, LANES * i)
         at_a, at_b = BIN_SIZE * a[row], BIN_SIZE * b[row] + 4
         at_c, at_d = BIN_SIZE * c[row] + 8, BIN_SIZE * d[row] + 12
@@ -306,8 +372,10 @@ def _fill(histogram: Floats, codes: Array, pack: Ints, rows: Array, ordered: Arr
         _store(histogram, at_d, _load(histogram, at_d) + sums)
 
 
-@_inner
-def _screen(histogram: Floats, first: int, n_codes: int, leaf: Any, rules: Rules, best: Any) -> Any:
+@_kernel
+def _screen(
+    histogram: Pointer, first: int, n_codes: int, leaf: Any, rules: Rules, best: Any
+) -> Any:
     """Raise `best` to each column's best ``G**2 / H``, summed over the two sides of a threshold.
 
     The bins before `first` stay on the right.
@@ -327,36 +395,36 @@ def _screen(histogram: Floats, first: int, n_codes: int, leaf: Any, rules: Rules
     return best
 
 
-@_inner
-def _rank_categories(sums: Floats, n_codes: int, leaf: Any, rules: Rules, ranking: Floats) -> int:
-    """Put the codes with enough rows in ``ranking[0]``, by smoothed mean gradient. Count them."""
+@_kernel
+def _rank_categories(sums: Pointer, n_codes: int, leaf: Any, rules: Rules, ranking: Pointer) -> int:
+    """Put the codes with enough rows in `ranking`, by smoothed mean gradient. Count them."""
     rows_per_hessian = (leaf.stop - leaf.start) / leaf.h
-    n = 0
+    codes, means, n = _at(ranking, _N_CODES), _at(ranking, 2 * _N_CODES), 0
     for step in range(1, n_codes + 1):
         code = step if step < n_codes else 0
         h, count = sums[BIN_SIZE * code + 1], sums[BIN_SIZE * code + 2]
         if count > 0 and h > 0 and h * rows_per_hessian >= rules.min_category_rows:
-            ranking[1, n], ranking[2, n] = code, sums[BIN_SIZE * code] / (h + rules.cat_smooth)
+            codes[n], means[n] = code, sums[BIN_SIZE * code] / (h + rules.cat_smooth)
             n += 1
     # Counting needs no branches. Of equal means the later comes first, as in scikit-learn on Linux.
     for i in range(n):
-        rank, mean = 0, ranking[2, i]
+        rank, mean = 0, means[i]
         for j in range(n):
-            rank += (ranking[2, j] < mean) | ((ranking[2, j] == mean) & (j > i))
-        ranking[0, rank] = ranking[1, i]
+            rank += (means[j] < mean) | ((means[j] == mean) & (j > i))
+        ranking[rank] = codes[i]
     return n
 
 
-@_inner
+@_kernel
 def _scan(
-    sums: Floats, column: int, columns: Columns, leaf: Any, rules: Rules, ranking: Floats
+    sums: Pointer, column: int, columns: Columns, leaf: Any, rules: Rules, ranking: Pointer
 ) -> None:
     """Record one column's best split in `leaf`, if it beats the one there.
 
     Bins join one side in turn, from the low end and then from the high end. For numbers, the first
     pass sends missing values right and the second sends them left.
     """
-    n_codes, nominal = columns.n_codes[column], columns.nominal[column]
+    n_codes, nominal = columns.n_codes[column], columns.nominal[column] > 0
     n, l2 = leaf.stop - leaf.start, rules.l2
     if nominal:
         n_ranked = _rank_categories(sums, n_codes, leaf, rules, ranking)
@@ -372,8 +440,8 @@ def _scan(
         g = h = count = 0.0
         for step in range(n_down if down else n_up):
             place = n_ranked - 1 - step if down else step
-            at = np.uint64(BIN_SIZE * (np.int64(ranking[0, place]) if nominal else place + 1))
-            g, h, count = g + sums[at], h + sums[at + np.uint64(1)], count + sums[at + np.uint64(2)]
+            at = BIN_SIZE * (np.int64(ranking[place]) if nominal else place + 1)
+            g, h, count = g + sums[at], h + sums[at + 1], count + sums[at + 2]
             if count < rules.min_rows or h < MIN_HESSIAN:
                 continue
             g_rest, h_rest = leaf.g - g, leaf.h - h
@@ -390,7 +458,7 @@ def _scan(
     if best_gain == leaf.gain and columns.precedence[column] > columns.precedence[leaf.column]:
         return
     leaf.gain, leaf.column, leaf.g_left, leaf.h_left = best_gain, column, best_g, best_h
-    left = leaf.left
+    left = _at(leaf.left, 0)
     # The bits below `limit` are set: for numbers those of the low bins, for categories none.
     limit = 0 if nominal else n_codes - best_steps if best_down else best_steps + 1
     for byte in range(32):
@@ -398,7 +466,7 @@ def _scan(
         left[byte] = 255 if bits >= 8 else (1 << bits) - 1 if bits > 0 else 0
     if nominal:
         for step in range(best_steps):
-            code = np.int64(ranking[0, n_ranked - 1 - step if best_down else step])
+            code = np.int64(ranking[n_ranked - 1 - step if best_down else step])
             left[code >> 3] |= 1 << (code & 7)
     if not columns.has_missing[column]:
         left[0] = left[0] & 254 | (2 * best_n > n)
@@ -406,48 +474,61 @@ def _scan(
         left[0] = left[0] & 254 | best_down
 
 
-@_inner
+@_kernel
 def _find_split(
-    leaf: Any, sibling: Any, g: Array, h: Array, columns: Columns, rules: Rules, scratch: Scratch
+    leaf: Any,
+    sibling: Any,
+    g: Pointer,
+    h: Pointer,
+    columns: Columns,
+    rules: Rules,
+    scratch: Scratch,
 ) -> None:
     """Make a leaf's histograms and find its best split.
 
     If `sibling` is another leaf, the slot holds their parent's histograms, and the sibling's rows
     are taken out: by its own histograms, or one by one if it was too small to need any.
     """
-    histograms, drawn, bounds, ordered = (
-        scratch.histograms, scratch.drawn, scratch.bounds, scratch.ordered
-    )  # fmt: skip
-    is_kept, is_fresh = len(histograms) > 1, sibling.start == leaf.start
-    rows = scratch.rows[sibling.start : sibling.stop]
-    by_rows = is_fresh or len(rows) < 2 * rules.min_rows
+    drawn, bounds, ordered, is_kept = (
+        scratch.drawn,
+        scratch.bounds,
+        scratch.ordered,
+        scratch.is_kept,
+    )
+    rows, n_rows = _at(scratch.rows, sibling.start), sibling.stop - sibling.start
+    is_fresh = sibling.start == leaf.start
+    by_rows = is_fresh | (n_rows < 2 * rules.min_rows)
     if by_rows:
         sign = np.float32(1.0 if is_fresh else -1.0)
-        for i in range(len(rows)):
-            ordered[i, 0], ordered[i, 1], ordered[i, 2] = sign * g[rows[i]], sign * h[rows[i]], sign
+        for i in range(n_rows):
+            row, own = rows[i], _at(ordered, LANES * i)
+            own[0], own[1], own[2] = sign * g[row], sign * h[row], sign
+    n_packs, pack_step = scratch.n_packs, scratch.pack_size * is_kept
     zero, top = _repeat(0.0), 0.0
     # The first round makes and screens every pack. The second scans the columns that may win.
     for is_final in range(2):
-        for first in range(0, len(drawn), LANES):
-            pack = drawn[first : first + LANES]
-            n_codes, is_wanted, has_missing, has_numbers = 0, not is_final, False, False
+        for number in range(n_packs):
+            first = LANES * number
+            pack = _at(drawn, first)
+            n_codes = columns.n_codes[pack[0]]
+            is_wanted, has_missing, has_numbers = not is_final, False, False
             for lane in range(LANES):
                 column = pack[lane]
                 n_codes = columns.n_codes[column] if columns.n_codes[column] > n_codes else n_codes
-                has_missing |= columns.has_missing[column]
+                has_missing |= columns.has_missing[column] > 0
                 has_numbers |= not columns.nominal[column]
                 is_wanted |= bounds[first + lane] >= top
             if not is_wanted:
                 continue
-            histogram = histograms[leaf.slot, first // LANES] if is_kept else histograms[0, 0]
+            histogram = _at(scratch.histograms, (leaf.slot * n_packs + number) * pack_step)
             if not (is_final and is_kept):
                 if is_fresh:
                     for i in range(BIN_SIZE * n_codes):
                         histogram[i] = 0.0
                 if by_rows:
-                    _fill(histogram, columns.codes, pack, rows, ordered)
+                    _fill(histogram, columns, pack, rows, n_rows, ordered)
                 else:
-                    taken = histograms[sibling.slot, first // LANES]
+                    taken = _at(scratch.histograms, (sibling.slot * n_packs + number) * pack_step)
                     for i in range(0, BIN_SIZE * n_codes, LANES):
                         _store(histogram, i, _load(histogram, i) - _load(taken, i))
             if not is_final:
@@ -457,52 +538,55 @@ def _find_split(
                 _store(bounds, first, best)
             for lane in range(LANES):
                 column = pack[lane]
-                if columns.nominal[column] or first + lane >= rules.n_drawn:
+                nominal = columns.nominal[column] > 0
+                if nominal or first + lane >= rules.n_drawn:
                     bounds[first + lane] = -1.0
                 if first + lane >= rules.n_drawn:
                     continue
-                if bounds[first + lane] >= top if is_final else columns.nominal[column]:
-                    _scan(histogram[LANES * lane :], column, columns, leaf, rules, scratch.ranking)
+                if bounds[first + lane] >= top if is_final else nominal:
+                    sums = _at(histogram, LANES * lane)
+                    _scan(sums, column, columns, leaf, rules, scratch.ranking)
         # A gain within rounding of nothing would give both sides the same value.
         unsplit = -leaf.g * leaf.value
-        for i in range(len(drawn)):
+        for i in range(LANES * n_packs):
             top = bounds[i] if bounds[i] > top else top
         if top <= unsplit * (1 + _ROUNDING) or top < (unsplit + leaf.gain) * (1 - _ROUNDING):
             return
         top *= 1 - _ROUNDING
 
 
-@_inner
-def _partition(rows: Array, codes: Array, left: Array, spare: Array) -> int:
-    """Move the rows whose code is in the set `left` to the front, in order. Count them."""
-    n_left = n_right = np.uint64(0)
-    for i in range(len(rows)):
+@_kernel
+def _partition(rows: Pointer, n: int, codes: Pointer, left: Pointer, spare: Pointer) -> int:
+    """Put first, in order, those of `n` rows whose code is in the set `left`. Count them."""
+    n_left = n_right = 0
+    for i in range(n):
         row = rows[i]
         code = codes[row]
-        goes_left = np.uint64((left[np.uint64(code >> 3)] >> (code & 7)) & 1)
+        goes_left = (left[code >> 3] >> (code & 7)) & 1
         rows[n_left] = spare[n_right] = row
         n_left += goes_left
-        n_right += np.uint64(1) - goes_left
+        n_right += 1 - goes_left
     for j in range(n_right):
         rows[n_left + j] = spare[j]
-    return np.int64(n_left)  # type: ignore[return-value]
+    return n_left
 
 
-@_entry
+@_kernel
 def grow(
     trees: Array,
     gradients: Array,
     hessians: Array,
     raw: Floats,
-    columns: Columns,
+    training: Columns,
     rules: Rules,
-    scratch: Scratch,
+    memory: Scratch,
     leaves: Array,
 ) -> None:
     """Grow one tree for each output, best leaf first, and add its values to `raw`."""
-    rows, n = scratch.rows, raw.shape[1]
-    for k in range(len(trees)):
-        tree, g, h, root = trees[k], gradients[k], hessians[k], leaves[0]
+    columns, scratch = _with_pointers(training), _with_pointers(memory)
+    (n_trees, most_leaves), rows, n = trees.shape, scratch.rows, columns.n_rows
+    for k in range(n_trees):
+        g, h, out, root = _at(gradients, k * n), _at(hessians, k * n), _at(raw, k * n), leaves[0]
         g_sum = h_sum = 0.0
         for i in range(n):
             rows[i] = i
@@ -510,61 +594,69 @@ def grow(
         root.start, root.stop, root.depth, root.slot = 0, n, 0, 0
         root.g, root.h, root.value, root.gain = g_sum, h_sum, 0.0, 0.0
         small, large, n_leaves = root, root, 1
-        while n_leaves < len(tree):
+        while n_leaves < most_leaves:
             for turn in range(2 if n_leaves > 1 else 1):
                 leaf = large if turn else small
                 is_large = leaf.stop - leaf.start >= 2 * rules.min_rows
                 if is_large and leaf.depth < rules.max_depth:
-                    sibling = small if len(scratch.histograms) > 1 else leaf
+                    sibling = small if scratch.is_kept else leaf
                     _find_split(leaf, sibling, g, h, columns, rules, scratch)
-            best = 0
+            best, left = 0, root
             for i in range(n_leaves):
-                best = i if leaves[i].gain > leaves[best].gain else best
-            left, right, node = leaves[best], leaves[n_leaves], tree[n_leaves]
+                leaf = leaves[i]
+                if leaf.gain > left.gain:
+                    best, left = i, leaf
+            right, node = leaves[n_leaves], trees[k, n_leaves]
             if left.gain <= 0:
+                node.parent = -1
                 break
             node.parent, node.column, node.gain = best, left.column, left.gain
+            bits, copy = _at(left.left, 0), _at(node.left, 0)
             for i in range(32):
-                node.left[i] = left.left[i]
-            n_left = _partition(
-                rows[left.start : left.stop], columns.codes[left.column], node.left, scratch.spare
-            )
-            right.start, right.stop, left.stop = left.start + n_left, left.stop, left.start + n_left
+                copy[i] = bits[i]
+            start, stop, codes = left.start, left.stop, _at(columns.codes, left.column * n)
+            middle = start + _partition(_at(rows, start), stop - start, codes, bits, scratch.spare)
+            left.stop, right.start, right.stop = middle, middle, stop
             right.g, right.h = left.g - left.g_left, left.h - left.h_left
             left.g, left.h = left.g_left, left.h_left
             left.value = -left.g / (left.h + rules.l2 + 1e-15)
             right.value = -right.g / (right.h + rules.l2 + 1e-15)
             left.gain = right.gain = 0.0
             left.depth = right.depth = left.depth + 1
-            small, large = (left, right) if n_left < right.stop - right.start else (right, left)
+            small, large = (left, right) if middle - start < stop - middle else (right, left)
             large.slot, small.slot = left.slot, n_leaves
             n_leaves += 1
-        if n_leaves < len(tree):
-            tree[n_leaves].parent = -1
         for i in range(n_leaves):
-            value = tree[i].value = leaves[i].value * rules.learning_rate
-            for row in rows[leaves[i].start : leaves[i].stop]:
-                raw[k, row] += value
+            leaf = leaves[i]
+            value = trees[k, i].value = leaf.value * rules.learning_rate
+            for place in range(leaf.start, leaf.stop):
+                out[rows[place]] += value
 
 
-@_entry
-def predict(
-    trees: Array, codes: Array, raw: Floats, rows: Array, spare: Array, spans: Ints
-) -> None:
-    """Add the values of `trees`, which take the outputs in turn, to `raw`."""
-    n_outputs, n = raw.shape
-    for t in range(len(trees)):
-        tree, n_leaves, out = trees[t], 1, raw[t % n_outputs]
+@_kernel
+def predict(trees: Array, codes: Array, raw: Floats, memory: Array, spans: Ints) -> None:
+    """Add the values of `trees`, which take the outputs in turn, to `raw`.
+
+    `memory` has two entries for each row, and `spans` two for each leaf.
+    """
+    (n_trees, most_leaves), (n_outputs, n) = trees.shape, raw.shape
+    rows, spare = _at(memory, 0), _at(memory, n)
+    starts, stops = _at(spans, 0), _at(spans, most_leaves)
+    for t in range(n_trees):
         for i in range(n):
             rows[i] = i
-        spans[0, 0], spans[0, 1] = 0, n
-        while n_leaves < len(tree) and tree[n_leaves].parent >= 0:
-            node = tree[n_leaves]
-            start, stop = spans[node.parent, 0], spans[node.parent, 1]
-            middle = start + _partition(rows[start:stop], codes[node.column], node.left, spare)
-            spans[node.parent, 1], spans[n_leaves, 0], spans[n_leaves, 1] = middle, middle, stop
+        starts[0], stops[0], n_leaves = 0, n, 1
+        while n_leaves < most_leaves:
+            node = trees[t, n_leaves]
+            if node.parent < 0:
+                break
+            start, stop = starts[node.parent], stops[node.parent]
+            own, bits = _at(codes, node.column * n), _at(node.left, 0)
+            middle = start + _partition(_at(rows, start), stop - start, own, bits, spare)
+            stops[node.parent], starts[n_leaves], stops[n_leaves] = middle, middle, stop
             n_leaves += 1
+        out = _at(raw, t % n_outputs * n)
         for i in range(n_leaves):
-            value = tree[i].value
-            for row in rows[spans[i, 0] : spans[i, 1]]:
-                out[row] += value
+            value = trees[t, i].value
+            for place in range(starts[i], stops[i]):
+                out[rows[place]] += value
