@@ -38,9 +38,6 @@ class BinnedBoosting:
             return None
         return cls(trainer, model, poll) if isinstance(model, Boosting) else None
 
-    def suits(self, columns: Ints) -> bool:
-        return True
-
     def scores(self, columns: Ints) -> Floats:
         """The columns' scores, from a training on all rows."""
         rows = np.arange(self.trainer.table.n_rows)

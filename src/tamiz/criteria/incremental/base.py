@@ -9,14 +9,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from tamiz.data.table import Table
 from tamiz.models.preparation import Preparation
 from tamiz.utils.arrays import Array, Bools, Floats, Ints, spans_of
-from tamiz.utils.jit import kernel
 from tamiz.utils.parallel import slices
 
 Output = Literal["value", "probability", "likelihood", "decision"]
@@ -30,13 +29,6 @@ estimator with a `decision_function`, which for two classes is output 1 less out
 
 Job = Callable[[], None]
 SECONDS_PER_JOB = 0.02
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-def inner_kernel(**options: Any) -> Callable[[Function], Function]:
-    """`kernel` for a function that only kernels call. It compiles sooner; Python cannot call it."""
-    return kernel(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
 
 
 class Unsupported(Exception):

@@ -27,7 +27,6 @@ from tamiz.criteria.incremental.base import (
     Job,
     Trained,
     Unsupported,
-    inner_kernel,
     require,
 )
 from tamiz.data.table import Table
@@ -150,7 +149,7 @@ def _side_by_side(train: Floats, encoded: Ints) -> Floats:
     return lanes
 
 
-@inner_kernel()
+@kernel
 def _find_floors(step: Step, point: Floats, floors: Floats, largest: Floats) -> None:
     """The floor is the subset's distance; for removals, less its `largest` column's share."""
     train, starts, squared = step.train, step.starts, step.squared
@@ -169,7 +168,7 @@ def _find_floors(step: Step, point: Floats, floors: Floats, largest: Floats) -> 
                 largest[row], shares[row] = most if share < most else share, 0
 
 
-@inner_kernel()
+@kernel
 def _sort_roughly(bits: Ints, rows: Ints, order: Ints, ends: Ints) -> int:
     """A counting sort by leading bits. Returns those of bucket 0, which also holds all below."""
     highest = 0
@@ -189,7 +188,7 @@ def _sort_roughly(bits: Ints, rows: Ints, order: Ints, ends: Ints) -> int:
     return lowest
 
 
-@inner_kernel()
+@kernel
 def _scan(
     step: Step, point: Floats, floors: Floats, largest: Floats, order: Ints, ends: Ints,
     lowest: int, nearest: Ints,
@@ -245,7 +244,7 @@ def _scan(
     return highest
 
 
-@inner_kernel()
+@kernel
 def _measure(
     step: Step, point: Floats, floors: Floats, largest: Floats, rows: Ints, distances: Floats
 ) -> None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from tamiz.criteria.incremental.base import EncodedFold, inner_kernel
+from tamiz.criteria.incremental.base import EncodedFold
 from tamiz.data.table import ALL
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.jit import kernel
@@ -66,7 +66,7 @@ def centre(values: Floats, rows: Ints, bounds: Ints, weights: Floats) -> tuple[F
     return deviations, means
 
 
-@inner_kernel(fastmath=False)
+@kernel(fastmath=False)
 def _mean_from(origin: float, first: float, mean_from_first: float) -> float:
     """Compiled apart, as the order of these sums matters."""
     return (first - origin) + mean_from_first
@@ -162,7 +162,7 @@ class Solutions(NamedTuple):
     traces: Floats
 
 
-@inner_kernel(fastmath=_ANY_ORDER)
+@kernel(fastmath=_ANY_ORDER)
 def _dot(left: Floats, right: Floats) -> float:
     total = 0.0
     for i in range(len(left)):
@@ -170,13 +170,13 @@ def _dot(left: Floats, right: Floats) -> float:
     return total
 
 
-@inner_kernel(fastmath=_ANY_ORDER)
+@kernel(fastmath=_ANY_ORDER)
 def _add(total: Floats, times: float, part: Floats) -> None:
     for i in range(len(part)):
         total[i] += times * part[i]
 
 
-@inner_kernel(fastmath=_ANY_ORDER)
+@kernel(fastmath=_ANY_ORDER)
 def _terms(direction: Floats, variances: Floats) -> float:
     """The summed variances of the terms of a combination of columns."""
     total = 0.0
@@ -317,7 +317,7 @@ def solve_removals(
         _explain(targets, solved, out.explained[candidate])
 
 
-@inner_kernel()
+@kernel
 def _explain(targets: Floats, solved: Floats, explained: Floats) -> None:
     for first in range(len(explained)):
         for second in range(len(explained)):

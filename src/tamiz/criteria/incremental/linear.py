@@ -18,7 +18,6 @@ from tamiz.criteria.incremental.base import (
     Job,
     Trained,
     Unsupported,
-    inner_kernel,
     unsupported_parameter,
 )
 from tamiz.criteria.incremental.linalg import (
@@ -149,7 +148,7 @@ def product(left: Floats, right: Floats) -> Floats:
     return out
 
 
-@inner_kernel(fastmath=False)
+@kernel(fastmath=False)
 def _accumulate(total: Floats, times: Floats, rows: Floats) -> None:
     """Add ``times @ rows``, four rows to a pass over `total`."""
     in_fours = len(times) - len(times) % 4

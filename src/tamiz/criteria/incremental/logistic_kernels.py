@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamiz.criteria.incremental.base import inner_kernel
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.jit import kernel
 
@@ -19,7 +18,6 @@ _CONVERGED = 1e-24
 _TAYLOR = np.array([1 / math.factorial(degree) for degree in range(16, -1, -1)])
 
 _ANY_ORDER = {"reassoc", "contract"}
-_inner = inner_kernel(_nrt=False, fastmath=_ANY_ORDER)
 
 
 class Loss(NamedTuple):
@@ -97,7 +95,7 @@ def _minimise(
                 break
 
 
-@_inner
+@kernel(_nrt=False, fastmath=_ANY_ORDER)
 def _next_direction(
     inverse: Floats,
     has_moved: bool,
@@ -139,7 +137,7 @@ def _next_direction(
     return decrement
 
 
-@_inner
+@kernel(_nrt=False, fastmath=_ANY_ORDER)
 def _combine(coefficients: Floats, design: Floats, members: Ints, out: Floats) -> float:
     """Put the log odds of some coefficients in `out`, and return their root mean square."""
     n_odds, n_rows = out.shape
@@ -159,7 +157,7 @@ def _combine(coefficients: Floats, design: Floats, members: Ints, out: Floats) -
     return math.sqrt(squares / out.size)
 
 
-@_inner
+@kernel(_nrt=False, fastmath=_ANY_ORDER)
 def _gradient(
     loss: Loss, members: Ints, flat: Floats, chances: Floats, errors: Floats, by_entry: Floats
 ) -> float:
@@ -180,7 +178,7 @@ def _gradient(
     return slope
 
 
-@inner_kernel(_nrt=False, fastmath={"contract"})
+@kernel(_nrt=False, fastmath={"contract"})
 def _move(
     odds: Floats,
     is_set: bool,
@@ -213,7 +211,7 @@ def _move(
             chances[k, i] /= totals[i]
 
 
-@inner_kernel(fastmath={"contract"}, forceinline=True)
+@kernel(fastmath={"contract"}, forceinline=True)
 def _exp(x: float) -> float:
     """For ``x <= 0``, to 14 digits or to 1e-21. Unlike the C library's, it vectorises."""
     x = (-50.0 if x < -50 else x) / 64

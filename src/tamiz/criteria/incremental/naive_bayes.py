@@ -17,7 +17,6 @@ from tamiz.criteria.incremental.base import (
     Job,
     Trained,
     Unsupported,
-    inner_kernel,
 )
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Floats, Ints
@@ -105,7 +104,7 @@ def _moments(
     return means, variances, spreads
 
 
-@inner_kernel(fastmath={"reassoc"})
+@kernel(fastmath={"reassoc"})
 def _mean_and_variance(values: Floats, weights: Floats) -> tuple[float, float]:
     total = weight = squares = 0.0
     for place in range(len(values)):
@@ -153,7 +152,7 @@ def _removals(model: Gaussians, subset: Ints, candidates: Ints, out: Floats) -> 
         _add(model, column, smoothing, running)
 
 
-@inner_kernel()
+@kernel
 def _sum(model: Gaussians, columns: Ints, smoothing: float, total: Floats) -> None:
     for code in range(len(total)):
         total[code] = model.log_priors[code]
@@ -161,7 +160,7 @@ def _sum(model: Gaussians, columns: Ints, smoothing: float, total: Floats) -> No
         _add(model, column, smoothing, total)
 
 
-@inner_kernel()
+@kernel
 def _add(model: Gaussians, column: int, smoothing: float, total: Floats) -> None:
     """A variance of zero gives NaN, which declines the candidate."""
     for encoded in range(model.starts[column], model.starts[column + 1]):
@@ -174,7 +173,7 @@ def _add(model: Gaussians, column: int, smoothing: float, total: Floats) -> None
                 sums[row] += height - steepness * (values[row] - mean) ** 2
 
 
-@inner_kernel()
+@kernel
 def _copy(target: Floats, source: Floats) -> None:
     """Assigning one array to another takes Numba seconds to compile."""
     for code in range(len(source)):
@@ -182,7 +181,7 @@ def _copy(target: Floats, source: Floats) -> None:
             target[code, row] = source[code, row]
 
 
-@inner_kernel()
+@kernel
 def _largest(values: Floats, columns: Ints) -> float:
     largest = 0.0
     for column in columns:
@@ -190,7 +189,7 @@ def _largest(values: Floats, columns: Ints) -> float:
     return largest
 
 
-@inner_kernel()
+@kernel
 def _without(subset: Ints, gone: Ints) -> Ints:
     kept, count = np.empty(len(subset), np.int64), 0
     for column in subset:
