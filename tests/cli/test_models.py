@@ -54,3 +54,23 @@ def test_a_discriminant_passes_over_subsets_that_it_cannot_fit(tamiz, tmp_path):
     assert outcome.json["selected"] == ["size"]
     assert "failed on the columns 'is_a'" in outcome.err
     assert "error_score=nan" in tamiz(*words, "--criterion-param", "error_score=raise").error
+
+
+@pytest.mark.parametrize(
+    ("model", "setting"), [("lightgbm", "feature_fraction=0.5"), ("catboost", "learning_rate=0.9")]
+)
+def test_a_parameter_that_the_library_does_not_list(tamiz, loans, model, setting):
+    pytest.importorskip(model)
+    words = "select", loans, "--model", model, "--search", "rank", "-k", 2, "--no-reasons", "--json"
+    words += "--model-param", FEWER_TREES[model]
+    changed = tamiz(*words, "--model-param", setting).json
+    assert changed["feature_scores"] != tamiz(*words).json["feature_scores"]
+    assert "Unknown parameter" in tamiz(*words, "--model-param", "lerning_rate=1").err
+
+
+@pytest.mark.parametrize(("every", "is_named"), [(10, True), (2, False)])
+def test_a_wrapper_says_when_a_rare_class_changes_its_score(tamiz, tmp_path, every, is_named):
+    rows = [f"{(row % every == 0) + row % 7 / 5},{row % every == 0}" for row in range(100)]
+    (tmp_path / "rare.csv").write_text("\n".join(["risk,fraud", *rows]))
+    done = tamiz("select", tmp_path / "rare.csv", "--model", "lda", "--no-reasons")
+    assert (done.status, "The score is roc_auc" in done.out) == (0, is_named)

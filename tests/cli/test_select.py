@@ -195,3 +195,20 @@ def test_a_reader_that_leaves_early_loses_no_file(tmp_path):
     assert done.returncode == 0
     assert pd.read_csv(tmp_path / "kept.csv").shape == (569, 10)
     assert "</html>" in (tmp_path / "report.html").read_text()
+
+
+def test_a_parameter_of_the_default_method_keeps_that_method(tamiz, loans):
+    words = "select", loans, "--no-reasons", "--json"
+    result = tamiz(*words, "--criterion-param", "tolerance=0.5").json
+    assert (result["criterion"], len(result["selected"])) == ("auto", 1)
+    assert tamiz(*words, "--criterion-param", "locally_predictive=false").json["criterion"] == "cfs"
+
+
+def test_the_default_method_is_not_said_to_train_no_model(tamiz, loans):
+    done = tamiz("select", loans, "--cv", 3)
+    assert (done.status, "in its own way" in done.err) == (2, True)
+
+
+def test_a_stopped_run_says_so_beside_its_answer(tamiz, loans):
+    answer, _ = tamiz("select", loans, "--max-evaluations", 25, "--no-reasons").out.split("Details")
+    assert "stopped by the limit on evaluations" in answer

@@ -9,9 +9,10 @@ from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
 from tamiz import criteria
 from tamiz.cli.dataset import Dataset, read_costs
 from tamiz.cli.options import Limits, Method, Model, Running
-from tamiz.criteria.base import BaseCriterion
+from tamiz.criteria.base import BaseCriterion, Criterion
 from tamiz.data.target import make_target
 from tamiz.models.fit import is_fragile
+from tamiz.models.libraries import library_of
 from tamiz.models.registry import MODEL_NAMES, model_classes, named_model
 from tamiz.searches.base import BaseSearch
 from tamiz.selection.registry import CRITERIA, NEED_A_MODEL, as_criterion, as_search, known_name
@@ -27,9 +28,11 @@ def make_selector(
     """If the selection will be `judged`, a filter may come with a model, for the judging."""
     criterion = _criterion(dataset, choice, model, running.seed)
     if not criterion.tags.trains_models and model != Model() and not judged:
+        is_method = not isinstance(criterion, Criterion)
+        why = "chooses columns in its own way" if is_method else "trains no model"
         raise InputError(
-            f"The criterion {criterion.name!r} trains no model, so --model, --scoring and --cv "
-            "would do nothing. Leave them out; or use --criterion wrapper, or tamiz assess."
+            f"The criterion {criterion.name!r} {why}, so --model, --scoring and --cv would do "
+            "nothing. Leave them out; or use --criterion wrapper with --model, or tamiz assess."
         )
     groups = [dataset.features([names], "--feature-group") for names in limits.feature_group or ()]
     return FeatureSelector(
@@ -75,7 +78,8 @@ def _criterion(dataset: Dataset, choice: Method, model: Model, seed: int) -> Bas
         name = target.quick_ranking if dataset.roles.adjust_for else target.default_ranking
     else:
         names_a_search = choice.search or choice.search_param or choice.min_gain is not None
-        name = "cfs" if names_a_search or choice.criterion_param else "auto"
+        keys = {setting.partition("=")[0].strip() for setting in choice.criterion_param or ()}
+        name = "cfs" if names_a_search or keys - criteria.Auto().get_params().keys() else "auto"
     if name in NEED_A_MODEL:
         estimator = _model(dataset, model, seed)
         criterion = getattr(criteria, CRITERIA[name])(
@@ -132,6 +136,8 @@ def _set(estimator: Any, settings: list[str] | None, flag: str, name: str) -> No
         if not known:
             raise InputError(f"{name!r} has no parameters. Leave out {flag}.")
         key = key.replace("-", "_").rpartition("__")[2]
+        if key not in known and (library := library_of(estimator)):
+            known |= {own: own for own in library.parameter_names(estimator)}
         if key not in known:
             raise unknown(f"parameter of {name} in {flag}:", key, known)
         estimator.set_params(**{known[key]: _value(text)})

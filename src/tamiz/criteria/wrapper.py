@@ -9,6 +9,7 @@ from tamiz.criteria.base import Criterion
 from tamiz.criteria.incremental.base import Unsupported
 from tamiz.criteria.incremental.objective import FastObjective
 from tamiz.data.folds import HoldsFolds, make_folds
+from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective
 from tamiz.engine.tags import SUBSETS
@@ -89,6 +90,15 @@ class Wrapper(HoldsFolds, HoldsModel, Criterion):
         scoring = scoring_for(self.scoring, self.estimator, table, folds)
         trainer = Trainer(self.estimator, table, scoring, context.seed)
         require_defined(trainer.scoring, table.target, folds)
+        objective = self._objective(trainer, folds, context, strict)
+        if self.scoring is None and trainer.scoring.name not in ("accuracy", "r2"):
+            why = f"The score is {trainer.scoring.name}, since one class has most of the rows."
+            objective.notes = [*objective.notes, why]
+        return objective
+
+    def _objective(
+        self, trainer: Trainer, folds: list[Fold], context: Context, strict: bool
+    ) -> Objective:
         reason = "fast=False asks for it"
         if self.fast:
             try:

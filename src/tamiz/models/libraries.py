@@ -3,6 +3,7 @@
 None of them is imported here: a model is recognised by its class.
 """
 
+import inspect
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -78,6 +79,10 @@ class Library:
         """Set an unfitted model's parameters, where None unsets one."""
         model.set_params(**parameters)
 
+    def parameter_names(self, model: Any) -> list[str]:
+        """The names that `set_params` takes, whether or not they have been set."""
+        return list(model.get_params())
+
     def quiet(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         """Parameters that stop it from logging and writing files, unless the user set them."""
         return {}
@@ -150,6 +155,11 @@ class _LightGBM(Library):
     def change(self, model: Any, parameters: Mapping[str, Any]) -> None:
         # It warns of a categorical parameter that is present, even as None.
         _construct_again(model, parameters)
+
+    def parameter_names(self, model: Any) -> list[str]:
+        # Its constructor takes any keyword, and it offers no public list of those that it reads.
+        aliases = import_module("lightgbm.basic")._ConfigAliases._get_all_param_aliases()
+        return [*model.get_params(), *(name for own in aliases.values() for name in own)]
 
     def for_codes(self, is_category: Bools) -> dict[str, Any]:
         return {"categorical_feature": np.flatnonzero(is_category).tolist()}
@@ -233,6 +243,9 @@ class _CatBoost(Library):
     def change(self, model: Any, parameters: Mapping[str, Any]) -> None:
         # `set_params` would keep a None, which the constructor drops, and so break `clone`.
         _construct_again(model, parameters)
+
+    def parameter_names(self, model: Any) -> list[str]:
+        return list(inspect.signature(type(model)).parameters)
 
     def for_categories(self, positions: list[int]) -> dict[str, Any]:
         return {"cat_features": tuple(positions)}  # `clone` would refuse a list

@@ -22,6 +22,7 @@ from tamiz.utils.errors import listing
 
 _MOST_ROWS, _MOST_SIZES = 60, 30
 _MOST_SMALLER_SIZES, _MOST_NAMED = 5, 3
+_LEADING = ("Warning", "Kept", "Stopped")
 _IF_KNOWN = ("model", "scoring", "all_features_score", "chance_score", "guarantee")
 # The subsets of every size would take space by the square of the columns.
 _LARGEST_NAMED_SIZE = 200
@@ -73,8 +74,8 @@ def _show_result(screen: Screen, dataset: Dataset, selector: FeatureSelector) ->
         screen.facts([*head, *dataset.facts(result.task), *facts[len(head) :]])
         _show_sizes(screen, result)
     else:
-        _show_answer(screen, selector, [fact for fact in facts if fact[0] in ("Warning", "Kept")])
-        details = [fact for fact in facts if fact[0] not in ("Warning", "Kept", "Score")]
+        _show_answer(screen, selector, [fact for fact in facts if fact[0] in _LEADING])
+        details = [fact for fact in facts if fact[0] not in (*_LEADING, "Score")]
         screen.facts([*dataset.facts(result.task), *details], "Details")
     names = dataset.X.columns
     screen.data |= {
@@ -107,10 +108,12 @@ def _show_answer(screen: Screen, selector: FeatureSelector, head: list[tuple[str
         f"{result.best.score:.3f} with these, {whole:.3f} with all columns, "
         f"{result.chance_score:.3f} with none"
     )
-    how = (
-        f"{result.model}, cross-validated. The size was chosen on the same folds, so the score is "
-        "a little optimistic: tamiz assess gives an honest one."
-    )
+    how = f"{result.model}, cross-validated."
+    if result.best.features:
+        how += (
+            " The size was chosen on the same folds, so the score is a little optimistic: "
+            "tamiz assess gives an honest one."
+        )
     screen.facts([*head, (name[0].upper() + name[1:], scores), ("Model", how)])
     if not result.best.features:
         return
