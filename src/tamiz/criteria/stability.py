@@ -48,6 +48,8 @@ _LEAST_Z_SCORE = 1.0
 # half, so among few columns the threshold rises until there is room for the true ones.
 _USUAL_THRESHOLD, _HIGHEST_THRESHOLD, _ENOUGH_CHOICES = 0.6, 0.9, 20
 _ROWS_PER_CHOICE = 3
+# The lasso favours the neighbours of a true column, which the bound does not allow for.
+_LEAST_LASSO_THRESHOLD = 2 / 3
 
 
 def expected_false(n_chosen: float, n_units: int, threshold: float, n_pairs: int) -> float:
@@ -162,7 +164,7 @@ class Stability(Method):
     ----------
     selector : FeatureSelector, criterion, str or scikit-learn selector, optional
         By default, the first columns to enter the lasso path, as many as suit `max_false`. It
-        allows for covariates and for the columns in `keep`.
+        allows for covariates and for the columns in `keep`. Its threshold is at least two thirds.
     max_false : float, default=1
         The most false columns to be expected.
     n_pairs : int, default=50
@@ -279,6 +281,8 @@ class Stability(Method):
         n_units, n_halves = len(space.units), len(choices)
         n_chosen = sum(map(len, choices)) / n_halves
         needed = lowest_threshold(n_chosen, n_units, self.max_false, n_halves // 2)
+        if self.selector is None:
+            needed = max(needed, math.ceil(_LEAST_LASSO_THRESHOLD * n_halves))
         bound = expected_false(n_chosen, n_units, needed / n_halves, n_halves // 2)
         is_ordered = not hasattr(self.selector, "get_support") or hasattr(
             self.selector, "fit_table"
