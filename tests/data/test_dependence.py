@@ -228,3 +228,123 @@ def test_a_rare_class_is_scored_by_roc_auc(cv, n_cases, recwarn):
         X, rare
     )
     assert (selector.result_.best.names, selector.score_) == (("c",), 1)
+
+
+def visits(n_subjects, n_visits, seed=0):
+    """Noise that is alike within a subject, an income and an age for each, and one class each."""
+    random = np.random.default_rng(seed)
+    who = random.permutation(np.arange(n_subjects * n_visits) % n_subjects)
+    X, y = regression(n_subjects, seed)
+    X = X.iloc[who].reset_index(drop=True) + random.normal(0, 0.4, (len(who), 5))
+    X["income"] = np.exp(random.normal(10, 0.7, n_subjects)).round()[who]
+    X["age"] = random.integers(20, 70, n_subjects)[who]
+    return X, (random.permutation(y) > 0)[who], who
+
+
+def keeps_whole(table, who, count=5):
+    return all({*who[train]}.isdisjoint(who[test]) for train, test in make_folds(count, table))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_what_is_measured_once_for_each_subject_stays_a_candidate(seed):
+    X, y, who = visits(60, 4, seed)
+    codes = np.random.default_rng(seed).choice(10**6, 60, replace=False)
+    for key in (who + 1, codes[who], [f"K{own}" for own in who]):
+        table = make_table(X.assign(key=key), y)
+        assert roles(table) == {"key": "subject"}
+        assert keeps_whole(table, who)
+    unlabelled = make_table(X, y)
+    assert roles(unlabelled) == {}
+    assert keeps_whole(unlabelled, who)
+
+
+def test_named_subjects_may_be_few_or_partly_missing():
+    X, y, who = visits(6, 30)
+    table = make_table(X.assign(mouse=who), y)
+    assert roles(table) == {"mouse": "subject"}
+    assert keeps_whole(table, who, 10)
+    X, y, who = visits(40, 5)
+    table = make_table(X.assign(subj_id=np.r_[np.nan, np.nan, who[2:]]), y)
+    assert (roles(table), table.rows.n_units) == ({"subj_id": "subject"}, 42)
+
+
+def test_a_name_alone_does_not_make_subjects_of_a_birth_order_or_of_school_subjects():
+    X, y = regression(600)
+    random = np.random.default_rng(0)
+    X["child_no"] = np.repeat(np.arange(1, 12), [200, 140, 90, 60, 40, 25, 15, 12, 8, 6, 4])[
+        random.permutation(600)
+    ]
+    X["subject"] = random.choice(["art", "music", "maths", "french", "history", "physics"], 600)
+    assert roles(make_table(X, y + (X["subject"] == "art"))) == {}
+
+
+@pytest.mark.parametrize("is_shuffled", [False, True])
+def test_one_row_for_each_unit_and_time_is_a_panel_but_a_grid_of_doses_is_not(is_shuffled):
+    X, y = regression(240)
+    random = np.random.default_rng(1)
+    rows = random.permutation(240) if is_shuffled else np.arange(240)
+    unit, X["week"] = np.divmod(rows, 8)
+    table = make_table(X.assign(tree=unit), y + 2 * random.normal(size=30)[unit] + X["week"])
+    assert roles(table) == {"tree": "subject"}
+    assert keeps_whole(table, unit)
+    assert roles(make_table(X.assign(dose=unit), y + unit / 3 + X["week"])) == {}
+
+
+@pytest.mark.parametrize("spell", [lambda site: site * 10, lambda site: np.array([*"pqrs"])[site]])
+def test_the_column_of_the_given_groups_is_no_candidate(spell):
+    X, y = regression()
+    X["site"] = spell(np.random.default_rng(0).integers(4, size=300))
+    assert roles(make_table(X, y, groups=X["site"])) == {"site": "subject"}
+    assert roles(make_table(X, y, groups=X["site"].to_numpy()[::-1])) == {}
+
+
+def test_copies_may_have_codes_or_times_of_their_own_and_set_no_measurement_aside():
+    X, y = regression(150)
+    random = np.random.default_rng(1)
+    X["income"] = np.exp(random.normal(10, 0.5, 150)).round()
+    rows, codes = random.permutation(np.arange(300) % 150), random.choice(10**7, 300, False)
+    for own in (0, codes, pd.Timestamp("2020") + pd.to_timedelta(codes, "s")):
+        table = make_table(X.iloc[rows].assign(own=own), y[rows])
+        assert (roles(table), table.rows.groups, table.rows.effective_size) == ({}, None, 150)
+
+
+@pytest.mark.parametrize("drift", [0.3, 1, 4])
+def test_a_walk_is_a_series_however_strong_its_trend(drift):
+    for seed in range(5):
+        X, y = walks(seed)
+        trend = drift * np.arange(300)
+        rows = make_table(X.add(trend, axis=0), y + trend).rows
+        assert (rows.time is not None, rows.forecasts) == (True, True)
+
+
+@pytest.mark.parametrize("noise", [0, 0.003, 0.03, 0.3])
+def test_columns_that_rise_with_a_sorted_target_are_no_series(noise):
+    for seed in range(5):
+        X, y = regression(seed=seed)
+        X = X.assign(near=y + noise * X["c"], grown=np.exp(y), rank=pd.Series(y).rank())
+        assert make_table(X.iloc[np.argsort(y)], np.sort(y)).rows.is_sorted
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda days: days.astype(str),
+        lambda days: days[np.arange(300) // 3].astype(str),
+        lambda days: days.strftime("%Y%m%d").astype(int),
+        lambda days: days.year + days.day_of_year / 366,
+        lambda days: np.arange(300),
+    ],
+)
+def test_dates_in_any_usual_form_order_a_series_that_has_the_latest_first(spell):
+    X, y = walks(0, 0.7)
+    X["date"] = spell(pd.date_range("2020-01-01", periods=300))
+    table = make_table(X[::-1], y[::-1])
+    assert (list(roles(table)), table.rows.groups) == (["date"], None)
+    assert all(train.min() > test.max() for train, test in make_folds(5, table))
+
+
+def test_a_rating_whose_extremes_are_alike_is_a_quantity():
+    X, _ = regression(2000)
+    rating = np.random.default_rng(1).choice(6, 2000, p=[0.33, 0.29, 0.15, 0.12, 0.08, 0.03])
+    X = X.assign(a=X["a"] + rating / 5, b=X["b"] + (rating - 2.5) ** 2 / 5)
+    assert make_table(X, rating).target.task == "regression"

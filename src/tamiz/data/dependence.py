@@ -3,15 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
+from tamiz.data.dates import times_of
 from tamiz.data.duplicates import row_copies
-from tamiz.data.identifiers import serial_numbers, subject_columns
+from tamiz.data.identifiers import serial_numbers
 from tamiz.data.order import row_order
+from tamiz.data.subject_levels import find_subjects, group_numbers
 from tamiz.data.table import Table
-from tamiz.utils.arrays import Floats
+from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.errors import check_choice, counted, listing
 
 _OVERRULE = "If the rows are independent, set `independent_rows=True`."
+# Subjects that join hardly more rows than the copies do are those copies.
+_FEWER_UNITS = 0.9
 
 
 def with_weight_type(table: Table, weight_type: str | None) -> Table:
@@ -44,20 +49,46 @@ def with_dependence(table: Table, independent: bool) -> Table:
             f"Column {listing(table.names[same])} is the time, so it is no candidate unless it is "
             "in `keep`.",
         )
+    if (groups := table.rows.groups) is not None and (same := _columns_of_labels(table, groups)):
+        table = _noting(
+            _with_role(table, same, "subject"),
+            f"Column {listing(table.names[same])} holds the groups, so it is no candidate unless "
+            "it is in `keep`.",
+        )
     table = _with_role(table, serial_numbers(table), "identifier")
-    return table if independent else _with_order(_with_copies(_with_subjects(table)))
+    if independent:
+        return table
+    # A measurement that copies repeat looks like a subject until they are known. Copies under
+    # different labels show only once those are set aside.
+    copied = _with_copies(table)
+    table = _with_subjects(copied)
+    if table.rows.copies is None and table.role is not copied.role:
+        table = _with_copies(table)
+    return _with_order(table)
 
 
 def _with_subjects(table: Table) -> Table:
-    if not (columns := subject_columns(table)):
+    if (found := find_subjects(table)) is None:
         return table
-    rows, name = table.rows, listing(table.names[columns])
-    note = f"Column {name} names subjects with several rows each, so it is no candidate"
+    rows, labels = table.rows, found.labels
+    groups = group_numbers(table.block([found.column])[0])
     if rows.groups is None:
-        rows = replace(rows, groups=table.block(columns[:1])[0])
-        note += f", and each of the {rows.n_units:,} stays in one fold"
-    table = _with_role(replace(table, rows=rows), columns, "subject")
-    return _noting(table, f"{note}. If it is a predictor, set `independent_rows=True`.")
+        rows = replace(rows, groups=groups)
+    stay = f"each of the {rows.n_units:,} stays in one fold"
+    if labels:
+        note = (
+            f"Column {listing(table.names[labels])} names subjects with several rows each, so it "
+            f"is no candidate{'' if rows is table.rows else f', and {stay}'}. If it is a "
+            "predictor, set `independent_rows=True`."
+        )
+    elif rows is not table.rows and rows.n_units < _FEWER_UNITS * table.rows.n_units:
+        note = (
+            f"Rows with the same {listing(table.names[[found.column]])} are alike, as those of one "
+            f"subject are, so {stay}. {_OVERRULE}"
+        )
+    else:
+        return table
+    return _noting(_with_role(replace(table, rows=rows), labels, "subject"), note)
 
 
 def _with_copies(table: Table) -> Table:
@@ -84,7 +115,7 @@ def _with_order(table: Table) -> Table:
             replace(table, rows=replace(rows, is_sorted=True)),
             "The rows are sorted, so folds are shuffled. If they are in time order, give `time`.",
         )
-    time = table.block(dates[:1])[0] if dates else np.arange(table.n_rows, dtype=np.float64)
+    time = times_of(table, dates[0]) if dates else np.arange(table.n_rows, dtype=np.float64)
     if order == "neighbours":
         return _noting(
             replace(table, rows=replace(rows, time=time, forecasts=False)),
@@ -106,6 +137,17 @@ def _with_order(table: Table) -> Table:
 def _columns_equal_to(table: Table, values: Floats) -> list[int]:
     suspects = np.flatnonzero((table.low == values.min()) & (table.high == values.max()))
     return [at for at in suspects.tolist() if np.array_equal(table.block([at])[0], values)]
+
+
+def _columns_of_labels(table: Table, labels: Array) -> list[int]:
+    """The candidates that hold these very labels, as numbers or as levels."""
+    codes, levels = pd.factorize(labels)
+    found = _columns_equal_to(table, labels) if labels.dtype.kind in "iuf" else []
+    for column in np.flatnonzero(table.nominal & ~table.has_gaps).tolist():
+        if len(own := table.levels[column]) >= len(levels):
+            places = pd.Index(own, dtype=object).get_indexer(pd.Index(levels, dtype=object))
+            found += [column] * np.array_equal(places[codes], table.block([column])[0])
+    return sorted({column for column in found if table.is_candidate[column]})
 
 
 def _with_role(table: Table, columns: list[int], role: str) -> Table:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from tamiz.data.identifiers import row_labels
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Array, Floats, Ints, spread_over
 from tamiz.utils.parallel import slices
@@ -73,22 +74,22 @@ def row_copies(table: Table) -> Ints | None:
     """By row, a number that its copies share; None if hardly any row is a copy.
 
     Rows that agree by nature are no copies. Where they do, as among a few yes/no columns, there
-    are also rows that agree in all columns but one.
+    are also rows that agree in all columns but one. A copy may have a code or a time of its own.
     """
-    columns = np.flatnonzero(table.is_candidate)
+    columns = np.setdiff1d(np.flatnonzero(table.is_candidate), row_labels(table), True)
     if not len(columns):
         return None
     marks = _mixed(table.target.values.astype(np.float64), np.array([-1]))
     # Two columns of measurements, or one random sum of each sparse row, settle most tables.
     if not table.is_sparse:
         first = columns[np.argsort(table.nominal[columns], kind="stable")[:_FIRST_COLUMNS]]
-        if not _are_many(table, pd.Index(marks + _row_marks(table, first)).duplicated()):
+        if not _repeat_often(table, marks + _row_marks(table, first)):
             return None
     elif not table.has_gaps.any():
         factors = np.zeros(table.matrix.shape[1])
         factors[table.positions[columns]] = np.random.default_rng(0).random(len(columns))
         sums = _mixed(table.matrix @ factors, np.array([0]))
-        if not _are_many(table, pd.Index(marks + sums).duplicated()):
+        if not _repeat_often(table, marks + sums):
             return None
     marks = marks + _row_marks(table, columns)
     sets = pd.factorize(marks)[0]
@@ -103,6 +104,14 @@ def row_copies(table: Table) -> Ints | None:
     if _agree_by_nature(table, columns, firsts, marks[firsts], sizes > 1):
         return None
     return np.where(is_copied[sets], sets, len(sizes) + np.arange(table.n_rows))
+
+
+def _repeat_often(table: Table, marks: Array) -> bool:
+    # A sort is several times as quick as a hash table, and most tables have no repeat to locate.
+    ordered = np.sort(marks)
+    if np.count_nonzero(ordered[1:] == ordered[:-1]) < _FEWEST_COPIES:
+        return False
+    return _are_many(table, pd.Index(marks).duplicated())
 
 
 def _are_many(table: Table, is_repeat: Array) -> bool:

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 from scipy import special
 from scipy.optimize import isotonic_regression
 
-from tamiz.data.frames import to_pandas
+from tamiz.data.dates import holds_date, is_calendar, times_of
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Bools, Floats, Ints, centred_ranks, means_by, spread_over
 
@@ -27,7 +26,9 @@ _BY_CHANCE = 1e-4
 _COLUMN_DRIFT, _TARGET_DRIFT = 0.4, 0.02
 _LEAST_CORRELATION, _LEAST_VARIANCE_RATIO = 0.2, 1.5
 _WALK_VARIANCE_RATIO, _WALK_CORRELATION = 2.5, 0.85
-_UNIX_TIMES = (3e8, 4e9), (3e11, 4e12)
+# Steps that add up are about uncorrelated with the next, and those around a curve correlated -0.5.
+_STEP_CORRELATIONS, _RELATED_STEPS = (-0.25, 0.8), (0.1, 0.3)
+_MOST_LABELS, _ROWS_PER_KEY_VALUE = 8, 20
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,14 @@ class _Pattern:
         It wanders, and is nearer to its last value than to one a few rows back.
     persists : ndarray
         It follows so closely that it could be a random walk.
+    accumulates : ndarray
+        Each value is the last one plus a fresh step, however strong the trend. So is a sort's key.
+    restarts : ndarray
+        It moves one way in many steps, as the last of several keys does.
+    in_runs : ndarray
+        Each of its values fills one run of rows, as a category's do that the rows are grouped by.
+    step_sizes : ndarray
+        The ranks of the sizes of its steps, as a vector of length 1.
     """
 
     drift: Floats
@@ -53,6 +62,10 @@ class _Pattern:
     wanders: Bools
     follows: Bools
     persists: Bools
+    accumulates: Bools
+    restarts: Bools
+    in_runs: Bools
+    step_sizes: Floats
 
 
 def row_order(table: Table, rows: Ints) -> tuple[Order, list[int]]:
@@ -62,7 +75,8 @@ def row_order(table: Table, rows: Ints) -> tuple[Order, list[int]]:
     rows = rows[spread_over(len(rows), _MOST_ROWS, _N_RUNS)]
     candidates, strata = np.flatnonzero(table.is_candidate), table.target.strata[rows]
     ordered = candidates[:0] if table.is_sparse else _monotone(table, rows, candidates)
-    dates = [column for column in ordered.tolist() if _is_date(table, column, rows)]
+    labels = np.flatnonzero(table.role == "identifier")[:_MOST_LABELS]
+    dates = [at for at in [*ordered.tolist(), *labels.tolist()] if _is_clock(table, at, rows)]
     target = _pattern(_target_values(table, rows), np.zeros_like(strata))
     is_suspect = bool(dates) or target.drift.any() or target.wanders.any()
     others = candidates[~np.isin(candidates, dates)]
@@ -70,16 +84,28 @@ def row_order(table: Table, rows: Ints) -> tuple[Order, list[int]]:
     seen = np.union1d(seen, np.setdiff1d(ordered, dates)[:_FEW_COLUMNS])
     columns = _pattern(table.sample(rows, seen), strata)
     has_key = columns.is_key.any() or target.is_key.any()
+    has_fine_key = has_key and (columns.restarts.any() or target.restarts.any())
+    target_moves = bool((target.wanders | (target.drift > 0)).any())
     if dates:
-        both_wander = (target.wanders | (target.drift > 0)).any() and columns.wanders.any()
-        if target.follows.any() or columns.follows.any() or both_wander:
+        moves = columns.wanders | ((columns.drift > _COLUMN_DRIFT) & ~columns.is_key)
+        if target.follows.any() or columns.follows.any() or (target_moves and moves.any()):
             return "series", dates
-    if target.persists.any() and columns.persists.any():
-        return "series", []
+    # The columns that a sort puts in order take their large steps together.
+    is_apart = columns.step_sizes @ target.step_sizes[0] < np.clip(
+        2 / np.sqrt(len(rows)), *_RELATED_STEPS
+    )
+    accumulate = target.accumulates.any() and (columns.accumulates & is_apart).any()
+    if (target.persists.any() and columns.persists.any()) or accumulate:
+        return "series", dates
     # In a sorted table a column may wander with the key, but it does not follow.
     alike = columns.follows if has_key else columns.wanders
     most_are_alike = target.wanders.any() and 4 * alike.sum() >= max(3 * len(seen), 1)
-    if most_are_alike or (target.follows.any() and columns.follows.any() and not has_key):
+    if most_are_alike or (target.follows.any() and columns.follows.any() and not has_fine_key):
+        return "neighbours", []
+    # A sort by an unseen key moves everything one way. A walk turns, even under much noise.
+    n_turning = columns.wanders.sum() + target.wanders.sum()
+    most_move = 2 * (columns.wanders | (columns.drift > 0)).sum() > len(seen)
+    if target_moves and most_move and n_turning >= 2 and not (has_key or columns.in_runs.any()):
         return "neighbours", []
     # Shuffled folds would let a model look up its neighbours in whatever wanders.
     drifts = (columns.drift > _COLUMN_DRIFT) & ~columns.wanders
@@ -114,16 +140,16 @@ def _monotone(table: Table, rows: Ints, columns: Ints) -> Ints:
     return columns
 
 
-def _is_date(table: Table, column: int, rows: Ints) -> bool:
-    """Dates, or numbers in the range of Unix times, with enough different values to be a clock."""
-    if table.nominal[column] or table.has_gaps[column]:
+def _is_clock(table: Table, column: int, rows: Ints) -> bool:
+    """Whether a column has enough different dates, in order. A name counts if each row has one."""
+    is_dated = holds_date(table, column)
+    if not is_dated and not is_calendar(table, column):
         return False
-    if len(np.unique(table.sample(rows, [column]))) < 2 * _N_BLOCKS:
-        return False
-    if any(low < table.low[column] and table.high[column] < high for low, high in _UNIX_TIMES):
-        return True
-    kind = pd.api.types.infer_dtype(to_pandas(table.original([column])).iloc[:_FEWEST_ROWS, 0])
-    return kind in ("date", "datetime", "datetime64", "period")
+    steps = np.diff(times_of(table, column)[rows])
+    is_ordered = (steps >= 0).all() or (steps <= 0).all()
+    return bool(
+        is_ordered and np.count_nonzero(steps) >= (2 * _N_BLOCKS - 1 if is_dated else len(steps))
+    )
 
 
 def _pattern(values: Floats, strata: Ints) -> _Pattern:
@@ -154,7 +180,29 @@ def _pattern(values: Floats, strata: Ints) -> _Pattern:
     is_key = one_way & (drift > np.where(rises + falls > _FEWEST_ROWS, 0, _COLUMN_DRIFT))
     is_close = (steps**2).mean(axis=1) < 2 * (1 - _WALK_CORRELATION) * ranks.var(axis=1)
     persists = wanders & is_close & (far > _WALK_VARIANCE_RATIO * near)
-    return _Pattern(drift, is_key, wanders, follows, persists)
+    restarts = one_way & (_ROWS_PER_KEY_VALUE * (rises + falls) > count)
+    n_changes = rises + falls
+    in_runs = (n_changes > 0) & (4 * n_changes < count)
+    in_runs[in_runs] = np.count_nonzero(np.diff(np.sort(ranks[in_runs])), 1) == n_changes[in_runs]
+    accumulates, step_sizes = np.zeros(len(values), bool), np.zeros(steps.shape)
+    if (at := is_close & (2 * (rises + falls) > count)).any():
+        accumulates[at], step_sizes[at] = _fresh_steps(np.diff(values[at]))
+    return _Pattern(
+        drift, is_key, wanders, follows, persists, accumulates, restarts, in_runs, step_sizes
+    )
+
+
+def _fresh_steps(steps: Floats) -> tuple[Bools, Floats]:
+    """Whether each row's steps vary and do not undo each other; and the ranks of their sizes."""
+    ranks, sizes = (centred_ranks(own) for own in (steps, np.abs(steps)))
+    for own in (ranks, sizes):
+        own /= np.linalg.norm(own, axis=1, keepdims=True).clip(1e-12)
+    correlations = np.vecdot(ranks[:, 1:], ranks[:, :-1])
+    least, most = _STEP_CORRELATIONS
+    least = max(least, 3 / np.sqrt(steps.shape[1]) - 0.5)
+    # The steps of a counter or a rank are all about the same.
+    typical = np.quantile(np.nan_to_num(np.abs(steps)), [0.25, 0.75], axis=1)
+    return (least < correlations) & (correlations < most) & (typical[1] > 1.1 * typical[0]), sizes
 
 
 def _around_trend(values: Floats) -> Floats:

@@ -30,14 +30,17 @@ def is_quantity(table: Table) -> bool:
     rows = np.random.default_rng(0).permutation(table.n_rows)[:_MOST_ROWS]
     columns = np.flatnonzero(table.is_candidate & (table.n_levels <= 2))
     columns = columns[spread_over(len(columns), _MOST_CELLS // len(rows))]
-    smooth = _smooth_share(table.sample(rows, columns), target.values[rows], values)
+    block, is_bell_shaped = table.sample(rows, columns), _is_bell_shaped(values, counts)
+    # Those who give extreme ratings are alike, which bends the columns' means.
+    degree = 2 if len(values) >= _MANY_VALUES - 2 * is_bell_shaped else 1
+    smooth = _smooth_share(block, target.values[rows], values, degree)
     if smooth is not None and not _ROUGH <= smooth <= _SMOOTH:
         return smooth > _SMOOTH
-    return _is_bell_shaped(values, counts)
+    return is_bell_shaped
 
 
-def _smooth_share(block: Floats, codes: Ints, values: Floats) -> float | None:
-    """The share of the differences between the codes' means that a line, or a parabola, explains.
+def _smooth_share(block: Floats, codes: Ints, values: Floats, degree: int) -> float | None:
+    """The share of the differences between the codes' means that a polynomial explains.
 
     None if no column differs between the codes beyond chance.
     """
@@ -49,7 +52,6 @@ def _smooth_share(block: Floats, codes: Ints, values: Floats) -> float | None:
     ranks /= np.maximum(ranks.std(axis=1, keepdims=True), 1e-12)
     # Where a column tells nothing, these are standard normal, and their squares chi-squared.
     scores = ranks @ (codes[:, None] == np.arange(n_codes)) / np.sqrt(counts)
-    degree = 2 if n_codes >= _MANY_VALUES else 1
     centred = values[present] - values[present].mean()
     curves = np.linalg.qr(np.vander(centred, degree + 1) * np.sqrt(counts)[:, None])[0]
     whole, smooth = (scores**2).sum(axis=1), ((scores @ curves) ** 2).sum(axis=1)

@@ -152,6 +152,8 @@ class Rows:
             return replace(self, time=None, groups=runs, copies=None).folds(
                 count, strata, seed or 0
             )
+        if self.groups is not None and "groups" not in self.arguments:
+            count = min(count, max(self.n_units, 2))  # The user did not know how few they are.
         if count > self.n_units:
             what = "rows" if self.groups is None else "groups"
             raise InputError(
