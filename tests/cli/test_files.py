@@ -354,6 +354,8 @@ def test_genes_in_rows_with_labels_in_a_second_file(tamiz, save):
         "G3": genes.S1[3],
         "kind": "b",
     }
+    unlabelled = tamiz("select", table, "--transpose", "--criterion", "correlation", "-k", 1)
+    assert "The target is the file's last row, 'G4'" in unlabelled.err
     assert "would overwrite l.csv" in tamiz("select", table, *flags, "-o", "l.csv").error
 
 
@@ -394,3 +396,5 @@ def test_a_saved_file_lists_no_identifier_subject_or_free_text(tamiz, loans):
     assert "north" in saved
     assert "Secret" not in saved
     assert tamiz("apply", "s.json", loans, "-o", "out.csv").err == ""
+    warning = tamiz("extract", loans, "-t", "repaid", "--save", "e.json").err
+    assert "'remark' is an input of the components" in warning

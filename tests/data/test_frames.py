@@ -1,5 +1,6 @@
 """Column types that few libraries take."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -57,3 +58,13 @@ def test_an_extraction_takes_neither_numbers_for_dates_nor_dates_for_numbers(tmp
         same = extractor.transform(as_kind(X.assign(day=X["day"].dt.date)))
         np.testing.assert_allclose(same, fitted.transform(X))
         assert np.isfinite(extractor.transform(as_kind(X.assign(day=np.nan)))).all()
+
+
+def test_a_lazy_frame_is_not_loaded_whole_in_silence():
+    lazy = {
+        "compute": dd.from_pandas(PLAIN, npartitions=2),
+        "collect": pl.from_pandas(PLAIN).lazy(),
+    }
+    for method, X in lazy.items():
+        with pytest.raises(InputError, match=f"Call its {method}"):
+            FeatureExtractor().fit(X)

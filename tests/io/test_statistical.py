@@ -50,3 +50,8 @@ def test_spss_names_its_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
     with pytest.raises(InputError, match="pip install pyreadstat"):
         read_file(tmp_path / "survey")
+
+
+def test_a_transport_file_of_version_8_is_told_which_version_to_use(read):
+    with pytest.raises(InputError, match="Save it as version 5"):
+        read(b"HEADER RECORD*******LIBV8   HEADER RECORD!!!!!!!" + b"0" * 32)

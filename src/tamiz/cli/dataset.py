@@ -16,7 +16,7 @@ from tamiz.data.target import Target, Task, make_target
 from tamiz.data.validation import make_table
 from tamiz.io import ReadOptions, Source, read_file
 from tamiz.io.base import Sampling, match, match_each
-from tamiz.utils.errors import InputError, counted, listing
+from tamiz.utils.errors import InputError, counted, listing, warn
 
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
@@ -163,6 +163,11 @@ def read_dataset(
         roles = replace(roles, weight_type="sampling")
     if y is not None and roles.target is None:
         _check_last_column(y)
+        if reading.transpose and reading.labels is None and y.dtype.kind in "iuf":
+            warn(
+                f"The target is the file's last row, {y.name!r}. If that is one more feature, give "
+                "the samples' classes with --labels FILE, or name their row with --target."
+            )
     if y is not None and (n_gaps := int(y.isna().sum())):
         if n_gaps == len(y):
             raise InputError(f"The target {y.name!r} is empty. Name another with --target.")

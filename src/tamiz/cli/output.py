@@ -19,7 +19,7 @@ from tamiz.data.subjects import subject_names
 from tamiz.io import Source, check_output
 from tamiz.io.base import Output
 from tamiz.io.infer import respelled
-from tamiz.io.kinds import Kind, are_categories
+from tamiz.io.kinds import are_categories
 from tamiz.io.write import is_delimited, write
 from tamiz.persistence.reading import remember_reading
 from tamiz.utils.errors import InputError, listing, warn
@@ -41,7 +41,14 @@ def write_files(fitted: Any, dataset: Dataset, files: Files) -> None:
     needed = [*fitted.needed_names(), *([] if target is None else [target])]
     if files.save is not None:
         fitted.save(files.save)
-        remember_reading(files.save, source.options, _kinds_to_save(dataset, needed))
+        kinds, private = source.kinds(needed), _private_columns(dataset, needed)
+        kinds |= {name: replace(kinds[name], labels=None) for name in private}
+        remember_reading(files.save, source.options, kinds)
+        if private and not hasattr(fitted, "get_support"):
+            warn(
+                f"Each label of {listing(private)} is an input of the components, so {files.save} "
+                "lists them. If they are names or free text, leave the column out with --ignore."
+            )
         say(f"Wrote {files.save}.")
     if files.output is not None:
         blocks = partial(source.blocks, needed, dataset.carry)
@@ -49,17 +56,14 @@ def write_files(fitted: Any, dataset: Dataset, files: Files) -> None:
         say(f"Wrote {files.output}.")
 
 
-def _kinds_to_save(dataset: Dataset, names: Sequence[str]) -> dict[str, Kind]:
-    """A saved file gets passed around, so it lists no identifiers, subjects or free text."""
-    kinds = dataset.source.kinds(names)
-    listed = [name for name, kind in kinds.items() if kind.labels and name in dataset.X.columns]
-    private = {name for name in listed if not are_categories(dataset.X[name])}
-    if dataset.y is not None and any(len(kinds[name].labels or ()) > 2 for name in listed):
-        private.update(map(str, subject_names(dataset.X, dataset.y)))
-    return {
-        name: replace(kind, labels=None) if name in private else kind
-        for name, kind in kinds.items()
-    }
+def _private_columns(dataset: Dataset, names: Sequence[str]) -> list[str]:
+    """The columns with identifiers, subjects or free text, which a saved file should not list."""
+    kinds = dataset.source.kinds(name for name in names if name in dataset.X.columns)
+    labelled = [name for name, kind in kinds.items() if kind.held == "labels"]
+    subjects = []
+    if dataset.y is not None and any(dataset.X[name].nunique() > 2 for name in labelled):
+        subjects = subject_names(dataset.X, dataset.y)
+    return [name for name in labelled if name in subjects or not are_categories(dataset.X[name])]
 
 
 def write_reduced(

@@ -48,8 +48,12 @@ def as_source(X: Any) -> Any:
     """`X` as a frame, a sparse matrix or an array, with two dimensions."""
     if is_frame(X):
         return X
-    if type(X).__name__ == "LazyFrame":
-        raise InputError("X is a lazy frame. Call its collect() first.")
+    if is_lazy(X):
+        method = "compute" if nw.dependencies.is_dask_dataframe(X) else "collect"
+        raise InputError(
+            f"X is a lazy frame, which only FeatureSelector takes. Call its {method}() first, on a "
+            "sample of its rows if it is large."
+        )
     if not sparse.issparse(X):
         array = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
         # In a list of rows, the numbers beside text must stay numbers.

@@ -48,7 +48,7 @@ def are_categories(values: pd.Series) -> bool:
     once = counts.index[counts == 1].astype(str)
     if any("@" in label or len(label.split()) >= _WORDS_IN_FREE_TEXT for label in once):
         return False
-    return len(once) <= max(np.count_nonzero(counts) // 2, 2)
+    return len(once) <= max(int(np.count_nonzero(counts)) // 2, 2)
 
 
 def as_known(frame: pd.DataFrame, known: Mapping[str, Kind], when: str) -> pd.DataFrame:

@@ -61,6 +61,10 @@ def _damaged(program: str, error: Exception) -> InputError:
 
 
 def _read_sas(data: bytes, encoding: str | None) -> pd.DataFrame:
+    if data.startswith(b"HEADER RECORD*******LIBV8"):
+        raise InputError(
+            "This SAS transport file is of version 8. Save it as version 5, .sas7bdat or CSV."
+        )
     if data.startswith(b"HEADER"):
         frame = pd.read_sas(io.BytesIO(data), format="xport", encoding=encoding or "utf-8")
         return frame.mask(frame == _IBM_ZERO, 0.0)
