@@ -26,33 +26,34 @@ plugins:
             show_root_heading: true
             show_source: false
 nav:
-  - index.md
-  - choosing.md
-  - course.md
-  - Methods:
-      - searches.md
-      - exact.md
-      - filters/entropy.md
-      - filters/statistics.md
-      - filters/information.md
-      - filters/significance.md
-      - wrappers.md
-      - embedded.md
-      - extraction.md
-  - Trusting a result:
-      - assessment.md
-      - reasons.md
-      - comparing.md
-      - report.md
-  - Data and machines:
+  - Guide:
+      - index.md
+      - choosing.md
+      - models.md
+      - constraints.md
       - tables.md
+      - trusting.md
       - files.md
       - saving.md
-      - clusters.md
+      - scale.md
+  - Tutorial:
+      - course.md
   - Reference:
-      - commands.md
+      - reference/index.md
+      - reference/commands.md
       - api.md
-      - limits.md
+      - reference/methods.md
+      - reference/criteria.md
+      - reference/searches.md
+      - reference/models.md
+      - reference/extraction.md
+      - reference/tests.md
+      - reference/assessment.md
+      - reference/rows.md
+      - reference/files.md
+      - reference/formats.md
+      - reference/limits.md
+      - reference/error-rates.md
       - performance.md
       - coming-from.md
       - architecture.md

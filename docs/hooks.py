@@ -17,7 +17,11 @@ def on_page_markdown(markdown, **_):
 
 
 def public_names(module):
-    return "\n".join(f"::: {module}.{name}" for name in importlib.import_module(module).__all__)
+    """Of their members, only the one that a user writes for a search of their own is public."""
+    return "\n".join(
+        f"::: {module}.{name}\n    options:\n      members: [{'run' * (name == 'Search')}]"
+        for name in importlib.import_module(module).__all__
+    )
 
 
 def help_texts():
