@@ -226,6 +226,16 @@ def test_a_linear_booster_scores_squared_standardised_weights(n_classes):
     assert found[2:].max() < found[0] / 10
 
 
+def test_a_linear_booster_is_not_lured_by_a_code_of_many_levels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"dose": rng.normal(size=600), "code": pd.Categorical(rng.integers(0, 90, 600))}
+    )
+    y = np.where(X["dose"] + rng.logistic(size=600) > 0, "cured", "ill")
+    found = scores(booster("xgboost", "Classifier", 50, booster="gblinear"), X, y)
+    assert found[0] > 2 * found[1]
+
+
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_other_kinds_of_frame_and_a_global_output_format(library):
     X, y = patients()

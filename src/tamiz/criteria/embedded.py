@@ -54,7 +54,7 @@ class EmbeddedObjective(Retraining):
         self.trainer = trainer
         self.cv = cv
         self.context = context
-        self.estimate = estimate_for(predictor_of(trainer.estimator))
+        self.estimate = estimate_for(predictor_of(trainer.estimator), trainer.table)
         how = self.estimate.name if self.estimate else PERMUTATION
         self.notes = [f"The columns' scores are {how} ({model_name(trainer.estimator)})."]
         # The trainings likely to be asked for again: the latest, and the one whose size has done
@@ -205,7 +205,8 @@ def _train(
     trainer: Trainer, columns: Ints, rows: Ints | None, dropping: Dropping, context: Context
 ) -> _Training:
     """One training on some rows, or on all."""
-    estimate, table = estimate_for(predictor_of(trainer.estimator)), trainer.table
+    table = trainer.table
+    estimate = estimate_for(predictor_of(trainer.estimator), table)
     units = columns if dropping.units is None else dropping.units[columns]
     with trainer.naming_failures(columns):
         if estimate is None:

@@ -22,6 +22,9 @@ from tamiz.utils.errors import listing
 
 _MOST_ROWS, _MOST_SIZES = 60, 30
 _MOST_SMALLER_SIZES, _MOST_NAMED = 5, 3
+# The reasons for so few cells take a fraction of a second.
+_MOST_CELLS_PAST_LIMIT = 250_000
+_NO_TIME_FOR_REASONS = "The time limit left no time to work out why each column stayed or went."
 _LEADING = ("Warning", "Kept", "Stopped")
 _IF_KNOWN = ("model", "scoring", "all_features_score", "chance_score", "guarantee")
 # The subsets of every size would take space by the square of the columns.
@@ -56,10 +59,15 @@ def run(
             raise
         result = selector.result_
         _show_result(screen, dataset, selector)
-        if with_reasons:
-            _show_reasons(screen, explain_table(selector, table, change=False))
-        else:
+        is_large = table.n_rows * table.n_columns > _MOST_CELLS_PAST_LIMIT
+        if not with_reasons:
             _show_kept(screen, result)
+        elif is_large and result.stop_reason == "time_limit":
+            _show_kept(screen, result)
+            screen.facts([("Note", _NO_TIME_FOR_REASONS)])
+            screen.data["notes"].append(_NO_TIME_FOR_REASONS)
+        else:
+            _show_reasons(screen, explain_table(selector, table, change=False))
         write_files(selector, dataset, files)
         assess_and_report(screen, selector, dataset, model, running, files.report)
 

@@ -9,6 +9,7 @@ from sklearn import linear_model, svm
 from tamiz.criteria.importances.svm import KERNELS, kernel_changes, squared_weights
 from tamiz.criteria.importances.trained import Trained
 from tamiz.criteria.importances.wald import Cost, deviance, squared_error, wald_scores
+from tamiz.data.table import Table
 from tamiz.models.lasso import LogisticElasticNetCV
 from tamiz.models.libraries import library_of
 from tamiz.models.tags import is_a, wrapped
@@ -49,8 +50,11 @@ class Estimate(NamedTuple):
     cost: Cost | None = None
 
 
-def estimate_for(predictor: Any) -> Estimate | None:
+def estimate_for(predictor: Any, table: Table) -> Estimate | None:
     """The estimate for an unfitted model; None where only permutation will do."""
+    if _is_linear_booster(predictor) and (table.n_levels > 2).any():
+        # It has no penalty by default, so the chance weights of many levels add up to a real one's.
+        return None
     kernel = predictor.kernel if isinstance(predictor, _LIBSVM) else None
     if kernel == "linear" or _has_plain_weights(predictor):
         return Estimate("squared weights on standardised columns", squared_weights)
@@ -72,9 +76,11 @@ def estimate_for(predictor: Any) -> Estimate | None:
 def _has_plain_weights(predictor: Any) -> bool:
     if isinstance(predictor, linear_model.SGDClassifier):
         return "hinge" in predictor.loss
-    if is_a(predictor, "XGBModel", library="xgboost"):
-        return bool(predictor.booster == "gblinear")
-    return isinstance(predictor, svm.LinearSVC | svm.LinearSVR)
+    return _is_linear_booster(predictor) or isinstance(predictor, svm.LinearSVC | svm.LinearSVR)
+
+
+def _is_linear_booster(predictor: Any) -> bool:
+    return is_a(predictor, "XGBModel", library="xgboost") and predictor.booster == "gblinear"
 
 
 def _wald(name: str, cost: Cost) -> Estimate:
