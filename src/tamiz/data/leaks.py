@@ -121,7 +121,7 @@ def _with_ties(table: Table, rows: Ints) -> Ints:
     matrix = table.matrix
     if table.is_sparse:
         least = _LEAST_OF_A_RARE_CLASS**2 * np.bincount(table.target.values[rows]).clip(1).min()
-        return columns[np.diff(matrix[rows].tocsc().indptr)[positions] >= least]
+        return np.asarray(columns[np.diff(matrix[rows].tocsc().indptr)[positions] >= least])
     changes = np.zeros(matrix.shape[1], np.uint8)
     for row, previous in zip(rows[1:], rows[:-1], strict=True):
         changes += matrix[row] != matrix[previous]
