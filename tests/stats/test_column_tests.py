@@ -197,3 +197,13 @@ def test_arrays_get_the_same_test_as_a_table():
 def test_a_few_ranks_that_agree_by_luck_are_no_proof():
     table = make_table(np.array([[1.0], [2.5], [3.0], [9.0]]), [0.5, 0.7, 2.5, 2.6])
     assert association_p_values(table, Context(), ranks=True)[0] >= 2 / 24
+
+
+@pytest.mark.parametrize("is_classes", [True, False])
+def test_skewed_columns_whose_spread_follows_the_target_have_few_tiny_p_values(is_classes):
+    random, found = np.random.default_rng(0), []
+    for _ in range(8):
+        y = random.permutation(300) < 15 if is_classes else random.exponential(size=300)
+        X = (random.exponential(size=(300, 1000)) - 1) * (0.5 + y)[:, None]
+        found.append(p_values(X, y, {}))
+    assert (np.concatenate(found) <= 0.001).mean() < 0.0025

@@ -166,15 +166,24 @@ class _Group(NamedTuple):
 def _welch_test(one: _Group, two: _Group) -> Floats:
     """With Hall's (1992) correction where it is the more cautious.
 
-    A skewed group that lacks its large values has both a low mean and a low variance.
+    A skewed group that lacks its large values has both a low mean and a low variance. It
+    hides its skewness too, so a group that seems the less skewed is moved halfway to their mean.
     """
     errors = np.array([own.variance / own.size for own in (one, two)]).clip(1e-100)
     error, sizes = errors.sum(axis=0), np.array([one.size, two.size])
     freedom = error**2 / (errors**2 / np.where(sizes > 1, sizes - 1, sizes.sum(axis=0))).sum(axis=0)
     t = (one.mean - two.mean) / np.sqrt(error)
-    skew = (one.third_moment / one.size**2 - two.third_moment / two.size**2) / error**1.5
+    shapes = np.array([own.third_moment / own.variance.clip(1e-4) ** 1.5 for own in (one, two)])
+    shared = np.average(shapes, axis=0, weights=sizes)
+    shapes = np.where(shapes * np.sign(shared) < np.abs(shared), (shared + shapes) / 2, shapes)
+    thirds = shapes * errors**1.5 / np.sqrt(sizes)
+    return _t_tail(t**2 * _hall_factor(t, (thirds[0] - thirds[1]) / error**1.5), freedom)
+
+
+def _hall_factor(t: Floats, skew: Floats) -> Floats:
+    """The share of a squared t that is left in the heavy tail, given its numerator's skewness."""
     bend = (t * skew.clip(-1, 1) / 3).clip(max=0)
-    return _t_tail(t**2 * np.minimum(1 + bend + bend**2 / 3, 1) ** 2, freedom)
+    return np.asarray(np.minimum(1 + bend + bend**2 / 3, 1) ** 2)
 
 
 def _variance_ratio_test(one: _Group, two: _Group) -> Floats:
@@ -246,6 +255,9 @@ def along_line(
     meat = (mean(2, 2) - 2 * slopes * mean(3, 1) + slopes**2 * mean(4, 0)).clip(1e-100)
     inflation = bias * meat * _without_effect(slopes * mean(3, 0), bounds) / unexplained
     t_squared = slopes**2 * freedom / (unexplained * inflation * bias)
+    # The skewness of the products is taken from their factors', which few rows show better.
+    skew = mean(3, 0) * mean(0, 3) * np.sqrt(quotient(inflation.clip(1), total))
+    t_squared *= _hall_factor(np.sign(slopes) * np.sqrt(t_squared.clip(0)), skew)
     found.checked[VARIANCE] = _t_tail(t_squared, np.minimum(1 / leverage - 1, freedom))
     precision = total / (mean(4, 0) - 1).clip(0.1)
     found.alarms[VARIANCE] = special.chdtrc(precision, precision * inflation) < ALARM_LEVEL
