@@ -348,3 +348,30 @@ def test_a_rating_whose_extremes_are_alike_is_a_quantity():
     rating = np.random.default_rng(1).choice(6, 2000, p=[0.33, 0.29, 0.15, 0.12, 0.08, 0.03])
     X = X.assign(a=X["a"] + rating / 5, b=X["b"] + (rating - 2.5) ** 2 / 5)
     assert make_table(X, rating).target.task == "regression"
+
+
+def test_a_series_is_known_by_its_dates_when_the_rows_stand_in_another_order():
+    X, y = walks()
+    X, rows = dated(X), np.random.default_rng(0).permutation(300)
+    for order in (rows, np.argsort(y)):
+        table = make_table(X.iloc[order], y[order])
+        assert roles(table) == {"day": "time"}
+        assert all(order[train].max() < order[test].min() for train, test in make_folds(5, table))
+
+
+def test_a_date_that_the_target_and_an_age_drift_with_stays_a_candidate():
+    X, y = regression()
+    X, y = dated(X).assign(age=X["c"] + np.linspace(9, 0, 300)), y + np.linspace(9, 0, 300)
+    for rows in (np.arange(300), np.random.default_rng(0).permutation(300)):
+        table = make_table(X.iloc[rows], y[rows])
+        assert (roles(table), table.rows.time) == ({}, None)
+
+
+def test_many_codes_that_start_anywhere_are_classes_but_weeks_and_years_are_not():
+    X, _ = regression(900)
+    random = np.random.default_rng(1)
+    codes = random.integers(30, size=900)
+    table = make_table(X + random.normal(size=(30, 5))[codes], 101 + codes)
+    assert table.target.classes.tolist() == list(range(101, 131))
+    for effect in (0 * codes, codes / 10, 2 * np.sin(codes / 30 * 2 * np.pi)):
+        assert make_table(X.add(effect, axis=0), 1990 + codes).target.task == "regression"

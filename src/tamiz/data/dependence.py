@@ -8,7 +8,7 @@ import pandas as pd
 from tamiz.data.dates import times_of
 from tamiz.data.duplicates import row_copies
 from tamiz.data.identifiers import serial_numbers
-from tamiz.data.order import row_order
+from tamiz.data.order import row_order, unordered_dates
 from tamiz.data.subject_levels import find_subjects, group_numbers
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Array, Floats
@@ -107,6 +107,8 @@ def _with_order(table: Table) -> Table:
     if rows.time is not None:
         return table
     order, dates = row_order(table, rows.originals)
+    if not dates and rows.groups is None and (found := unordered_dates(table, rows.originals)):
+        order, dates = "series", found
     # A group's rows are often together, and alike. Only dates show that this is more.
     if order == "random" or (rows.groups is not None and not dates):
         return table

@@ -12,6 +12,7 @@ from scipy import special
 from scipy.optimize import isotonic_regression
 
 from tamiz.data.dates import holds_date, is_calendar, times_of
+from tamiz.data.frames import holds_dates
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Bools, Floats, Ints, centred_ranks, means_by, spread_over
 
@@ -87,15 +88,12 @@ def row_order(table: Table, rows: Ints) -> tuple[Order, list[int]]:
     has_fine_key = has_key and (columns.restarts.any() or target.restarts.any())
     target_moves = bool((target.wanders | (target.drift > 0)).any())
     if dates:
-        moves = columns.wanders | ((columns.drift > _COLUMN_DRIFT) & ~columns.is_key)
-        if target.follows.any() or columns.follows.any() or (target_moves and moves.any()):
+        # A few columns, such as ages, may drift with a date that independent rows are sorted by.
+        trends = (columns.drift > _COLUMN_DRIFT) & ~columns.is_key
+        moves = columns.wanders.any() or 2 * trends.sum() > len(seen)
+        if target.follows.any() or columns.follows.any() or (target_moves and moves):
             return "series", dates
-    # The columns that a sort puts in order take their large steps together.
-    is_apart = columns.step_sizes @ target.step_sizes[0] < np.clip(
-        2 / np.sqrt(len(rows)), *_RELATED_STEPS
-    )
-    accumulate = target.accumulates.any() and (columns.accumulates & is_apart).any()
-    if (target.persists.any() and columns.persists.any()) or accumulate:
+    if (target.persists.any() and columns.persists.any()) or _accumulate_apart(target, columns):
         return "series", dates
     # In a sorted table a column may wander with the key, but it does not follow.
     alike = columns.follows if has_key else columns.wanders
@@ -112,6 +110,40 @@ def row_order(table: Table, rows: Ints) -> tuple[Order, list[int]]:
     target_drifts = not strata.any() and target.drift[0] > _TARGET_DRIFT
     is_sorted = has_key or dates or drifts.any() or (target_drifts and not columns.wanders.any())
     return "sorted" if is_sorted else "random", []
+
+
+def unordered_dates(table: Table, rows: Ints) -> list[int]:
+    """A column of dates along which some rows are plainly a series, though they stand otherwise."""
+    if len(rows) < _FEWEST_ROWS or not table.has_names:
+        return []
+    is_dated = holds_dates(table.source)[table.positions] & table.is_candidate
+    for column in np.flatnonzero(is_dated | table.identifier)[:_MOST_LABELS].tolist():
+        if not holds_date(table, column):
+            continue
+        # Rows of one date are put in a random order, so that a sort of the file cannot show.
+        mixed = np.random.default_rng(0).permutation(rows)
+        by_date = mixed[np.argsort(times_of(table, column)[mixed], kind="stable")]
+        by_date = by_date[spread_over(len(rows), _MOST_ROWS, _N_RUNS)]
+        no_strata = np.zeros(len(by_date), np.int64)
+        target = _pattern(_target_values(table, by_date), no_strata)
+        if not (target.follows | target.accumulates).any():
+            continue
+        others = np.flatnonzero(table.is_candidate & ~is_dated)
+        seen = others[spread_over(len(others), _MOST_COLUMNS)]
+        columns = _pattern(table.sample(by_date, seen), no_strata)
+        if (target.follows.any() and columns.follows.any()) or _accumulate_apart(target, columns):
+            return [column]
+    return []
+
+
+def _accumulate_apart(target: _Pattern, columns: _Pattern) -> bool:
+    """Whether the target and a column each add up steps of their own.
+
+    The columns that a sort puts in order take their large steps together.
+    """
+    most = np.clip(2 / np.sqrt(target.step_sizes.shape[1]), *_RELATED_STEPS)
+    is_apart = columns.step_sizes @ target.step_sizes[0] < most
+    return bool(target.accumulates.any() and (columns.accumulates & is_apart).any())
 
 
 def _target_values(table: Table, rows: Ints) -> Floats:

@@ -1,4 +1,4 @@
-"""Tell whether a target of a few whole numbers is a quantity, such as a count, or class codes."""
+"""Tell whether a target of whole numbers is a quantity, such as a count, or class codes."""
 
 import numpy as np
 from scipy import special
@@ -10,12 +10,21 @@ from tamiz.utils.arrays import Floats, Ints, centred_ranks, spread_over
 _FEWEST_VALUES, _MANY_VALUES = 5, 8
 _MOST_ROWS, _MOST_CELLS = 5000, 1 << 19
 _BY_CHANCE = 1e-3
-_SMOOTH, _ROUGH = 0.85, 0.7
+_SMOOTH, _ROUGH, _JUMPY = 0.85, 0.7, 0.4
+_MOST_CODES, _ROWS_PER_CODE = 200, 10
+# The degree of a curve that follows even a cycle, as the weather does the weeks of a year.
+_CURVED = 4
 
 
 def could_be_quantity(target: Target) -> bool:
-    """Whether a target that was read as classes needs the columns to settle what it is."""
-    return target.may_be_quantity and target.n_classes >= _FEWEST_VALUES
+    """Whether only the columns can settle if a target is a quantity, however it was first read."""
+    if target.is_classification:
+        return target.may_be_quantity and target.n_classes >= _FEWEST_VALUES
+    if (target.values % 1).any():
+        return False
+    values = np.unique(target.values)
+    are_few = 2 < len(values) <= min(_MOST_CODES, len(target.values) / _ROWS_PER_CODE)
+    return bool(are_few and not np.ptp(np.diff(values)))
 
 
 def is_quantity(table: Table) -> bool:
@@ -24,19 +33,36 @@ def is_quantity(table: Table) -> bool:
     Between classes the columns' means jump about, since the codes' order means nothing.
     """
     target = table.target
-    if not could_be_quantity(target):
+    if not (target.is_classification and could_be_quantity(target)):
         return False
     values, counts = target.classes.astype(np.float64), np.bincount(target.values)
-    rows = np.random.default_rng(0).permutation(table.n_rows)[:_MOST_ROWS]
-    columns = np.flatnonzero(table.is_candidate & (table.n_levels <= 2))
-    columns = columns[spread_over(len(columns), _MOST_CELLS // len(rows))]
-    block, is_bell_shaped = table.sample(rows, columns), _is_bell_shaped(values, counts)
+    (rows, block), is_bell_shaped = _sample(table), _is_bell_shaped(values, counts)
     # Those who give extreme ratings are alike, which bends the columns' means.
     degree = 2 if len(values) >= _MANY_VALUES - 2 * is_bell_shaped else 1
     smooth = _smooth_share(block, target.values[rows], values, degree)
     if smooth is not None and not _ROUGH <= smooth <= _SMOOTH:
         return smooth > _SMOOTH
     return is_bell_shaped
+
+
+def are_class_codes(table: Table) -> bool:
+    """Whether a target that was read as a quantity is a run of codes, such as 101 to 130.
+
+    It is only if the columns' means plainly jump about from one value to the next.
+    """
+    if table.target.is_classification or not could_be_quantity(table.target):
+        return False
+    values, codes = np.unique(table.target.values, return_inverse=True)
+    rows, block = _sample(table)
+    smooth = _smooth_share(block, codes[rows], values, _CURVED)
+    return smooth is not None and smooth < _JUMPY
+
+
+def _sample(table: Table) -> tuple[Ints, Floats]:
+    """Some rows, and their values in some columns of numbers or of two levels."""
+    rows = np.random.default_rng(0).permutation(table.n_rows)[:_MOST_ROWS]
+    columns = np.flatnonzero(table.is_candidate & (table.n_levels <= 2))
+    return rows, table.sample(rows, columns[spread_over(len(columns), _MOST_CELLS // len(rows))])
 
 
 def _smooth_share(block: Floats, codes: Ints, values: Floats, degree: int) -> float | None:

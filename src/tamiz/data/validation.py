@@ -19,7 +19,7 @@ from tamiz.data.frames import (
     to_pandas,
     with_usual_types,
 )
-from tamiz.data.quantity import is_quantity
+from tamiz.data.quantity import are_class_codes, is_quantity
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table, find_columns, survey
 from tamiz.data.target import Task, as_seconds, make_target
@@ -246,6 +246,9 @@ def make_table(
     table = with_dependence(with_weight_type(table, weight_type), independent_rows)
     if takes_quantity and task is None and leaning is None and is_quantity(table):
         table = replace(table, target=table.target.as_quantity())
+    elif task is None and leaning is None and are_class_codes(table):
+        codes = pd.Series(table.target.values.astype(np.int64), name=target.name)
+        table = replace(table, target=make_target(codes, "classification"))
     return replace(table, covariates=table.select(covariates)) if covariates else table
 
 
