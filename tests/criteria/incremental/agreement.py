@@ -100,13 +100,14 @@ def _reference(estimator, objectives, columns, cv, X, y, data):
         name: make_scoring(name, table.target).scorer if name == "f1" else get_scorer(name)
         for name in objectives
     }
-    grouped_count = isinstance(cv, int) and table.groups is not None
+    # For groups, and for rows that look sorted or copied, a count gives other folds than sklearn's.
+    has_own_folds = isinstance(cv, int) and (table.groups is not None or bool(table.rows.notes))
     scores = cross_validate(
         Preparation(estimator, table).model(columns),
         table.original(columns),
         y,
-        groups=None if grouped_count else table.groups,
-        cv=first.folds if grouped_count else cv,
+        groups=None if has_own_folds else table.groups,
+        cv=first.folds if has_own_folds else cv,
         scoring=scorers,
         error_score="raise",
     )
