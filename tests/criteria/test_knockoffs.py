@@ -176,3 +176,24 @@ def test_fewer_columns_void_the_rate():
 def test_what_would_void_the_rate_is_refused(criterion, keywords, message):
     with pytest.raises(InputError, match=message):
         FeatureSelector(criterion).fit(*linear(0, 1, n_rows=30)[:2], **keywords)
+
+
+@pytest.mark.parametrize("criterion", ["knockoffs", "all-relevant"])
+def test_options_without_a_meaning_are_named(criterion, tmp_path):
+    X = np.random.default_rng(0).normal(size=(100, 4))
+    selector = FeatureSelector(criterion, max_evaluations=1, checkpoint=tmp_path / "work")
+    notes = " ".join(selector.fit(X[:, 1:], X[:, 0] + X[:, 1]).result_.notes)
+    assert "`max_evaluations` does not limit" in notes
+    assert "keeps no work in a `checkpoint`" in notes
+
+
+def test_an_empty_answer_gives_its_likely_cause():
+    random = np.random.default_rng(0)
+    noise, y = random.normal(size=(300, 400)), random.normal(size=300)
+    for X, target, cause in [
+        (noise[:40], y[:40], "40 rows for 400 columns"),
+        (y[:, None] + 0.001 * noise[:, :4], y + 3 * noise[:, 9], "nearly repeat"),
+        (noise[:, :4].cumsum(axis=0), y.cumsum(), "tested as a series"),
+    ]:
+        with pytest.warns(TamizWarning, match=f"{cause}.*'all-relevant' finds"):
+            FeatureSelector(Knockoffs(0.01), random_state=0).fit(X, target)

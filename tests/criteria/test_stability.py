@@ -170,3 +170,39 @@ def test_forced_columns_are_allowed_for_and_groups_move_together():
 def test_what_would_void_the_bound_is_refused(criterion, keywords, message):
     with pytest.raises(InputError, match=message):
         FeatureSelector(criterion).fit(*linear(0, 1, shape="mixed")[:2], **keywords)
+
+
+@pytest.mark.parametrize(
+    ("n_columns", "n_true", "shared"), [(30, 15, 0), (30, 10, 1), (250, 25, 1)]
+)
+def test_many_true_columns_do_not_crowd_each_other_out(n_columns, n_true, shared):
+    found = []
+    for random in map(np.random.default_rng, range(3)):
+        X = random.normal(size=(500, n_columns)) + shared * random.normal(size=(500, 1))
+        y = 0.5 * X[:, :n_true].sum(axis=1) + random.normal(size=500)
+        found.append(FeatureSelector(Stability(n_pairs=5), random_state=0).fit(X, y).get_support())
+    shares = np.mean(found, axis=0)
+    assert shares[:n_true].mean() > 0.9
+    assert shares[n_true:].sum() <= 1
+
+
+@pytest.mark.parametrize("n_true", [0, 10])
+def test_noise_is_chosen_no_more_often_than_the_guarantee_assumes(n_true):
+    counts = []
+    for random in map(np.random.default_rng, range(40)):
+        X = random.normal(size=(200, 60)) + bool(n_true) * random.normal(size=(200, 1))
+        y = X[:, :n_true].sum(axis=1) + random.normal(size=200)
+        chooser = LassoChooser(make_table(X, y), SearchSpace(60, 0, 60), 60, Context(), 0.2)
+        counts.append((chooser(np.arange(200)) >= n_true).sum())
+    assert (0 if n_true else 0.1) < np.mean(counts) / (60 - n_true) <= 0.2
+
+
+def test_a_run_stops_at_its_evaluations_and_resumes_from_its_checkpoint(tmp_path):
+    X, y, _, _ = linear(0, 1)
+    selector = FeatureSelector(Stability(n_pairs=5), random_state=0)
+    whole = selector.fit(X, y).result_
+    selector.set_params(max_evaluations=7, checkpoint=tmp_path / "halves")
+    first, second = selector.fit(X, y).result_, selector.fit(X, y).result_
+    assert (first.stop_reason, first.n_evaluations) == ("max_evaluations", 6)
+    assert (second.stop_reason, second.n_evaluations) == ("completed", 10)
+    assert second.paths == whole.paths

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from tamiz.criteria.base import Method
-from tamiz.criteria.discoveries import check_rate, within_limits
+from tamiz.criteria.discoveries import check_rate, unused_options, within_limits
 from tamiz.criteria.relevance_tests import RelevanceTests
 from tamiz.criteria.score_tests import too_few_units
 from tamiz.data.table import Table
@@ -79,6 +79,7 @@ class AllRelevant(Method):
         check_rate("alpha", self.alpha)
 
     def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:
+        notes = unused_options(self.name, context)
         context.show(lambda: (None, "testing each column"))
         tests = RelevanceTests(table.for_tests(), self.alpha, context)
         tests.test_alone()
@@ -92,7 +93,6 @@ class AllRelevant(Method):
         p_values = np.exp(np.minimum(tests.log_p_values, 0))
         is_confirmed = adjusted(p_values, "holm") <= self.alpha
         is_tentative = (adjusted(p_values, "bh") <= self.alpha) & ~is_confirmed
-        notes = []
         if is_tentative.any():
             notes.append(f"Tentative, and not confirmed: {listing(table.names[is_tentative])}.")
         if tests.n_paired < table.n_columns:

@@ -1,5 +1,6 @@
 """From what an error-controlled method found to an `Outcome` within the user's limits."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tamiz.data.table import Table
+from tamiz.engine.context import FitContext
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.ties import descending
@@ -35,6 +37,16 @@ def verdicts_of(space: SearchSpace, is_found: Bools) -> list[str]:
     for column in space.keep:
         verdicts[column] = "forced"
     return list(verdicts)
+
+
+def unused_options(name: str, context: FitContext) -> list[str]:
+    """A note on each option that was given, and has no meaning for a method that runs tests."""
+    notes = []
+    if context.budget.evaluations_left < math.inf:
+        notes.append(f"{name!r} scores no subsets, so `max_evaluations` does not limit it.")
+    if context.checkpoint is not None:
+        notes.append(f"{name!r} keeps no work in a `checkpoint`: a stopped run starts again.")
+    return notes
 
 
 def only_forced(space: SearchSpace) -> Outcome:

@@ -11,6 +11,7 @@ from tamiz.criteria.discoveries import (
     by_column,
     check_rate,
     only_forced,
+    unused_options,
     verdicts_of,
     within_limits,
 )
@@ -127,18 +128,16 @@ class Knockoffs(Method):
     def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:
         if not len(space.units):
             return only_forced(space)
+        notes = unused_options(self.name, context)
         found = self._find(table.for_tests(), space, context)
-        is_found, notes = by_column(space, found.is_found, False), list(found.outcome.notes)
+        is_found = by_column(space, found.is_found, False)
+        notes += found.outcome.notes
         is_hidden = by_column(space, found.tests.own_shares < NEARLY_DETERMINED, False) & ~is_found
         if is_hidden.any():
             notes.append(
-                f"The other columns all but determine {listing(table.names[is_hidden])}, which so "
-                "add little even if they matter. Test such columns together, in `feature_groups`."
-            )
-        if not is_found.any():
-            notes.append(
-                "No column was shown to add to all the others. Columns may still tell about the "
-                "target and repeat each other: 'all-relevant' finds those."
+                f"The other columns all but determine {listing(table.names[is_hidden])}. Such a "
+                "column adds little to them even if it matters: test alike columns together, in "
+                "`feature_groups`."
             )
         outcome = replace(
             found.outcome,
@@ -147,6 +146,7 @@ class Knockoffs(Method):
             n_evaluations=len(space.units),
             stop_reason=context.stop_reason,
             notes=notes,
+            why_empty=_why_empty(table, is_hidden) if context.stop_reason == "completed" else None,
         )
         scores = by_column(space, found.scores, np.nan)
         return within_limits(table, space, is_found, scores, outcome, holds_for_fewer=False)
@@ -271,6 +271,25 @@ class Knockoffs(Method):
             "The expected share of the selected columns that add nothing to all the others is at "
             f"most {self.fdr:g}, {assumptions}."
         )
+
+
+def _why_empty(table: Table, is_hidden: Bools) -> str:
+    """The likeliest reason why no column was found, and what to try."""
+    rows, cause = table.rows, ""
+    if rows.time is not None and "time" not in rows.arguments:
+        cause = (
+            " Neighbouring rows are alike, so they were tested as a series, which holds far less "
+            "evidence. If the file is only sorted, set `independent_rows=True`."
+        )
+    elif is_hidden.mean() > 0.5:
+        cause = " Most columns nearly repeat others, so none of those can add much."
+    elif table.n_columns > rows.n_units:
+        samples = counted(rows.n_units, "row" if rows.are_independent else "group")
+        cause = f" With {samples} for {table.n_columns:,} columns, only a strong effect can show."
+    others = "'all-relevant' finds the columns that tell about the target, repeats included"
+    if rows.time is None:
+        others += ", and 'stability' those that a sparse model keeps choosing"
+    return f"No column was shown to add to all the others, so none is kept.{cause} {others}."
 
 
 def _independent_rows(table: Table, seed: int) -> Table:

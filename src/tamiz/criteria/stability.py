@@ -26,6 +26,7 @@ from tamiz.criteria.terms import (
 )
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
+from tamiz.engine.evaluations import Evaluations
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.tags import Tags
@@ -41,9 +42,11 @@ Chooser = Callable[[Ints], Ints]
 
 _FEWEST_UNITS = 8
 _MOST_PATH_STEPS = 20
-_PENALTY_STEP, _MOST_PENALTIES = 0.9, 80
+_PENALTY_STEP, _SETTLED, _MOST_PENALTIES = 0.9, 0.98, 80
 # The path ends here, so that among very few columns the best of noise is not always chosen.
 _LEAST_Z_SCORE = 1.0
+# Shrinking inflates the lasso's residuals, so it screens a little below the test that decides.
+_SCREEN_SHARE = 0.9
 # A low threshold suits correlated columns, which share their votes. It needs few choices on each
 # half, so among few columns the threshold rises until there is room for the true ones.
 _USUAL_THRESHOLD, _HIGHEST_THRESHOLD, _ENOUGH_CHOICES = 0.6, 0.9, 20
@@ -78,10 +81,24 @@ def lowest_threshold(n_chosen: float, n_units: int, max_false: float, n_pairs: i
 
 
 class LassoChooser:
-    """The first `n_chosen` units to enter the lasso path; with several classes, any of theirs."""
+    """The first `n_chosen` units to enter the lasso path; with several classes, any of theirs.
 
-    def __init__(self, table: Table, space: SearchSpace, n_chosen: int, context: Context) -> None:
+    Given a `noise_rate`, it takes those in the lasso at the penalty that a noise unit passes with
+    that chance, up to `n_chosen`. Then true units do not compete with each other for a place.
+    They must pass again in a fit without the penalty, since what the lasso shrinks from the true
+    units draws in the noise that is correlated with them.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        space: SearchSpace,
+        n_chosen: int,
+        context: Context,
+        noise_rate: float | None = None,
+    ) -> None:
         self.terms, self.n_chosen = unit_terms(table, space, context), n_chosen
+        self.noise_rate = noise_rate
         self.basis = covariate_basis(table, context, space.keep)
         self.targets = target_terms(table) * np.sqrt(table.row_weights)
         self.factors = self._fair_factors(table)
@@ -92,19 +109,32 @@ class LassoChooser:
         targets = unit_length(residuals(self.targets.take(rows, axis=1), basis))
         paths = [Lasso(predictors, target, self.factors, tolerance=1e-3) for target in targets]
         penalty, entered = max(path.penalty for path in paths), dict[int, None]()
-        noise = _LEAST_Z_SCORE / math.sqrt(len(rows))
+        least_z = needed_z = _LEAST_Z_SCORE
+        if self.noise_rate is not None:
+            needed_z = -special.ndtri(self.noise_rate / len(targets) / 2)
+            least_z = _SCREEN_SHARE * needed_z
         for _ in range(_MOST_PENALTIES):
-            penalty *= _PENALTY_STEP
-            if penalty <= noise * min(np.linalg.norm(path.residuals) for path in paths):
+            n_active = max(np.count_nonzero(path.coefficients) for path in paths)
+            df = max(len(rows) - len(basis) - n_active, 1)
+            least = [least_z * np.linalg.norm(path.residuals) / math.sqrt(df) for path in paths]
+            if all(_SETTLED * path.penalty <= own for path, own in zip(paths, least, strict=True)):
                 break
-            for path in paths:
-                path.solve(penalty)
+            penalty *= _PENALTY_STEP
+            for path, own in zip(paths, least, strict=True):
+                path.solve(max(penalty, own))
             sizes = np.max([np.abs(path.coefficients) for path in paths], axis=0)
             active = np.flatnonzero(sizes)
             by_size = active[np.argsort(-sizes[active], kind="stable")]
             entered |= dict.fromkeys(self.terms.owners[by_size].tolist())
             if len(entered) >= self.n_chosen:
                 break
+        if self.noise_rate is not None:
+            z_scores = [
+                _refitted_z_scores(path, target, len(rows) - len(basis))
+                for path, target in zip(paths, targets, strict=True)
+            ]
+            passes = self.terms.highest(np.max(z_scores, axis=0) / self.factors) > needed_z
+            entered = {unit: None for unit in entered if passes[unit]}
         return np.array(list(entered)[: self.n_chosen], np.int64)
 
     def _fair_factors(self, table: Table) -> Floats:
@@ -114,7 +144,7 @@ class LassoChooser:
         the weights are, has chance correlations that vary more.
         """
         terms, rows = self.terms, table.rows
-        share = min(self.n_chosen / len(terms.widths), 0.1) / len(self.targets)
+        share = (self.noise_rate or min(self.n_chosen / len(terms.widths), 0.1)) / len(self.targets)
         factors = special.ndtri(share / 2 / terms.widths) / special.ndtri(share / 2)
         if rows.are_independent and not rows.are_sampled:
             return np.asarray(factors[terms.owners])
@@ -126,6 +156,17 @@ class LassoChooser:
             sums = np.add.reduceat((predictors.values * target)[:, order], starts, axis=1)
             variances += squares(sums - sums.mean(axis=1, keepdims=True)) / len(self.targets)
         return np.asarray(factors[terms.owners] * np.sqrt(np.maximum(variances * rows.count, 1)))
+
+
+def _refitted_z_scores(lasso: Lasso, target: Floats, df: int) -> Floats:
+    """By term, the size of its z-score in least squares on the lasso's terms, or 0 outside them."""
+    z_scores, active = np.zeros(len(lasso.coefficients)), np.flatnonzero(lasso.coefficients)
+    terms = lasso.predictors[active]
+    inverse = np.linalg.pinv(terms @ terms.T, 1e-10, hermitian=True)
+    slopes = inverse @ (terms @ target)
+    noise = max(np.sum((target - slopes @ terms) ** 2), 1e-14) / max(df - len(active), 1)
+    z_scores[active] = np.abs(slopes) / np.sqrt(noise * np.diag(inverse))
+    return z_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,15 +197,19 @@ class Stability(Method):
     halves in which it was chosen. The threshold is the lowest at which at most `max_false` noise
     columns are expected to pass, given how many columns the selector takes each time.
 
-    The bound assumes that no noise column is likelier to be chosen than the average column.
+    The bound assumes that no noise column is likelier to be chosen than the average column; or,
+    where the default selector goes by a penalty, than that is set to allow.
     A column that is only correlated with a true one can be stable too: `Knockoffs` tells those
-    apart. Groups stay whole in the halves, and copies count once. A series is refused.
+    apart. Groups stay whole in the halves, and copies count once. A series is refused. Each half
+    counts as one evaluation, and a checkpoint keeps the choices on it.
 
     Parameters
     ----------
     selector : FeatureSelector, criterion, str or scikit-learn selector, optional
-        By default, the first columns to enter the lasso path, as many as suit `max_false`. It
-        allows for covariates and for the columns in `keep`. Its threshold is at least two thirds.
+        By default, the first columns to enter the lasso path, as many as suit `max_false`. Where
+        the rows can show more true columns than that, all that pass a penalty set by `max_false`,
+        and a test without it. It allows for covariates and for the columns in `keep`. Its
+        threshold is at least two thirds.
     max_false : float, default=1
         The most false columns to be expected.
     n_pairs : int, default=50
@@ -234,19 +279,19 @@ class Stability(Method):
         n_halves = 2 * self.n_pairs
         context.show(lambda: (len(choices) / n_halves, f"{len(choices)} of {n_halves} halves"))
         halves = _halves(table, self.n_pairs, context.seed)
-        with closing(_choices(chooser, halves, context)) as stream:
-            choices += [next(stream), next(stream)]
-            context.budget.has_result = True
+        with closing(_pairs_of_choices(chooser, halves, context)) as pairs:
+            choices += next(pairs)
             with context.until_stopped():
-                for choice in stream:
-                    choices.append(choice)
-        outcome = self._count(table, space, choices[: len(choices) // 2 * 2])
+                for pair in pairs:
+                    choices += pair
+        noise_rate = chooser.noise_rate if isinstance(chooser, LassoChooser) else None
+        outcome = self._count(table, space, choices, noise_rate)
         return replace(outcome, stop_reason=context.stop_reason)
 
     def _chooser(self, table: Table, space: SearchSpace, context: FitContext) -> Chooser:
         selector = self.selector
         if selector is None:
-            return LassoChooser(table, space, self._n_chosen(table, len(space.units)), context)
+            return self._lasso(table, space, context)
         if not hasattr(selector, "get_support"):
             assert context.make_selector is not None
             selector = context.make_selector(selector)
@@ -263,8 +308,9 @@ class Stability(Method):
         }
         return SelectorChooser(clone(selector).set_params(**unseeded), table, space)
 
-    def _n_chosen(self, table: Table, n_units: int) -> int:
-        """How many units the lasso takes on each half."""
+    def _lasso(self, table: Table, space: SearchSpace, context: Context) -> LassoChooser:
+        """The default selector, which lets in as much noise as `max_false` allows."""
+        n_units, room = len(space.units), max(table.n_rows // 2 // _ROWS_PER_CHOICE, 1)
 
         def most_at(threshold: float) -> int:
             count = 1
@@ -275,15 +321,25 @@ class Stability(Method):
             return count
 
         wanted = min(max(most_at(_USUAL_THRESHOLD), _ENOUGH_CHOICES), most_at(_HIGHEST_THRESHOLD))
-        return max(min(wanted, table.n_rows // 2 // _ROWS_PER_CHOICE), 1)
+        if wanted >= min(max(_ENOUGH_CHOICES, room / 2), room):
+            return LassoChooser(table, space, min(wanted, room), context)
+        # The rows can show more true columns than so few places hold, so those count noise only.
+        highest = 2 * float(special.ndtr(-_LEAST_Z_SCORE))
+        bound = expected_false(highest * n_units, n_units, _LEAST_LASSO_THRESHOLD, self.n_pairs)
+        noise_rate = highest * min(math.sqrt(self.max_false / bound) - 1e-9, 1)
+        return LassoChooser(table, space, room, context, noise_rate)
 
-    def _count(self, table: Table, space: SearchSpace, choices: list[Ints]) -> Outcome:
+    def _count(
+        self, table: Table, space: SearchSpace, choices: list[Ints], noise_rate: float | None
+    ) -> Outcome:
+        """Without a `noise_rate`, a noise unit is taken to be chosen as often as the average."""
         n_units, n_halves = len(space.units), len(choices)
         n_chosen = sum(map(len, choices)) / n_halves
-        needed = lowest_threshold(n_chosen, n_units, self.max_false, n_halves // 2)
+        n_noise = n_chosen if noise_rate is None else noise_rate * n_units
+        needed = lowest_threshold(n_noise, n_units, self.max_false, n_halves // 2)
         if self.selector is None:
             needed = max(needed, math.ceil(_LEAST_LASSO_THRESHOLD * n_halves))
-        bound = expected_false(n_chosen, n_units, needed / n_halves, n_halves // 2)
+        bound = expected_false(n_noise, n_units, needed / n_halves, n_halves // 2)
         is_ordered = not hasattr(self.selector, "get_support") or hasattr(
             self.selector, "fit_table"
         )
@@ -297,6 +353,12 @@ class Stability(Method):
                 f"so even those that it always takes may hold {bound:.2g} false ones, more than "
                 "`max_false`. Use a selector that takes fewer, or more `n_pairs`."
             )
+        assumption = (
+            "no noise column is likelier to be chosen than the average column"
+            if noise_rate is None
+            else f"a noise column's chance on each half is at most {noise_rate:.2g}, as "
+            "the lasso ensures for linear effects"
+        )
         outcome = Outcome(
             (),
             verdicts=verdicts_of(space, is_found),
@@ -304,7 +366,7 @@ class Stability(Method):
             guarantee=(
                 f"The expected number of false columns is at most {max(bound, self.max_false):.3g}"
                 f", if the {'rows' if table.rows.are_independent else 'groups'} are independent "
-                "and no noise column is likelier to be chosen than the average column."
+                f"and {assumption}."
             ),
             n_evaluations=n_halves,
             notes=[
@@ -351,6 +413,25 @@ def _choices(chooser: Chooser, halves: list[Ints], context: Context) -> Generato
         return
     for some in slices(len(halves), 2 * context.n_threads):
         yield from context.map(partial(_choose, chooser), halves[some])
+
+
+def _pairs_of_choices(
+    chooser: Chooser, halves: list[Ints], context: FitContext
+) -> Generator[list[Ints]]:
+    """The choices on each two halves, from the checkpoint or at the cost of two evaluations."""
+    evaluations = Evaluations(context.budget, context.checkpoint)
+    names = {first: f"halves from {first}" for first in range(0, len(halves), 2)}
+    stored = {} if context.checkpoint is None else context.checkpoint.values
+    n_stored = 2 * sum(name in stored for name in names.values())
+    with closing(_choices(chooser, halves[n_stored:], context)) as fresh:
+
+        def choose(first: int) -> list[list[int]]:
+            stream = map(chooser, halves[first:]) if first < n_stored else fresh
+            return [next(stream).tolist(), next(stream).tolist()]
+
+        for first, name in names.items():
+            pair = evaluations.remember(name, partial(choose, first), 2)
+            yield [np.array(units, np.int64) for units in pair]
 
 
 def _path_counts(choices: list[Ints], n_units: int, most_steps: int) -> Ints:
