@@ -73,6 +73,18 @@ def test_it_sees_an_interaction_and_a_telling_gap():
 
 
 @pytest.mark.parametrize("seed", range(4))
+def test_xor_among_many_columns(seed):
+    X = np.random.default_rng(seed).normal(size=(600, 60))
+    X = X > 0 if seed % 2 else X
+    assert kept(X, (X[:, 3] > 0) ^ (X[:, 7] > 0)) == ["x3", "x7"]
+
+
+def test_a_few_extreme_targets_do_not_decide():
+    X, y = planted()
+    assert kept(X, np.exp(y)) == kept(X, np.append(1e6, y[1:])) == TRUE
+
+
+@pytest.mark.parametrize("seed", range(4))
 def test_a_random_code_of_many_levels_is_no_lure(seed):
     X, y = planted(seed=seed)
     X["ticket"] = np.random.default_rng(seed).choice([f"T{at}" for at in range(120)], len(X))

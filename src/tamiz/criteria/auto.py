@@ -24,6 +24,7 @@ from tamiz.utils.cluster import cluster_for
 from tamiz.utils.errors import check_number, counted
 
 _FEWEST_SCREENED = 1000
+_MOST_BOOSTED_CLASSES = 50  # since each round grows a tree for each class
 # How far from luck the best of all sizes must be: more with more columns, as some are then lucky
 # in every fold. benchmarks/bench_default.py counts the tables of noise that pass.
 _LEAST_Z, _Z_PER_LOG_COLUMN = 3.4, 0.15
@@ -106,7 +107,8 @@ class _Selection:
         used = np.unique(np.concatenate(screened))
         place = np.full(space.n_columns, -1)
         place[used] = np.arange(len(used))
-        models = {kind.name: kind(table.select(used), context.poll) for kind in (Ridge, Trees)}
+        kinds = (Ridge, Trees) if table.target.n_classes <= _MOST_BOOSTED_CLASSES else (Ridge,)
+        models = {kind.name: kind(table.select(used), context.poll) for kind in kinds}
         self.trials = Trials(models, place, folds, table.target, table.rows)
         self.chance = self.trials.chance_score()
         self.curves = Curves(table.n_rows, table.target.n_classes, n_repeats, tolerance)
@@ -225,7 +227,7 @@ class _Selection:
             self._train_on_all(name, size)
         for size in self.curves.not_clearly_worse((name, chosen)):
             dropped = np.setdiff1d(self.subsets[chosen], self.ranking.best(size))
-            if not self._seem_to_tell[dropped].any():
+            if not (self._seem_to_tell & (self.ranking.worth > 0))[dropped].any():
                 self._train_on_all(name, size)
                 self._final = name, size
                 return

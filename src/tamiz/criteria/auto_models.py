@@ -7,18 +7,20 @@ from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from scipy.special import entr, logsumexp
+from numpy.typing import NDArray
+from scipy.special import entr, expit, logsumexp, ndtri, softmax
 
 from tamiz.data.preprocessing import Encoding
 from tamiz.data.rows import Fold
 from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
 from tamiz.models.boosting import Boosted, Settings, bin_table, boost
-from tamiz.utils.arrays import Floats, Ints, spans_of
+from tamiz.utils.arrays import Floats, Ints, spans_of, spread_over
 
 Poll = Callable[[], None]
 
 _MANY_LEVELS, _MOST_CHECKED = 12, 10
+_FEW_PAIRED, _MOST_PAIRED, _MOST_PAIR_ROWS, _PAIR_RISK = 30, 1000, 1500, 0.001
 _LEAST_PROGRESS = 0.002  # of the loss of a constant, in the rounds that boosting waits
 _MOST_RIDGE_SIDE, _MOST_SWEPT = 1000, 160
 
@@ -87,13 +89,35 @@ class Trees(Model):
             n_classes=self.n_classes, stop_rows=test if len(test) else None, poll=poll,
         )  # fmt: skip
         raw = model.raw - logsumexp(model.raw, axis=0) if self.n_classes > 2 else model.raw
-        return Training(
-            raw,
-            self._losses(model.raw, test),
-            model.gains,
-            self._confirmed(model, fold),
-            model.n_iter,
-        )
+        paired = self._pair_gains(model, train)
+        worth, confirmed = model.gains + paired, self._confirmed(model, fold) + paired
+        return Training(raw, self._losses(model.raw, test), worth, confirmed, model.n_iter)
+
+    def _pair_gains(self, model: Boosted, train: Ints) -> Floats:
+        """By column, the gain of its best pair, if that is beyond chance and beyond either alone.
+
+        Trees grow one split at a time, so among many columns they find XOR only by luck, and among
+        few they credit it all to the second split. The product of two columns' ranks shows it: in
+        what the trees left unexplained, and in the target.
+        """
+        count, rows = len(model.columns), train[spread_over(len(train), _MOST_PAIR_ROWS)]
+        gains, least = np.zeros(count), ndtri(_PAIR_RISK / count**2) ** 2
+        # A pair's squared z is at most the number of rows, and about half of that for a clean XOR.
+        if not 2 < count <= _MOST_PAIRED or len(rows) < 2 * least:
+            return gains
+        raw, y = model.raw_for(rows), self.y[rows]
+        fitted, curvature = raw[0], 1.0
+        if self.n_classes:  # the commonest class, against the rest
+            code = np.bincount(y).argmax() if self.n_classes > 2 else 1
+            fitted = softmax(raw, axis=0)[code] if self.n_classes > 2 else expit(raw[0])
+            y = (y == code).astype(np.float64)
+            curvature = max(y.var(), 1e-9)
+        ranks = self.binned.take(model.columns, rows).astype(np.float32)
+        ranks -= ranks.mean(axis=1, keepdims=True)
+        for values in (y - fitted, y)[: 1 + (count <= _FEW_PAIRED)]:
+            best = _best_products(ranks, (values - values.mean()) * self.weights[rows])
+            gains = np.maximum(gains, (best > least) * best * values.var())
+        return np.asarray(gains * len(train) / len(rows) / curvature / self.settings.learning_rate)
 
     def _losses(self, raw: Floats, rows: Ints) -> Floats:
         """By row, half the squared error, or the log loss."""
@@ -118,6 +142,20 @@ class Trees(Model):
             shuffled = self._losses(model.raw_for(test, int(model.columns[at]), donors), test)
             gains[at] = np.average(shuffled - intact, weights=self.weights[test]) * as_gain
         return gains
+
+
+def _best_products(centred: NDArray[np.float32], residuals: Floats) -> Floats:
+    """By column, the highest squared z of the residuals with its product with another column.
+
+    A product counts only if it tells twice as much as either column, or its square, does.
+    """
+    weighted = centred * residuals.astype(np.float32)
+    squares = weighted**2
+    of_products = (weighted @ centred.T) ** 2 / np.maximum(squares @ (centred**2).T, 1e-30)
+    alone = weighted.sum(axis=1) ** 2 / np.maximum(squares.sum(axis=1), 1e-30)
+    alone = np.maximum(alone, of_products.diagonal())
+    of_products[of_products <= 2 * np.maximum.outer(alone, alone)] = 0
+    return np.asarray(of_products.max(axis=1), np.float64)
 
 
 class Ridge(Model):

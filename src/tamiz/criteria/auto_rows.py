@@ -3,21 +3,26 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import ndtri
 
 from tamiz.data.duplicates import row_copies
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
-from tamiz.utils.arrays import Ints
+from tamiz.utils.arrays import Floats, Ints, centred_ranks
 
 MOST_CELLS = 4_000_000
 _FEWEST_SAMPLED_ROWS, _MOST_ROWS = 10_000, 50_000
 _SORT_COLUMNS = 3
+_RANKED = (
+    "A few extreme values hold most of the target's variance, so the models predict its ranks, as "
+    "normal scores. R2 is of those."
+)
 # Below so many rows: the number of folds, and of repeats. Few rows give noisier scores.
 _FOLDS = ((300, 5, 3), (800, 5, 2), (2500, 5, 1), (np.inf, 3, 1))
 
 
 def training_rows(table: Table) -> tuple[Table, list[str]]:
-    """The table to train on, and a note if that is a sample.
+    """The table to train on, and notes on how it differs from the one given.
 
     Its rows are sorted by time and value, so that their order in the file changes nothing. Copies
     become one row with a weight.
@@ -40,10 +45,19 @@ def training_rows(table: Table) -> tuple[Table, list[str]]:
     part = table.take_rows(picked)
     if not (target := part.target).is_classification:  # so that no square overflows or vanishes
         values = (target.values - target.values.min()) / (np.ptp(target.values) or 1)
+        if _is_ruled_by_extremes(values):
+            values = ndtri(centred_ranks(values[None])[0] + 0.5)
+            notes.append(_RANKED)
         target = replace(target, values=values, labels=values)
     kept = None if np.ptp(weights[picked]) == 0 else weights[picked]
     rows = replace(part.rows, weights=kept, copies=None, are_sampled=True)
     return replace(part, target=target, rows=rows), notes
+
+
+def _is_ruled_by_extremes(values: Floats) -> bool:
+    """Whether one row in a hundred holds most of the variance, so that R2 would be of those few."""
+    squares = np.sort((values - values.mean()) ** 2)
+    return bool(squares[-(len(values) // 100 + 1) :].sum() > squares.sum() / 2)
 
 
 def _drawn(strata: Ints, count: int) -> Ints:

@@ -127,7 +127,7 @@ class Curves:
             own for own, loss in losses.items() if loss.mean() + self._error(loss) <= self.tolerance
         ]
         middle = math.sqrt(size * min(safe, default=_MOST_MARGIN * size))
-        middle = max(middle, size * (1 + _ROWS_TO_DOUBLE / self.n_rows))
+        middle = max(middle, size * min(1 + _ROWS_TO_DOUBLE / self.n_rows, 2))
         return name, min(sizes, key=lambda own: abs(math.log(own / middle)))
 
     def _smoothed(self, step: Step) -> Floats:

@@ -219,6 +219,10 @@ class Result(ShowsFacts):
         ]
         return [(label, text) for label, text in facts if text]
 
+    def candidates_name(self) -> str:
+        """What `all_features_score` is of, for a sentence."""
+        return "all columns" if self.shortlisted is None else "the whole shortlist"
+
     def _score(self) -> str | None:
         if math.isnan(self.best.score) and not self.search:
             return None
@@ -227,7 +231,8 @@ class Result(ShowsFacts):
             return f"{self.best.score:.10g}{caveat}"
         return (
             f"{self.scoring} {self.best.score:.3f} with {self.model}; "
-            f"{self.all_features_score:.3f} with all columns, {self.chance_score:.3f} with none "
+            f"{self.all_features_score:.3f} with {self.candidates_name()}, "
+            f"{self.chance_score:.3f} with none "
             "(cross-validated, and a little optimistic: these folds also chose the size)"
         )
 

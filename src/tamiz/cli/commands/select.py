@@ -113,7 +113,7 @@ def _show_answer(screen: Screen, selector: FeatureSelector, head: list[tuple[str
     result = selector.result_
     name, whole = score_name(str(result.scoring)), float(result.all_features_score or 0)
     scores = (
-        f"{result.best.score:.3f} with these, {whole:.3f} with all columns, "
+        f"{result.best.score:.3f} with these, {whole:.3f} with {result.candidates_name()}, "
         f"{result.chance_score:.3f} with none"
     )
     how = f"{result.model}, cross-validated."
