@@ -1,9 +1,11 @@
 """`tamiz assess` prints what `tamiz.assess` finds."""
 
 import json
+import re
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tamiz import FeatureSelector, assess, datasets
@@ -45,3 +47,11 @@ def test_text(run):
     assert f"accuracy {found.score:.3f} (95% interval" in text
     assert ["1", *(f"{value:.3f}" for value in found.by_size.loc[1])] in lines
     assert ["first", "100%"] in lines
+
+
+def test_the_default_method_scores_a_sample_as_the_table(tamiz):
+    x = np.random.default_rng(0).normal(size=(20_000, 2))
+    pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": x[:, 0] > 2.7}).to_csv("t.csv", index=False)
+    found = tamiz("assess", "t.csv", "--sample", 500, "--scoring", "accuracy", "-j", 1).out
+    assert "10% of the sample" in found
+    assert re.search(r"No column +0\.99\d", found)

@@ -77,3 +77,12 @@ def test_the_report_plots_the_classes_and_scores_new_rows(tamiz, loans, tmp_path
 )
 def test_bad_flags_are_refused(tamiz, loans, words, message):
     assert message in tamiz("extract", loans, *words).error
+
+
+def test_subjects_are_no_input_and_are_not_saved(tamiz, loans):
+    frame = pd.read_csv(loans)
+    frame.insert(0, "patient", [f"Secret{row // 5}" for row in frame.index])
+    frame.to_csv(loans, index=False)
+    assert "'patient'" in tamiz("extract", loans, "--save", "e.json").out
+    assert "Secret" not in loans.with_name("e.json").read_text(encoding="utf-8")
+    assert "patient=Secret" in tamiz("extract", loans, "--nominal", "patient").out

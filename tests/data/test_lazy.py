@@ -5,8 +5,10 @@ import pandas as pd
 import polars as pl
 import pytest
 from distributed import Client, get_worker
+from scipy import sparse
+from sklearn import config_context
 
-from tamiz import FeatureSelector
+from tamiz import FeatureSelector, MDLDiscretizer
 from tamiz.data import lazy, sampling
 from tamiz.utils.errors import InputError
 
@@ -96,3 +98,31 @@ def test_subjects_that_nobody_named_are_kept_whole(engine):
     )
     assert np.unique(whole, return_counts=True)[1].tolist() == [10] * 80
     assert len(np.unique(thinned)) > 400
+
+
+@pytest.mark.parametrize("engine", LAZY)
+def test_the_samples_size_can_be_set(engine):
+    fitted = selector().set_params(sample=900).fit(LAZY[engine](FRAME), "y")
+    assert "sample of 900 of" in fitted.result_.notes[0]
+    with pytest.raises(InputError, match="`sample` must be"):
+        selector().set_params(sample=0.1).fit(LAZY[engine](FRAME), "y")
+
+
+@pytest.mark.parametrize(("criterion", "is_weighted"), [(None, True), ("relieff", False)])
+def test_a_rare_class_gets_weights_only_where_they_are_taken(criterion, is_weighted):
+    X = LAZY["polars"](FRAME.assign(y=FRAME["b"] > 2.3))
+    result = FeatureSelector(criterion, n_features=1).fit(X, "y").result_
+    assert list(result.best.names) == ["b"]
+    assert ("Weights restore" in " ".join(result.notes)) == is_weighted
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_a_global_transform_output_leaves_sparse_and_lazy_tables_as_they_are(output):
+    dense = FRAME[["a", "b"]].to_numpy()
+    with config_context(transform_output=output):
+        reduced = selector().fit_transform(sparse.csr_array(dense), FRAME["y"])
+        np.testing.assert_array_equal(reduced.toarray(), dense[:, 1:])
+        assert sparse.issparse(MDLDiscretizer().fit_transform(sparse.csr_array(dense), FRAME["y"]))
+        for X in (make(FRAME) for make in LAZY.values()):
+            assert type(selector().fit_transform(X, "y")) is type(X)
+        assert type(selector().fit_transform(dense, FRAME["y"])).__module__.startswith(output)

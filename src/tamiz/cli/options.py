@@ -102,7 +102,7 @@ class Roles:
         str | None, _data("NAME", "frequency or sampling. Else it follows from the weights.")
     ] = None
     no_weights: Annotated[
-        bool, _data(None, "Disregard an ARFF file's row weights.", "--no-weights")
+        bool, _data(None, "Use no row weights from an ARFF file or a sample.", "--no-weights")
     ] = False
 
 

@@ -20,7 +20,7 @@ _UNUSED = (
     "The cluster got no work. Filters, wrappers on the fast path and anything with --jobs 1 run on "
     "this machine."
 )
-_COMPILING = "Compiling this method's kernels. That can take half a minute, on its first run only."
+_COMPILING = "Compiling this method's kernels. That takes some seconds, on its first run only."
 
 
 @contextmanager

@@ -228,5 +228,12 @@ def _clustering(ranks: Floats, codes: Ints) -> tuple[Floats, Array]:
     return shares, (np.diff(means) ** 2).mean(axis=1) > means.var(axis=1)
 
 
+def named_subjects(table: Table) -> Array:
+    """For each column, whether it holds many labels under a name such as ``patient``."""
+    found = table.nominal & (table.n_levels >= _FEWEST_SUBJECTS)
+    found[found] = [_has_subject_name(name) for name in table.names[found]]
+    return np.asarray(found)
+
+
 def _has_subject_name(name: object) -> bool:
     return bool(_SUBJECT_NAME.fullmatch(re.sub(r"[\W_]", "", str(name).lower())))

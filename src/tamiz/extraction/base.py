@@ -114,7 +114,7 @@ class Inputs:
     @classmethod
     def learn(cls, table: Table) -> tuple[Self, Floats]:
         """The inputs of a table, and their values on its rows: mean 0 and variance 1."""
-        columns = np.flatnonzero(table.low < table.high)
+        columns = np.flatnonzero((table.low < table.high) & ~table.identifier)
         if not len(columns):
             raise InputError(
                 "No column varies, identifiers aside, so there is nothing to extract. Check that "

@@ -3,6 +3,7 @@
 import math
 import os
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.frames import ColumnsInMixin, as_source, is_frame, take_rows
+from tamiz.data.subject_levels import named_subjects
 from tamiz.data.table import Table
 from tamiz.data.target import Task
 from tamiz.data.validation import make_table
@@ -162,7 +164,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
             if X.shape[0] == 1:
                 raise InputError("X has 1 sample, and components need at least two rows.")
             y, task = np.arange(X.shape[0]), "regression"
-        return make_table(
+        table = make_table(
             X,
             y,
             sample_weight=sample_weight,
@@ -171,6 +173,9 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
             independent_rows=True,
             takes_quantity=not self.needs_classes,
         )
+        subjects = named_subjects(table)
+        subjects[table.find(self.nominal, "nominal")] = False
+        return replace(table, identifier=table.identifier | subjects)
 
     def fit_table(self, table: Table, budget: Budget | None = None) -> Self:
         """Fit on a table whose task and column types are settled, such as a training fold.

@@ -31,7 +31,6 @@ from tamiz.utils.jit import kernel
 
 # Nothing here allocates, so nothing needs its references counted.
 _lean = kernel(_nrt=False, fastmath={"contract"})
-_inner = kernel(_nrt=False, fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 int64: Any = np.int64
 
@@ -135,7 +134,7 @@ def walk(states: Array, frames: Array, sweeps: bool | None) -> None:
 # The tree
 
 
-@_inner
+@_lean
 def _open_task(state: Any) -> None:
     """Make the frame whose only child is the task off the stack, and the margin of its bounds."""
     root, starts = _frame(state.frames, 0), _ints(state.starts, 0)
@@ -176,7 +175,7 @@ def _open_task(state: Any) -> None:
     state.margin = error * (abs(root.top_value) + state.magnitude)
 
 
-@_inner
+@_lean
 def _next_child(state: Any, depth: int) -> bool:
     """Describe the node's next child, or tell that no later one can keep the limits."""
     node, child = _frame(state.frames, depth), _frame(state.frames, depth + 1)
@@ -214,7 +213,7 @@ def _next_child(state: Any, depth: int) -> bool:
     return True
 
 
-@_inner
+@_lean
 def _trim(state: Any, node: Any) -> None:
     """Give up the sizes, at both ends, at which the node's bound cannot win."""
     gain, needed = node.bound - state.shift, _floats(state.needed, 0)
@@ -225,7 +224,7 @@ def _trim(state: Any, node: Any) -> None:
         node.low += 1
 
 
-@_inner
+@_lean
 def _open_child(state: Any, depth: int) -> None:
     """Put the current child's units in order, as the next frame."""
     node, child = _frame(state.frames, depth), _frame(state.frames, depth + 1)
@@ -268,7 +267,7 @@ def _open_child(state: Any, depth: int) -> None:
     child.passed_cost = 0.0
 
 
-@_inner
+@_lean
 def _most_affordable(state: Any, node: Any, left: float) -> Any:
     """No fewer columns than the child's free units can add for the money that is left."""
     is_free, count = _ints(state.order, 0), 0
@@ -286,7 +285,7 @@ def _most_affordable(state: Any, node: Any, left: float) -> Any:
     return count
 
 
-@_inner
+@_lean
 def _scan(state: Any, depth: int, value: float) -> None:
     """Score the child's subsets with no, one or two more units, and raise its lowest size.
 
@@ -342,7 +341,7 @@ def _scan(state: Any, depth: int, value: float) -> None:
     child.low = size + 1
 
 
-@_inner
+@_lean
 def _count_to_sweep(state: Any, child: Any, depth: int) -> int:
     """The number of the child's subsets, if they suit a sweep; else 0."""
     most = min(int64(_MOST_SWEPT), state.most_evaluations - state.n_evaluated)
@@ -354,7 +353,7 @@ def _count_to_sweep(state: Any, child: Any, depth: int) -> int:
     return 0 if n_more < 3 or count > most or depth + n_more > state.n_levels else count
 
 
-@_inner
+@_lean
 def _sweep(state: Any, depth: int, value: float) -> bool:
     """Whether none of the child's subsets may win. `value` is that of its units in.
 
@@ -372,7 +371,7 @@ def _sweep(state: Any, depth: int, value: float) -> bool:
     return not _may_win(state, value, child.low, child.width + n_more)
 
 
-@_inner
+@_lean
 def _reach_forward(state: Any, depth: int) -> float:
     """Bring the forward side down to the current child, and return the value of its units in."""
     top, value = depth, 0.0
@@ -393,13 +392,13 @@ def _reach_forward(state: Any, depth: int) -> float:
     return value
 
 
-@_inner
+@_lean
 def _may_win(state: Any, value: float, size: int, width: int) -> Any:
     merit = (value - state.shift) * _floats(state.factors, 0)[width]
     return merit >= _floats(state.needed, 0)[size]
 
 
-@_inner
+@_lean
 def _report(
     state: Any, depth: int, one: int, two: int, value: float, error: float, size: int, width: int
 ) -> None:
@@ -423,7 +422,7 @@ def _report(
             needed[other] = max(needed[other], merit * (size_factors[size] / size_factors[other]))
 
 
-@_inner
+@_lean
 def _push(state: Any, depth: int, first: int, last: int, start: int, like: Any) -> None:
     """Put a task on the stack, with the limits of a frame."""
     limits = _floats(state.task_limits, state.n_tasks * N_LIMITS)
@@ -434,7 +433,7 @@ def _push(state: Any, depth: int, first: int, last: int, start: int, like: Any) 
     state.n_tasks += 1
 
 
-@_inner
+@_lean
 def _mark(state: Any, depth: int, first: int, last: int, start: int, status: Any) -> None:
     """Each unit's status, if the frame at this depth took `first` to `last` and freed the rest."""
     for unit in range(state.n_units):
@@ -451,13 +450,13 @@ def _mark(state: Any, depth: int, first: int, last: int, start: int, status: Any
 # The algebra. A frame's matrix is `square`; its child's is that less the products of `rows`.
 
 
-@_inner
+@_lean
 def _row(state: Any, matrices: int, term: int, row: int) -> Any:
     """One row of one term's matrix, in the stack of matrices at an address."""
     return _floats(matrices, term * state.plane + row * state.stride)
 
 
-@_inner
+@_lean
 def _pivot(
     state: Any, square: int, rows: int, totals: int, first: int, done: int, last: int, width: int
 ) -> None:
@@ -488,7 +487,7 @@ def _pivot(
         _floats(totals, 0)[count + 1] = total
 
 
-@_inner
+@_lean
 def _form(
     state: Any, square: int, rows: int, n_rows: int, sources: int, width: int, out: int
 ) -> None:
@@ -510,7 +509,7 @@ def _form(
                     target[two] -= slope * row[two]
 
 
-@_inner
+@_lean
 def _effects(state: Any, node: Any, square: int, rows: int, n_rows: int, sign: float) -> None:
     """Into `effects`: what pivoting on each of the child's units would add, or take away."""
     offsets, count = _ints(node.offsets, node.start), node.count - node.start
@@ -561,7 +560,7 @@ def _effects(state: Any, node: Any, square: int, rows: int, n_rows: int, sign: f
                     effects[unit] += log_weight * math.log(own[one])
 
 
-@_inner
+@_lean
 def _gains_after(state: Any, node: Any, n_rows: int, one: int, width: int) -> Any:
     """Into `later`: what each later coefficient adds once `one` is in. Returns the most of that."""
     gains, spare = _floats(state.later, 0), _floats(state.spare, 0)
@@ -594,7 +593,7 @@ def _gains_after(state: Any, node: Any, n_rows: int, one: int, width: int) -> An
     return most
 
 
-@_inner
+@_lean
 def _most_gain(state: Any, depth: int, width: int, n_more: int) -> float:
     """The highest ``b' A^-1 b`` of `n_more` coefficients of a frame's only matrix.
 
@@ -635,7 +634,7 @@ def _most_gain(state: Any, depth: int, width: int, n_more: int) -> float:
     return most
 
 
-@_inner
+@_lean
 def _invert(state: Any, rows: int, term: int, width: int, inverse: int) -> None:
     """``[A^-1, A^-1 b]`` from the Cholesky rows of ``[A b]``."""
     for one in range(width - 1, -1, -1):

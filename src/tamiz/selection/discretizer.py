@@ -13,11 +13,13 @@ from tamiz.data.frames import ColumnsInMixin, is_frame, take_columns
 from tamiz.data.mdl import CutCost, mdl_bins
 from tamiz.data.table import survey
 from tamiz.data.validation import code_columns, make_table
+from tamiz.selection.containers import keeps_sparse_and_lazy
 from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.errors import InputError, listing
 from tamiz.utils.parallel import Context
 
 
+@keeps_sparse_and_lazy
 class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Cut numeric columns into the bins that tell most about the class.
 

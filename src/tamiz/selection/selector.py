@@ -25,6 +25,7 @@ from tamiz.models.tags import HoldsModel
 from tamiz.persistence.format import Fields, write_document
 from tamiz.persistence.selection import as_selection, read_selection
 from tamiz.persistence.settings import as_settings, check_complete
+from tamiz.selection.containers import keeps_sparse_and_lazy
 from tamiz.selection.registry import as_criterion, task_hints
 from tamiz.selection.run import select
 from tamiz.selection.shortlist import set_aside
@@ -37,6 +38,7 @@ TABLE_SETTINGS = ("nominal", "task", "adjust_for", "weight_type", "independent_r
 """The selector's parameters that say how a table is read."""
 
 
+@keeps_sparse_and_lazy
 class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):  # type: ignore[misc]
     """Choose columns: by default, the fewest that predict about as well as all of them.
 
@@ -90,6 +92,9 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
         numbers that include 1.
     independent_rows : bool
         Take the rows as independent and in no order: look for no subjects, copies or series.
+    sample : int, optional
+        The most rows to read of a Dask data frame or a polars lazy frame. By default 100,000, or
+        fewer if the memory needs it. Other tables are used whole.
 
     Attributes
     ----------
@@ -150,6 +155,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
         adjust_for: Any = None,
         weight_type: str | None = None,
         independent_rows: bool = False,
+        sample: int | None = None,
     ) -> None:
         self.criterion = criterion
         self.search = search
@@ -172,6 +178,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
         self.adjust_for = adjust_for
         self.weight_type = weight_type
         self.independent_rows = independent_rows
+        self.sample = sample
 
     def fit(
         self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None, time: Any = None
@@ -184,7 +191,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
         ----------
         X : DataFrame, array or sparse matrix
             From pandas, polars, Arrow, NumPy or SciPy. It may hold text, dates and missing values.
-            Of a Dask data frame or a polars lazy frame, a sample of up to 100,000 rows is used,
+            Of a Dask data frame or a polars lazy frame, a `sample` of the rows is used,
             which keeps rare classes and whole groups. The other arguments are then names of its
             columns, or lazy series.
         y : array-like
@@ -207,7 +214,12 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
             list[str](),
         )
         if is_lazy(X):
-            X, given, notes = collect_sample(X, given, self.task, self.random_state)
+            X, given, notes = collect_sample(
+                X, given, self.task, self.random_state, self.sample,
+                takes_weights=as_criterion(self.criterion, self.search).name == "auto"
+                and self.shortlist_by is None and self.weight_type != "frequency",
+                independent_rows=self.independent_rows,
+            )  # fmt: skip
         table = self.table_of(X, **given)
         self.fit_table(table, budget, diagnose(table))
         self.result_ = replace(self.result_, notes=[*notes, *self.result_.notes])

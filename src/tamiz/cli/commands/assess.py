@@ -1,7 +1,7 @@
 """`tamiz assess`."""
 
 import tamiz
-from tamiz.cli.dataset import read_dataset
+from tamiz.cli.dataset import is_default_method, read_dataset
 from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
 from tamiz.cli.output import check_files, write_files, write_report
 from tamiz.cli.runtime import command_screen
@@ -29,7 +29,8 @@ def run(
 ) -> None:
     check_files(files, file, reading.labels, limits.costs)
     with command_screen(running) as screen:
-        dataset = read_dataset(file, roles, reading, seed=running.seed)
+        takes_weights = is_default_method(choice, model) and limits.shortlist_by is None
+        dataset = read_dataset(file, roles, reading, seed=running.seed, takes_weights=takes_weights)
         selector = make_selector(dataset, choice, model, limits, running, judged=True)
         settings = judging(dataset, model, running)
         found = tamiz.assess(selector, dataset.X, dataset.y, permutations=permutations, **settings)

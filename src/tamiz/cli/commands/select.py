@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tamiz.assessment.explain import explain_table, summarise
-from tamiz.cli.dataset import Dataset, read_dataset
+from tamiz.cli.dataset import Dataset, is_default_method, read_dataset
 from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
 from tamiz.cli.output import assess_and_report, check_files, write_files
 from tamiz.cli.runtime import command_screen
@@ -45,7 +45,8 @@ def run(
 ) -> None:
     check_files(files, file, reading.labels, limits.costs, checkpoint=checkpoint)
     with command_screen(running) as screen:
-        dataset = read_dataset(file, roles, reading, seed=running.seed)
+        takes_weights = is_default_method(choice, model) and limits.shortlist_by is None
+        dataset = read_dataset(file, roles, reading, seed=running.seed, takes_weights=takes_weights)
         selector = make_selector(dataset, choice, model, limits, running, bool(files.report))
         selector.set_params(checkpoint=checkpoint)
         budget = Budget(limits.time_limit, limits.max_evaluations)
