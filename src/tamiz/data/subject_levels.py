@@ -99,8 +99,8 @@ class _Sample:
         """The level codes of the columns that are named as times."""
         table = self.table
         columns = np.flatnonzero(~table.constant & ~table.has_gaps & table.has_names)
-        columns = [at for at in columns if has_time_name(table.names[at])][:_MOST_CLOCKS]
-        return [pd.factorize(table.sample(self.rows, [at])[0])[0] for at in columns]
+        timed = [at for at in columns.tolist() if has_time_name(table.names[at])][:_MOST_CLOCKS]
+        return [pd.factorize(table.sample(self.rows, [at])[0])[0] for at in timed]
 
 
 class _Levels:
