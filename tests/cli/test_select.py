@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -221,3 +222,24 @@ def test_the_reasons_for_a_large_table_do_not_outlast_the_time_limit(tamiz, loan
     result = tamiz(*words).json
     assert "reasons" not in result
     assert "left no time" in result["notes"][-1]
+
+
+def test_verdicts_are_shown_with_their_p_values(tamiz, loans):
+    words = "select", loans, "--criterion", "all-relevant"
+    out, found = tamiz(*words).out, tamiz(*words, "--json").json
+    title, _, *lines, _ = out.split("\nVerdicts: ")[1].split("\n\n")[0].splitlines()
+    rows = {name: (verdict, float(p)) for name, verdict, p in map(str.split, lines)}
+    assert title == "3 confirmed, 3 rejected"
+    assert {name: verdict for name, (verdict, _) in rows.items()} == found["verdicts"]
+    assert [p for _, p in rows.values()] == pytest.approx(sorted(found["p_values"].values()), 0.05)
+
+
+def test_a_wide_table_shows_the_frequencies_of_the_kept_and_the_runners_up(tamiz):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 80))).add_prefix("x")
+    frame.assign(y=frame.pop("x0") + 2 * frame["x7"]).to_csv("wide.csv", index=False)
+    settings = "--criterion-param", "n_pairs=5", "--criterion-param", "max_false=0.1"
+    out = tamiz("select", "wide.csv", "--criterion", "stability", *settings).out
+    title, head, *lines, footer = out.split("\nVerdicts: ")[1].split("\n\n")[0].splitlines()
+    assert (title, head.split()[-1]) == ("1 selected, 78 not selected", "Frequency")
+    assert (lines[0].split(), len(lines)) == (["x7", "selected", "100%"], 11)
+    assert footer.endswith("68 more columns are in --json.")

@@ -51,7 +51,8 @@ def unused_options(name: str, context: FitContext) -> list[str]:
 
 def only_forced(space: SearchSpace) -> Outcome:
     """The outcome where `keep` leaves no column to test."""
-    return Outcome(space.keep, verdicts=["forced"] * space.n_columns)
+    scores = np.full(space.n_columns, np.nan)
+    return Outcome(space.keep, feature_scores=scores, verdicts=["forced"] * space.n_columns)
 
 
 def within_limits(

@@ -222,7 +222,8 @@ class Knockoffs(Method):
             ),
             notes=[
                 "Each column was tested in a regression on all the others. With this many rows "
-                "for the columns, that finds more than drawing knockoffs."
+                "for the columns, that finds more than drawing knockoffs. Separate evidence may "
+                "weight the tests, so the smallest p-values are not always the ones selected."
             ]
             * (self.method == "auto"),
             warnings=[] if is_found.any() else too_few_units(test, self.fdr / len(is_found)),

@@ -369,6 +369,11 @@ class Stability(Method):
                 f"and {assumption}."
             ),
             n_evaluations=n_halves,
+            why_empty=(
+                "No column was chosen often enough, so none is kept: the highest frequency is "
+                f"{counts.max() / n_halves:.0%}. Columns that repeat each other share their votes. "
+                "Put those in `feature_groups`, raise `max_false`, or use 'all-relevant'."
+            ),
             notes=[
                 f"A column is selected if it was chosen on at least {needed} of {n_halves} halves "
                 f"of the rows. On average {n_chosen:.3g} were chosen on each."

@@ -1,11 +1,14 @@
 """`tamiz select`."""
 
+from collections import Counter
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from tamiz.assessment.explain import explain_table, summarise
+from tamiz.assessment.reasons import TENTATIVE
 from tamiz.cli.dataset import Dataset, is_default_method, read_dataset
 from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
 from tamiz.cli.output import assess_and_report, check_files, write_files
@@ -21,7 +24,7 @@ from tamiz.utils.arrays import spread_over
 from tamiz.utils.errors import listing
 
 _MOST_ROWS, _MOST_SIZES = 60, 30
-_MOST_SMALLER_SIZES, _MOST_NAMED = 5, 3
+_MOST_SMALLER_SIZES, _MOST_NAMED, _MOST_RUNNERS_UP = 5, 3, 10
 # The reasons for so few cells take a fraction of a second.
 _MOST_CELLS_PAST_LIMIT = 250_000
 _NO_TIME_FOR_REASONS = "The time limit left no time to work out why each column stayed or went."
@@ -104,7 +107,7 @@ def _show_result(screen: Screen, dataset: Dataset, selector: FeatureSelector) ->
         **{name: own for name in _IF_KNOWN if (own := getattr(result, name)) is not None},
     }
     if result.verdicts:
-        screen.data["verdicts"] = {names[at]: own for at, own in result.verdicts.items()}
+        _show_verdicts(screen, selector, names)
     if hasattr(selector, "feature_scores_"):
         screen.data["feature_scores"] = dict(zip(names, selector.feature_scores_, strict=True))
 
@@ -149,6 +152,34 @@ def _show_answer(screen: Screen, selector: FeatureSelector, head: list[tuple[str
         )
 
 
+def _show_verdicts(screen: Screen, selector: FeatureSelector, names: pd.Index) -> None:
+    """An error-controlled method's verdict on each column and its evidence, the strongest first."""
+    result, scores = selector.result_, selector.feature_scores_
+    verdicts, kept = result.verdicts, set(result.best.features)
+    screen.data["verdicts"] = {names[at]: own for at, own in verdicts.items()}
+    if (p_values := selector.ready_p_values()) is None:
+        head, evidence, style = ">Frequency", scores, ".0%"
+        meaning = "Frequency is the share of the halves of the rows on which a column was chosen."
+    else:
+        head, evidence, style = ">p-value", p_values, ".2g"
+        meaning = "The verdicts allow for the number of columns, and the p-values do not."
+        screen.data["p_values"] = {names[at]: p_values[at] for at in verdicts}
+    strongest = np.argsort(-scores if p_values is None else p_values, kind="stable").tolist()
+    order = sorted(
+        filter(verdicts.__contains__, strongest),
+        key=lambda at: (at not in kept, verdicts[at] != TENTATIVE),
+    )
+    counts = Counter(verdicts[at] for at in order)
+    n_shown = len(kept) + counts[TENTATIVE] + _MOST_RUNNERS_UP
+    shown = order if len(order) <= _MOST_ROWS else order[: min(n_shown, 5 * _MOST_ROWS)]
+    screen.table(
+        "Verdicts: " + ", ".join(f"{count:,} {own}" for own, count in counts.items()),
+        ("Column", "Verdict", head),
+        [(names[at], verdicts[at], number(evidence[at], style)) for at in shown],
+        f"{meaning} {_more(len(order) - len(shown), 'columns')}",
+    )
+
+
 def _by_size(result: Result, with_names: bool) -> dict[int, dict[str, Any]]:
     scores, chosen = result.best_by_size.scores, len(result.best.names)
     by_size: dict[int, dict[str, Any]] = {size: {"score": score} for size, score in scores.items()}
@@ -185,7 +216,7 @@ def _show_sizes(screen: Screen, result: Result) -> None:
 
 
 def _show_kept(screen: Screen, result: Result) -> None:
-    if result.best.names and result.scoring is None:
+    if result.best.names and result.scoring is None and not result.verdicts:
         screen.table("Kept", ("Column",), [(name,) for name in result.best.names])
 
 
