@@ -12,6 +12,10 @@ def test_scores_come_best_first(tamiz, loans):
     assert set(result["selected"]) == {"income", "salary", "region"}
 
 
+def test_two_targets_are_refused(tamiz, loans):
+    assert "one target" in tamiz("rank", loans, "-t", "salary", "-t", "income").error
+
+
 def test_a_numeric_target_gets_correlations_and_their_p_values(tamiz, loans):
     result = tamiz("rank", loans, "--target", "salary", "--correction", "holm", "--json").json
     frame = pd.read_csv(loans)

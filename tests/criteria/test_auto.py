@@ -79,6 +79,12 @@ def test_xor_among_many_columns(seed):
     assert kept(X, (X[:, 3] > 0) ^ (X[:, 7] > 0)) == ["x3", "x7"]
 
 
+def test_four_subjects_of_two_classes_are_scored():
+    random, mouse = np.random.default_rng(0), np.arange(120) % 4
+    X = random.normal(size=(4, 5))[mouse] + 0.3 * random.normal(size=(120, 5))
+    assert FeatureSelector().fit(X, mouse % 2, groups=mouse).result_.scoring == "roc_auc"
+
+
 def test_a_few_extreme_targets_do_not_decide():
     X, y = planted()
     assert kept(X, np.exp(y)) == kept(X, np.append(1e6, y[1:])) == TRUE

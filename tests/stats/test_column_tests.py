@@ -145,6 +145,15 @@ def test_any_shape_of_link_is_tested_truly_in_a_series(memory):
     assert_valid(p_values(X, y, {"time": "day"}, dependence_p_values))
 
 
+@pytest.mark.parametrize(("n_rows", "n_covariates"), [(200, 3), (200, 10), (1000, 30)])
+def test_walks_as_covariates_make_no_link_between_other_walks(n_rows, n_covariates):
+    random, rows, found = np.random.default_rng(0), Rows(n_rows, time=np.arange(n_rows)), []
+    for _ in range(10):
+        walks = random.normal(size=(51 + n_covariates, n_rows)).cumsum(axis=1)
+        found.append(slope_p_values(walks[:50], walks[50], rows, Context(), walks[51:]))
+    assert_valid(np.concatenate(found))
+
+
 def test_a_link_that_is_no_line_is_found_among_subjects():
     random = np.random.default_rng(0)
     groups, X = np.arange(400) % 40, random.normal(size=(400, 2))

@@ -129,16 +129,16 @@ def read_dataset(
     """For a method that `takes_weights`, a sample has more rows of rare classes, and weights."""
     task: Any = roles.task and roles.task.lower()
     sampling = Sampling(
-        roles.target, roles.groups, task, seed, has_target, when_needed=True,
+        roles.target_name, roles.groups, task, seed, has_target, when_needed=True,
         weighted=takes_weights and not (roles.weights or roles.no_weights),
         independent_rows=roles.independent_rows,
     )  # fmt: skip
     source = read_file(path, read_options(reading), sampling=sampling)
     if has_target:
-        source.keep_spelling(source.target(roles.target), task)
+        source.keep_spelling(source.target(roles.target_name), task)
     frame, notes = source.frame, list(source.notes)
     named = {
-        "--target": source.target(roles.target) if has_target else None,
+        "--target": source.target(roles.target_name) if has_target else None,
         "--groups": roles.groups and source.find(roles.groups),
         "--weights": roles.weights and source.find(roles.weights),
     }
@@ -161,7 +161,7 @@ def read_dataset(
     if source.class_weights is not None:
         weights = pd.Series(source.class_weights, frame.index)
         roles = replace(roles, weight_type="sampling")
-    if y is not None and roles.target is None:
+    if y is not None and roles.target_name is None:
         _check_last_column(y)
         if reading.transpose and reading.labels is None and y.dtype.kind in "iuf":
             warn(

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
+from tamiz.utils.errors import InputError
+
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Typer sees each field of a dataclass parameter as an option; the command gets the whole."""
@@ -79,7 +81,7 @@ Json = Annotated[bool, out(None, "Print one JSON object in place of the tables."
 @dataclass(frozen=True)
 class Roles:
     target: Annotated[
-        str | None, _data("COLUMN", "What to predict. Else the last column.", "--target", "-t")
+        Words, _data("COLUMN", "What to predict. Else the last column.", "--target", "-t")
     ] = None
     task: Annotated[
         str | None, _data("NAME", "classification or regression. Else it follows from the target.")
@@ -104,6 +106,12 @@ class Roles:
     no_weights: Annotated[
         bool, _data(None, "Use no row weights from an ARFF file or a sample.", "--no-weights")
     ] = False
+
+    @property
+    def target_name(self) -> str | None:
+        if len(set(self.target or ())) > 1:
+            raise InputError("tamiz takes one target. Select for one at a time.")
+        return self.target[0] if self.target else None
 
 
 @dataclass(frozen=True)

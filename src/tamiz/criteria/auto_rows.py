@@ -72,7 +72,11 @@ def repeated_folds(table: Table) -> tuple[list[Fold], int]:
     """Folds that each test more than one value of the target, and how often a row is tested."""
     rows, strata = table.rows, table.target.strata
     count, n_repeats = next(own for most, *own in _FOLDS if rows.count < most)
-    count = min(count, rows.n_units, rows.count // 2, *np.sort(np.bincount(strata))[-2:])
+    is_by_unit = rows.has_one_label_per_unit(table.target)
+    sizes = np.bincount(
+        strata[np.unique(rows.units, return_index=True)[1]] if is_by_unit else strata
+    )
+    count = min(count, rows.n_units, rows.count // 2, *np.sort(sizes)[-2:])
     if count < 2:
         return [], 1
     n_repeats = 1 if rows.time is not None and rows.forecasts else n_repeats

@@ -20,9 +20,9 @@ from tamiz.data.rows import Rows
 from tamiz.stats import contrasts
 from tamiz.stats.arithmetic import quotient
 from tamiz.stats.contrasts import ALARM_LEVEL, ORDER, UNITS, VARIANCE, Contrasts
-from tamiz.stats.design import residuals, with_intercept
+from tamiz.stats.design import orthonormal, residuals, with_intercept
 from tamiz.stats.saddlepoint import Histogram
-from tamiz.stats.series import autoregression, innovations, interpolated
+from tamiz.stats.series import autoregression, innovations, interpolated, serial_errors
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.parallel import Context
 
@@ -185,7 +185,14 @@ class _Within(_Plain):
         within[np.abs(within) <= 1e-12 * np.abs(block)] = 0
         return within[:, self._order]
 
-    def _by_frequency(self, values: Floats, target: Floats) -> Floats:
+    def _errors(self, target: Floats, covariates: Floats) -> Floats:
+        if not len(covariates):
+            return self.target
+        return serial_errors(
+            self._entries(target[None])[0], self._entries(covariates), self._places
+        )
+
+    def _by_frequency(self, values: Floats, target: Floats, basis: Floats) -> Floats:
         return np.asarray(fft.dct(values, norm="ortho") * fft.dct(target, norm="ortho"))
 
     def _check(self, found: Contrasts, values: Floats, target: Floats) -> Floats:
@@ -194,7 +201,7 @@ class _Within(_Plain):
             terms = _check_units(found, values, target, _members(replace(rows, weights=None)))
             found.alarms[UNITS] |= rows.time is not None
         else:
-            terms = self._by_frequency(values, target)
+            terms = self._by_frequency(values, target, self.basis)
             found.checked[ORDER] = contrasts.sign_flip_p_values(terms)
             found.alarms[ORDER] = _are_serial(values, target)
         if rows.time is not None:
@@ -209,7 +216,7 @@ class _Within(_Plain):
         """Terms that stay independent where what happens at one time reaches all its rows."""
         if self._rows.n_units > 1:
             by_time = np.argsort(time, kind="stable")
-            yield self._by_frequency(values[:, by_time], target[by_time])
+            yield self._by_frequency(values[:, by_time], target[by_time], self.basis[:, by_time])
         moments = Rows(len(time), groups=time)
         if _FEWEST_SAMPLED_UNITS <= moments.n_units < len(time):
             yield (values * target) @ _members(moments)
@@ -221,7 +228,7 @@ class Innovations(_Within):
     def __init__(self, rows: Rows, target: Floats, covariates: Floats) -> None:
         self._filter = np.empty(0)
         super().__init__(rows, target, covariates)
-        self._filter = autoregression(self.target, self._places)
+        self._filter = autoregression(self._errors(target, covariates), self._places)
         kept = np.flatnonzero(self._places >= len(self._filter))
         self._rows = self._rows.take(kept)
         self.weights, self.counts = self.weights[kept], self.counts[kept]
@@ -238,10 +245,21 @@ class Innovations(_Within):
 class _Levels(_Within):
     """A series as it is. Its slowest frequencies are damped, lest a few terms outweigh the rest."""
 
-    def _by_frequency(self, values: Floats, target: Floats) -> Floats:
+    def __init__(self, rows: Rows, target: Floats, covariates: Floats) -> None:
+        super().__init__(rows, target, covariates)
+        self._memory = _neighbours_correlation(self._errors(target, covariates))
+
+    def _by_frequency(self, values: Floats, target: Floats, basis: Floats) -> Floats:
         turns = np.exp(1j * np.pi * np.arange(len(target)) / len(target))
-        gains = np.abs(1 - _neighbours_correlation(target) * turns)
-        return np.asarray(super()._by_frequency(values, target) * gains)
+        memory = np.maximum(self._memory, _neighbours_correlation(target))
+        gains = np.abs(1 - memory * turns)
+        values, targets, basis = (
+            fft.dct(own, norm="ortho") for own in (values, target[None], basis)
+        )
+        # A covariate that fits two walks by chance leaves its own quick steps in both of them.
+        covariates = orthonormal(basis[1:], gains**2)
+        values, targets = (residuals(own, covariates, gains**2) for own in (values, targets))
+        return np.asarray(values * targets * gains)
 
 
 def _check_units(

@@ -29,6 +29,19 @@ def autoregression(series: Floats, places: Ints) -> Floats:
     return np.asarray(np.linalg.solve(root[:order, :order], root[:order, -1]))
 
 
+def serial_errors(series: Floats, covariates: Floats, places: Ints) -> Floats:
+    """A series less its fit to some others, by a step of Cochrane and Orcutt's (1949) method.
+
+    A fit to the levels would let a few walks explain another by chance, and hide its memory.
+    """
+    if not len(covariates):
+        return series
+    filtered = innovations(np.vstack([series, covariates]), autoregression(series, places), places)
+    filtered -= filtered.mean(axis=1, keepdims=True)
+    errors = series - np.linalg.lstsq(filtered[1:].T, filtered[0])[0] @ covariates
+    return np.asarray(errors - errors.mean())
+
+
 def innovations(block: Floats, weights: Floats, places: Ints) -> Floats:
     """Each row of `block` less the weighted sum of its last values, where it has that many."""
     filtered = block.copy()

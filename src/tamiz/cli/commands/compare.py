@@ -82,7 +82,7 @@ def _python_that_reads(
         given |= {"groups": roles.groups, "random_state": seed}
     settings = "".join(f", {key}={own!r}" for key, own in given.items())
     yield "import tamiz"
-    yield f"X, y = tamiz.read_table({file!r}, {source.target(roles.target)!r}{settings})"
+    yield f"X, y = tamiz.read_table({file!r}, {source.target(roles.target_name)!r}{settings})"
     if dataset.X.shape[0] < len(source.frame):
         yield "X, y = X[y.notna()], y.dropna()"
     for variable, column in taken.items():
