@@ -12,6 +12,7 @@ from tamiz.criteria import Knockoffs
 from tamiz.criteria.knockoff_filter import KnockoffModel, e_discoveries, e_values
 from tamiz.criteria.terms import covariate_basis, linear_terms
 from tamiz.data.validation import make_table
+from tamiz.utils.capture import capture_warnings
 from tamiz.utils.errors import InputError, TamizWarning
 from tamiz.utils.parallel import Context
 
@@ -197,3 +198,19 @@ def test_an_empty_answer_gives_its_likely_cause():
     ]:
         with pytest.warns(TamizWarning, match=f"{cause}.*'all-relevant' finds"):
             FeatureSelector(Knockoffs(0.01), random_state=0).fit(X, target)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_columns", "effect", "n_tables"), [(300, 20, 2.0, 100), (200, 80, 0.7, 25)]
+)
+def test_the_rate_holds_where_correlated_columns_nearly_separate_the_classes(
+    n_rows, n_columns, effect, n_tables
+):
+    shares = []
+    for random in map(np.random.default_rng, range(n_tables)):
+        X = random.normal(size=(n_rows, n_columns)) + random.normal(size=(n_rows, 1))
+        y = effect * X[:, : n_columns // 10 + 3].sum(axis=1) + random.logistic(size=n_rows) > 0
+        with capture_warnings():
+            kept = FeatureSelector("knockoffs").fit(X, y).get_support()
+        shares.append(kept[n_columns // 10 + 3 :].sum() / max(kept.sum(), 1))
+    assert np.mean(shares) <= 0.1

@@ -6,6 +6,7 @@ import pytest
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectKBest, SelectorMixin, f_regression
 from sklearn.linear_model import lars_path
+from sklearn.utils.estimator_checks import check_estimator
 
 from benchmarks import simulated_rows
 from benchmarks.error_control_tables import confounded, linear, simulate
@@ -206,3 +207,10 @@ def test_a_run_stops_at_its_evaluations_and_resumes_from_its_checkpoint(tmp_path
     assert (first.stop_reason, first.n_evaluations) == ("max_evaluations", 6)
     assert (second.stop_reason, second.n_evaluations) == ("completed", 10)
     assert second.paths == whole.paths
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("criterion", [Stability(n_pairs=2), "all-relevant"])
+def test_scikit_learns_checks(criterion):
+    """Repeated rows equal weights only if they are not taken for copies of one record."""
+    check_estimator(FeatureSelector(criterion, independent_rows=True, random_state=0))

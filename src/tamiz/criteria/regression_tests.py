@@ -2,11 +2,12 @@
 
 A unit's test correlates what the other columns leave of it with what they leave of the target.
 That is valid if either the target or the unit is linear in the other columns. For classes on
-independent rows, the regression is one Newton step from a logistic lasso, which cannot diverge.
+independent rows, the regression is one Newton step from a relaxed logistic lasso, which cannot
+diverge.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -24,37 +25,52 @@ from tamiz.utils.parallel import Context, slices
 _RIDGE = 1e-12
 # In standard deviations of a noise term's slope.
 _LOGISTIC_PENALTY, _HINT_PENALTY, _COVARIATE_PENALTY = 2.0, 1.5, 0.01
+_RELAXED_SHARE, _RELAXATIONS = 0.2, 2
+# The binomial variances of the rows, summed, that a logistic test needs for each term.
+_INFORMATION_PER_TERM = 0.75
 _MULTINOMIAL_CYCLES = 3
 _CELLS_PER_TILE = 1 << 19
 
 
 class Problem(NamedTuple):
-    """Least squares of `response` on `values` and an orthonormal `basis`, already weighted."""
+    """Least squares of `response` on `values` and an orthonormal `basis`, already weighted.
+
+    One that `is_doubtful` stands for a logistic fit that nearly separates the classes.
+    """
 
     values: Floats
     basis: Floats
     response: Floats
+    is_doubtful: bool = False
 
 
 def regression_tests(
     table: Table, terms: Terms, basis: Floats, test: ScoreTest, context: Context
 ) -> WeightedTests:
-    """With more than two classes, each is tested against the rest."""
-    found, targets = [], target_terms(table)
-    problems: Iterable[Problem]
-    if is_logistic(table):
-        problems = _logistic(terms, basis, targets, table, context)
-    else:
-        problems = (
-            Problem(terms.values, basis, own) for own in targets * np.sqrt(table.row_weights)
-        )
-    for problem in problems:
+    """With more than two classes, each is tested against the rest.
+
+    Near separation a few rows carry a logistic fit, and its tests pass too much noise. Then a unit
+    must also pass the test by least squares, which weighs all rows.
+    """
+
+    def tested(problem: Problem) -> WeightedTests:
         if test.by_time is not None:
             problem = _filtered(problem, test.by_time)
         regression = _Regression(problem, terms.owners, context)
         hints = regression.hints(test.n_rows) if table.rows.are_simple else None
         z_scores, shares = regression.z_scores(test), regression.own_share * regression.is_testable
-        found.append(WeightedTests.of(terms, z_scores, shares, hints, test.are_independent))
+        return WeightedTests.of(terms, z_scores, shares, hints, test.are_independent)
+
+    targets = target_terms(table)
+    linear = [Problem(terms.values, basis, own) for own in targets * np.sqrt(table.row_weights)]
+    if not is_logistic(table):
+        return WeightedTests.either(list(map(tested, linear)))
+    found = [
+        tested(plain).no_lower_than(tested(logistic)) if logistic.is_doubtful else tested(logistic)
+        for plain, logistic in zip(
+            linear, _logistic(terms, basis, targets, table, context), strict=True
+        )
+    ]
     return WeightedTests.either(found)
 
 
@@ -68,7 +84,9 @@ def _logistic(
 ) -> Iterator[Problem]:
     """By class, the least squares that approximates the log loss near a logistic lasso.
 
-    The lasso is multinomial for more than two classes, and fitted one class at a time.
+    The lasso is multinomial for more than two classes, and fitted one class at a time. Its terms
+    are then fitted again with a slight penalty (Meinshausen 2007). One step from a shrunken fit
+    leaves a curve unexplained, which is credited to noise that the lasso took in.
     """
     weights, roots = table.row_weights, np.sqrt(table.row_weights)
     predictors = np.concatenate([basis, unit_length(residuals(terms.values, basis))]) / roots
@@ -83,11 +101,21 @@ def _logistic(
         others = np.delete(fitted, at, axis=0)
         return -special.logsumexp(others @ predictors, axis=0) if are_several else 0.0
 
-    for at in list(range(len(targets))) * (_MULTINOMIAL_CYCLES if are_several else 1):
-        fitted[at] = logistic_lasso(
-            predictors, targets[at], weights, penalties[at],
-            offsets=offsets(at), start=fitted[at], poll=context.poll,
-        )  # fmt: skip
+    def fit(used: Ints | slice, penalties: Floats) -> None:
+        for at in list(range(len(targets))) * (_MULTINOMIAL_CYCLES if are_several else 1):
+            fitted[at, used] = logistic_lasso(
+                predictors[used], targets[at], weights, penalties[at, used],
+                offsets=offsets(at), start=fitted[at, used], poll=context.poll,
+            )  # fmt: skip
+
+    fit(slice(None), penalties)
+    is_used = np.asarray(fitted.any(axis=0))
+    is_used[: len(basis)] = True
+    for _ in range(_RELAXATIONS):
+        # The better the fit, the less a noise term's slope varies, and the penalty follows that.
+        chances = special.expit([own @ predictors + offsets(at) for at, own in enumerate(fitted)])
+        left = (chances * (1 - chances)) @ weights / weights.sum() / (shares * (1 - shares))
+        fit(np.flatnonzero(is_used), _RELAXED_SHARE * np.sqrt(left)[:, None] * penalties)
     for at, target in enumerate(targets):
         factors, response = linearised(fitted[at] @ predictors, offsets(at), target, weights)
         covariates, values = np.split(predictors * factors, [len(basis)])
@@ -95,7 +123,9 @@ def _logistic(
             # The effect tested is against the other classes, so it includes their mean effect.
             others = np.delete(shares, at) @ np.delete(fitted, at, axis=0) / (1 - shares[at])
             response -= factors * (others @ predictors)
-        yield Problem(values, orthonormal(covariates), response)
+        information = factors @ factors * table.rows.effective_size / weights.sum()
+        is_doubtful = information < _INFORMATION_PER_TERM * len(predictors)
+        yield Problem(values, orthonormal(covariates), response, is_doubtful)
 
 
 def _filtered(problem: Problem, by_time: Ints) -> Problem:

@@ -114,7 +114,7 @@ class LassoChooser:
             needed_z = -special.ndtri(self.noise_rate / len(targets) / 2)
             least_z = _SCREEN_SHARE * needed_z
         for _ in range(_MOST_PENALTIES):
-            n_active = max(np.count_nonzero(path.coefficients) for path in paths)
+            n_active = max(int(np.count_nonzero(path.coefficients)) for path in paths)
             df = max(len(rows) - len(basis) - n_active, 1)
             least = [least_z * np.linalg.norm(path.residuals) / math.sqrt(df) for path in paths]
             if all(_SETTLED * path.penalty <= own for path, own in zip(paths, least, strict=True)):

@@ -11,7 +11,7 @@ Biometrika 93(3).
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -103,6 +103,13 @@ class WeightedTests:
             np.min([own.log_weighted for own in each], axis=0) + math.log(len(each)),
             np.mean([own.weights for own in each], axis=0),
             np.max([own.own_shares for own in each], axis=0),
+        )
+
+    def no_lower_than(self, other: Self) -> Self:
+        """With the larger of two tests' p-values, and these weights."""
+        rise = np.maximum(other.log_p_values - self.log_p_values, 0)
+        return replace(
+            self, log_p_values=self.log_p_values + rise, log_weighted=self.log_weighted + rise
         )
 
     def discoveries(self, rate: float) -> Bools:
