@@ -10,7 +10,7 @@ import numpy as np
 from tamiz.criteria.base import Criterion
 from tamiz.criteria.covariance_bic import Penalised, Penalty, design_effect, prewhitened
 from tamiz.criteria.covariance_logistic import LogisticBIC
-from tamiz.criteria.covariance_matrices import Design, Terms, make_design
+from tamiz.criteria.covariance_matrices import Design, Scatters, make_design
 from tamiz.criteria.covariance_objective import Quadratic
 from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
@@ -99,7 +99,7 @@ class Mahalanobis(CovarianceCriterion):
             warn(f"Class {lone} has a single row, so its covariance counts as zero.")
         design = make_design(table, context)
         parts, mixing, differences = _class_pairs(design, table.target.values, table.row_weights)
-        terms = Terms(parts, mixing, differences, design.blank, context)
+        terms = Scatters(parts, mixing, differences, design.blank, context)
         return Quadratic(design, terms, np.ones(len(mixing)), np.zeros(len(mixing)), context)
 
 
@@ -262,7 +262,7 @@ def bhattacharyya_distance(
     vectors = np.vstack([differences, np.zeros((n_classes, len(design.values)))])
     quadratic = np.repeat([1 / 8, 0], [n_pairs, n_classes])
     determinant = np.repeat([1 / 2, -(n_classes - 1) / 4], [n_pairs, n_classes])
-    terms = Terms(parts, mixing, vectors, design.blank, context)
+    terms = Scatters(parts, mixing, vectors, design.blank, context)
     return Quadratic(design, terms, quadratic, determinant, context)
 
 
@@ -309,7 +309,7 @@ def _regression(name: str, table: Table, context: Context) -> tuple[Design, Floa
     return make_design(table, context), y, scale or 1.0
 
 
-def _least_squares(design: Design, y: Floats, weights: Floats | None, context: Context) -> Terms:
+def _least_squares(design: Design, y: Floats, weights: Floats | None, context: Context) -> Scatters:
     """The correlations among the columns, and with the target. Overwrites the design's values."""
     part, total = design.values, len(y) if weights is None else weights.sum()
     if weights is not None:
@@ -317,7 +317,7 @@ def _least_squares(design: Design, y: Floats, weights: Floats | None, context: C
         y = y * np.sqrt(weights)
     mixing, vectors = np.full((1, 1), 1 / total), (part @ y)[None] / total
     variances = (~design.blank[None]).astype(np.float64)
-    return Terms([part], mixing, vectors, design.blank, context, variances)
+    return Scatters([part], mixing, vectors, design.blank, context, variances)
 
 
 def _adjusted(y: Floats, design: Design, table: Table) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import fft, sparse
 from scipy.special import betainc, gammaln
 
-from tamiz.criteria.covariance_matrices import Design, Terms
+from tamiz.criteria.covariance_matrices import Design, Scatters
 from tamiz.criteria.covariance_objective import Quadratic
 from tamiz.data.rows import Rows
 from tamiz.data.standardise import standardise
@@ -159,7 +159,12 @@ class Penalised(Quadratic):
     """BIC by least squares, from R2 as the value. `log_variance` is the target's."""
 
     def __init__(
-        self, design: Design, terms: Terms, penalty: Penalty, log_variance: float, context: Context
+        self,
+        design: Design,
+        terms: Scatters,
+        penalty: Penalty,
+        log_variance: float,
+        context: Context,
     ) -> None:
         super().__init__(design, terms, np.ones(1), np.zeros(1), context)
         self.penalty = penalty

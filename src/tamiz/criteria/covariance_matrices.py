@@ -62,7 +62,7 @@ def make_design(table: Table, context: Context) -> Design:
     return Design(values, starts, blank, notes)
 
 
-class Terms:
+class Scatters:
     """Matrix ``m`` is ``sum_g mixing[m, g] * parts[g] @ parts[g].T``, and goes with ``vectors[m]``.
 
     A wide table's matrices are singular for certain, so they need not be formed to be tested:

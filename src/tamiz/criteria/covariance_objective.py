@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.linalg import lapack
 
-from tamiz.criteria.covariance_matrices import RIDGE, Design, Terms
+from tamiz.criteria.covariance_matrices import RIDGE, Design, Scatters
 from tamiz.engine.objective import Objective, QuadraticForm, Subset
 from tamiz.utils.arrays import Array, Floats, Ints, spans_of
 from tamiz.utils.jit import kernel
@@ -62,7 +62,12 @@ class Quadratic(Objective):
     empty_score = 0.0
 
     def __init__(
-        self, design: Design, terms: Terms, quadratic: Floats, determinant: Floats, context: Context
+        self,
+        design: Design,
+        terms: Scatters,
+        quadratic: Floats,
+        determinant: Floats,
+        context: Context,
     ) -> None:
         self.terms, self.quadratic, self.determinant = terms, quadratic, determinant
         self.context = context
