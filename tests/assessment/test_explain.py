@@ -379,3 +379,14 @@ def test_the_wrong_table_or_method_is_refused():
         explain(selector, X.rename(columns={"a": "z"}), y)
     with pytest.raises(InputError, match="needs a FeatureSelector"):
         explain("cfs", X, y)
+
+
+def test_columns_that_only_share_their_gaps_are_no_copies():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(400, 2)), columns=["a", "b"])
+    y = X["a"] + 2 * (X.index < 100) + random.normal(size=400)
+    X.iloc[:100] = np.nan
+    order = random.permutation(400)
+    X, y = X.iloc[order].assign(copy=X["a"]), y.iloc[order]
+    reasons = explain(FeatureSelector(n_features=1, keep=["a"]).fit(X, y), X, y).to_string()
+    assert reasons.count("repeats") == 1

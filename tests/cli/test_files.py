@@ -239,8 +239,11 @@ def test_an_extraction_keeps_the_targets_leading_zeros(tamiz, save, cells):
 def test_columns_of_ticks_and_gaps_get_the_option_that_reads_them(tamiz, save):
     basket = save("milk,bread,total\n" + "t,t,high\nt,?,high\n?,t,low\n?,?,low\n" * 10)
     flag = ("--criterion-param", "missing=separate")
-    assert " ".join(flag) in tamiz("select", basket, "--no-reasons").err
-    assert tamiz("select", basket, *flag, "--no-reasons", "--json").json["selected"] == ["milk"]
+    assert " ".join(flag) in tamiz("select", basket, "--criterion", "cfs", "--no-reasons").err
+    for words in (), flag:
+        assert tamiz("select", basket, *words, "--no-reasons", "--json").json["selected"] == [
+            "milk"
+        ]
 
 
 @pytest.mark.skipif(not WEKA.exists(), reason="needs Debian's weka package")

@@ -5,6 +5,7 @@ import pytest
 from tamiz.models.registry import MODEL_NAMES
 
 FAST = {"knn", "naive-bayes", "lda", "qda", "logistic", "linear", "ridge", "boosting"}
+SPARSE = {"lasso", "elastic-net"}
 FEWER_TREES = {
     **dict.fromkeys(("forest", "lightgbm", "xgboost"), "n_estimators=5"),
     "boosting": "max_iter=5",
@@ -20,7 +21,7 @@ def test_every_model(tamiz, loans, model):
     words += ["--model-param", FEWER_TREES[model]] if model in FEWER_TREES else []
     words += ["--target", "salary"] if model == "linear" else ["--ignore", "salary"]
     result = tamiz("select", loans, *words, "--no-reasons", "--json").json
-    assert (result["selected"], result["optimistic"]) == (["income"], True)
+    assert (result["selected"], result["optimistic"]) == (["income"], model not in SPARSE)
     assert any("fast path" in note.lower() for note in result["notes"]) == (model in FAST)
 
 

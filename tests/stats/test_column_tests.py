@@ -216,3 +216,10 @@ def test_skewed_columns_whose_spread_follows_the_target_have_few_tiny_p_values(i
         X = (random.exponential(size=(300, 1000)) - 1) * (0.5 + y)[:, None]
         found.append(p_values(X, y, {}))
     assert (np.concatenate(found) <= 0.001).mean() < 0.0025
+
+
+def test_a_covariate_that_bends_is_allowed_for():
+    random = np.random.default_rng(0)
+    age = random.uniform(20, 80, (200, 1))
+    values = ((age - 50) / 15) ** 2 + random.normal(size=(200, 301))
+    assert_valid(p_values(np.hstack([age, values[:, 1:]]), values[:, 0], {"adjust_for": [0]}))

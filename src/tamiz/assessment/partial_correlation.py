@@ -17,6 +17,9 @@ from tamiz.utils.parallel import Context, slices
 ROUNDING = 1e-10
 """A share of a sum of squares that is no more than rounding noise."""
 
+SAME = 1 - 1e-9
+"""The squared correlation of a copy, but for rounding."""
+
 ALPHA = 0.01
 NOBODY = -1
 
@@ -139,7 +142,8 @@ class Evidence:
 
     def learn(self, columns: Ints, p_values: Floats, shares: Floats, partners: Ints) -> None:
         """Keep each column's strongest evidence."""
-        order = np.lexsort((-shares, p_values, columns))
+        is_copy = (shares > SAME) & (p_values < ALPHA)  # whose tails may be the more cautious
+        order = np.lexsort((-shares, p_values, ~is_copy, columns))
         best = order[np.diff(columns[order], prepend=-1) > 0]
         known = self.p_values[columns[best]]
         best = best[(p_values[best] < known) | (known == 1)]

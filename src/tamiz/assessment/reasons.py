@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tamiz.assessment.partial_correlation import ALPHA, NOBODY
+from tamiz.assessment.partial_correlation import ALPHA, NOBODY, SAME
 from tamiz.assessment.relevance import FALSE_DISCOVERY_RATE, ColumnTests
 from tamiz.data.table import Table
 from tamiz.engine.result import Result
@@ -17,7 +17,7 @@ LITTLE = 0.1
 SUPPORTING, TENTATIVE = ("confirmed", "selected"), "tentative"
 """The verdicts of an error-controlled method that vouch for a column, and the undecided one."""
 
-_MOST, _SAME = 1 / 2, 1 - 1e-9
+_MOST = 1 / 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,13 +130,13 @@ def _decide_dropped(cases: Cases, found: ColumnTests, own: OwnEvidence, helpers:
     by_filter = found.by_filter < FALSE_DISCOVERY_RATE
     tells = (least < ALPHA) | by_filter | own.holds
     least = np.where(least < ALPHA, least, np.where(by_filter, found.by_filter, own.p_values))
-    cases.give("repeats", tells & covered & (akin.shares > _SAME), least, akin.partners)
+    cases.give("repeats", tells & covered & (akin.shares > SAME), least, akin.partners)
     # Failing the test beside the kept columns does not show that they cover a column.
     undiminished = (alone.holds | by_filter) & (beside.shares > _MOST * alone.shares)
     cases.give("covered", tells & covered & ~undiminished, least, akin.partners)
     cases.give("would tell", alone.holds, alone.p_values)
     kin = found.nearest(cases.open, among=helpers)
-    cases.give("repeats", kin.holds & (kin.shares > _SAME), kin.p_values, kin.partners)
+    cases.give("repeats", kin.holds & (kin.shares > SAME), kin.p_values, kin.partners)
     cases.give("echoes", kin.holds & (kin.shares > _MOST), kin.p_values, kin.partners)
     joint = found.pair_plainly(kin.holds & cases.open)
     cases.give("covered", joint.holds, joint.p_values, kin.partners)

@@ -183,9 +183,20 @@ class ColumnTests:
         return evidence
 
     def _nearest(self, columns: Bools, among: Bools, n_asked: int) -> Evidence:
+        """Two columns that are missing in the same rows are related, but no copies."""
+        evidence, has_gaps = self._most_alike(columns, among, n_asked), self._table.has_gaps
+        by_gaps = evidence.holds & has_gaps & has_gaps[evidence.partners] & (evidence.shares > 0.5)
+        for partner in np.unique(evidence.partners[by_gaps]):
+            own, other = by_gaps & (evidence.partners == partner), np.arange(len(among)) == partner
+            evidence.shares[own] = self._most_alike(own, other, 1, (VALUE, LEVEL)).shares[own]
+        return evidence
+
+    def _most_alike(
+        self, columns: Bools, among: Bools, n_asked: int, kinds: tuple[int, ...] = _STRAIGHT
+    ) -> Evidence:
         evidence, kin = Evidence.none(len(columns)), self._best_first(among)
         if len(kin) and columns.any():
-            terms = self._standard(kin, _STRAIGHT, self._affordable(columns, _MOST_TERMS))
+            terms = self._standard(kin, kinds, self._affordable(columns, _MOST_TERMS))
             probes = self._nothing.residuals(terms.values)
             is_left = np.square(probes).mean(axis=1) > ROUNDING
             owners, rows = terms.owners[is_left], self._table.rows

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from dataclasses import replace
 from typing import Any
 
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
@@ -19,6 +20,7 @@ from tamiz.selection.registry import CRITERIA, NEED_A_MODEL, as_criterion, as_se
 from tamiz.selection.selector import FeatureSelector
 from tamiz.utils.errors import InputError, unknown
 
+_SPARSE_MODELS = ("lasso", "elastic-net")
 _WORDS = {"true": True, "false": False, "none": None, "nan": float("nan")}
 
 
@@ -26,6 +28,8 @@ def make_selector(
     dataset: Dataset, choice: Method, model: Model, limits: Limits, running: Running, judged: bool
 ) -> FeatureSelector:
     """If the selection will be `judged`, a filter may come with a model, for the judging."""
+    if (model.model or "").lower() in _SPARSE_MODELS and not (choice.criterion or choice.search):
+        choice = replace(choice, search="rank")  # such a model selects as it is trained
     criterion = _criterion(dataset, choice, model, running.seed)
     if not criterion.tags.trains_models and model != Model() and not judged:
         is_method = not isinstance(criterion, Criterion)

@@ -34,9 +34,11 @@ class Wrapper(HoldsFolds, HoldsModel, Criterion):
     estimator : scikit-learn estimator or pipeline
         It is never fitted itself. A ``random_state`` of None takes the selector's seed.
     scoring : str, callable or None, default=None
-        A scikit-learn scoring. None is accuracy for classes, and R2 for numbers.
+        A scikit-learn scoring. None is R2 for numbers, and accuracy for classes, or ROC AUC where
+        one class has over two thirds of the rows.
     cv : int, splitter, or iterable of (train, test) rows, default=5
-        A count gives scikit-learn's usual folds, and grouped ones when `fit` gets `groups`.
+        A count gives scikit-learn's usual folds, unless the rows are related or sorted: then the
+        folds keep subjects and copies together, and train on the past of a series.
     fast : bool, default=True
         Whether to use a compiled kernel in place of refitting, where one gives the same scores:
         for k-NN, naive Bayes, LDA, QDA, and linear, ridge and logistic regression, alone or behind

@@ -1,7 +1,7 @@
 """A log of scores on disk, against which a search replays after a kill.
 
 The file is JSON lines. The first line says what was searched; each later one holds a batch of
-subset keys and scores, or a named value. See docs/searches.md.
+subset keys and scores, or a named value. See docs/reference/formats.md.
 """
 
 import base64

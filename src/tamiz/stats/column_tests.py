@@ -104,16 +104,18 @@ def is_quick_to_test(table: Table) -> bool:
     return table.n_rows * table.n_columns <= _CELLS_PER_PIECE
 
 
-def linear_designs(table: Table, ranks: bool) -> tuple[Floats, Floats, Ints, Floats]:
+def linear_designs(
+    table: Table, ranks: bool, curved: bool = False
+) -> tuple[Floats, Floats, Ints, Floats]:
     """The `target_design`, and the `covariate_design`."""
-    (targets, shares, labels), covariates = target_design(table), covariate_design(table)
+    (targets, shares, labels), covariates = target_design(table), covariate_design(table, curved)
     if ranks:
         targets, covariates = (midranks(own, table.row_weights) for own in (targets, covariates))
     return targets, shares, labels, covariates
 
 
 def _linear_test(table: Table, ranks: bool) -> LinearTest:
-    targets, shares, _, covariates = linear_designs(table, ranks)
+    targets, shares, _, covariates = linear_designs(table, ranks, curved=True)
     return LinearTest(table.rows, targets, shares, covariates, table.target.is_classification)
 
 

@@ -1,6 +1,7 @@
 """Columns, targets and covariates as rows of numbers, and what is left of them after a fit."""
 
 import numpy as np
+from scipy import special
 
 from tamiz.data.table import Table
 from tamiz.stats.arithmetic import quotient
@@ -9,6 +10,7 @@ from tamiz.utils.memory import require_memory
 
 # A direction with less than this share of the variance is rounding noise.
 _NEGLIGIBLE = 1e-10
+_KNOTS, _BEND_LEVEL = (1 / 3, 2 / 3), 0.001
 
 
 def indicators(codes: Array, most: int | None = None) -> tuple[Floats, Floats, Ints]:
@@ -37,11 +39,15 @@ def target_design(table: Table) -> tuple[Floats, Floats, Ints]:
     return values[None], np.ones(1), np.zeros(1, np.int64)
 
 
-def covariate_design(table: Table) -> Floats:
-    """One row for each numeric covariate, each level of a nominal one, and where one is missing."""
+def covariate_design(table: Table, curved: bool = False) -> Floats:
+    """One row for each numeric covariate, each level of a nominal one, and where one is missing.
+
+    If `curved`, a numeric one also gets a cubic spline where the target plainly bends with it.
+    """
     rows = [np.empty((0, table.n_rows))]
     if (covariates := table.covariates) is None:
         return rows[0]
+    curves = []
     for at in np.flatnonzero(~covariates.constant).tolist():
         values = covariates.block([at])
         if covariates.has_gaps[at]:
@@ -50,8 +56,28 @@ def covariate_design(table: Table) -> Floats:
             values = indicators(values[0])[0]
         else:
             values = quotient(values - covariates.low[at], covariates.high[at] - covariates.low[at])
+            curves += [_curves(values[0])] if curved else []
         rows.append(np.nan_to_num(values))
-    return np.concatenate(rows)
+    straight = np.concatenate(rows)
+    return np.concatenate([straight, *(own for own in curves if _bends(table, straight, own))])
+
+
+def _curves(values: Floats) -> Floats:
+    knots = np.nanquantile(values, _KNOTS)[:, None]
+    curves = np.vstack([values**2, values**3, np.maximum(values - knots, 0) ** 3])
+    return np.where(np.isnan(curves), 0, curves)
+
+
+def _bends(table: Table, straight: Floats, curves: Floats) -> bool:
+    """Whether the curves explain more of the target than the straight terms, by an F test."""
+    targets, weights = target_design(table)[0], table.row_weights
+    bases = [with_intercept(own, weights) for own in (straight, np.vstack([straight, curves]))]
+    before, after = (residuals(targets, basis, weights) ** 2 @ weights for basis in bases)
+    n_added, freedom = len(bases[1]) - len(bases[0]), table.rows.counts.sum() - len(bases[1])
+    if n_added < 1 or freedom < 2 * n_added or not before.all():
+        return False
+    p_values = special.betainc(freedom / 2, n_added / 2, np.minimum(after / before, 1))
+    return bool(p_values.min() * len(targets) < _BEND_LEVEL)
 
 
 def orthonormal(design: Floats, weights: Floats) -> Floats:

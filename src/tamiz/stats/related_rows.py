@@ -127,7 +127,7 @@ class _Plain:
     def _fit(self, target: Floats, covariates: Floats) -> None:
         self.basis = with_intercept(self._entries(covariates), self.weights)
         self.n_fitted = len(self.basis)
-        self.target = self.left(target[None])[0]
+        self.target: Floats = self.left(target[None])[0]
 
     def _entries(self, block: Floats) -> Floats:
         return block
@@ -188,9 +188,8 @@ class _Within(_Plain):
     def _errors(self, target: Floats, covariates: Floats) -> Floats:
         if not len(covariates):
             return self.target
-        return serial_errors(
-            self._entries(target[None])[0], self._entries(covariates), self._places
-        )
+        entries = self._entries(np.vstack([target, covariates]))
+        return serial_errors(entries[0], entries[1:], self._places)
 
     def _by_frequency(self, values: Floats, target: Floats, basis: Floats) -> Floats:
         return np.asarray(fft.dct(values, norm="ortho") * fft.dct(target, norm="ortho"))
