@@ -257,3 +257,13 @@ def test_the_scores_are_scikit_learns(n_classes):
     assert found == pytest.approx(
         np.mean([score(*own, sample_weight=table.weights) for own in pairs])
     )
+
+
+def test_few_rows_with_many_weak_columns_keep_most_of_their_worth():
+    shares = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        X = random.normal(size=(120, 30))
+        y = X[:, :15].sum(axis=1) + 4 * random.normal(size=120)
+        shares.append(FeatureSelector().fit(X, y).get_support()[:15].mean())
+    assert np.mean(shares) > 0.7

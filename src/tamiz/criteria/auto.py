@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
+from scipy.special import bdtrc
 
 from tamiz.criteria.auto_folds import Ranking, Trials
 from tamiz.criteria.auto_models import Ridge, Trees
@@ -29,6 +30,7 @@ _MOST_BOOSTED_CLASSES = 50  # since each round grows a tree for each class
 # in every fold. benchmarks/bench_default.py counts the tables of noise that pass.
 _LEAST_Z, _Z_PER_LOG_COLUMN = 3.4, 0.15
 _COLUMN_RISK, _SUPPORT_RISK = 0.01, 0.05
+_FEW_ROWS, _LEANING = 300, 0.1
 _MOST_BISECTIONS, _FINEST_STEP = 4, 0.15
 _UNSCORED = (
     "No subset was scored on held-out rows, for lack of time or rows: do not trust this one."
@@ -225,7 +227,7 @@ class _Selection:
             return
         for size in sizes[: sizes.index(chosen) + 1]:
             self._train_on_all(name, size)
-        for size in self.curves.not_clearly_worse((name, chosen)):
+        for size in [] if self._is_diffuse else self.curves.not_clearly_worse((name, chosen)):
             dropped = np.setdiff1d(self.subsets[chosen], self.ranking.best(size))
             if not (self._seem_to_tell & (self.ranking.worth > 0))[dropped].any():
                 self._train_on_all(name, size)
@@ -241,15 +243,22 @@ class _Selection:
         self.subsets[size] = subset
 
     @cached_property
-    def _seem_to_tell(self) -> Bools:
+    def _own_p_values(self) -> Floats:
         """By column. Taking the rows as independent errs on the side of keeping one."""
         rows = replace(self.table.rows, groups=None, time=None)
-        return self._significant(replace(self.table, rows=rows), _SUPPORT_RISK)
+        return self._f_test(replace(self.table, rows=rows)).p_values()
 
-    def _significant(self, table: Table, risk: float) -> Bools:
-        """The columns that go with the target on their own, by Bonferroni's rule."""
-        p_values = self._f_test(table).p_values()
-        return p_values * len(p_values) < risk
+    @property
+    def _seem_to_tell(self) -> Bools:
+        return self._own_p_values * self.space.n_columns < _SUPPORT_RISK
+
+    @property
+    def _is_diffuse(self) -> bool:
+        """Whether the rows are few, and the columns that fail their tests lean more than noise."""
+        if self.table.n_rows >= _FEW_ROWS:
+            return False
+        leans = self._own_p_values[~self._seem_to_tell] < _LEANING
+        return bool(bdtrc(leans.sum() - 1, len(leans), _LEANING) < _COLUMN_RISK)
 
     @cached_property
     def keeps_nothing(self) -> bool:
@@ -261,7 +270,8 @@ class _Selection:
         if not better or any(point.z > least_z for point in better):
             return not better
         # With few rows, one column's own test has more power than the folds.
-        return not self._significant(self.table, _COLUMN_RISK).any()
+        p_values = self._f_test(self.table).p_values()
+        return not (p_values * len(p_values) < _COLUMN_RISK).any()
 
     def status(self) -> tuple[None, str]:
         if not self.curves.points:

@@ -17,6 +17,7 @@ _TOLERANCE, _SHARE_OF_ERROR = 0.004, 0.15
 _LEAST_TOLERANCE, _LEAST_FOR_MANY_CLASSES = 0.002, 0.0005
 # A column that fits the rows by 3.4 standard errors of luck gains about 1.5 on held-out rows.
 _LUCKY_ERRORS = 1.5
+_MOST_LUCK = 0.2  # of the score above chance: with few rows, nothing is clearly worse
 _MOST_MARGIN, _ROWS_TO_DOUBLE = 9, 100
 
 
@@ -91,12 +92,13 @@ class Curves:
 
     def not_clearly_worse(self, step: Step) -> list[int]:
         """The sizes below a step's that predict the rows as well, but for luck; ascending."""
-        own = self.points[step]
+        own, chance = self.points[step], 0.5 if self.n_classes else 0.0
         least = min(own.score, self.points[self.all_columns].score - self.tolerance)
 
         def is_as_good(point: Point) -> bool:
             rises = point.row_losses - own.row_losses
             is_luck = rises.mean() <= _LUCKY_ERRORS * standard_error(rises)
+            is_luck &= own.score - point.score <= _MOST_LUCK * (own.score - chance)
             return bool(is_luck and (self.given_tolerance is None or point.score >= least))
 
         curve = self.of(step[0])
