@@ -12,7 +12,7 @@ from benchmarks.simulated_rows import KINDS, N_TRUE
 from tamiz.utils.errors import InputError
 
 LEVEL = 0.05
-N_TABLES = {"anova-f": 150, "info-gain": 40, "relieff": 6}
+N_TABLES = {"anova-f": 600, "info-gain": 40, "relieff": 6}
 # A difference in spread tells about the class, and these criteria are right to find it.
 SEES_SPREAD = ("info-gain", "relieff")
 COLUMNS = ("Rows", "Test", "Tables", "Rate on noise", "Rate with signal", "Power")
