@@ -5,12 +5,14 @@ On the same bins, the trees are those of scikit-learn's ``HistGradientBoostingCl
 """
 
 import math
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 import numpy as np
+import sklearn
 from scipy.special import logit
 
 from tamiz.data.table import Table
@@ -148,6 +150,9 @@ class Settings:
         Added to `l2_regularization` in the gain of a split on categories.
     min_category_rows : float
         A category with fewer rows in a leaf, judged by its share of the hessians, goes right.
+    always_scans_up : bool
+        Where missing values go left and several thresholds part a leaf's rows alike, take the
+        lowest, as scikit-learn does from version 1.10 on, and not the highest.
     """
 
     learning_rate: float = 0.1
@@ -163,6 +168,7 @@ class Settings:
     cat_smooth: float = 10.0
     cat_l2: float = 0.0
     min_category_rows: float = 10.0
+    always_scans_up: bool = False
 
     @classmethod
     def of(cls, estimator: Any) -> Self:
@@ -172,7 +178,8 @@ class Settings:
         """
         given = estimator.get_params()
         shared = {own.name: given[own.name] for own in fields(cls) if own.name in given}
-        return cls(**shared, keep_best=False)
+        version = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
+        return cls(**shared, keep_best=False, always_scans_up=version >= (1, 10))
 
 
 @dataclass(frozen=True, eq=False)
@@ -361,6 +368,7 @@ class _Grower:
             float(settings.cat_smooth),
             float(settings.cat_l2),
             float(settings.min_category_rows),
+            settings.always_scans_up,
         )
         most_leaves = min(n_rows // settings.min_samples_leaf, 2 ** min(max_depth, 32))
         self.n_leaves = max(min(settings.max_leaf_nodes or n_rows, most_leaves), 1)

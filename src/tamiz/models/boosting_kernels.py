@@ -56,6 +56,7 @@ class Rules(NamedTuple):
     cat_smooth: float
     cat_l2: float
     min_category_rows: float
+    always_scans_up: bool
 
 
 class Columns(NamedTuple):
@@ -422,7 +423,8 @@ def _scan(
     """Record one column's best split in `leaf`, if it beats the one there.
 
     Bins join one side in turn, from the low end and then from the high end. For numbers, the first
-    pass sends missing values right and the second sends them left.
+    pass sends missing values right and the second sends them left. With `always_scans_up`, that
+    one starts from the missing values, at the low end again.
     """
     n_codes, nominal = columns.n_codes[column], columns.nominal[column] > 0
     n, l2 = leaf.stop - leaf.start, rules.l2
@@ -433,13 +435,17 @@ def _scan(
     else:
         n_ranked = n_up = n_codes - 1
         n_down = n_up - 1 if columns.has_missing[column] else 0
+    goes_up_again = rules.always_scans_up and not nominal
     best_gain, best_steps, best_down = 0.0, 0, 0
     best_g = best_h = best_n = 0.0
     loss = leaf.g * leaf.value
     for down in range(2):
         g = h = count = 0.0
+        from_top = down and not goes_up_again
+        if down and goes_up_again:
+            g, h, count = sums[0], sums[1], sums[2]
         for step in range(n_down if down else n_up):
-            place = n_ranked - 1 - step if down else step
+            place = n_ranked - 1 - step if from_top else step
             at = BIN_SIZE * (np.int64(ranking[place]) if nominal else place + 1)
             g, h, count = g + sums[at], h + sums[at + 1], count + sums[at + 2]
             if count < rules.min_rows or h < MIN_HESSIAN:
@@ -448,7 +454,7 @@ def _scan(
             if n - count < rules.min_rows or h_rest < MIN_HESSIAN:
                 break
             own, rest = g * (g / (h + l2 + 1e-15)), g_rest * (g_rest / (h_rest + l2 + 1e-15))
-            is_right = down and not nominal
+            is_right = from_top and not nominal
             gain = loss + rest + own if is_right else loss + own + rest
             if gain > best_gain:
                 best_gain, best_steps, best_down, best_n = gain, step + 1, down, count
@@ -460,7 +466,8 @@ def _scan(
     leaf.gain, leaf.column, leaf.g_left, leaf.h_left = best_gain, column, best_g, best_h
     left = _at(leaf.left, 0)
     # The bits below `limit` are set: for numbers those of the low bins, for categories none.
-    limit = 0 if nominal else n_codes - best_steps if best_down else best_steps + 1
+    from_top = best_down and not goes_up_again
+    limit = 0 if nominal else n_codes - best_steps if from_top else best_steps + 1
     for byte in range(32):
         bits = limit - 8 * byte
         left[byte] = 255 if bits >= 8 else (1 << bits) - 1 if bits > 0 else 0
