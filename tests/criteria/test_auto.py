@@ -11,6 +11,7 @@ import tamiz
 from tamiz import FeatureSelector, criteria
 from tamiz.criteria import auto, auto_models, auto_rows
 from tamiz.criteria.auto_folds import Trials
+from tamiz.criteria.auto_signal import signal_p_value
 from tamiz.data.validation import make_table
 
 TRUE = ["a", "b", "c"]
@@ -267,3 +268,31 @@ def test_few_rows_with_many_weak_columns_keep_most_of_their_worth():
         y = X[:, :15].sum(axis=1) + 4 * random.normal(size=120)
         shares.append(FeatureSelector().fit(X, y).get_support()[:15].mean())
     assert np.mean(shares) > 0.7
+
+
+def weakly_told(seed, n_rows=60):
+    """Twelve columns that each tell a little, too little for a test of its own."""
+    random = np.random.default_rng(seed)
+    y = np.arange(n_rows) % 2
+    return random.normal(size=(n_rows, 12)) + 0.4 * y[:, None], y
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_few_rows_keep_the_many_columns_that_tell_only_together():
+    sizes = [FeatureSelector().fit(*weakly_told(seed)).get_support().sum() for seed in range(20)]
+    assert np.count_nonzero(sizes) >= 17
+    assert np.median(sizes) >= 8
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("is_grouped", [False, True])
+def test_the_joint_test_keeps_its_level_on_skewed_noise(is_grouped):
+    random, p_values = np.random.default_rng(0), []
+    for _ in range(150):
+        units = np.arange(40) // (4 if is_grouped else 1)
+        X = random.lognormal(size=(40, 6))[units] + 0.1 * random.normal(size=(40, 6))
+        y = random.lognormal(size=40)[units]
+        table = make_table(X, y, groups=units if is_grouped else None, task="regression")
+        p_values.append(signal_p_value(auto_models.Ridge(table, lambda: None), table))
+    assert np.mean(np.less_equal(p_values, 0.05)) < 0.05 + 2 * np.sqrt(0.05 * 0.95 / 150)
+    assert 0.42 < np.mean(p_values) < 0.58

@@ -11,6 +11,7 @@ from scipy.special import bdtrc
 from tamiz.criteria.auto_folds import Ranking, Trials
 from tamiz.criteria.auto_models import Ridge, Trees
 from tamiz.criteria.auto_rows import MOST_CELLS, repeated_folds, training_rows
+from tamiz.criteria.auto_signal import signal_p_value
 from tamiz.criteria.auto_size import Curves, Point, Step
 from tamiz.criteria.base import ColumnScores, Method
 from tamiz.criteria.univariate import AnovaF
@@ -30,12 +31,14 @@ _MOST_BOOSTED_CLASSES = 50  # since each round grows a tree for each class
 # in every fold. benchmarks/bench_default.py counts the tables of noise that pass.
 _LEAST_Z, _Z_PER_LOG_COLUMN = 3.4, 0.15
 _COLUMN_RISK, _SUPPORT_RISK = 0.01, 0.05
+# The level of the test of all columns together. The smaller a table, the more it can hide.
+_SIGNAL_RISKS, _SIGNAL_RISK_BY_SIDES = (0.005, 0.05), 6
 _FEW_ROWS, _LEANING = 300, 0.1
 _MOST_BISECTIONS, _FINEST_STEP = 4, 0.15
 _UNSCORED = (
     "No subset was scored on held-out rows, for lack of time or rows: do not trust this one."
 )
-_NOTHING = "No model does better than a constant prediction with any columns, so none is kept."
+_NOTHING = "No columns predict better than a constant by more than luck could, so none is kept."
 
 
 class Auto(Method):
@@ -118,6 +121,7 @@ class _Selection:
         # By size, the columns that the elimination on all rows has passed.
         self.subsets: dict[int, Ints] = {}
         self._trust = {name: np.ones(space.n_columns) for name in models}
+        self._by_error = context.size_rule == "one-se"
         self._final: Step | None = None
 
     def _screen(self, rows: Ints | None) -> Floats:
@@ -210,8 +214,7 @@ class _Selection:
             return self._final
         points = self.curves.points
         best, _ = max(points, key=lambda step: points[step].score, default=(Ridge.name, 0))
-        by_one_error = self.context.size_rule == "one-se"
-        return self.curves.choose(self.largest, by_one_error) or (best, self.largest)
+        return self.curves.choose(self.largest, self._by_error) or (best, self.largest)
 
     def eliminate(self) -> None:
         """Take the chosen model through its sizes on all rows, down to the one chosen.
@@ -225,11 +228,16 @@ class _Selection:
             for size in dict.fromkeys([self.first_size, chosen]):
                 self._train_on_all(name, size)
             return
+        if self._n_diffuse > chosen and self.curves.given_tolerance is None and not self._by_error:
+            allowed = [size for size in sizes if chosen <= size <= self.largest]
+            chosen = min(allowed, key=lambda size: abs(math.log(size / self._n_diffuse)))
+            self._final = name, chosen
         for size in sizes[: sizes.index(chosen) + 1]:
             self._train_on_all(name, size)
-        for size in [] if self._is_diffuse else self.curves.not_clearly_worse((name, chosen)):
+        for size in [] if self._n_diffuse else self.curves.not_clearly_worse((name, chosen)):
             dropped = np.setdiff1d(self.subsets[chosen], self.ranking.best(size))
-            if not (self._seem_to_tell & (self.ranking.worth > 0))[dropped].any():
+            is_spoken_for = (self._seem_to_tell & (self.ranking.worth > 0))[dropped].any()
+            if self._beats_luck(self.curves.points[name, size]) and not is_spoken_for:
                 self._train_on_all(name, size)
                 self._final = name, size
                 return
@@ -252,13 +260,22 @@ class _Selection:
     def _seem_to_tell(self) -> Bools:
         return self._own_p_values * self.space.n_columns < _SUPPORT_RISK
 
-    @property
-    def _is_diffuse(self) -> bool:
-        """Whether the rows are few, and the columns that fail their tests lean more than noise."""
+    @cached_property
+    def _n_diffuse(self) -> float:
+        """About how many columns tell, where many do so weakly and few rows cannot show which.
+
+        That is where the columns that fail their tests lean more than noise. Elsewhere it is 0.
+        """
         if self.table.n_rows >= _FEW_ROWS:
-            return False
+            return 0
         leans = self._own_p_values[~self._seem_to_tell] < _LEANING
-        return bool(bdtrc(leans.sum() - 1, len(leans), _LEANING) < _COLUMN_RISK)
+        if bdtrc(leans.sum() - 1, len(leans), _LEANING) >= _COLUMN_RISK or not len(leans):
+            return 0
+        count = self._seem_to_tell.sum() + leans.sum() - _LEANING * len(leans)
+        return float(min(count, self.table.n_rows / 2))
+
+    def _beats_luck(self, point: Point) -> bool:
+        return point.z > _LEAST_Z + _Z_PER_LOG_COLUMN * math.log(self.space.n_columns)
 
     @cached_property
     def keeps_nothing(self) -> bool:
@@ -266,12 +283,15 @@ class _Selection:
         if self.space.min_size or not self.curves.points:
             return False
         better = [point for point in self.curves.points.values() if point.score > self.chance]
-        least_z = _LEAST_Z + _Z_PER_LOG_COLUMN * math.log(self.space.n_columns)
-        if not better or any(point.z > least_z for point in better):
+        if not better or any(map(self._beats_luck, better)):
             return not better
-        # With few rows, one column's own test has more power than the folds.
-        p_values = self._f_test(self.table).p_values()
-        return not (p_values * len(p_values) < _COLUMN_RISK).any()
+        # With few rows, tests on all of them have more power than the folds.
+        p_values, count = self._f_test(self.table).p_values(), self.space.n_columns
+        if (p_values * count < _COLUMN_RISK).any():
+            return False
+        risk = np.clip(_SIGNAL_RISK_BY_SIDES / (self.table.n_rows + count), *_SIGNAL_RISKS)
+        ridge, is_screened = cast(Ridge, self.trials.models[Ridge.name]), self.first_size < count
+        return bool(is_screened or signal_p_value(ridge, self.table) > risk)
 
     def status(self) -> tuple[None, str]:
         if not self.curves.points:

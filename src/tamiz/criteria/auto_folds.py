@@ -65,13 +65,19 @@ class Trials:
         return {0: "r2", 2: "roc_auc"}.get(self.target.n_classes, "roc_auc_ovr")
 
     def score(self, predictions: Floats, test: Ints) -> float:
-        """R2, or the mean over the classes of ROC AUC against the rest."""
+        """R2, or the mean over the classes of ROC AUC against the rest.
+
+        R2 is of the variance in all rows, since that of a few test rows is erratic. A series is
+        judged by each span's own, which a trend does not swell.
+        """
         y, weights = self.target.values[test], self._weights[test]
         if not self.target.is_classification:
-            errors, spread = (
-                own / np.ptp(y) for own in (y - predictions[0], y - np.average(y, weights=weights))
-            )
-            return float(1 - weights @ errors**2 / (weights @ spread**2))
+            rows = slice(None) if self.rows.time is None else test
+            values, shares = self.target.values[rows], self._weights[rows]
+            errors, spread = y - predictions[0], values - np.average(values, weights=shares)
+            unit = np.ptp(values)
+            variance = np.average((spread / unit) ** 2, weights=shares)
+            return float(1 - np.average((errors / unit) ** 2, weights=weights) / variance)
         codes = np.arange(self.target.n_classes)[-len(predictions) :]
         areas = [_area(predictions[at], y == code, weights) for at, code in enumerate(codes)]
         return float(np.nanmean(areas))
