@@ -157,7 +157,7 @@ def test_the_last_pass_adds_what_is_locally_predictive():
 
 def test_filled_gaps_are_noted():
     X, y, _ = problem(8, "regression")
-    assert "Gaps in 8 column(s)" in CFS().bind(make_table(X, y)).notes[0]
+    assert "Missing values in 8 column(s)" in CFS().bind(make_table(X, y)).notes[0]
     assert not CFS().bind(make_table(X[:, [1, 3]], y)).notes
 
 

@@ -37,7 +37,7 @@ def test_scores_additions_and_removals(name, seed):
         assert [objective.score(subset)] == plain([subset])
         assert objective.additions(subset, outside) == plain(plus(subset, [j]) for j in outside)
         assert objective.removals(subset, inside) == plain(minus(subset, [j]) for j in inside)
-    assert any("Gaps were filled" in note for note in objective.notes)
+    assert any("Missing values were filled" in note for note in objective.notes)
 
 
 @each_criterion

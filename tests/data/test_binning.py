@@ -18,8 +18,8 @@ def levels(X, bins=None, **options):
     for j, count in enumerate(binned.n_levels):
         codes = binned.column(j)
         assert 0 <= codes.min() <= codes.max() < count
-        is_gap = (codes == count - 1) & table.has_gaps[j]
-        columns.append(pd.factorize(np.where(is_gap, np.nan, codes))[0])
+        is_missing = (codes == count - 1) & table.has_gaps[j]
+        columns.append(pd.factorize(np.where(is_missing, np.nan, codes))[0])
     return np.array(columns)
 
 

@@ -200,3 +200,11 @@ def test_fit_transform_gives_what_transform_does(method, least_weight):
     extractor = FeatureExtractor(method)
     components = extractor.fit_transform(X, y, sample_weight=weights)
     assert_allclose(components, extractor.transform(X), atol=1e-10)
+
+
+def test_messages_call_a_missing_value_missing():
+    X = pd.DataFrame({"size": [1.0, np.nan, 3.0, 4.0] * 3, "colour": [*"aabb"] * 3})
+    extractor = FeatureExtractor("pca", 1).fit(X)
+    assert "Missing values were filled with the column's mean in 'size'." in extractor.notes_
+    with pytest.warns(TamizWarning, match="read as missing"):
+        extractor.transform(X.assign(colour="c"))

@@ -185,9 +185,14 @@ class ColumnTests:
     def _nearest(self, columns: Bools, among: Bools, n_asked: int) -> Evidence:
         """Two columns that are missing in the same rows are related, but no copies."""
         evidence, has_gaps = self._most_alike(columns, among, n_asked), self._table.has_gaps
-        by_gaps = evidence.holds & has_gaps & has_gaps[evidence.partners] & (evidence.shares > 0.5)
-        for partner in np.unique(evidence.partners[by_gaps]):
-            own, other = by_gaps & (evidence.partners == partner), np.arange(len(among)) == partner
+        by_missing = (
+            evidence.holds & has_gaps & has_gaps[evidence.partners] & (evidence.shares > 0.5)
+        )
+        for partner in np.unique(evidence.partners[by_missing]):
+            own, other = (
+                by_missing & (evidence.partners == partner),
+                np.arange(len(among)) == partner,
+            )
             evidence.shares[own] = self._most_alike(own, other, 1, (VALUE, LEVEL)).shares[own]
         return evidence
 

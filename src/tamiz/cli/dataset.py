@@ -168,10 +168,10 @@ def read_dataset(
                 f"The target is the file's last row, {y.name!r}. If that is one more feature, give "
                 "the samples' classes with --labels FILE, or name their row with --target."
             )
-    if y is not None and (n_gaps := int(y.isna().sum())):
-        if n_gaps == len(y):
+    if y is not None and (n_missing := int(y.isna().sum())):
+        if n_missing == len(y):
             raise InputError(f"The target {y.name!r} is empty. Name another with --target.")
-        notes.append(f"Dropped {n_gaps:,} row(s) in which the target is missing.")
+        notes.append(f"Dropped {n_missing:,} row(s) in which the target is missing.")
         known = y.notna()
         X = X[known] if source.matrix is None else X.take_rows(known.to_numpy())
         y, groups, weights = (own if own is None else own[known] for own in (y, groups, weights))

@@ -153,10 +153,12 @@ def level_codes(table: Table, fills: bool, context: Context) -> list[Array]:
 
     def codes(column: int) -> Array:
         values = table.block([column])[0]
-        gaps = np.isnan(values)
+        is_missing = np.isnan(values)
         if fills:
-            sizes = np.bincount(values[~gaps].astype(np.int64), table.row_weights[~gaps])
-            values[gaps] = sizes.argmax()
+            sizes = np.bincount(
+                values[~is_missing].astype(np.int64), table.row_weights[~is_missing]
+            )
+            values[is_missing] = sizes.argmax()
         return np.unique(values, return_inverse=True)[1].astype(np.int32)
 
     return context.map(codes, range(table.n_columns))
@@ -183,7 +185,10 @@ class Correlations:
         standardise(target[None], table.row_weights)
         self.relevance = self._with_number(target, np.arange(table.n_columns))
         filled = table.has_gaps & (~table.nominal | fills_levels)
-        note = f"Gaps in {filled.sum():,} column(s) were filled with the mean or commonest level."
+        note = (
+            f"Missing values in {filled.sum():,} column(s) were filled with the mean or commonest "
+            "level."
+        )
         self.notes = [note] if filled.any() else []
 
     def between(self, anchor: int, columns: Ints) -> Floats:

@@ -47,7 +47,7 @@ def make_postings(table: Table, bins: Bins, context: Context) -> Postings:
     if table.is_sparse:
         unlisted = bins.starts[:-1] + bins.total((bins.tops < 0).astype(np.int64))
     else:
-        sizes = bins.counts.sum(axis=1) * ~bins.is_gap
+        sizes = bins.counts.sum(axis=1) * ~bins.is_missing
         largest = np.flatnonzero(sizes == bins.repeat(np.maximum.reduceat(sizes, bins.starts[:-1])))
         unlisted = largest[np.searchsorted(largest, bins.starts[:-1])]
     divided = np.flatnonzero(bins.sizes > 1)
@@ -206,7 +206,7 @@ def _uncertainties(
             rest[cell] = anchor_shares[cell]
         first, end = bin_starts[column], bin_starts[column + 1]
         if spread[anchor] or spread[column]:
-            apart, joint = _entropies_with_gaps(
+            apart, joint = _entropies_with_missing(
                 codes, anchor_shares, spread[anchor], first, end, unlisted[column],
                 spread[column], bin_shares, starts, rows, row_shares, work,
             )  # fmt: skip
@@ -217,25 +217,25 @@ def _uncertainties(
 
 
 @kernel
-def _entropies_with_gaps(
-    codes: Array, anchor_shares: Floats, anchor_has_gaps: bool, first: int, end: int,
+def _entropies_with_missing(
+    codes: Array, anchor_shares: Floats, anchor_has_missing: bool, first: int, end: int,
     unlisted: int, has_gaps: bool, bin_shares: Floats, starts: Ints, rows: Array,
     row_shares: Floats, work: Floats,
 ) -> tuple[float, float]:  # fmt: skip
-    """``H(x) + H(anchor)`` and ``H(x, anchor)``, with the gaps shared out.
+    """``H(x) + H(anchor)`` and ``H(x, anchor)``, with the missing values shared out.
 
     A row that lacks one value is shared by that column's known values. A row that lacks both is
     shared like the complete rows.
     """
-    line, rest, gaps, margin = work[0], work[1], work[2], work[3]
-    n_cells, known_end = len(line) - anchor_has_gaps, end - has_gaps
+    line, rest, unknown, margin = work[0], work[1], work[2], work[3]
+    n_cells, known_end = len(line) - anchor_has_missing, end - has_gaps
     unit = _fill(line, codes, rows, starts[known_end], starts[end], row_shares)
     for cell in range(len(line)):
-        gaps[cell], line[cell], margin[cell] = line[cell] * unit, 0.0, 0.0
-        rest[cell] -= gaps[cell]
+        unknown[cell], line[cell], margin[cell] = line[cell] * unit, 0.0, 0.0
+        rest[cell] -= unknown[cell]
     known = 1 - bin_shares[known_end] if has_gaps else 1.0
-    anchor_known = 1 - anchor_shares[n_cells] if anchor_has_gaps else 1.0
-    neither = gaps[n_cells] if anchor_has_gaps else 0.0
+    anchor_known = 1 - anchor_shares[n_cells] if anchor_has_missing else 1.0
+    neither = unknown[n_cells] if anchor_has_missing else 0.0
     complete = known + anchor_known - 1 + neither
     if complete < NO_INFORMATION:
         return 0.0, 0.0
@@ -247,11 +247,11 @@ def _entropies_with_gaps(
         for cell in range(len(line)):
             line[cell] = rest[cell] if own == unlisted else line[cell] * unit
             rest[cell] -= line[cell]
-        by_anchor = line[n_cells] / anchor_known if anchor_has_gaps else 0.0
+        by_anchor = line[n_cells] / anchor_known if anchor_has_missing else 0.0
         by_column, total = bin_shares[own] / known, 0.0
         for cell in range(n_cells):
             share = line[cell] * (1 + neither / complete)
-            share += by_column * gaps[cell] + by_anchor * anchor_shares[cell]
+            share += by_column * unknown[cell] + by_anchor * anchor_shares[cell]
             joint += _bits(share)
             margin[cell] += share
             total += share

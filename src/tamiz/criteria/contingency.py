@@ -46,7 +46,7 @@ class Crosstabs:
         """The bins with only the rows that count as evidence: shared-out missing values do not."""
         if not self.distributes:
             return self.bins
-        return replace(self.bins, counts=self.bins.counts * ~self.bins.is_gap[:, None])
+        return replace(self.bins, counts=self.bins.counts * ~self.bins.is_missing[:, None])
 
     def information_gain(self) -> Floats:
         """``H(C) - H(C|x)``, in bits."""
@@ -81,9 +81,9 @@ def pearson(bins: Bins, cells: Floats, expected: Floats) -> Floats:
 
 def _distributed(bins: Bins) -> Floats:
     """Share each column's missing values among its other bins, in proportion to their sizes."""
-    if not bins.is_gap.any():
+    if not bins.is_missing.any():
         return bins.counts
-    known = bins.counts * ~bins.is_gap[:, None]
+    known = bins.counts * ~bins.is_missing[:, None]
     sizes = known.sum(axis=1)
     shares = _ratio(sizes, bins.repeat(bins.total(sizes)))
     cells: Floats = known + shares[:, None] * bins.repeat(bins.total(bins.counts - known))

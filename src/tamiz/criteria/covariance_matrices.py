@@ -41,7 +41,7 @@ def make_design(table: Table, context: Context) -> Design:
     for columns in pieces:
         if (most := int(table.n_levels[columns].max())) > 2:
             encodings[columns.start] = encoding = Encoding.learn(
-                table.block(columns), table.n_levels[columns], keep_gaps=True, most_levels=most
+                table.block(columns), table.n_levels[columns], keep_missing=True, most_levels=most
             )
             widths[columns] = np.diff(encoding.starts)
     starts = np.concatenate([[0], np.cumsum(widths)])
@@ -58,7 +58,7 @@ def make_design(table: Table, context: Context) -> Design:
 
     context.map(prepare, pieces)
     filled = listing(table.names[table.has_gaps])
-    notes = [f"Gaps were filled with the column's mean in {filled}."] if filled else []
+    notes = [f"Missing values were filled with the column's mean in {filled}."] if filled else []
     return Design(values, starts, blank, notes)
 
 

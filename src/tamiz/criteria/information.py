@@ -14,7 +14,7 @@ from tamiz.criteria.information_kernels import (
     JointCounts,
     Pivot,
     remaining_bits,
-    spread_gaps,
+    spread_missing,
     tabulate_xlogx,
 )
 from tamiz.criteria.pair_sums import PairSums, Terms
@@ -63,11 +63,11 @@ class JointInformation:
         codes, width = self.binned.column(other), self.binned.n_levels[other]
         pivot = self.counts.pivot(codes, width)
         entropy = self._entropy(pivot.totals)
-        gaps = self._spread[other] or self._spread[columns].any()
+        spreads = self._spread[other] or self._spread[columns].any()
 
         def measure(counts: Floats, starts: Ints) -> Floats:
             given = self._remaining(counts.reshape(-1, 1, width), starts)
-            if not gaps:
+            if not spreads:
                 return entropy - given
             margins = np.add.reduceat(counts, starts[:-1]).reshape(-1, 1, width)
             return self._remaining(margins, np.arange(len(starts))) - given
@@ -123,16 +123,16 @@ class JointInformation:
     ) -> Floats:
         """Measure the full tables in slices; but of a vast one, only the patterns that occur."""
         width = 1 if other is None else self.binned.n_levels[other]
-        other_has_gaps = other is not None and bool(self._spread[other])
+        other_has_missing = other is not None and bool(self._spread[other])
         cells = self.binned.n_levels[columns] * len(pivot.totals)
         vast = cells > self._most_cells
-        vast &= ~(self._spread[columns] | other_has_gaps)
+        vast &= ~(self._spread[columns] | other_has_missing)
 
         def in_full(part: Ints) -> Floats:
             counts, starts = self.counts.tables(part, pivot)
             counts = counts.reshape(len(counts), width, -1)
-            if other_has_gaps or self._spread[part].any():
-                spread_gaps(counts, starts, self._spread[part], other_has_gaps)
+            if other_has_missing or self._spread[part].any():
+                spread_missing(counts, starts, self._spread[part], other_has_missing)
             return measure(counts, starts)
 
         values = np.empty(len(columns))

@@ -187,8 +187,8 @@ def remaining_bits(counts: Floats, starts: Ints, xlogx: Floats, bits: Floats) ->
         bits[k] = of_patterns - of_cells
 
 
-def spread_gaps(counts: Floats, starts: Ints, has_gaps: Bools, other_has_gaps: bool) -> None:
-    """Share out the last level of the first axis and of the second, where those hold gaps.
+def spread_missing(counts: Floats, starts: Ints, has_gaps: Bools, other_has_missing: bool) -> None:
+    """Share out the last level of the first axis and of the second, where that is "missing".
 
     A row that lacks one of the two values is shared by the frequencies of that column's known
     values. A row that lacks both is shared by the joint frequencies of the complete rows; or, if
@@ -196,7 +196,7 @@ def spread_gaps(counts: Floats, starts: Ints, has_gaps: Bools, other_has_gaps: b
     """
     shares = np.empty((np.diff(starts).max(), counts.shape[1]))
     room = np.empty(len(shares)), np.empty(counts.shape[1])
-    _spread(counts, starts, has_gaps, other_has_gaps, shares, *room)
+    _spread(counts, starts, has_gaps, other_has_missing, shares, *room)
 
 
 @kernel
@@ -204,14 +204,14 @@ def _spread(
     counts: Floats,
     starts: Ints,
     has_gaps: Bools,
-    other_has_gaps: bool,
+    other_has_missing: bool,
     joint: Floats,
     own: Floats,
     others: Floats,
 ) -> None:
-    width = counts.shape[1] - other_has_gaps
+    width = counts.shape[1] - other_has_missing
     for k in range(len(has_gaps)):
-        if not (has_gaps[k] or other_has_gaps):
+        if not (has_gaps[k] or other_has_missing):
             continue
         table = counts[starts[k] : starts[k + 1]]
         height = len(table) - has_gaps[k]
@@ -221,9 +221,9 @@ def _spread(
                 for label in range(counts.shape[2]):
                     if has_gaps[k]:
                         table[level, other, label] += own[level] * table[-1, other, label]
-                    if other_has_gaps:
+                    if other_has_missing:
                         table[level, other, label] += others[other] * table[level, -1, label]
-                    if has_gaps[k] and other_has_gaps:
+                    if has_gaps[k] and other_has_missing:
                         table[level, other, label] += joint[level, other] * table[-1, -1, label]
         table[height:] = 0.0
         table[:, width:] = 0.0

@@ -24,7 +24,7 @@ _BUNDLE = 8
 _FINEST_UNIT = 8190
 _TILE = 128
 _GREATEST = (1 << 30) - 1
-_GAP = -1
+_MISSING = -1
 
 _MOST_QUERIES = 32
 _MOST_DISTANCES = 1 << 21
@@ -39,13 +39,13 @@ class ScaledRows(NamedTuple):
     Attributes
     ----------
     is_complete : bool
-        Whether the rows are dense and have no gap.
+        Whether the rows are dense and have no missing value.
     columns : ndarray
         If sparse, the column of each value, ascending within a row.
     zeros : ndarray
         Per column, what a value that is not stored has become by scaling.
-    nominal_gaps : ndarray
-        Per column, the difference between a gap and anything if it is nominal; else `NUMERIC`.
+    missing_costs : ndarray
+        Per column, what a missing value differs by if the column is nominal; else `NUMERIC`.
     """
 
     is_sparse: bool
@@ -54,7 +54,7 @@ class ScaledRows(NamedTuple):
     starts: Ints
     columns: Ints
     zeros: Floats
-    nominal_gaps: Floats
+    missing_costs: Floats
 
 
 def scaled_rows(table: Table, context: Context) -> ScaledRows:
@@ -63,11 +63,11 @@ def scaled_rows(table: Table, context: Context) -> ScaledRows:
     spans = np.where(table.nominal | (table.low == table.high), 1, table.high - table.low)
     # A zero outside the range is on no row, and only has to stay small.
     zeros = (-low / spans).clip(0, 1)
-    nominal_gaps = np.where(table.nominal, 1 - 1 / np.maximum(table.n_levels, 1), NUMERIC)
+    missing_costs = np.where(table.nominal, 1 - 1 / np.maximum(table.n_levels, 1), NUMERIC)
     if table.is_sparse:
         matrix = table.sparse_block().tocsr()
         matrix.data = (matrix.data - low[matrix.indices]) / spans[matrix.indices]
-        return _sparse_rows(matrix, zeros, nominal_gaps)
+        return _sparse_rows(matrix, zeros, missing_costs)
 
     require_memory(10 * table.n_rows * table.n_columns, "ReliefF's copy of the table")
     matrix = np.empty((table.n_rows, table.n_columns))
@@ -79,7 +79,7 @@ def scaled_rows(table: Table, context: Context) -> ScaledRows:
         matrix[:, piece] = block.T
 
     context.map(fill, table.block_slices())
-    return _dense_rows(matrix, zeros, nominal_gaps, not table.has_gaps.any())
+    return _dense_rows(matrix, zeros, missing_costs, not table.has_gaps.any())
 
 
 def as_matrix(rows: ScaledRows) -> Any:
@@ -92,19 +92,19 @@ def as_matrix(rows: ScaledRows) -> Any:
 
 def keep_columns(rows: ScaledRows, columns: Ints) -> ScaledRows:
     matrix = as_matrix(rows)[:, columns]
-    zeros, nominal_gaps = rows.zeros[columns], rows.nominal_gaps[columns]
+    zeros, missing_costs = rows.zeros[columns], rows.missing_costs[columns]
     if rows.is_sparse:
-        return _sparse_rows(matrix, zeros, nominal_gaps)
-    return _dense_rows(matrix, zeros, nominal_gaps, rows.is_complete)
+        return _sparse_rows(matrix, zeros, missing_costs)
+    return _dense_rows(matrix, zeros, missing_costs, rows.is_complete)
 
 
 def append_column(rows: ScaledRows, numbers: Floats) -> ScaledRows:
     """`numbers` are from 0 to 1."""
     parts = [as_matrix(rows), numbers[:, None]]
-    zeros, nominal_gaps = np.append(rows.zeros, 0), np.append(rows.nominal_gaps, NUMERIC)
+    zeros, missing_costs = np.append(rows.zeros, 0), np.append(rows.missing_costs, NUMERIC)
     if rows.is_sparse:
-        return _sparse_rows(sparse.hstack(parts, format="csr"), zeros, nominal_gaps)
-    return _dense_rows(np.hstack(parts), zeros, nominal_gaps, rows.is_complete)
+        return _sparse_rows(sparse.hstack(parts, format="csr"), zeros, missing_costs)
+    return _dense_rows(np.hstack(parts), zeros, missing_costs, rows.is_complete)
 
 
 def mean_width(rows: ScaledRows) -> int:
@@ -112,27 +112,27 @@ def mean_width(rows: ScaledRows) -> int:
     return max(len(rows.values) // (len(rows.starts) - 1), 1)
 
 
-def _sparse_rows(matrix: Any, zeros: Floats, nominal_gaps: Floats) -> ScaledRows:
+def _sparse_rows(matrix: Any, zeros: Floats, missing_costs: Floats) -> ScaledRows:
     matrix.sort_indices()
     starts, columns = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
-    return ScaledRows(True, False, matrix.data, starts, columns, zeros, nominal_gaps)
+    return ScaledRows(True, False, matrix.data, starts, columns, zeros, missing_costs)
 
 
 def _dense_rows(
-    matrix: Floats, zeros: Floats, nominal_gaps: Floats, is_complete: bool
+    matrix: Floats, zeros: Floats, missing_costs: Floats, is_complete: bool
 ) -> ScaledRows:
     starts = np.arange(len(matrix) + 1) * matrix.shape[1]
     return ScaledRows(
-        False, is_complete, matrix.ravel(), starts, np.empty(0, np.int64), zeros, nominal_gaps
+        False, is_complete, matrix.ravel(), starts, np.empty(0, np.int64), zeros, missing_costs
     )
 
 
 @kernel
-def difference(a: float, b: float, nominal_gap: float) -> float:
+def difference(a: float, b: float, missing_cost: float) -> float:
     """From 0 to 1. A missing number is taken to be as far away as it can be."""
     known = b if np.isnan(a) else a
     farthest = 1.0 if np.isnan(known) else max(known, 1 - known)
-    if_missing = farthest if nominal_gap == NUMERIC else nominal_gap
+    if_missing = farthest if missing_cost == NUMERIC else missing_cost
     apart = abs(a - b)
     # Two different codes are at least 1 apart.
     return if_missing if np.isnan(apart) else min(apart, 1.0)
@@ -153,7 +153,7 @@ def _sparse_differences(
         b = rows.values[j] if right == column else rows.zeros[column]
         i += left == column
         j += right == column
-        apart = difference(a, b, rows.nominal_gaps[column])
+        apart = difference(a, b, rows.missing_costs[column])
         total += apart
         if share != 0:
             sums[column] += share * apart
@@ -169,7 +169,7 @@ def _distance(rows: ScaledRows, row: int, other: int) -> float:
     for column in range(len(rows.zeros)):
         apart = abs(a[column] - b[column])
         if not apart <= 1:
-            apart = difference(a[column], b[column], rows.nominal_gaps[column])
+            apart = difference(a[column], b[column], rows.missing_costs[column])
         total += apart
     return total
 
@@ -264,7 +264,7 @@ def add_differences(
     rows: ScaledRows, queries: Ints, neighbours: Array, shares: Floats, sums: Floats
 ) -> None:
     """Add ``shares[query, c]`` of the mean difference to the rows ``neighbours[query, c]``."""
-    values, starts, nominal_gaps = rows.values, rows.starts, rows.nominal_gaps
+    values, starts, missing_costs = rows.values, rows.starts, rows.missing_costs
     for query in range(len(queries)):
         row = queries[query]
         for group in range(neighbours.shape[1]):
@@ -283,7 +283,7 @@ def add_differences(
                         sums[column] += share * min(abs(a[column] - b[column]), 1.0)
                     continue
                 for column in range(len(sums)):
-                    sums[column] += share * difference(a[column], b[column], nominal_gaps[column])
+                    sums[column] += share * difference(a[column], b[column], missing_costs[column])
 
 
 @kernel
@@ -293,8 +293,8 @@ def distances_from_zero(rows: ScaledRows, lengths: Floats) -> None:
         lengths[row] = 0
         for place in range(rows.starts[row], rows.starts[row + 1]):
             column = rows.columns[place]
-            zero, gap = rows.zeros[column], rows.nominal_gaps[column]
-            lengths[row] += difference(rows.values[place], zero, gap)
+            zero, missing_cost = rows.zeros[column], rows.missing_costs[column]
+            lengths[row] += difference(rows.values[place], zero, missing_cost)
 
 
 @kernel
@@ -304,11 +304,13 @@ def correct_for_overlap(
     """Turn distances by way of zero into direct ones. The three arrays are `rows` as CSC."""
     for place in range(rows.starts[row], rows.starts[row + 1]):
         a, column = rows.values[place], rows.columns[place]
-        zero, gap = rows.zeros[column], rows.nominal_gaps[column]
-        to_zero = difference(a, zero, gap)
+        zero, missing_cost = rows.zeros[column], rows.missing_costs[column]
+        to_zero = difference(a, zero, missing_cost)
         for entry in range(starts[column], starts[column + 1]):
             b = values[entry]
-            distances[others[entry]] += difference(a, b, gap) - to_zero - difference(b, zero, gap)
+            distances[others[entry]] += (
+                difference(a, b, missing_cost) - to_zero - difference(b, zero, missing_cost)
+            )
 
 
 class Screen(ABC):
@@ -367,10 +369,10 @@ class DenseScreen(Screen):
         matrix = as_matrix(rows)
         # Even, so that a half is whole.
         self.unit = float(min(_FINEST_UNIT, _GREATEST // matrix.shape[1] // 2 * 2))
-        numeric = np.flatnonzero(rows.nominal_gaps == NUMERIC)
-        nominal = np.flatnonzero(rows.nominal_gaps != NUMERIC)
-        self.codes = np.nan_to_num(matrix.T[nominal], nan=_GAP).astype(np.int32, order="C")
-        self.gap_costs = np.rint(rows.nominal_gaps[nominal] * self.unit).astype(np.int32)
+        numeric = np.flatnonzero(rows.missing_costs == NUMERIC)
+        nominal = np.flatnonzero(rows.missing_costs != NUMERIC)
+        self.codes = np.nan_to_num(matrix.T[nominal], nan=_MISSING).astype(np.int32, order="C")
+        self.missing_costs = np.rint(rows.missing_costs[nominal] * self.unit).astype(np.int32)
 
         tiles = slices(self.n_rows, _TILE)
         n_padded = -(-len(numeric) // _BUNDLE) * _BUNDLE
@@ -390,7 +392,7 @@ class DenseScreen(Screen):
         rough = np.empty((len(queries), len(totals)), np.int32)
         _compare_numbers(own, self.totals[queries], bundles, totals, rough)
         if len(self.codes):
-            _add_mismatches(queries, self.codes, self.gap_costs, int(self.unit), rough)
+            _add_mismatches(queries, self.codes, self.missing_costs, int(self.unit), rough)
         return rough
 
 
@@ -418,7 +420,7 @@ class StoredScreen(Screen):
 def _round(matrix: Floats, columns: Ints, unit: float, tile: Array, totals: Array) -> float:
     """Round some rows into a tile, add each up, and give the greatest error of a row.
 
-    A gap differs from `v` by ``|v - 1/2| + 1/2``: it is a half, with another half in the total.
+    A missing value differs from `v` by ``|v - 1/2| + 1/2``: it is a half, and adds another half.
     """
     greatest = 0.0
     for row in range(len(matrix)):
@@ -463,15 +465,17 @@ def _compare_numbers(
 
 
 @kernel
-def _add_mismatches(queries: Ints, codes: Array, gap_costs: Array, unit: int, rough: Array) -> None:
+def _add_mismatches(
+    queries: Ints, codes: Array, missing_costs: Array, unit: int, rough: Array
+) -> None:
     """`rough` holds the distances to the last rows of `codes`."""
     for query in range(len(queries)):
         for column in range(len(codes)):
-            mine, gap = codes[column, queries[query]], gap_costs[column]
-            if_same = np.int32(gap if mine == _GAP else 0)
-            if_other = np.int32(gap if mine == _GAP else unit)
+            mine, missing_cost = codes[column, queries[query]], missing_costs[column]
+            if_same = np.int32(missing_cost if mine == _MISSING else 0)
+            if_other = np.int32(missing_cost if mine == _MISSING else unit)
             others = codes[column, -rough.shape[1] :]
             for row in range(len(others)):
                 theirs = others[row]
                 cost = if_same if theirs == mine else if_other
-                rough[query, row] += gap if theirs == _GAP else cost
+                rough[query, row] += missing_cost if theirs == _MISSING else cost

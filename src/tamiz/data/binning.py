@@ -85,7 +85,7 @@ class BinRule:
         """The level of each value, and each column's number of levels of known values.
 
         Column `j` is ``values[starts[j]:starts[j + 1]]``. `ordered` holds the same values sorted
-        within each column, gaps last; `weights` go with `ordered`, and are empty if all are 1.
+        within each column, NaN last; `weights` go with `ordered`, and are empty if all are 1.
         """
         codes, n_known = np.empty(len(values), np.int32), np.empty(len(starts) - 1, np.int64)
         room = np.empty((2, int(np.diff(starts).max())))

@@ -143,12 +143,12 @@ class Bins:
         return np.concatenate([[0], self.sizes.cumsum()])
 
     @cached_property
-    def is_gap(self) -> Bools:
+    def is_missing(self) -> Bools:
         return np.isnan(self.tops)
 
     @cached_property
     def has_gaps(self) -> Bools:
-        return self.is_gap[self.starts[1:] - 1]
+        return self.is_missing[self.starts[1:] - 1]
 
     def cut_points(self, column: int) -> Floats:
         tops = self.tops[self.starts[column] : self.starts[column + 1]]

@@ -49,7 +49,7 @@ class Encoding:
         n_levels: Ints,
         weights: Floats | None = None,
         *,
-        keep_gaps: bool = False,
+        keep_missing: bool = False,
         most_levels: int = MOST_LEVELS,
     ) -> Self:
         """From a block of training rows. `n_levels` is `Table.n_levels` of its columns."""
@@ -62,7 +62,7 @@ class Encoding:
         codes = np.full(len(owners), AS_IS)
         if levels:
             codes[n_levels[owners] > 2] = np.concatenate(levels)
-        if keep_gaps:
+        if keep_missing:
             fills = np.where(np.isnan(block).all(axis=1), 0, np.nan)
             return cls(owners, codes, fills[owners])
         unfilled = cls(owners, codes, np.full(len(owners), np.nan)).apply(block)

@@ -149,9 +149,9 @@ def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -
     name = getattr(y, "name", None)
     name = None if name in (None, "") else str(name)
     column = _as_series(y)
-    if n_gaps := int(column.isna().sum()):
+    if n_missing := int(column.isna().sum()):
         raise InputError(
-            f"The target y has {n_gaps:,} missing value(s) (NaN). Drop those rows, or fill them in."
+            f"The target y has {n_missing:,} missing value(s) (NaN). Drop those rows, or fill them in."
         )
     if (
         column.dtype == object

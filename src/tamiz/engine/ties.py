@@ -32,8 +32,8 @@ def descending(scores: Floats) -> Ints:
     order = np.argsort(-scores)
     ranked = scores[order]
     with np.errstate(invalid="ignore"):
-        gaps = ranked[:-1] - ranked[1:]
-        tied = (gaps == 0) | (gaps < TOLERANCE * np.maximum(np.abs(ranked[1:]), 1.0))
+        steps = ranked[:-1] - ranked[1:]
+        tied = (steps == 0) | (steps < TOLERANCE * np.maximum(np.abs(ranked[1:]), 1.0))
     tied |= (ranked[:-1] == ranked[1:]) | np.isnan(ranked[:-1])
     if not tied.any():
         return order

@@ -123,7 +123,7 @@ class Inputs:
         block, n_levels = table.block(columns), table.n_levels[columns]
         owners, codes = np.arange(len(columns)), np.full(len(columns), AS_IS)
         if (n_levels > 2).any():
-            encoding = Encoding.learn(block, n_levels, table.weights, keep_gaps=True)
+            encoding = Encoding.learn(block, n_levels, table.weights, keep_missing=True)
             require_memory(9 * table.n_rows * len(encoding.owners), "The categories' indicators")
             block, owners, codes = encoding.apply(block), encoding.owners, encoding.codes
         centres, scales = standardise(block, table.row_weights)
@@ -157,7 +157,7 @@ class Inputs:
         new = self.preparer.new_labels(raw)
         if new:
             warn(
-                f"Labels that fit never saw are read as gaps in column(s) "
+                f"Labels that fit never saw are read as missing in column(s) "
                 f"{listing(column_names[self.columns[list(new)]])}, such as "
                 f"{listing(next(iter(new.values())), most=3)}. Check their spelling."
             )

@@ -38,7 +38,7 @@ class Preparation:
         The columns that the estimator cannot take as they are: none, if it encodes them itself.
     native : ndarray
         The columns that it gets as pandas categoricals, of at most `most_levels` levels.
-    keep_gaps, keep_sparse : bool
+    keep_missing, keep_sparse : bool
         Whether it takes missing values, and whether the table is sparse and it takes that.
     library : Library or None
         The rules of the model that predicts, if it is made of trees.
@@ -47,7 +47,7 @@ class Preparation:
     def __init__(self, estimator: Any, table: Table) -> None:
         self.estimator = estimator
         self.table = table
-        self.keep_gaps = takes_missing(estimator)
+        self.keep_missing = takes_missing(estimator)
         self.keep_sparse = table.is_sparse and takes_sparse(estimator)
         front, model, _ = innermost(estimator)
         self.library = library = library_of(model)
@@ -65,7 +65,9 @@ class Preparation:
             self.native = (declared | table.nominal & (kinds != "b") & ~ordered) & ~table.identifier
         if is_a(model, "MixedNB", library="tamiz") and not front:
             self.native, self.most_levels = table.nominal & ~table.identifier, table.n_rows
-        needed = _not_numbers(table, kinds) | (table.has_gaps & (not self.keep_gaps)) | self.native
+        needed = (
+            _not_numbers(table, kinds) | (table.has_gaps & (not self.keep_missing)) | self.native
+        )
         needed |= table.is_sparse and not self.keep_sparse
         if any((rules := library_of(part)) and rules.is_outside for part in parts_of(estimator)):
             needed |= _unsafe_outside(table)
@@ -81,7 +83,7 @@ class Preparation:
         if (native := self.native[index]).any():
             labels = bool(self.library and self.library.labels_missing_category)
             return CategoryPreparer.of_native(self.table, columns, native, self.most_levels, labels)
-        options = {"keep_gaps": self.keep_gaps, "keep_sparse": self.keep_sparse}
+        options = {"keep_missing": self.keep_missing, "keep_sparse": self.keep_sparse}
         return Preparer.of(self.table, columns, **options)
 
     def model(self, columns: Columns) -> Any:

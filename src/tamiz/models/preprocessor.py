@@ -32,7 +32,7 @@ class Preparer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
     levels : tuple
         Per column: None for a number or a date; its labels as text for a category; no label for an
         identifier, which gives zeros. A label that is not listed reads as missing.
-    keep_gaps, keep_sparse : bool
+    keep_missing, keep_sparse : bool
         Whether missing values stay NaN, and whether sparse input gives sparse output.
 
     Attributes
@@ -45,12 +45,12 @@ class Preparer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         self,
         names: Sequence[Any] | None,
         levels: Sequence[Sequence[str] | None],
-        keep_gaps: bool = False,
+        keep_missing: bool = False,
         keep_sparse: bool = False,
     ) -> None:
         self.names = names
         self.levels = levels
-        self.keep_gaps = keep_gaps
+        self.keep_missing = keep_missing
         self.keep_sparse = keep_sparse
 
     @classmethod
@@ -129,13 +129,13 @@ class Preparer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
         parts = []
         for columns in self._pieces(X):
             block = self._block(X, columns)
-            part = Encoding.learn(block, n_levels[columns], weights, keep_gaps=self.keep_gaps)
+            part = Encoding.learn(block, n_levels[columns], weights, keep_missing=self.keep_missing)
             parts.append((part.owners + columns.start, part.codes, part.fills))
         self.encoding_ = Encoding(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _changes_nothing(self, X: Any) -> bool:
         """Whether `X` is sparse numbers that may stay as they are, and so need never be dense."""
-        may_stay = self.keep_sparse and self.keep_gaps and sparse.issparse(X)
+        may_stay = self.keep_sparse and self.keep_missing and sparse.issparse(X)
         return may_stay and all(labels is None for labels in self.levels)
 
     def _matched(self, X: Any) -> Any:
@@ -210,7 +210,7 @@ class CategoryPreparer(Preparer, auto_wrap_output_keys=None):  # type: ignore[ca
         most_levels: int,
         label_missing: bool = False,
     ) -> None:
-        super().__init__(names, levels, keep_gaps=True)
+        super().__init__(names, levels, keep_missing=True)
         self.native = native
         self.most_levels = most_levels
         self.label_missing = label_missing
@@ -249,7 +249,7 @@ class CategoryPreparer(Preparer, auto_wrap_output_keys=None):  # type: ignore[ca
     def _learn(self, X: Any, weights: Floats | None) -> None:
         block = self._block(X, slice(0, X.shape[1]))
         weights = np.ones(X.shape[0]) if weights is None else np.asarray(weights, np.float64)
-        self.encoding_ = Encoding.learn(block, np.zeros(len(block), np.int64), keep_gaps=True)
+        self.encoding_ = Encoding.learn(block, np.zeros(len(block), np.int64), keep_missing=True)
         self.dtypes_ = {}
         for position in np.flatnonzero(self.native).tolist():
             codes = commonest_levels(block[position], weights, self.most_levels).tolist() or [0]

@@ -153,7 +153,7 @@ class AgainstClasses:
         between = _between(sums.toarray() if sparse.issparse(sums) else sums, self.sizes)
         return between / squares, self.sizes.sum(), 1, len(self.sizes) - 1
 
-    def with_gaps(self, values: Floats) -> Measures:
+    def with_missing(self, values: Floats) -> Measures:
         sizes = ~np.isnan(values) @ self.members
         values, squares = centred(values, self.weights)
         between = _between(values @ self.members, sizes)
@@ -188,7 +188,7 @@ class AgainstNumbers:
         """`values` may be sparse and off centre; `squares` are summed about their means."""
         return (values @ self.direction) ** 2 / squares, self.weights.sum(), 1, 1
 
-    def with_gaps(self, values: Floats) -> Measures:
+    def with_missing(self, values: Floats) -> Measures:
         n_rows = ~np.isnan(values) @ self.weights
         target, target_squares = self._where_known(values)
         values, squares = centred(values, self.weights)
@@ -249,7 +249,7 @@ def measure_association(table: Table, context: Context, ranks: bool) -> Associat
     routes = (
         (scan.sparse, complete & mostly_zero, _sparse_step(table)),
         (scan.dense, complete & ~mostly_zero, dense_step),
-        (scan.with_gaps, numeric & table.has_gaps, dense_step),
+        (scan.with_missing, numeric & table.has_gaps, dense_step),
         (scan.nominal, varies & ~numeric, min(dense_step, _NOMINAL_COLUMNS_PER_PIECE)),
     )
 
@@ -317,8 +317,8 @@ class _Scan:
         squares = values.power(2) @ self.weights - (values @ self.weights) ** 2 / self.total
         return self.against.complete(values, squares)
 
-    def with_gaps(self, columns: Ints) -> Measures:
-        return self.against.with_gaps(dense_numbers(self.table, columns, self.ranks))
+    def with_missing(self, columns: Ints) -> Measures:
+        return self.against.with_missing(dense_numbers(self.table, columns, self.ranks))
 
     def nominal(self, columns: Ints) -> Measures:
         each = [self.against.nominal(codes) for codes in self.table.block(columns)]
