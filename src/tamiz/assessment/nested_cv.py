@@ -116,7 +116,7 @@ class Assessment(ShowsFacts):
         """The assessment in a few labelled lines of plain text."""
         selects = hasattr(self.selector, "get_support")
         doing, made = ("selecting", "a selection") if selects else ("extracting", "an extraction")
-        style = self.number_format
+        style = score_format(self)
         honest = f"{self.score:{style}}{say_interval(self.interval, style)}"
         optimistic = f"{self.optimistic_score:{style}}, by {doing} before the rows are split"
         facts = [
@@ -140,15 +140,10 @@ class Assessment(ShowsFacts):
         facts.append(("Folds", f"{len(self.folds):,}, each with {made} of its own"))
         return facts + [("Note", note) for note in self.notes if note not in self.alerts]
 
-    @property
-    def number_format(self) -> str:
-        """The same decimals for all scores, unless they are very large or small."""
-        return ".3f" if 0.01 <= max(abs(self.score), abs(self.chance_score)) < 10 else ".4g"
-
     def _against_all(self, doing: str) -> str:
         if math.isnan(self.all_features_score):
             return "no score: the model cannot take them"
-        (low, high), style = self.difference_interval, self.number_format
+        (low, high), style = self.difference_interval, score_format(self)
         verdict = "a gain" if low > 0 else "a loss" if high < 0 else "no clear change"
         if low > 0 and not beats_chance(
             self.score, self.interval[0], self.chance_score, self.scoring
@@ -167,6 +162,11 @@ class Assessment(ShowsFacts):
         if self.stability < UNSTABLE:
             return f"{self.stability:.2f}: other rows would give other columns"
         return f"{self.stability:.2f}: the folds agree on some of the columns"
+
+
+def score_format(found: Assessment) -> str:
+    """The same decimals for all of its scores, unless they are very large or small."""
+    return ".3f" if 0.01 <= max(abs(found.score), abs(found.chance_score)) < 10 else ".4g"
 
 
 def say_interval(interval: tuple[float, float], style: str = ".4g") -> str:

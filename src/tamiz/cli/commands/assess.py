@@ -1,6 +1,7 @@
 """`tamiz assess`."""
 
 import tamiz
+from tamiz.assessment.nested_cv import score_format
 from tamiz.cli.dataset import is_default_method, read_dataset
 from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
 from tamiz.cli.output import check_files, write_files, write_report
@@ -38,7 +39,7 @@ def run(
         method = [fact for fact in result.facts() if fact[0] == "Method"]
         screen.facts([*dataset.facts(result.task), *method, *found.facts()])
         if len(found.by_size) > 1:
-            rows = found.by_size.map(number, style=found.number_format).itertuples()
+            rows = found.by_size.map(number, style=score_format(found)).itertuples()
             screen.table("Held-out score by size", (">Size", ">Score", ">Low", ">High"), rows)
         shares = found.frequencies[found.frequencies > 0].sort_values(
             ascending=False, kind="stable"
