@@ -14,6 +14,26 @@ def test_scores_come_best_first(tamiz, loans):
 
 def test_two_targets_are_refused(tamiz, loans):
     assert "one target" in tamiz("rank", loans, "-t", "salary", "-t", "income").error
+    assert "one target" in tamiz("rank", loans, "-t", "salary,income").error
+    assert "one target" in tamiz("rank", loans, "-t", "salary, income", "--sample", 50).error
+    assert "Unknown column" in tamiz("rank", loans, "-t", "salary,bonus").error
+
+
+def test_a_target_may_have_a_comma_in_its_name(tamiz, loans):
+    pd.read_csv(loans).rename(columns={"repaid": "age,income"}).to_csv(loans, index=False)
+    assert "income" in tamiz("rank", loans, "-t", "age,income", "--json").json["selected"]
+
+
+def test_a_covariate_is_neither_ranked_nor_counted(tamiz, loans):
+    words = "rank", loans, "--adjust-for", "region"
+    assert " of 7 columns" in tamiz(*words).out
+    assert "region" not in tamiz(*words, "--json").json["scores"]
+
+
+def test_finding_no_column_is_said_once(tamiz, loans):
+    ran = tamiz("rank", loans, "--threshold", 5)
+    assert (ran.out + ran.err).count("no column worth keeping") == 1
+    assert "no column worth keeping" in tamiz("rank", loans, "--threshold", 5, "--json").out
 
 
 def test_a_numeric_target_gets_correlations_and_their_p_values(tamiz, loans):

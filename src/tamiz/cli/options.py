@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tamiz.utils.errors import InputError
+from tamiz.utils.errors import ONE_TARGET, InputError
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -110,7 +110,7 @@ class Roles:
     @property
     def target_name(self) -> str | None:
         if len(set(self.target or ())) > 1:
-            raise InputError("tamiz takes one target. Select for one at a time.")
+            raise InputError(ONE_TARGET)
         return self.target[0] if self.target else None
 
 

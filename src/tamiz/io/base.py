@@ -12,7 +12,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from tamiz.utils.errors import InputError, check_choice, check_count, listing, unknown, warn
+from tamiz.utils.errors import (
+    ONE_TARGET,
+    InputError,
+    check_choice,
+    check_count,
+    listing,
+    unknown,
+    warn,
+)
 from tamiz.utils.memory import memory
 
 # At its peak a reader holds the text about four times, and per cell a value, a copy and the
@@ -179,6 +187,14 @@ def match_each(names: Iterable[str], known: Collection[str]) -> list[str]:
     """Several names, of which each may be a list with commas, unless a column is named so."""
     lists = ([name] if tidy(name) in known else name.split(",") for name in names)
     return [match(name, known) for own in lists for name in own if name.strip()]
+
+
+def check_one_target(name: object, known: Collection[str]) -> None:
+    """Refuse a target that lists several columns with commas, unless a column is named so."""
+    typed = tidy(str(name))
+    listed = {tidy(own) for own in typed.split(",")}
+    if typed not in known and len(listed) > 1 and all(own in known for own in listed):
+        raise InputError(ONE_TARGET)
 
 
 def _is_slip(typed: str, name: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tamiz.io.base import Contents, Output, ReadOptions, match, tidy
+from tamiz.io.base import Contents, Output, ReadOptions, check_one_target, match, tidy
 from tamiz.io.infer import are_truth_values, label_order
 from tamiz.io.kinds import Kind, kind_of
 from tamiz.io.write import check_output, is_delimited, write
@@ -79,7 +79,10 @@ class Source:
                 f"The table has the one column {next(iter(self._columns))[:60]!r}, and needs a "
                 "target and a feature. Check `sep` (such as `sep='space'`) and `ignore`."
             )
-        return str(self.frame.columns[-1]) if name is None else self.find(name)
+        if name is None:
+            return str(self.frame.columns[-1])
+        check_one_target(name, self.names)
+        return self.find(name)
 
     def features(self, without: Collection[str]) -> Any:
         """A frame of the other columns, or a LIBSVM file's sparse matrix."""

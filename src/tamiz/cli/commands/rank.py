@@ -97,7 +97,7 @@ def run(
 
 
 def _ranking(selector: FeatureSelector, names: pd.Index, with_p_values: bool) -> pd.DataFrame:
-    """Best first. The correction counts the columns tested, as the search does."""
+    """Best first, without the covariates. The correction counts the columns tested."""
     ranking = pd.DataFrame({"scores": selector.feature_scores_}, names)
     if with_p_values and selector.criterion.tags.has_p_values:
         ranking["p_values"] = p_values = selector.p_values_
@@ -106,7 +106,9 @@ def _ranking(selector: FeatureSelector, names: pd.Index, with_p_values: bool) ->
             corrected = np.ones(len(names))
             corrected[tested] = adjusted(p_values[tested], correction)
             ranking["corrected_p_values"] = corrected
-    return ranking.iloc[descending(selector.feature_scores_)]
+    order = descending(selector.feature_scores_)
+    covariates = [at for at, why in selector.result_.set_aside.items() if why == "covariate"]
+    return ranking.iloc[order[~np.isin(order, covariates)]]
 
 
 def _effects(table: Table, names: pd.Index, ranks: bool) -> dict[Any, dict[str, Any]]:
