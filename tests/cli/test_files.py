@@ -10,8 +10,10 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
+from tamiz import FeatureSelector, read_table, report
 from tamiz.data import sampling
 from tamiz.io import base, write_frame
+from tamiz.utils.errors import TamizWarning
 
 WEKA = Path("/usr/share/doc/weka/examples")
 # Every value of every column counts towards this score.
@@ -401,3 +403,25 @@ def test_a_saved_file_lists_no_identifier_subject_or_free_text(tamiz, loans):
     assert tamiz("apply", "s.json", loans, "-o", "out.csv").err == ""
     warning = tamiz("extract", loans, "-t", "repaid", "--save", "e.json").err
     assert "'remark' is an input of the components" in warning
+
+
+@pytest.fixture
+def coded(loans):
+    """The file of loans, with a code for a missing age that the reader warns of."""
+    pd.read_csv(loans).fillna({"age": -999}).to_csv(loans, index=False)
+    return loans
+
+
+def test_a_readers_warning_is_printed_once_and_reaches_the_notes_and_the_report(tamiz, coded):
+    ran = tamiz("rank", coded, "--report", "r.html")
+    (warning,) = [line for line in (ran.out + ran.err).splitlines() if "--na" in line]
+    assert warning.removeprefix("Warning: ") in tamiz("rank", coded, "--json").json["notes"]
+    assert Path("r.html").read_text(encoding="utf-8").count("--na") == 1
+
+
+def test_a_report_from_python_has_the_readers_warnings(coded, tmp_path):
+    with pytest.warns(TamizWarning, match="-999") as caught:
+        X, y = read_table(coded)
+    assert X.attrs["notes"] == [str(own.message) for own in caught]
+    page = report(FeatureSelector("anova-f"), X, y, tmp_path / "r.html", assessment=False)
+    assert "-999" in page.read_text(encoding="utf-8").partition('class="points"')[2]

@@ -243,3 +243,15 @@ def test_a_wide_table_shows_the_frequencies_of_the_kept_and_the_runners_up(tamiz
     assert (title, head.split()[-1]) == ("1 selected, 78 not selected", "Frequency")
     assert (lines[0].split(), len(lines)) == (["x7", "selected", "100%"], 11)
     assert footer.endswith("68 more columns are in --json.")
+
+
+def test_a_leak_heads_a_redirected_answer_and_shows_once_on_a_terminal(tamiz, loans):
+    frame = pd.read_csv(loans)
+    frame.assign(closed=frame["repaid"] == "yes").to_csv(loans, index=False)
+    words = ["select", str(loans), "-t", "repaid", "--criterion", "anova-f", "--no-reasons"]
+    apart = tamiz(*words)
+    assert "likely leak" in apart.out.splitlines()[0]
+    assert apart.err.count("likely leak") == 1
+    command = [sys.executable, "-m", "tamiz", *words]
+    joined = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert joined.stdout.count("likely leak") == 1

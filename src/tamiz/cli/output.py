@@ -116,11 +116,12 @@ def assess_and_report(
     else:
         said = fitted.result_.facts() if hasattr(fitted, "result_") else []
         screen.facts([fact for fact in assessment.facts() if fact not in said], "On new rows")
-    write_report(fitted, dataset, path, assessment=assessment)
+    write_report(screen, fitted, dataset, path, assessment=assessment)
 
 
-def write_report(fitted: Any, dataset: Dataset, path: str, **findings: Any) -> None:
+def write_report(screen: Screen, fitted: Any, dataset: Dataset, path: str, **findings: Any) -> None:
     command = shlex.join(["tamiz", *sys.argv[1:]])
+    dataset.X.attrs = {"notes": [*dataset.notes, *screen.warnings]}
     tamiz.report(
         fitted,
         dataset.X,

@@ -33,7 +33,7 @@ def command_screen(running: Running) -> Iterator[Screen]:
         stack.callback(gc.unfreeze)
         gc.enable()
         stack.enter_context(warnings.catch_warnings(action="always", category=TamizWarning))
-        warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: screen.warn(str(message))
         if not running.quiet:
             stack.enter_context(on_compile(lambda: say_once(_COMPILING)))
         if running.scheduler is None:

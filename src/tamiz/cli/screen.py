@@ -26,6 +26,7 @@ class Screen:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
         self.data: dict[str, Any] = {}
+        self.warnings: list[str] = []
         # Rich only lays the text out, since any write of its own could fail.
         terminal = Console()
         self._encoding = terminal.encoding
@@ -42,11 +43,21 @@ class Screen:
     def width(self) -> int:
         return self._console.width
 
+    def warn(self, message: str) -> None:
+        """Print a warning on standard error, once. The JSON's notes will have it too."""
+        if message not in self.warnings:
+            self.warnings.append(message)
+            say(f"Warning: {message}")
+
     def facts(self, facts: Iterable[tuple[str, str]], title: str = "") -> None:
+        """What was given as a warning is left out, unless it is part of a redirected answer."""
         table = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
         for label, text in facts:
+            if text in self.warnings and (label == "Note" or _streams_are_one()):
+                continue
             table.add_row(_text(label), _text(with_flags(text) if label in _MESSAGES else text))
-        self._print(title, table)
+        if table.row_count:
+            self._print(title, table)
 
     def table(
         self, title: str, heads: Sequence[str], rows: Iterable[Sequence[object]], footer: str = ""
@@ -76,7 +87,8 @@ class Screen:
         """Print the JSON. A failure to print is reported only now, when the files are written."""
         if self.as_json and self.data:
             if "notes" in self.data:
-                self.data["notes"] = list(map(with_flags, self.data["notes"]))
+                notes = dict.fromkeys([*self.data["notes"], *self.warnings])
+                self.data["notes"] = list(map(with_flags, notes))
             self._send(json.dumps(_as_json(self.data), indent=2, allow_nan=False))
         if self._failure is not None and not isinstance(self._failure, BrokenPipeError):
             raise InputError(f"Cannot write to standard output: {self._failure.strerror}.")
@@ -112,6 +124,14 @@ def number(value: float, style: str = ".4g") -> str:
 def discard(stream: TextIO) -> None:
     """Send what a broken stream still holds or gets nowhere, so that Python can exit quietly."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _streams_are_one() -> bool:
+    """Whether standard output and standard error go to the same terminal, pipe or file."""
+    try:
+        return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except (OSError, ValueError):
+        return False
 
 
 def _write(text: str, stream: TextIO) -> OSError | None:

@@ -1,7 +1,8 @@
 """The kinds of table that users give (arrays, sparse matrices, frames), and their columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -18,6 +19,7 @@ class NamedSparse(sparse.csr_array):  # type: ignore[misc]
     """A sparse matrix with column names. What SciPy makes from one, such as a slice, has none."""
 
     columns: pd.Index | None = None
+    attrs: Mapping[str, Any] = MappingProxyType({})
 
     @classmethod
     def of(cls, matrix: Any, names: Sequence[Any] | pd.Index | None) -> "NamedSparse":
@@ -73,6 +75,12 @@ def column_names(X: Any) -> list[Any] | None:
     if isinstance(X, NamedSparse) or nw.dependencies.is_dask_dataframe(X):
         return None if X.columns is None else list(X.columns.tolist())
     return list(nw.from_native(X).collect_schema()) if is_frame(X) or is_lazy(X) else None
+
+
+def reading_notes(X: Any) -> list[str]:
+    """What `read_table` noted about the file that `X` came from, if it did."""
+    notes = X.attrs.get("notes") if isinstance(X, pd.DataFrame | NamedSparse) else None
+    return [note for note in notes if isinstance(note, str)] if isinstance(notes, list) else []
 
 
 def holds_dates(X: Any) -> Bools:

@@ -32,6 +32,7 @@ from tamiz.io.kinds import Kind, as_known
 from tamiz.io.sentinels import warn_of_sentinels
 from tamiz.io.source import Source
 from tamiz.io.statistical import read_statistical, statistical_format
+from tamiz.utils.capture import as_notes, recording_warnings
 from tamiz.utils.errors import InputError, check_count, listing, warn
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -340,8 +341,9 @@ def read_table(
     Returns
     -------
     X : DataFrame or sparse matrix
-        ``X.attrs["notes"]`` lists what was skipped or converted. A LIBSVM file gives a SciPy
-        sparse matrix, whose feature with the index 7 is named ``x7`` in ``X.columns``.
+        ``X.attrs["notes"]`` lists what was skipped or converted, and the warnings; `report` shows
+        them. A LIBSVM file gives a SciPy sparse matrix, whose feature with the index 7 is named
+        ``x7`` in ``X.columns``.
     y : Series
         Missing values in the target are kept.
 
@@ -375,9 +377,10 @@ def read_table(
     )
     check_count("random_state", random_state, least=0)
     sampling = Sampling(target, groups, seed=random_state, weighted=weight_column is not None)
-    source = read_file(path, options, sampling=sampling)
-    name = source.target(target)
-    source.keep_spelling(name)
+    with recording_warnings() as warned:
+        source = read_file(path, options, sampling=sampling)
+        name = source.target(target)
+        source.keep_spelling(name)
     X, y = source.features([name]), source.frame[name]
     if source.matrix is not None and weight_column is not None:
         raise InputError("A LIBSVM file has no row weights. Leave out `weight_column`.")
@@ -392,5 +395,5 @@ def read_table(
             "The file has row weights, which X and y do not hold. Read it with "
             "weight_column='weight', and fit with sample_weight=X.pop('weight')."
         )
-    X.attrs = {"notes": source.notes}
+    X.attrs = {"notes": [*source.notes, *dict.fromkeys(as_notes(warned))]}
     return X, y

@@ -17,6 +17,7 @@ from tamiz.assessment.interactions import TooManyPairs, scan_pairs
 from tamiz.assessment.missed_pairs import MOST_TRIED, would_add
 from tamiz.assessment.nested_cv import Assessment, assess
 from tamiz.data.diagnostics import diagnose
+from tamiz.data.frames import reading_notes
 from tamiz.data.table import Table
 from tamiz.engine.result import Result
 from tamiz.engine.tags import Tags
@@ -51,6 +52,7 @@ class Findings:
     omitted: dict[str, str] = field(default_factory=dict)
     captured: Captured = field(default_factory=list)
     alerts: list[str] = field(default_factory=list)
+    reading_notes: list[str] = field(default_factory=list)
 
     @property
     def kind(self) -> str:
@@ -80,7 +82,9 @@ class Findings:
             note for part in (self.comparison, self.assessment) if part for note in part.notes
         ]
         captured = as_notes(self.captured)
-        notes = dict.fromkeys([*self.table.rows.notes, *own, *assessed, *captured])
+        notes = dict.fromkeys(
+            [*self.reading_notes, *self.table.rows.notes, *own, *assessed, *captured]
+        )
         return [note for note in notes if note not in self.alerts]
 
 
@@ -92,7 +96,7 @@ def gather(
     with capture_warnings() as diagnosed:
         found = Findings(table_for([method], X, y, rows), method, comparison)
         diagnose(found.table)
-    found.alerts = as_notes(diagnosed)
+    found.alerts, found.reading_notes = as_notes(diagnosed), reading_notes(X)
     if method is None:
         return found
     with capture_warnings() as captured:

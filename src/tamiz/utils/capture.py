@@ -61,6 +61,17 @@ def warn_again(captured: Captured) -> None:
         warnings.warn(text, category, stacklevel=3)
 
 
+@contextmanager
+def recording_warnings() -> Iterator[Captured]:
+    """Capture the warnings of a block, and issue them when it ends, also by an error."""
+    captured: Captured = []
+    try:
+        with capture_warnings() as captured:
+            yield captured
+    finally:
+        warn_again(captured)
+
+
 def once_each(overall: Captured, by_fold: Sequence[Captured] = ()) -> Captured:
     """One warning of each kind; one that only folds gave says in how many of them."""
     kinds = {_kind(text): (category, text) for category, text in overall}

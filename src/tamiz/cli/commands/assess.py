@@ -61,4 +61,4 @@ def run(
         }
         write_files(found.selector, dataset, files)
         if files.report is not None:
-            write_report(found.selector, dataset, files.report, assessment=found)
+            write_report(screen, found.selector, dataset, files.report, assessment=found)

@@ -62,7 +62,7 @@ def run(
             found = replace(found, python="; ".join(statements))
         _show(screen, dataset, found)
         if report is not None:
-            write_report(found.selector, dataset, report, comparison=found)
+            write_report(screen, found.selector, dataset, report, comparison=found)
 
 
 def _python_that_reads(
