@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,7 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from tamiz import FeatureExtractor
+from tamiz import FeatureExtractor, score
 from tamiz.extraction import base
 from tamiz.extraction.registry import METHODS
 from tamiz.utils.errors import InputError, TamizWarning
@@ -208,3 +210,23 @@ def test_messages_call_a_missing_value_missing():
     assert "Missing values were filled with the column's mean in 'size'." in extractor.notes_
     with pytest.warns(TamizWarning, match="read as missing"):
         extractor.transform(X.assign(colour="c"))
+
+
+@pytest.mark.parametrize("rows_per_class", [3, 30])
+def test_the_score_is_the_criterion_on_the_components(rows_per_class):
+    y = np.arange(6 * rows_per_class) % 6
+    X = np.random.default_rng(0).normal(size=(len(y), 5)) + np.eye(6, 5)[y]
+    extractor = FeatureExtractor("fisher", 4, task="classification").fit(X, y)
+    expected = score("bhattacharyya", extractor.transform(X), y, range(4), task="classification")
+    assert extractor.score_ == pytest.approx(expected, rel=1e-6)
+
+
+def test_many_classes_do_not_need_the_matrices_of_all_pairs_at_once():
+    y = np.arange(6000) % 200
+    X = np.random.default_rng(0).normal(size=(len(y), 20))
+    extractor = FeatureExtractor("fisher", 20, task="classification").fit(X, y)
+    tracemalloc.start()
+    extractor.fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * 19_900 * 20**2 / 4

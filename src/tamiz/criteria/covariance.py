@@ -11,13 +11,13 @@ from tamiz.criteria.base import Criterion
 from tamiz.criteria.covariance_bic import Penalised, Penalty, design_effect, prewhitened
 from tamiz.criteria.covariance_logistic import LogisticBIC
 from tamiz.criteria.covariance_matrices import Design, Scatters, make_design
-from tamiz.criteria.covariance_objective import Quadratic
+from tamiz.criteria.covariance_objective import Quadratic, total_value
 from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective
 from tamiz.engine.space import SearchSpace, log10_subsets
 from tamiz.engine.tags import SUBSETS
-from tamiz.utils.arrays import Floats, Ints, spans_of
+from tamiz.utils.arrays import Bools, Floats, Ints, spans_of
 from tamiz.utils.errors import InputError, check_number, listing, warn
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context
@@ -140,7 +140,13 @@ class Bhattacharyya(CovarianceCriterion):
                 "spread. Drop or merge that class, or use 'mahalanobis'."
             )
         design = make_design(table, context)
-        return bhattacharyya_distance(design, table.target.values, table.row_weights, context)
+        parts, pairs, differences = _class_pairs(design, table.target.values, table.row_weights)
+        n_pairs, n_classes = pairs.shape
+        mixing = np.vstack([pairs, np.eye(n_classes)])
+        vectors = np.vstack([differences, np.zeros((n_classes, len(design.values)))])
+        terms = Scatters(parts, mixing, vectors, design.blank, context)
+        is_pair = np.arange(len(mixing)) < n_pairs
+        return Quadratic(design, terms, *_bhattacharyya_weights(is_pair, n_classes), context)
 
 
 class R2(CovarianceCriterion):
@@ -254,16 +260,26 @@ _FREQUENCIES = "The weights in `sample_weight` count as rows, so they must not b
 
 def bhattacharyya_distance(
     design: Design, classes: Ints, weights: Floats, context: Context
-) -> Quadratic:
-    """The criterion, for class codes that each have more than one row."""
-    parts, pairs, differences = _class_pairs(design, classes, weights)
-    n_pairs, n_classes = pairs.shape
-    mixing = np.vstack([pairs, np.eye(n_classes)])
-    vectors = np.vstack([differences, np.zeros((n_classes, len(design.values)))])
-    quadratic = np.repeat([1 / 8, 0], [n_pairs, n_classes])
-    determinant = np.repeat([1 / 2, -(n_classes - 1) / 4], [n_pairs, n_classes])
-    terms = Scatters(parts, mixing, vectors, design.blank, context)
-    return Quadratic(design, terms, quadratic, determinant, context)
+) -> float:
+    """The criterion on all of a design, for class codes that each have more than one row.
+
+    It takes one class with its pairs at a time, so the memory grows only with the classes. A pair's
+    matrix is singular only if a class's is, so the classes' own settle the regularisation.
+    """
+    parts, means = _class_deviations(design, classes, weights)
+    n_classes, total = len(parts), 0.0
+    covariances = Scatters(parts, np.eye(n_classes), means, design.blank, context).square()
+    for code in range(n_classes):
+        # The first of these pairs is the class with itself, whose matrix is its own.
+        squares, vectors = (covariances[code] + covariances[code:]) / 2, means[code] - means[code:]
+        is_pair = np.arange(len(squares)) > 0
+        total += total_value(squares, vectors, *_bhattacharyya_weights(is_pair, n_classes), context)
+    return total
+
+
+def _bhattacharyya_weights(is_pair: Bools, n_classes: int) -> tuple[Floats, Floats]:
+    """By matrix, a pair's or a class's: the weights of its quadratic form and log-determinant."""
+    return np.where(is_pair, 1 / 8, 0), np.where(is_pair, 1 / 2, -(n_classes - 1) / 4)
 
 
 def _lone_classes(table: Table) -> str:
@@ -283,17 +299,25 @@ def _class_pairs(
         f"Comparing all pairs of {n_classes:,} classes",
         "Use the criterion 'cfs', or `task='regression'` if the target is a quantity.",
     )
+    parts, means = _class_deviations(design, classes, row_weights)
+    first, second = np.array(list(combinations(range(n_classes), 2))).T
+    one_hot = np.eye(n_classes)
+    return parts, (one_hot[first] + one_hot[second]) / 2, means[first] - means[second]
+
+
+def _class_deviations(
+    design: Design, classes: Ints, row_weights: Floats
+) -> tuple[list[Floats], Floats]:
+    """Each class's deviations, scaled so that their products are its covariance; and its mean."""
     parts, means = [], []
-    for code in range(n_classes):
+    for code in range(int(classes.max()) + 1):
         rows = np.flatnonzero(classes == code)
         part, weights = design.values.take(rows, axis=1), row_weights[rows]
         means.append(part @ weights / weights.sum())
         part -= means[-1][:, None]
         part *= np.sqrt(weights / (weights.sum() - 1)) if weights.sum() > 1 else 0
         parts.append(part)
-    first, second = np.array(list(combinations(range(n_classes), 2))).T
-    one_hot, centres = np.eye(n_classes), np.array(means)
-    return parts, (one_hot[first] + one_hot[second]) / 2, centres[first] - centres[second]
+    return parts, np.array(means)
 
 
 def _regression(name: str, table: Table, context: Context) -> tuple[Design, Floats, float]:

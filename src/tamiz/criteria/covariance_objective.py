@@ -36,6 +36,30 @@ def value_of(squares: Floats, vectors: Floats, quadratic: Floats, determinant: F
     return total
 
 
+def total_value(
+    squares: Floats, vectors: Floats, quadratic: Floats, determinant: Floats, context: Context
+) -> float:
+    """`value_of`, by LAPACK where the matrices are large."""
+    if vectors.shape[1] <= _LARGEST_BY_KERNEL:
+        return value_of(squares, vectors, quadratic, determinant)
+    return _solve(squares, vectors, quadratic, determinant, context)[0]
+
+
+def _solve(
+    squares: Floats, vectors: Floats, quadratic: Floats, determinant: Floats, context: Context
+) -> tuple[float, Floats]:
+    """The value and ``A^-1 b``. Leaves the upper Cholesky factors in `squares`."""
+    value, slopes = 0.0, np.empty_like(vectors)
+    for term, (square, vector) in enumerate(zip(squares, vectors, strict=True)):
+        context.poll()
+        factor = lapack.dpotrf(square)[0]
+        slopes[term] = lapack.dpotrs(factor, vector)[0]
+        value += quadratic[term] * (vector @ slopes[term])
+        value += determinant[term] * 2 * np.log(factor.diagonal()).sum()
+        square[:] = factor
+    return value, slopes
+
+
 @kernel
 def extend(factor: Floats, count: int, pivot: int) -> None:
     """Turn row `count`, a row of the matrix, into the next row of its Cholesky factor."""
@@ -88,9 +112,7 @@ class Quadratic(Objective):
 
     def _value(self, chosen: Ints) -> float:
         squares, vectors = self.terms.square(chosen), self.terms.vectors.take(chosen, axis=1)
-        if len(chosen) <= _LARGEST_BY_KERNEL:
-            return value_of(squares, vectors, self.quadratic, self.determinant)
-        return self._solve(squares, vectors)[0]
+        return total_value(squares, vectors, self.quadratic, self.determinant, self.context)
 
     def additions(self, subset: Subset, candidates: Ints) -> Floats:
         factor = self._factor_for(self._coefficients(subset).tolist())
@@ -111,7 +133,9 @@ class Quadratic(Objective):
     def removals(self, subset: Subset, candidates: Ints) -> Floats:
         chosen = self._coefficients(subset)
         inverses = self.terms.square(chosen)
-        value, slopes = self._solve(inverses, self.terms.vectors[:, chosen])
+        value, slopes = _solve(
+            inverses, self.terms.vectors[:, chosen], self.quadratic, self.determinant, self.context
+        )
         for square in inverses:
             self.context.poll()
             square[:] = lapack.dpotri(square)[0]
@@ -168,15 +192,3 @@ class Quadratic(Objective):
                 extend(factor, len(self._pivots), pivot)
             self._pivots.append(pivot)
         return self._factor[:, : len(chosen)]
-
-    def _solve(self, squares: Floats, vectors: Floats) -> tuple[float, Floats]:
-        """The value and ``A^-1 b``. Leaves the upper Cholesky factors in `squares`."""
-        value, slopes = 0.0, np.empty_like(vectors)
-        for term, (square, vector) in enumerate(zip(squares, vectors, strict=True)):
-            self.context.poll()
-            factor = lapack.dpotrf(square)[0]
-            slopes[term] = lapack.dpotrs(factor, vector)[0]
-            value += self.quadratic[term] * (vector @ slopes[term])
-            value += self.determinant[term] * 2 * np.log(factor.diagonal()).sum()
-            square[:] = factor
-        return value, slopes

@@ -63,8 +63,7 @@ class Sample:
         values = np.array(components.T, order="C")
         blank = standardise(values, self.weights).scales == 0
         design = Design(values, np.arange(len(values) + 1), blank, [])
-        objective = bhattacharyya_distance(design, self.classes, self.weights, Context())
-        return objective.score(tuple(range(len(values))))
+        return bhattacharyya_distance(design, self.classes, self.weights, Context())
 
 
 @dataclass(frozen=True, eq=False)
