@@ -9,7 +9,7 @@ from sklearn.base import clone
 from tamiz.assessment.arguments import check_width, criterion_of, locate
 from tamiz.assessment.partial_correlation import NOBODY
 from tamiz.assessment.reasons import OwnEvidence, decide, obstacles
-from tamiz.assessment.relevance import ColumnTests, at_discovery_rate
+from tamiz.assessment.relevance import ColumnTests
 from tamiz.criteria.base import Criterion
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
@@ -17,6 +17,7 @@ from tamiz.engine.evaluator import Evaluator
 from tamiz.engine.space import SearchSpace
 from tamiz.selection.constraints import make_space
 from tamiz.selection.selector import FeatureSelector
+from tamiz.stats.corrections import adjusted
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.cluster import using_cluster
 from tamiz.utils.errors import InputError, listing
@@ -242,7 +243,7 @@ def _own_evidence(selector: FeatureSelector) -> OwnEvidence:
         verdicts[list(result.verdicts)] = list(result.verdicts.values())
     if (own := selector.ready_p_values()) is not None:
         candidates = np.setdiff1d(np.arange(count), list(result.set_aside))
-        p_values[candidates] = at_discovery_rate(own[candidates])
+        p_values[candidates] = adjusted(own[candidates], "bh")
     return OwnEvidence(verdicts, p_values)
 
 

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import optimize, sparse
 
+from tamiz.stats.principal_axes import principal_axes
 from tamiz.utils.arrays import Array, Floats
 
 _MOST_ROTATED, _MOST_ITERATIONS = 600, 100
@@ -29,7 +30,8 @@ class LinearPath:
         else:
             # The penalty is the same in any rotation, and along the principal axes a solver needs
             # few steps.
-            self._spreads, self._basis = _principal_axes(X - self._means, weights)
+            rooted = (X - self._means) * np.sqrt(weights)[:, None]
+            self._spreads, self._basis = principal_axes(rooted, least_scale=1)
             self._X, self._shift = (X - self._means) @ self._basis, np.zeros(len(self._spreads))
         if n_classes:
             totals = np.bincount(y, weights, n_classes) + _ROUNDING
@@ -116,13 +118,3 @@ def probabilities(raw: Floats) -> Floats:
     shares = np.exp(raw - raw.max(axis=1, keepdims=True))
     shares /= shares.sum(axis=1, keepdims=True)
     return np.asarray(shares)
-
-
-def _principal_axes(centred: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The sum of squares along each axis in which the rows vary, and the axes as columns."""
-    rooted = centred * np.sqrt(weights)[:, None]
-    is_wide = rooted.shape[1] > len(rooted)
-    spreads, axes = linalg.eigh(rooted @ rooted.T if is_wide else rooted.T @ rooted, driver="evd")
-    real = spreads > _ROUNDING * max(spreads[-1], 1)
-    spreads, axes = spreads[real], axes[:, real]
-    return spreads, rooted.T @ (axes / np.sqrt(spreads)) if is_wide else axes

@@ -295,13 +295,8 @@ def _filter_p_values(table: Table) -> Floats:
     p_values, columns = np.ones(table.n_columns), np.flatnonzero(table.is_candidate)
     if len(columns):
         found = association_p_values(table.select(columns), Context())
-        p_values[columns] = at_discovery_rate(found)
+        p_values[columns] = adjusted(found, "bh")
     return p_values
-
-
-def at_discovery_rate(p_values: Floats) -> Floats:
-    """Benjamini and Hochberg's adjustment. An untested column counts as not significant."""
-    return adjusted(np.nan_to_num(p_values, nan=1.0), "bh")
 
 
 def linked_columns(table: Table) -> Ints:

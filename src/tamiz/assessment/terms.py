@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
-from tamiz.utils.arrays import Bools, Floats, Ints
+from tamiz.utils.arrays import Bools, Floats, Ints, as_dense
 from tamiz.utils.parallel import slices
 
 VALUE, CORE, BEND, PRESENCE, LEVEL = range(5)
@@ -35,7 +36,7 @@ class Terms:
         return Terms(self.values[which], self.owners[which], self.kinds[which])
 
     def dense(self) -> Floats:
-        return np.asarray(self.values.toarray() if sparse.issparse(self.values) else self.values)
+        return as_dense(self.values)
 
 
 def terms_of(table: Table, columns: Ints, most_levels: int | None = None) -> Iterator[Terms]:
@@ -85,10 +86,10 @@ def quarter_terms(table: Table, columns: Ints) -> Terms:
 
 
 def _standardised(terms: Terms, table: Table) -> Terms:
+    """A copy of the dense terms that vary."""
     terms = terms.take(np.ptp(terms.values, axis=1) > 0)
-    shares = table.row_weights / table.row_weights.sum()
-    values = terms.values - (terms.values @ shares)[:, None]
-    return Terms(values / np.sqrt(np.square(values) @ shares)[:, None], terms.owners, terms.kinds)
+    standardise(terms.values, table.row_weights)
+    return terms
 
 
 def _mostly_zero(table: Table) -> Bools:

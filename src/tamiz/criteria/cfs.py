@@ -21,7 +21,7 @@ from tamiz.data.standardise import scaled_sparse, standardise
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective, Subset
 from tamiz.engine.tags import SUBSETS
-from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.arrays import Array, Bools, Floats, Ints, as_dense
 from tamiz.utils.errors import check_choice
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context, slices
@@ -194,7 +194,7 @@ class Correlations:
     def between(self, anchor: int, columns: Ints) -> Floats:
         if self._split[anchor]:
             return self._with_levels(self._levels[self._place[anchor]], columns)
-        values = _dense(self._numbers[[self._place[anchor]]])[0]
+        values = as_dense(self._numbers[[self._place[anchor]]])[0]
         mean, rows = (values * self._shares).sum(), np.flatnonzero(values)
         if self._by_row is None or self._split.any() or len(rows) > _FEW_ROWS * len(values):
             return self._with_number(values - mean, columns)
@@ -224,7 +224,7 @@ class Correlations:
         indicators = sparse.csr_array((self._shares, (np.arange(len(codes)), codes)))
 
         def of_numbers(block: Any) -> Floats:
-            sums = _dense(block @ indicators)
+            sums = as_dense(block @ indicators)
             covariances = sums - sums.sum(axis=1, keepdims=True) * shares
             return np.asarray((np.abs(covariances) * _level_weights(shares)).sum(axis=1))
 
@@ -259,10 +259,6 @@ class Correlations:
         answers[~split] = np.concatenate([np.empty(0), *parts])
         answers[split] = self._context.map(of_levels, (self._levels[at] for at in places[split]))
         return np.where(answers > _NO_CORRELATION, answers, 0.0)
-
-
-def _dense(block: Any) -> Floats:
-    return np.asarray(block.toarray() if sparse.issparse(block) else block)
 
 
 def _level_weights(shares: Array) -> Floats:

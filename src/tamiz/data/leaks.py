@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from tamiz.data.table import Table
+from tamiz.data.target import DOMINANT_SHARE
 from tamiz.utils.arrays import Array, Bools, Floats, Ints, spread_over
 from tamiz.utils.parallel import slices
 
@@ -24,7 +25,6 @@ _LEAST_PURITY = 0.98
 _MOST_ERRORS, _MOST_ERRORS_PER_CASE = 0.01, 0.2
 # The share of a class that a value must mark: being filled, a value of a rare class, or any other.
 _LEAST_FILLED, _LEAST_OF_A_RARE_CLASS, _NEARLY_ALL = 0.2, 0.5, 0.98
-_DOMINANT_SHARE = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def leaking_values(table: Table) -> list[LeakingValue]:
     shares = np.bincount(codes, table.weights) / table.row_weights.sum()
     classes = np.argsort(-shares, kind="stable")[:_MOST_CLASSES].tolist()
     least = np.full(len(shares), _NEARLY_ALL if len(shares) == 2 else np.inf)
-    if shares.max() > _DOMINANT_SHARE:
+    if shares.max() > DOMINANT_SHARE:
         least[shares < shares.max()] = _LEAST_OF_A_RARE_CLASS
     by_class = [np.flatnonzero(codes == code) for code in classes]
     rows = np.concatenate([own[spread_over(len(own), _SAMPLED_ROWS_PER_CLASS)] for own in by_class])

@@ -17,7 +17,8 @@ Task = Literal["classification", "regression"]
 _FEW_VALUES = 20
 _MOST_CODES = 100
 _ROWS_PER_CODE = 5
-_DOMINANT_SHARE = 2 / 3
+# A class with more of the rows than this makes the others rare.
+DOMINANT_SHARE = 2 / 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +109,7 @@ class Classes(Target):
     def default_scoring(self, weights: Floats | None = None) -> str:
         """Accuracy barely moves from a constant's where one class has most of the rows."""
         shares = np.bincount(self.values, weights)
-        if shares.max() <= _DOMINANT_SHARE * shares.sum():
+        if shares.max() <= DOMINANT_SHARE * shares.sum():
             return "accuracy"
         return "roc_auc" if self.n_classes == 2 else "roc_auc_ovr"
 

@@ -11,7 +11,8 @@ import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
 
 from tamiz.extraction.base import KernelProjection, Sample, row_blocks
-from tamiz.extraction.linear import NOISE, between, leading
+from tamiz.extraction.linear import between, leading
+from tamiz.stats.principal_axes import NOISE
 from tamiz.utils.arrays import Floats
 
 MOST_LANDMARKS = 1000

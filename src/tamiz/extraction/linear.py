@@ -8,12 +8,11 @@ from scipy import linalg
 
 from tamiz.criteria.covariance_matrices import LEAST_EIGENVALUE, RIDGE
 from tamiz.extraction.base import Projection, Sample
+from tamiz.stats.principal_axes import NOISE, principal_axes
 from tamiz.utils.arrays import Floats
 from tamiz.utils.errors import InputError
 from tamiz.utils.memory import require_memory
 
-# Below this share of the largest variance, a direction is rounding noise.
-NOISE = 1e-12
 _SELECT_FIRST = "Select columns first, or use the method 'pca'."
 
 _MOST_FOR_A_COVARIANCE = 2000
@@ -48,7 +47,8 @@ class Moments:
             f"The covariances of {len(sizes):,} classes",
             _SELECT_FIRST,
         )
-        variances, axes = _principal_axes(sample)
+        squares, axes = principal_axes(_weighted(sample))
+        variances = squares / sample.weights.sum()
         if len(variances) < n_components:
             raise InputError(
                 f"`n_components` asks for {n_components}, but the rows vary in only "
@@ -75,15 +75,6 @@ class Moments:
 def _weighted(sample: Sample) -> Floats:
     """Rows whose plain sums of squares and products are the sample's weighted ones."""
     return sample.values * np.sqrt(sample.weights)[:, None] if sample.is_weighted else sample.values
-
-
-def _principal_axes(sample: Sample) -> tuple[Floats, Floats]:
-    rows, total = _weighted(sample), sample.weights.sum()
-    is_wide = rows.shape[1] > rows.shape[0]
-    variances, vectors = linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows, driver="evd")
-    real = variances > NOISE * variances[-1]
-    variances, vectors = variances[real], vectors[:, real]
-    return variances / total, rows.T @ (vectors / np.sqrt(variances)) if is_wide else vectors
 
 
 def leading(matrix: Floats, count: int, against: Floats | None = None) -> tuple[Floats, Floats]:

@@ -14,7 +14,7 @@ from tamiz.data.table import ALL, Columns, Table
 from tamiz.data.validation import as_numbers
 from tamiz.models.libraries import are_safe_names
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
-from tamiz.utils.errors import InputError, listing
+from tamiz.utils.errors import InputError, infinity_in, listing
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import slices
 
@@ -171,10 +171,7 @@ class Preparer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # 
             column, labels = frame.iloc[:, position], levels[position]
             block[position] = _numbers(column) if labels is None else _codes(column, labels)
         if (infinite := np.isinf(block).any(axis=1)).any():
-            raise InputError(
-                f"Infinity in column {listing(frame.columns[infinite])}. Replace it with a number "
-                "or a missing value."
-            )
+            raise infinity_in(frame.columns[infinite])
         return block
 
 

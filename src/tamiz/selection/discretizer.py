@@ -15,7 +15,7 @@ from tamiz.data.table import survey
 from tamiz.data.validation import code_columns, make_table
 from tamiz.selection.containers import keeps_sparse_and_lazy
 from tamiz.utils.arrays import Array, Floats
-from tamiz.utils.errors import InputError, listing
+from tamiz.utils.errors import InputError, infinity_in, listing
 from tamiz.utils.parallel import Context
 
 
@@ -147,10 +147,7 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
             )
         low, high, _ = survey(coded.matrix)
         if (infinite := np.isinf(low) | np.isinf(high)).any():
-            raise InputError(
-                f"Infinity in column {listing(names[infinite])}. Replace it with a number or a "
-                "missing value."
-            )
+            raise infinity_in(names[infinite])
         return coded.matrix
 
     def __sklearn_tags__(self) -> Any:

@@ -1,9 +1,12 @@
-"""Division for statistics in which an empty group or a constant column counts as 0."""
+"""Division for statistics, in which a constant column or an exact fit must do no harm."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tamiz.utils.arrays import Floats
+
+# Below this, the unexplained share is rounding noise, and F would be erratic or infinite.
+LEAST_UNEXPLAINED = 1e-10
 
 
 def quotient(above: ArrayLike, below: ArrayLike) -> Floats:

@@ -16,14 +16,12 @@ import numpy as np
 from scipy import sparse, special
 
 from tamiz.data.table import Table
+from tamiz.stats.arithmetic import LEAST_UNEXPLAINED, quotient
 from tamiz.stats.power_sums import sums_and_squares
-from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.arrays import Array, Bools, Floats, Ints, as_dense
 from tamiz.utils.jit import kernel
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context, slices
-
-# Below this, the unexplained share is rounding noise, and F would be erratic or infinite.
-_LEAST_UNEXPLAINED = 1e-10
 
 Measures = tuple[Any, Any, Any, Any]
 """The first four fields of an `Association`, for one column or several."""
@@ -66,7 +64,7 @@ class Association:
     def f_statistics(self) -> Floats:
         """The analysis of variance; for two categories, its extension by Pillai's trace."""
         model_df, residual_df = self._degrees_of_freedom
-        odds = self.explained / np.maximum(1 - self.explained, _LEAST_UNEXPLAINED)
+        odds = self.explained / np.maximum(1 - self.explained, LEAST_UNEXPLAINED)
         return np.where(self._testable(), odds * residual_df / np.maximum(model_df, 1), 0.0)
 
     def p_values(self) -> Floats:
@@ -149,8 +147,7 @@ class AgainstClasses:
 
     def complete(self, values: Any, squares: Floats) -> Measures:
         """`values` may be sparse and off centre; `squares` are summed about their means."""
-        sums = values @ self.members
-        between = _between(sums.toarray() if sparse.issparse(sums) else sums, self.sizes)
+        between = _between(as_dense(values @ self.members), self.sizes)
         return between / squares, self.sizes.sum(), 1, len(self.sizes) - 1
 
     def with_missing(self, values: Floats) -> Measures:
@@ -193,14 +190,14 @@ class AgainstNumbers:
         target, target_squares = self._where_known(values)
         values, squares = centred(values, self.weights)
         products = (values * target) @ self.weights
-        return _ratio(products**2 / squares, target_squares), n_rows, 1, target_squares > 0
+        return quotient(products**2 / squares, target_squares), n_rows, 1, target_squares > 0
 
     def nominal(self, codes: Floats) -> Measures:
         known = ~np.isnan(codes)
         target, squares = self._where_known(codes[None])
         levels, weights = codes[known].astype(np.int64), self.weights[known]
         sizes, sums = np.bincount(levels, weights), np.bincount(levels, weights * target[0, known])
-        explained = _ratio(_between(sums[None], sizes), squares)[0]
+        explained = quotient(_between(sums[None], sizes), squares)[0]
         return explained, weights.sum(), np.count_nonzero(sizes) - 1, squares[0] > 0
 
     def _where_known(self, values: Floats) -> tuple[Floats, Floats]:
@@ -225,13 +222,8 @@ def centred(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
 def _between(sums: Array, sizes: Array) -> Floats:
     """The sum of squares between groups, from each group's sum and size."""
     mean = sums.sum(axis=1, keepdims=True) / sizes.sum(axis=-1, keepdims=True)
-    between: Floats = _ratio((sums - mean * sizes) ** 2, sizes).sum(axis=1)
+    between: Floats = quotient((sums - mean * sizes) ** 2, sizes).sum(axis=1)
     return between
-
-
-def _ratio(top: Floats, bottom: Floats) -> Floats:
-    """For a `top` that is zero wherever `bottom` is."""
-    return top / np.where(bottom > 0, bottom, 1)
 
 
 def measure_association(table: Table, context: Context, ranks: bool) -> Association:

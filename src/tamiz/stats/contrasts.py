@@ -20,15 +20,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse, special
 
-from tamiz.stats.arithmetic import quotient
+from tamiz.stats.arithmetic import LEAST_UNEXPLAINED, quotient
 from tamiz.stats.saddlepoint import Histogram, correlation_tail
-from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.arrays import Array, Bools, Floats, Ints, as_dense
 
 SHAPE, VARIANCE, UNITS, ORDER = range(4)
 ALARM_LEVEL = 0.05
 _BEYOND_CHANCE = 0.01
 _LEAST_P = 1e-300
-_LEAST_UNEXPLAINED = 1e-10
 # The shapes matter if they change a tail by this share, at a z between these two.
 _SHAPE_ERROR, _NEAR_Z, _FAR_Z = 0.1, 1.0, 6.0
 # The best single contrast gets this share of the level, beside their sum.
@@ -251,7 +250,7 @@ def along_line(
     # of freedom. The bias is corrected twice over, as in HC3 (MacKinnon and White 1985).
     leverage = quotient(mean(4, 0) + 1, total).clip(1e-300, 0.5)
     bias = ((1 - quotient(2, total)) / (1 - leverage)).clip(1)
-    unexplained = np.maximum(1 - slopes**2, _LEAST_UNEXPLAINED)
+    unexplained = np.maximum(1 - slopes**2, LEAST_UNEXPLAINED)
     meat = (mean(2, 2) - 2 * slopes * mean(3, 1) + slopes**2 * mean(4, 0)).clip(1e-100)
     inflation = bias * meat * _without_effect(slopes * mean(3, 0), bounds) / unexplained
     t_squared = slopes**2 * freedom / (unexplained * inflation * bias)
@@ -286,8 +285,7 @@ def sign_flip_p_values(terms: Floats) -> Floats:
 def _power_sums(block: Any, basis: Any, highest: int) -> Floats:
     """Each power of each row of `block`, times each column of `basis`, over the known values."""
     if sparse.issparse(block):
-        sums = [block.power(power) @ basis for power in range(1, highest + 1)]
-        sums = [own.toarray() if sparse.issparse(own) else own for own in sums]
+        sums = [as_dense(block.power(power) @ basis) for power in range(1, highest + 1)]
         return np.array([np.broadcast_to(basis.sum(axis=0), sums[0].shape), *sums])
     if sparse.issparse(basis) and basis.shape[1] <= 16:
         basis = basis.toarray()
@@ -340,7 +338,7 @@ def _check_shape(found: Contrasts, correlations: Floats, one: Histogram, two: Hi
 
 def _check_exact_fit(found: Contrasts, correlations: Floats, freedom: Floats) -> None:
     """A few ranks or categories can fit exactly by luck, as a coin can fall the same each time."""
-    at = 1 - correlations**2 < _LEAST_UNEXPLAINED
+    at = 1 - correlations**2 < LEAST_UNEXPLAINED
     found.checked[SHAPE, at] = np.maximum(found.checked[SHAPE, at], 0.5 ** freedom[at].clip(0))
     found.alarms[SHAPE] |= at
 
@@ -353,7 +351,7 @@ def _is_far_from_normal(shape: Histogram) -> Bools:
 
 
 def _t_test(correlations: Floats, freedom: Floats | float) -> Floats:
-    unexplained = np.maximum(1 - correlations**2, _LEAST_UNEXPLAINED)
+    unexplained = np.maximum(1 - correlations**2, LEAST_UNEXPLAINED)
     return _t_tail(correlations**2 * freedom / unexplained, freedom)
 
 

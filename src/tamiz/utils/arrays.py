@@ -11,6 +11,11 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 
+def as_dense(matrix: Any) -> Array:
+    """A sparse matrix as an array; an array as it is."""
+    return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
+
+
 def spans_of(starts: Ints, items: Ints) -> Ints:
     """The positions from ``starts[item]`` up to ``starts[item + 1]``, for each item in turn."""
     widths = starts[items + 1] - starts[items]

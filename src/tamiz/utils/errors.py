@@ -65,6 +65,13 @@ def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
     return InputError(f"Unknown {what} {name!r}. {hint}")
 
 
+def infinity_in(names: Iterable[object]) -> InputError:
+    """The error for the columns that hold an infinite value."""
+    return InputError(
+        f"Infinity in column {listing(names)}. Replace it with a number or a missing value."
+    )
+
+
 def _named(name: str) -> str:
     return f"`{name}`" if name.isidentifier() else name
 

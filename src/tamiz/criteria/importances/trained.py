@@ -13,7 +13,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 from tamiz.models.labels import CodedLabels
 from tamiz.models.preprocessor import Preparer
 from tamiz.models.tags import is_a, steps_of
-from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.arrays import Array, Floats, Ints, as_dense
 
 
 def is_traceable(step: Any) -> bool:
@@ -133,7 +133,7 @@ class Trained:
 
 
 def dense(matrix: Any) -> Floats:
-    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, np.float64)
+    return np.asarray(as_dense(matrix), np.float64)
 
 
 def variances(inputs: Any, weights: Floats) -> Floats:

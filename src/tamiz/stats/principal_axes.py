@@ -1,0 +1,21 @@
+"""The axes along which some rows vary, from the smaller of their two Gram matrices."""
+
+import numpy as np
+from scipy import linalg
+
+from tamiz.utils.arrays import Floats
+
+# Below this share of the largest variance, a direction is rounding noise.
+NOISE = 1e-12
+
+
+def principal_axes(rows: Floats, least_scale: float = 0.0) -> tuple[Floats, Floats]:
+    """The sum of squares along each axis in which centred `rows` vary, and the axes as columns.
+
+    An axis is rounding noise if it is tiny beside the largest, or beside `least_scale`.
+    """
+    is_wide = rows.shape[1] > len(rows)
+    squares, axes = linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows, driver="evd")
+    real = squares > NOISE * max(squares[-1], least_scale)
+    squares, axes = squares[real], axes[:, real]
+    return squares, rows.T @ (axes / np.sqrt(squares)) if is_wide else axes
