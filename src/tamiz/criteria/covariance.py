@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from tamiz.criteria.base import Criterion
-from tamiz.criteria.covariance_bic import Penalised, Penalty, design_effect, prewhitened
+from tamiz.criteria.covariance_bic import Penalised, Penalty, prewhitened
 from tamiz.criteria.covariance_logistic import LogisticBIC
 from tamiz.criteria.covariance_matrices import Design, Scatters, make_design
 from tamiz.criteria.covariance_objective import Quadratic, total_value
@@ -17,6 +17,7 @@ from tamiz.data.table import Table
 from tamiz.engine.objective import Objective
 from tamiz.engine.space import SearchSpace, log10_subsets
 from tamiz.engine.tags import SUBSETS
+from tamiz.stats.design_effect import largest_design_effect
 from tamiz.utils.arrays import Bools, Floats, Ints, spans_of
 from tamiz.utils.errors import InputError, check_number, listing, warn
 from tamiz.utils.memory import require_memory
@@ -245,7 +246,7 @@ class BIC(CovarianceCriterion):
             notes.append("BIC fits what each row of the series adds to those before it.")
         n = rows.effective_size
         if not rows.are_independent:
-            n /= design_effect(design.values, _adjusted(y, design, table), rows)
+            n /= largest_design_effect(design.values, _adjusted(y, design, table), rows)
             notes.append(f"The rows are related, so BIC counts them as {n:,.0f} independent ones.")
         design, penalty = replace(design, notes=notes), Penalty.of(table, n, self.gamma)
         if is_logistic:

@@ -73,9 +73,14 @@ class Rows:
         return replace(self, count=len(rows), given=None, arguments=arguments, **taken)
 
     @property
+    def row_weights(self) -> Floats:
+        """`weights`, or ones."""
+        return np.ones(self.count) if self.weights is None else self.weights
+
+    @property
     def counts(self) -> Floats:
         """By row, how many observed rows it stands for: its frequency, or 1."""
-        return np.ones(self.count) if self.weights is None or self.are_sampled else self.weights
+        return np.ones(self.count) if self.are_sampled else self.row_weights
 
     @cached_property
     def units(self) -> Ints:

@@ -120,7 +120,7 @@ class _Plain:
     """Independent rows. `target` is what the covariates leave of one target."""
 
     def __init__(self, rows: Rows, target: Floats, covariates: Floats) -> None:
-        self.weights = np.ones(rows.count) if rows.weights is None else rows.weights
+        self.weights = rows.row_weights
         self.counts = rows.counts
         self._fit(target, covariates)
 
@@ -287,8 +287,7 @@ def _are_serial(values: Floats, target: Floats) -> Bools:
 
 def _members(rows: Rows) -> sparse.csr_array:
     """Rows by units, with each row's weight."""
-    weights = np.ones(rows.count) if rows.weights is None else rows.weights
-    return sparse.csr_array((weights, (np.arange(rows.count), rows.units)))
+    return sparse.csr_array((rows.row_weights, (np.arange(rows.count), rows.units)))
 
 
 def _unit_means(block: Floats, members: sparse.csr_array) -> Floats:
