@@ -15,7 +15,8 @@ from typer.testing import CliRunner
 
 from tamiz import FeatureExtractor, FeatureSelector, criteria, searches
 from tamiz.assessment.chance import p_of_chance
-from tamiz.assessment.codegen import command_line, python_line
+from tamiz.assessment.codegen import python_line
+from tamiz.assessment.command_line import command_line
 from tamiz.assessment.holdout import Plan, try_method
 from tamiz.assessment.judge import Judge
 from tamiz.assessment.presets import Lineup

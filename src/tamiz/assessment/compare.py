@@ -12,7 +12,8 @@ from sklearn.feature_selection import SelectorMixin
 
 from tamiz.assessment.advice import advise
 from tamiz.assessment.arguments import table_for, task_to_repeat, with_reading
-from tamiz.assessment.codegen import command_line, python_line
+from tamiz.assessment.codegen import python_line
+from tamiz.assessment.command_line import command_line
 from tamiz.assessment.holdout import Plan
 from tamiz.assessment.judge import Judge, candidate_models
 from tamiz.assessment.leaderboard import OUT_OF_TIME, Standings, run_all
@@ -31,7 +32,6 @@ _SHOWN = ["score", "low", "high", "difference", "size", "stability", "n_evaluati
 
 _MOST_ROWS = 10_000
 
-__all__ = ["BASELINE", "Comparison", "compare"]
 
 # The rest of the time limit is for fitting the recommended method on all rows.
 _FOR_THE_FOLDS, _FOR_A_SAMPLES_FOLDS = 0.9, 0.6

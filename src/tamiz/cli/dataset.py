@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from tamiz.cli.options import Method, Model, Reading, Roles
+from tamiz.cli.options import Limits, Method, Model, Reading, Roles
 from tamiz.data.quantity import could_be_quantity
 from tamiz.data.target import Target, Task, make_target
 from tamiz.data.validation import make_table
@@ -95,9 +95,10 @@ class Dataset:
         return facts + [("Note", note) for note in self.notes]
 
 
-def is_default_method(choice: Method, model: Model) -> bool:
-    """Whether no criterion or model is named, so that row weights are sure to be taken."""
-    return (choice.criterion or "auto").lower() == "auto" and model.model is None
+def takes_sample_weights(choice: Method, model: Model, limits: Limits) -> bool:
+    """Whether only the default method runs, which is sure to take a sample's row weights."""
+    is_default = (choice.criterion or "auto").lower() == "auto" and model.model is None
+    return is_default and limits.shortlist_by is None
 
 
 def read_options(reading: Reading) -> ReadOptions:

@@ -27,6 +27,11 @@ _FLAGS = {
 }
 
 
+def flag_of(name: str) -> str:
+    """The flag that has a parameter's own name."""
+    return "--" + name.replace("_", "-")
+
+
 def with_flags(message: str) -> str:
     """Turn "Lower `cv`, or set `task='regression'`" into "Lower --cv, or set --task regression"."""
     return PARAMETER.sub(_flag, message)
@@ -38,7 +43,7 @@ def _flag(found: re.Match[str]) -> str:
         return found[0]
     if whole in _FLAGS:
         return _FLAGS[whole]
-    flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+    flag = _FLAGS.get(name, flag_of(name))
     if flag not in _known_flags():
         return whole
     if value is None or value == "True":

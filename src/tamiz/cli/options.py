@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+from tamiz.cli.flags import flag_of
 from tamiz.utils.errors import ONE_TARGET, InputError
 
 
@@ -41,7 +42,7 @@ def as_flags(group: Any) -> list[str]:
     """The words that give a group's options the values that they have."""
     words = []
     for field in fields(group):
-        value, flag = getattr(group, field.name), "--" + field.name.replace("_", "-")
+        value, flag = getattr(group, field.name), flag_of(field.name)
         if value is True:
             words.append(flag)
         elif value != field.default:

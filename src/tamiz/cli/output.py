@@ -14,7 +14,7 @@ from tamiz.cli.dataset import Dataset
 from tamiz.cli.flags import with_flags
 from tamiz.cli.options import Files, Model, Running
 from tamiz.cli.screen import Screen, say
-from tamiz.cli.selector import judging
+from tamiz.cli.selector import assessment_settings
 from tamiz.data.subjects import subject_names
 from tamiz.io import Source, check_output
 from tamiz.io.base import Output
@@ -110,7 +110,9 @@ def assess_and_report(
         return
     assessment: Any = False
     try:
-        assessment = tamiz.assess(fitted, dataset.X, dataset.y, **judging(dataset, model, running))
+        assessment = tamiz.assess(
+            fitted, dataset.X, dataset.y, **assessment_settings(dataset, model, running)
+        )
     except InputError as error:
         warn(f"The report has no honest score. {error}")
     else:

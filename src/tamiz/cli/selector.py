@@ -25,13 +25,18 @@ _WORDS = {"true": True, "false": False, "none": None, "nan": float("nan")}
 
 
 def make_selector(
-    dataset: Dataset, choice: Method, model: Model, limits: Limits, running: Running, judged: bool
+    dataset: Dataset,
+    choice: Method,
+    model: Model,
+    limits: Limits,
+    running: Running,
+    is_assessed: bool,
 ) -> FeatureSelector:
-    """If the selection will be `judged`, a filter may come with a model, for the judging."""
+    """If the selection `is_assessed`, a filter may come with a model, which then scores it."""
     if (model.model or "").lower() in _SPARSE_MODELS and not (choice.criterion or choice.search):
         choice = replace(choice, search="rank")  # such a model selects as it is trained
     criterion = _criterion(dataset, choice, model, running.seed)
-    if not criterion.tags.trains_models and model != Model() and not judged:
+    if not criterion.tags.trains_models and model != Model() and not is_assessed:
         is_method = not isinstance(criterion, Criterion)
         why = "chooses columns in its own way" if is_method else "trains no model"
         raise InputError(
@@ -59,7 +64,7 @@ def make_selector(
     )
 
 
-def judging(dataset: Dataset, model: Model, running: Running) -> dict[str, Any]:
+def assessment_settings(dataset: Dataset, model: Model, running: Running) -> dict[str, Any]:
     """The keywords that `assess` and `compare` share."""
     return {
         "model": _model(dataset, model, running.seed) if model.model_param else model.model,

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from tamiz.assessment.compare import BASELINE, Comparison
+from tamiz.assessment.compare import Comparison
 from tamiz.assessment.nested_cv import Assessment
+from tamiz.assessment.presets import BASELINE
 from tamiz.engine.result import Result
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.reporting import style

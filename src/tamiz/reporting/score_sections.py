@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from tamiz.assessment.compare import BASELINE, Comparison
+from tamiz.assessment.compare import Comparison
+from tamiz.assessment.presets import BASELINE
 from tamiz.engine.result import Result
 from tamiz.reporting import plots, tables
 from tamiz.reporting.figures import Section, height_for, picture

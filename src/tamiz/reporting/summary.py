@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any, Self
 
-from tamiz.assessment.compare import BASELINE, Comparison
+from tamiz.assessment.compare import Comparison
 from tamiz.assessment.nested_cv import STABLE, UNSTABLE, Assessment, beats_chance
 from tamiz.assessment.partial_correlation import ALPHA
+from tamiz.assessment.presets import BASELINE
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.wording import (
     INTERVAL,

@@ -7,6 +7,7 @@ from typing import Any
 
 import tamiz
 from tamiz.cli.dataset import read_options
+from tamiz.cli.flags import flag_of
 from tamiz.cli.options import Reading, Running
 from tamiz.cli.output import write_reduced
 from tamiz.cli.runtime import command_screen
@@ -80,7 +81,7 @@ def _as_when_saved(reading: Reading, saved: dict[str, Any]) -> Reading:
     words = []
     for name, value in carried.items():
         for own in value if isinstance(value, list) else [value]:
-            words += [f"--{name.replace('_', '-')}", *([] if own is True else [own])]
+            words += [flag_of(name), *([] if own is True else [own])]
     if words:
         say(f"Reading with {shlex.join(words)}, as when it was saved.")
     return replace(reading, **carried)

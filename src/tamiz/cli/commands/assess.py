@@ -2,12 +2,12 @@
 
 import tamiz
 from tamiz.assessment.nested_cv import score_format
-from tamiz.cli.dataset import is_default_method, read_dataset
+from tamiz.cli.dataset import read_dataset, takes_sample_weights
 from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
 from tamiz.cli.output import check_files, write_files, write_report
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import number
-from tamiz.cli.selector import judging, make_selector
+from tamiz.cli.selector import assessment_settings, make_selector
 
 _MOST_ROWS = 30
 _IN_JSON = (
@@ -30,10 +30,10 @@ def run(
 ) -> None:
     check_files(files, file, reading.labels, limits.costs)
     with command_screen(running) as screen:
-        takes_weights = is_default_method(choice, model) and limits.shortlist_by is None
+        takes_weights = takes_sample_weights(choice, model, limits)
         dataset = read_dataset(file, roles, reading, seed=running.seed, takes_weights=takes_weights)
-        selector = make_selector(dataset, choice, model, limits, running, judged=True)
-        settings = judging(dataset, model, running)
+        selector = make_selector(dataset, choice, model, limits, running, is_assessed=True)
+        settings = assessment_settings(dataset, model, running)
         found = tamiz.assess(selector, dataset.X, dataset.y, permutations=permutations, **settings)
         result = found.selector.result_
         method = [fact for fact in result.facts() if fact[0] == "Method"]

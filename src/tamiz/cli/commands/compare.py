@@ -8,13 +8,14 @@ from dataclasses import asdict, replace
 import pandas as pd
 
 import tamiz
-from tamiz.assessment.compare import BASELINE, Comparison
+from tamiz.assessment.compare import Comparison
+from tamiz.assessment.presets import BASELINE
 from tamiz.cli.dataset import Dataset, read_dataset, read_options
 from tamiz.cli.options import Files, Model, Reading, Roles, Running, as_flags
 from tamiz.cli.output import check_files, write_report
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import Screen, number
-from tamiz.cli.selector import judging
+from tamiz.cli.selector import assessment_settings
 
 _HEADS = (
     "Method", ">Score", ">95% interval", ">Change", ">Size", ">Stability", ">Subsets", ">Seconds",
@@ -47,7 +48,7 @@ def run(
             methods=methods and [name for own in methods for name in own.split(",") if name],
             **dataset.settings,
             time_limit=time_limit,
-            **judging(dataset, model, running),
+            **assessment_settings(dataset, model, running),
         )
         if found.command is not None:
             spelled = shlex.split(found.command)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tamiz.assessment.explain import explain_table, summarise
 from tamiz.assessment.reasons import TENTATIVE
-from tamiz.cli.dataset import Dataset, is_default_method, read_dataset
+from tamiz.cli.dataset import Dataset, read_dataset, takes_sample_weights
 from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
 from tamiz.cli.output import assess_and_report, check_files, write_files
 from tamiz.cli.runtime import command_screen
@@ -48,7 +48,7 @@ def run(
 ) -> None:
     check_files(files, file, reading.labels, limits.costs, checkpoint=checkpoint)
     with command_screen(running) as screen:
-        takes_weights = is_default_method(choice, model) and limits.shortlist_by is None
+        takes_weights = takes_sample_weights(choice, model, limits)
         dataset = read_dataset(file, roles, reading, seed=running.seed, takes_weights=takes_weights)
         selector = make_selector(dataset, choice, model, limits, running, bool(files.report))
         selector.set_params(checkpoint=checkpoint)
@@ -195,10 +195,8 @@ def _by_size(result: Result, with_names: bool) -> dict[int, dict[str, Any]]:
 
 def _show_sizes(screen: Screen, result: Result) -> None:
     scores, chosen = result.best_by_size.scores, len(result.best.names)
-    by_size, held_out = (
-        _by_size(result, with_names=False),
-        result.cv_scores and not result.optimistic,
-    )
+    by_size = _by_size(result, with_names=False)
+    held_out = result.cv_scores and not result.optimistic
     if not scores:
         return
     shown = sorted(sorted(scores, key=lambda size: abs(size - chosen))[:_MOST_SIZES])
