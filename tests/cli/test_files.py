@@ -12,8 +12,9 @@ import pytest
 
 from tamiz import FeatureSelector, read_table, report
 from tamiz.data import sampling
-from tamiz.io import base, write_frame
+from tamiz.io import base
 from tamiz.utils.errors import TamizWarning
+from tests.writing import write_frame
 
 WEKA = Path("/usr/share/doc/weka/examples")
 # Every value of every column counts towards this score.

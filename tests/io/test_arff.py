@@ -6,8 +6,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 from scipy.io import arff
 
-from tamiz.io import read_file, write_frame
+from tamiz.io import read_file
 from tamiz.utils.errors import InputError
+from tests.writing import write_columns, write_frame
 
 WEKA_EXAMPLES = Path("/usr/share/doc/weka/examples")
 FULL = r"""% A comment
@@ -42,7 +43,7 @@ def test_all_of_the_format(read):
 
 def test_a_copy_keeps_levels_weights_and_spelling(read, tmp_path):
     source = read(FULL)
-    source.write(list(source.frame), tmp_path / "copy.arff")
+    write_columns(source, list(source.frame), tmp_path / "copy.arff")
     copy = read_file(tmp_path / "copy.arff")
     assert_frame_equal(copy.frame, source.frame)
     assert copy.weights.tolist() == source.weights.tolist()

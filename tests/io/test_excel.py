@@ -8,6 +8,7 @@ from pandas.testing import assert_frame_equal
 
 from tamiz.io import base, read_file
 from tamiz.utils.errors import InputError, TamizWarning
+from tests.writing import write_columns
 
 HOUR = datetime.timedelta(hours=1)
 
@@ -92,7 +93,7 @@ def test_durations_are_read_and_written(read, tmp_path, suffix):
     waits = [0.25 * HOUR, 26.5 * HOUR, 2 * HOUR]
     source = read(workbook(d=[["wait", "y"], *([wait, "a"] for wait in waits)]), name="t.xlsx")
     assert source.frame["wait"].tolist() == waits
-    source.write(["wait"], tmp_path / f"out.{suffix}")
+    write_columns(source, ["wait"], tmp_path / f"out.{suffix}")
     assert read_file(tmp_path / f"out.{suffix}").frame["wait"].tolist() == waits
 
 

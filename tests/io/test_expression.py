@@ -2,8 +2,9 @@ import pandas as pd
 import pytest
 
 from tamiz import read_table
-from tamiz.io import ReadOptions, read_file, write_frame
+from tamiz.io import ReadOptions, read_file
 from tamiz.utils.errors import InputError, TamizWarning
+from tests.writing import write_columns, write_frame
 
 GENES = "gene,s1,s2,s3\nTP53,1.50,2,NA\nMYC,4,5,6\n"
 
@@ -19,7 +20,7 @@ def test_rows_become_columns_and_labels_follow_their_samples(read, labels, tmp_p
     source = read(content, transpose=True, labels=labels)
     expected = {"TP53": [1.5, 2, -1], "MYC": [4, 5, 6], "age": [40, 45, 50], "kind": list("abb")}
     assert source.frame.fillna({"TP53": -1}).to_dict("list") == expected
-    source.write(["sample", "TP53", "kind"], tmp_path / "out.csv")
+    write_columns(source, ["sample", "TP53", "kind"], tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "sample,TP53,kind\ns1,1.50,a\ns2,2,b\ns3,NA,b\n"
 
 
@@ -28,8 +29,10 @@ def test_other_formats_are_transposed_too(tmp_path, labels, suffix):
     table = pd.DataFrame({"gene": ["TP53", "MYC"], "s1": [1.5, 4], "s2": [2, 5], "s3": [3, 6]})
     write_frame(table, tmp_path / f"t.{suffix}")
     X, y = read_table(tmp_path / f"t.{suffix}", transpose=True, labels=labels, ignore="age")
-    read_file(tmp_path / f"t.{suffix}", ReadOptions(transpose=True)).write(
-        ["TP53"], tmp_path / "o.parquet"
+    write_columns(
+        read_file(tmp_path / f"t.{suffix}", ReadOptions(transpose=True)),
+        ["TP53"],
+        tmp_path / "o.parquet",
     )
     assert pd.read_parquet(tmp_path / "o.parquet")["TP53"].tolist() == [1.5, 2, 3]
     assert (X.to_dict("list"), y.tolist()) == ({"TP53": [1.5, 2, 3], "MYC": [4, 5, 6]}, list("abb"))

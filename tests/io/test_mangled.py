@@ -7,8 +7,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from tamiz.io import write_frame
 from tamiz.utils.errors import InputError, TamizWarning
+from tests.writing import write_columns, write_frame
 
 SCRAPS = [bytes([byte]) for byte in b",;\t|'\"\\%{}?@ \n\r.-:/0e\xff"] + [b"", b"\n\n", b"@data\n"]
 ARFF_ROWS = b"{1 3, 5 no},{2}\nx,1,2,?,None,no % fine\n"
@@ -55,7 +55,7 @@ def test_only_input_errors_escape(read, tmp_path, mixed, suffix, spoil, trials):
         try:
             source = read(spoil(clean, rng), name=f"spoilt.{suffix}")
             output = tmp_path / f"out.{rng.choice(['csv', 'arff', 'xlsx', 'parquet'])}"
-            source.write(list(source.frame), output)
+            write_columns(source, list(source.frame), output)
         except InputError as error:
             refusals.append(str(error))
     assert 0 < len(refusals) < trials

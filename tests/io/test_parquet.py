@@ -9,6 +9,7 @@ from pandas.testing import assert_frame_equal
 
 from tamiz.io import ReadOptions, read_file
 from tamiz.utils.errors import InputError
+from tests.writing import write_columns
 
 TYPES = pa.table(
     {
@@ -38,7 +39,7 @@ def test_types_are_read_and_written_back_unchanged(tmp_path):
     assert source.frame["day"][0] == pd.Timestamp("2024-01-02")
     assert source.frame["moment"][0] == pd.Timestamp("1970-01-01")
     assert list(source.frame["kind"].cat.categories) == ["b", "a"]
-    source.write(TYPES.column_names, tmp_path / "out.parquet")
+    write_columns(source, TYPES.column_names, tmp_path / "out.parquet")
     assert pq.read_table(tmp_path / "out.parquet").to_pydict() == TYPES.to_pydict()
 
 
@@ -46,7 +47,7 @@ def test_types_are_read_and_written_back_unchanged(tmp_path):
 def test_types_reach_the_other_formats(tmp_path, suffix):
     pq.write_table(TYPES, tmp_path / "in.parquet")
     source = read_file(tmp_path / "in.parquet")
-    source.write(TYPES.column_names, tmp_path / f"out.{suffix}")
+    write_columns(source, TYPES.column_names, tmp_path / f"out.{suffix}")
     copy = read_file(tmp_path / f"out.{suffix}", ReadOptions(nominal=["id", "code"])).frame
     assert (copy["id"][0], copy["code"][0]) == (str(2**60 + 1), "007")
     for name in ("price", "day", "moment"):
@@ -80,7 +81,7 @@ def test_integer_categories_stay_labels(read, tmp_path):
     source = read(
         pd.DataFrame({"zone": pd.Categorical([10, 2, None]), "x": [1, 2, 3]}).to_parquet()
     )
-    source.write(["zone", "x"], tmp_path / "out.parquet")
+    write_columns(source, ["zone", "x"], tmp_path / "out.parquet")
     for own in (source, read_file(tmp_path / "out.parquet")):
         assert list(own.frame["zone"].cat.categories) == ["2", "10"]
         assert own.frame["zone"].cat.codes.tolist() == [1, 0, -1]

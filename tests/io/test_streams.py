@@ -10,8 +10,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from tamiz import read_table
-from tamiz.io import ReadOptions, base, read_file, write_frame
+from tamiz.io import ReadOptions, base, read_file
 from tamiz.utils.errors import InputError
+from tests.writing import write_columns, write_frame
 
 
 @pytest.fixture(autouse=True)
@@ -51,7 +52,7 @@ def test_the_sample_has_the_tables_rows_and_the_output_has_all(read, tall, tmp_p
     assert len(drawn) == 40
     assert_frame_equal(sampled.frame, drawn)
     for name, source in {"a": whole, "b": sampled}.items():
-        source.write(list(tall), tmp_path / f"{name}.csv")
+        write_columns(source, list(tall), tmp_path / f"{name}.csv")
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
 
 
@@ -59,7 +60,7 @@ def test_the_sample_has_the_tables_rows_and_the_output_has_all(read, tall, tmp_p
 def test_types_that_a_late_block_widens_are_written_for_every_row(read, tmp_path, suffix):
     rows = "1,7,,25/03/2024,a\n" * 300 + "2,8,,01/02/2024,b\n" * 500 + "2.5,007,x,01/02/2024,b\n"
     source = read("n,code,late,day,y\n" + rows, sample=20)
-    source.write(list(source.frame), tmp_path / f"out.{suffix}")
+    write_columns(source, list(source.frame), tmp_path / f"out.{suffix}")
     copy = read_file(tmp_path / f"out.{suffix}", ReadOptions(nominal="code")).frame
     assert copy.iloc[-1].tolist() == [2.5, "007", "x", pd.Timestamp("2024-02-01"), "b"]
     assert (len(copy), copy["n"][0], copy["code"][0], copy["late"].count()) == (801, 1, "7", 1)
@@ -70,13 +71,13 @@ def test_a_late_fault_is_named_by_its_line(read, tmp_path):
     with pytest.raises(InputError, match="Line 4002 has 1 cell"):
         read(rows + "3\n", sample=10)
     with pytest.raises(InputError, match="line 4002 has '<3'"):
-        read(rows + "<3,a\n", sample=10).write(["x"], tmp_path / "out.csv")
+        write_columns(read(rows + "<3,a\n", sample=10), ["x"], tmp_path / "out.csv")
     assert not (tmp_path / "out.csv").exists()
 
 
 def test_standard_input_is_read_twice(monkeypatch, tall, tmp_path):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(text(tall).encode())))
-    read_file("-", ReadOptions(sample=20)).write(list(tall), tmp_path / "out.csv")
+    write_columns(read_file("-", ReadOptions(sample=20)), list(tall), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text(encoding="utf-8") == text(tall)
 
 

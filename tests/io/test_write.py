@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from tamiz.io import ReadOptions, check_output, read_file, write_frame
+from tamiz.io import ReadOptions, check_output, read_file
 from tamiz.io.base import Output
 from tamiz.io.write import write
 from tamiz.utils.errors import InputError, TamizWarning
+from tests.writing import write_columns, write_frame
 
 SUFFIXES = ["csv", "tsv", "csv.gz", "arff", "arff.gz", "parquet", "XLSX"]
 SPELLED = "code,price,=sum,skip\n007,1.50,=1+1,a\n012,NA,http://x.example,b\n"
@@ -21,7 +22,7 @@ SPELLED = "code,price,=sum,skip\n007,1.50,=1+1,a\n012,NA,http://x.example,b\n"
 @pytest.mark.parametrize("second", ["tsv", "arff", "parquet", "xlsx"])
 def test_any_format_converts_to_any_other(tmp_path, mixed, first, second):
     write_frame(mixed, tmp_path / f"a.{first}")
-    read_file(tmp_path / f"a.{first}").write(list(mixed), tmp_path / f"b.{second}")
+    write_columns(read_file(tmp_path / f"a.{first}"), list(mixed), tmp_path / f"b.{second}")
     frame = read_file(tmp_path / f"b.{second}").frame
     assert_frame_equal(frame.astype(mixed.dtypes), mixed)
     assert frame["visit"].dtype.kind == "M"
@@ -30,7 +31,7 @@ def test_any_format_converts_to_any_other(tmp_path, mixed, first, second):
 def test_values_stay_as_they_were(read, tmp_path):
     source, chosen = read(SPELLED), ["price", "code", "=sum"]
     for suffix in ("csv", "arff", "parquet", "xlsx"):
-        source.write(chosen, tmp_path / f"out.{suffix}")
+        write_columns(source, chosen, tmp_path / f"out.{suffix}")
     text = "price,code,=sum\n1.50,007,=1+1\nNA,012,http://x.example\n"
     assert (tmp_path / "out.csv").read_text() == text
     assert "\n1.50,007,=1+1\n?,012," in (tmp_path / "out.arff").read_text()
@@ -44,8 +45,8 @@ def test_values_stay_as_they_were(read, tmp_path):
 
 def test_skipped_rows_and_row_names_do_not_shift_the_output(read, tmp_path):
     source = read("Title\n\n;a;b\nr1;1,50;Yes\n\nr2;2.000;yes\n", ignore_case=True, thousands=".")
-    source.write(["a", "b"], tmp_path / "out.csv")
-    source.write(["a", "b"], tmp_path / "out.arff")
+    write_columns(source, ["a", "b"], tmp_path / "out.csv")
+    write_columns(source, ["a", "b"], tmp_path / "out.arff")
     assert (tmp_path / "out.csv").read_text() == "a;b\n1,50;Yes\n2.000;yes\n"
     assert (tmp_path / "out.arff").read_text().endswith("1.5,Yes\n2000.0,yes\n")
 
@@ -53,7 +54,7 @@ def test_skipped_rows_and_row_names_do_not_shift_the_output(read, tmp_path):
 def test_row_weights_are_not_dropped_in_silence(read, tmp_path):
     source = read("@relation r\n@attribute x numeric\n@data\n1,{2}\n")
     with pytest.warns(TamizWarning, match="row weights"):
-        source.write(["x"], tmp_path / "out.csv")
+        write_columns(source, ["x"], tmp_path / "out.csv")
 
 
 def test_the_input_is_never_overwritten(read, tmp_path):
@@ -62,7 +63,7 @@ def test_the_input_is_never_overwritten(read, tmp_path):
     (tmp_path / "hard.csv").hardlink_to(source.path)
     for name in ("table.csv", "soft.csv", "hard.csv"):
         with pytest.raises(InputError, match="would overwrite"):
-            source.write(["code"], tmp_path / name)
+            write_columns(source, ["code"], tmp_path / name)
     assert Path(source.path).read_text() == SPELLED
 
 
@@ -97,7 +98,7 @@ def test_what_a_sheet_cannot_hold_is_refused(tmp_path, cells):
 
 @pytest.mark.parametrize("suffix", ["parquet", "xlsx", "arff"])
 def test_signed_codes_keep_their_digits(read, tmp_path, suffix):
-    read("a,b\n-007,-9007199254740993\n5,\n").write(["a", "b"], tmp_path / f"out.{suffix}")
+    write_columns(read("a,b\n-007,-9007199254740993\n5,\n"), ["a", "b"], tmp_path / f"out.{suffix}")
     copy = read_file(tmp_path / f"out.{suffix}", ReadOptions(nominal=["a", "b"])).frame
     assert copy.iloc[0].tolist() == ["-007", "-9007199254740993"]
 

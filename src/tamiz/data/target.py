@@ -152,7 +152,8 @@ def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -
     column = _as_series(y)
     if n_missing := int(column.isna().sum()):
         raise InputError(
-            f"The target y has {n_missing:,} missing value(s) (NaN). Drop those rows, or fill them in."
+            f"The target y has {n_missing:,} missing value(s) (NaN). Drop those rows, or fill "
+            "them in."
         )
     if (
         column.dtype == object

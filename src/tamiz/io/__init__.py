@@ -3,6 +3,6 @@
 from tamiz.io.base import ReadOptions
 from tamiz.io.read import read_file, read_table
 from tamiz.io.source import Source
-from tamiz.io.write import check_output, write_frame
+from tamiz.io.write import check_output
 
-__all__ = ["ReadOptions", "Source", "check_output", "read_file", "read_table", "write_frame"]
+__all__ = ["ReadOptions", "Source", "check_output", "read_file", "read_table"]

@@ -1,6 +1,5 @@
 """A file that has been read."""
 
-import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -11,7 +10,6 @@ import pandas as pd
 from tamiz.io.base import Contents, Output, ReadOptions, check_one_target, match, tidy
 from tamiz.io.infer import are_truth_values, label_order
 from tamiz.io.kinds import Kind, kind_of
-from tamiz.io.write import check_output, is_delimited, write
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.errors import InputError, warn
 
@@ -130,14 +128,6 @@ class Source:
     def blocks(self, names: Sequence[str], carry: Sequence[str] = ()) -> Iterator["Source"]:
         """Every row of the file, with at least these columns."""
         return iter([self]) if self.read_again is None else self.read_again(names, carry)
-
-    def write(self, columns: Sequence[str], path: str | os.PathLike[str]) -> None:
-        """Write all rows of some columns, with their values as the file had them."""
-        check_output(path, self.path)
-        names = list(dict.fromkeys(match(name, self.names) for name in columns))
-        if not names:
-            raise InputError(f"There is no column to write to {path}.")
-        write(lambda: (own.output(names, is_delimited(path)) for own in self.blocks(names)), path)
 
     def output(self, names: Sequence[str], as_text: bool = False) -> Output:
         """Some columns of a block, ready for any format, or only for CSV if `as_text`."""

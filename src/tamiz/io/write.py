@@ -78,12 +78,6 @@ def is_delimited(path: str | os.PathLike[str]) -> bool:
     return _suffix(path) in _DELIMITED
 
 
-def write_frame(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Write a computed table, without its index."""
-    check_output(path)
-    write(lambda: [Output(frame.rename(columns=str))], path)
-
-
 def write(outputs: Callable[[], Iterable[Output]], path: str | os.PathLike[str]) -> None:
     """`outputs` gives the blocks of rows in order, and may be called twice."""
     name, suffix = Path(path).name.lower(), _suffix(path)
