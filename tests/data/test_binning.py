@@ -18,7 +18,7 @@ def levels(X, bins=None, **options):
     for j, count in enumerate(binned.n_levels):
         codes = binned.column(j)
         assert 0 <= codes.min() <= codes.max() < count
-        is_missing = (codes == count - 1) & table.has_gaps[j]
+        is_missing = (codes == count - 1) & table.has_missing[j]
         columns.append(pd.factorize(np.where(is_missing, np.nan, codes))[0])
     return np.array(columns)
 

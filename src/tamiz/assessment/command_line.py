@@ -59,7 +59,7 @@ def command_line(method: Any, table: Table) -> str | None:
 def _role_words(table: Table) -> list[str]:
     """The flags for the covariates, and for a time that the user gave and that is a column."""
     times = table.names[table.role == "time"][: int("time" in table.rows.arguments)]
-    words = [("--adjust-for", str(name)) for name in table.names[table.role == "covariate"]]
+    words = [("--adjust-for", str(name)) for name in table.names[table.is_covariate]]
     return list(chain(*words, *(("--time", str(name)) for name in times)))
 
 

@@ -216,7 +216,7 @@ def _inputs(table: Table, columns: Ints, fold: Fold) -> tuple[Any, Any]:
         return values[train], values[test]
     block, n_levels = table.sample(np.concatenate(fold), columns), table.n_levels[columns]
     weights, is_level = table.row_weights[train], np.zeros(len(columns), bool)
-    missing = np.isnan(block[table.has_gaps[columns]])
+    missing = np.isnan(block[table.has_missing[columns]])
     if len(missing) or (n_levels > 2).any():
         encoding = Encoding.learn(block[:, : len(train)], n_levels, weights)
         block, is_level = encoding.apply(block), n_levels[encoding.owners] > 2

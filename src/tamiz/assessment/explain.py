@@ -111,7 +111,7 @@ def changes(selector: Any, table: Table, kept: Bools) -> Floats:
         searched = np.isin(numbers, result.shortlisted)
     copies = np.isin(numbers, [at for at, twin in result.copy_of.items() if searched[twin]])
     if criterion.tags.covariates == "forces":
-        kept = kept | (table.role == "covariate")
+        kept = kept | table.is_covariate
     with FitContext(selector.n_jobs, seed_from(selector.random_state)) as context:
         # Copies are scored apart: among the searched columns they could change J, by a ridge.
         for own in (searched, copies):

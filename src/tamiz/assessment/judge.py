@@ -55,7 +55,7 @@ class Judge:
     def __init__(self, models: dict[str, Any], table: Table, scoring: Any, seed: int) -> None:
         self.table, self.seed, self._models = table, seed, models
         self.scoring = make_scoring(scoring, table.target, table.weights)
-        self.covariates = np.flatnonzero(table.role == "covariate")
+        self.covariates = np.flatnonzero(table.is_covariate)
         self._defaults = DefaultModels(table, seed)
         self._trainers = {
             name: Trainer(own, table, self.scoring, seed) for name, own in models.items()

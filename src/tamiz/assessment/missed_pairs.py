@@ -18,7 +18,7 @@ def would_add(table: Table, kept: Ints, pairs: Iterable[Ints]) -> list[bool]:
 
     Most such pairs only restate a bend in what the kept columns tell already.
     """
-    known = np.union1d(kept, np.flatnonzero(table.role == "covariate")).astype(np.int64)
+    known = np.union1d(kept, np.flatnonzero(table.is_covariate)).astype(np.int64)
     if not len(known):
         return [True for _ in pairs]
     models, rows, answers = DefaultModels(table, 0), np.arange(table.n_rows), []

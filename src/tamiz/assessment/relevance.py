@@ -184,9 +184,9 @@ class ColumnTests:
 
     def _nearest(self, columns: Bools, among: Bools, n_asked: int) -> Evidence:
         """Two columns that are missing in the same rows are related, but no copies."""
-        evidence, has_gaps = self._most_alike(columns, among, n_asked), self._table.has_gaps
+        evidence, has_missing = self._most_alike(columns, among, n_asked), self._table.has_missing
         by_missing = (
-            evidence.holds & has_gaps & has_gaps[evidence.partners] & (evidence.shares > 0.5)
+            evidence.holds & has_missing & has_missing[evidence.partners] & (evidence.shares > 0.5)
         )
         for partner in np.unique(evidence.partners[by_missing]):
             own, other = (
@@ -248,7 +248,7 @@ class ColumnTests:
         table = self._table
         cells = table.n_rows * columns.sum()
         if table.is_sparse:
-            cells = 10 * (np.diff(table.matrix.indptr)[table.positions[columns]] + 1).sum()
+            cells = 10 * (table.n_stored[columns] + 1).sum()
         cells += _PRODUCTS_PER_TEST * columns.sum()
         return max(min(_MOST_PRODUCTS // max(int(cells), 1), _MOST_CELLS // table.n_rows), least)
 
@@ -278,7 +278,7 @@ def _target(table: Table) -> Floats:
 
 def _covariates(table: Table) -> Terms:
     """The covariates as straight terms, with every level."""
-    columns = np.flatnonzero((table.role == "covariate") & ~table.constant)
+    columns = np.flatnonzero(table.is_covariate & ~table.constant)
     return standard_terms(table, columns, _STRAIGHT, table.n_rows, table.n_rows)
 
 

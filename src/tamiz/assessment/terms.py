@@ -95,14 +95,14 @@ def _standardised(terms: Terms, table: Table) -> Terms:
 def _mostly_zero(table: Table) -> Bools:
     if not table.is_sparse:
         return np.zeros(table.n_columns, bool)
-    stored = np.diff(table.matrix.indptr)[table.positions]
-    return np.asarray((2 * stored <= table.n_rows) & ~table.has_gaps)
+    stored = table.n_stored
+    return np.asarray((2 * stored <= table.n_rows) & ~table.has_missing)
 
 
 def _of_numbers(table: Table, columns: Ints) -> Terms:
-    block, has_gaps = table.block(columns), table.has_gaps[columns]
-    missing = np.isnan(block[has_gaps])
-    low, median, high = _quantiles(block, _DECILES, table.weights, bool(has_gaps.any()))
+    block, has_missing = table.block(columns), table.has_missing[columns]
+    missing = np.isnan(block[has_missing])
+    low, median, high = _quantiles(block, _DECILES, table.weights, bool(has_missing.any()))
     span = (table.high - table.low)[columns, None]
     span[span == 0] = 1
     values = np.empty((3 * len(columns) + len(missing), table.n_rows))
@@ -117,14 +117,16 @@ def _of_numbers(table: Table, columns: Ints) -> Terms:
     np.abs(core, out=bend)
     values[3 * len(columns) :] = missing
     kinds = np.repeat([VALUE, CORE, BEND, PRESENCE], [len(columns)] * 3 + [len(missing)])
-    return Terms(values, np.concatenate([columns, columns, columns, columns[has_gaps]]), kinds)
+    return Terms(values, np.concatenate([columns, columns, columns, columns[has_missing]]), kinds)
 
 
-def _quantiles(block: Floats, shares: Floats, weights: Floats | None, has_gaps: bool) -> Floats:
+def _quantiles(block: Floats, shares: Floats, weights: Floats | None, has_missing: bool) -> Floats:
     """Each row's first value at which the weight reaches each of the shares."""
     if weights is None:
         ordered = np.sort(block)
-        known = (~np.isnan(block)).sum(axis=1) if has_gaps else np.full(len(block), block.shape[1])
+        known = (
+            (~np.isnan(block)).sum(axis=1) if has_missing else np.full(len(block), block.shape[1])
+        )
         places = np.ceil(shares[:, None] * known).astype(np.int64) - 1
     else:
         order = np.argsort(block)

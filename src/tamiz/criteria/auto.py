@@ -272,7 +272,12 @@ class _Selection:
         if bdtrc(leans.sum() - 1, len(leans), _LEANING) >= _COLUMN_RISK or not len(leans):
             return 0
         count = self._seem_to_tell.sum() + leans.sum() - _LEANING * len(leans)
-        return float(min(count, self.table.n_rows / 2))
+        # Columns that repeat each other, as in a spectrum, count once.
+        return float(min(count, self.table.n_rows / 2, self._ridge.n_directions()))
+
+    @property
+    def _ridge(self) -> Ridge:
+        return cast(Ridge, self.trials.models[Ridge.name])
 
     def _beats_luck(self, point: Point) -> bool:
         return point.z > _LEAST_Z + _Z_PER_LOG_COLUMN * math.log(self.space.n_columns)
@@ -290,8 +295,8 @@ class _Selection:
         if (p_values * count < _COLUMN_RISK).any():
             return False
         risk = np.clip(_SIGNAL_RISK_BY_SIDES / (self.table.n_rows + count), *_SIGNAL_RISKS)
-        ridge, is_screened = cast(Ridge, self.trials.models[Ridge.name]), self.first_size < count
-        return bool(is_screened or signal_p_value(ridge, self.table) > risk)
+        is_screened = self.first_size < count
+        return bool(is_screened or signal_p_value(self._ridge, self.table) > risk)
 
     def status(self) -> tuple[None, str]:
         if not self.curves.points:

@@ -55,7 +55,7 @@ class Trials:
             return answer
         return answer | {
             "score": self.score(found.predictions, test),
-            "losses": (found.losses * self._weights[test]).tolist(),
+            "losses": (found.losses * self.rows.row_weights[test]).tolist(),
             "evidence": self._evidence(found.predictions, test),
         }
 
@@ -70,10 +70,10 @@ class Trials:
         R2 is of the variance in all rows, since that of a few test rows is erratic. A series is
         judged by each span's own, which a trend does not swell.
         """
-        y, weights = self.target.values[test], self._weights[test]
+        y, weights = self.target.values[test], self.rows.row_weights[test]
         if not self.target.is_classification:
             rows = slice(None) if self.rows.time is None else test
-            values, shares = self.target.values[rows], self._weights[rows]
+            values, shares = self.target.values[rows], self.rows.row_weights[rows]
             errors, spread = y - predictions[0], values - np.average(values, weights=shares)
             unit = np.ptp(values)
             variance = np.average((spread / unit) ** 2, weights=shares)
@@ -86,14 +86,10 @@ class Trials:
         """The mean held-out score of a constant prediction."""
         if self.target.is_classification or not self.folds:
             return 0.5 if self.folds else math.nan
-        y, weights = self.target.values, self._weights
+        y, weights = self.target.values, self.rows.row_weights
         means = [np.average(y[train], weights=weights[train]) for train, _ in self.folds]
         pairs = zip(means, self.folds, strict=True)
         return float(np.mean([self.score(np.array([mean]), test) for mean, (_, test) in pairs]))
-
-    @property
-    def _weights(self) -> Floats:
-        return self.rows.counts if self.rows.weights is None else self.rows.weights
 
     def _evidence(self, predictions: Floats, test: Ints) -> tuple[float, float]:
         """The rank covariance of predictions and target, and its variance if they are unrelated."""

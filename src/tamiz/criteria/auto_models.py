@@ -23,6 +23,7 @@ _MANY_LEVELS, _MOST_CHECKED = 12, 10
 _FEW_PAIRED, _MOST_PAIRED, _MOST_PAIR_ROWS, _PAIR_RISK = 30, 1000, 1500, 0.001
 _LEAST_PROGRESS = 0.002  # of the loss of a constant, in the rounds that boosting waits
 _MOST_RIDGE_SIDE, _MOST_SWEPT = 1000, 160
+_NEARLY_ALL_VARIANCE = 0.99
 
 
 class Training(NamedTuple):
@@ -217,6 +218,12 @@ class Ridge(Model):
         return Training(
             predictions, ((predictions - self.outputs[:, test]) ** 2).sum(axis=0), worth, worth
         )
+
+    def n_directions(self) -> int:
+        """How many principal components hold nearly all of the inputs' variance."""
+        centred = self.inputs - self.inputs.mean(axis=1, keepdims=True)
+        totals = np.cumsum(np.linalg.svd(centred, compute_uv=False) ** 2)
+        return int(np.searchsorted(totals, _NEARLY_ALL_VARIANCE * totals[-1])) + 1
 
     def _solve(self, X: Floats, Y: Floats) -> tuple[Floats, Floats | None, float]:
         """The slopes (inputs by outputs); where it is small, the inverse of the penalised Gram

@@ -88,7 +88,7 @@ class Criterion(BaseCriterion):
 
     def hint_if_empty(self, table: Table) -> list[str]:
         """What to try when no column was kept."""
-        one_label = (table.n_levels == 1) & table.has_gaps
+        one_label = (table.n_levels == 1) & table.has_missing
         hides_them = getattr(self, "missing", None) == "distribute" and one_label.any()
         return [_ONE_LABEL] if hides_them else []
 

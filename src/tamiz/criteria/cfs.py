@@ -170,7 +170,7 @@ class Correlations:
     def __init__(self, table: Table, fills_levels: bool, context: Context) -> None:
         self._context = context
         self._shares = table.row_weights / table.row_weights.sum()
-        self._split = table.nominal & ((table.n_levels > 2) | table.has_gaps) & ~table.constant
+        self._split = table.nominal & ((table.n_levels > 2) | table.has_missing) & ~table.constant
         # Where each column stands among those of its own kind.
         self._place = np.where(self._split, self._split.cumsum(), (~self._split).cumsum()) - 1
         numbers = table.select(~self._split)
@@ -184,7 +184,7 @@ class Correlations:
         target = table.target.values.copy()
         standardise(target[None], table.row_weights)
         self.relevance = self._with_number(target, np.arange(table.n_columns))
-        filled = table.has_gaps & (~table.nominal | fills_levels)
+        filled = table.has_missing & (~table.nominal | fills_levels)
         note = (
             f"Missing values in {filled.sum():,} column(s) were filled with the mean or commonest "
             "level."

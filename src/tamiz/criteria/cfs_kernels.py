@@ -124,7 +124,7 @@ class Uncertainties:
             np.empty(0) if table.weights is None else table.weights / crosstabs.n_rows
         )
         self._entropies = crosstabs.column_entropy()
-        self._spread = bins.has_gaps & crosstabs.distributes
+        self._spread = bins.has_missing & crosstabs.distributes
         self._varies = bins.sizes - self._spread > 1
         self.is_inert = ~self._varies & (self.relevance == 0)
         self._steps = np.diff(self._postings.starts[bins.starts]) + _STEPS_PER_BIN * bins.sizes
@@ -219,7 +219,7 @@ def _uncertainties(
 @kernel
 def _entropies_with_missing(
     codes: Array, anchor_shares: Floats, anchor_has_missing: bool, first: int, end: int,
-    unlisted: int, has_gaps: bool, bin_shares: Floats, starts: Ints, rows: Array,
+    unlisted: int, has_missing: bool, bin_shares: Floats, starts: Ints, rows: Array,
     row_shares: Floats, work: Floats,
 ) -> tuple[float, float]:  # fmt: skip
     """``H(x) + H(anchor)`` and ``H(x, anchor)``, with the missing values shared out.
@@ -228,12 +228,12 @@ def _entropies_with_missing(
     shared like the complete rows.
     """
     line, rest, unknown, margin = work[0], work[1], work[2], work[3]
-    n_cells, known_end = len(line) - anchor_has_missing, end - has_gaps
+    n_cells, known_end = len(line) - anchor_has_missing, end - has_missing
     unit = _fill(line, codes, rows, starts[known_end], starts[end], row_shares)
     for cell in range(len(line)):
         unknown[cell], line[cell], margin[cell] = line[cell] * unit, 0.0, 0.0
         rest[cell] -= unknown[cell]
-    known = 1 - bin_shares[known_end] if has_gaps else 1.0
+    known = 1 - bin_shares[known_end] if has_missing else 1.0
     anchor_known = 1 - anchor_shares[n_cells] if anchor_has_missing else 1.0
     neither = unknown[n_cells] if anchor_has_missing else 0.0
     complete = known + anchor_known - 1 + neither

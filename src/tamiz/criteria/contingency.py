@@ -189,7 +189,9 @@ def _log_cuttings(bins: Bins, margins: _Margins) -> Floats:
     """
     places = bins.n_candidates
     n_cuts = np.where(places > 0, bins.total(np.isfinite(bins.tops).astype(np.int64)), 0)
-    fewest = np.where((places == 0) | (bins.has_gaps & margins.filled[bins.starts[1:] - 1]), 0, 1)
+    fewest = np.where(
+        (places == 0) | (bins.has_missing & margins.filled[bins.starts[1:] - 1]), 0, 1
+    )
     all_shares = (1 - 0.2 ** (places - fewest + 1)) / (1 - 0.2)
     share = (n_cuts - fewest) * np.log(0.2) - np.log(all_shares)
     ways = gammaln(places + 1) - gammaln(n_cuts + 1) - gammaln(places - n_cuts + 1)

@@ -347,7 +347,7 @@ def _least_squares(design: Design, y: Floats, weights: Floats | None, context: C
 
 def _adjusted(y: Floats, design: Design, table: Table) -> Floats:
     """The target less its fit on the covariates, which may be all that makes the rows alike."""
-    covariates = design.values[spans_of(design.starts, np.flatnonzero(table.role == "covariate"))]
+    covariates = design.values[spans_of(design.starts, np.flatnonzero(table.is_covariate))]
     return (
         np.asarray(y - np.linalg.lstsq(covariates.T, y)[0] @ covariates) if len(covariates) else y
     )

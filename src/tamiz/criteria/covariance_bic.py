@@ -41,7 +41,7 @@ class Penalty:
         """For a table whose rows count as `n`. With no `gamma`, the table's shape decides it."""
         n, n_candidates = max(n, min(_FEWEST_ROWS, table.rows.effective_size)), _candidates(table)
         gamma = automatic_gamma(n, n_candidates) if gamma is None else gamma
-        return cls(n, gamma, n_candidates, int((table.role == "covariate").sum()))
+        return cls(n, gamma, n_candidates, int(table.is_covariate.sum()))
 
     def __call__(self, n_columns: Ints | int, n_coefficients: Ints | int) -> Floats:
         return np.asarray(n_coefficients * math.log(self.n) + self.for_choosing(n_columns))
@@ -76,7 +76,7 @@ def automatic_gamma(n: float, p: int) -> float:
 def _candidates(table: Table) -> int:
     """The user's columns that vary, covariates aside, also where the view is a shortlist."""
     if table.n_columns == table.matrix.shape[1]:
-        return int((~table.constant & (table.role != "covariate")).sum())
+        return int((~table.constant & ~table.is_covariate).sum())
     low, high, has_missing = survey(table.matrix)
     varies = (low < high) | (has_missing & ~np.isnan(low))
     if table.covariates is not None:

@@ -57,7 +57,7 @@ def make_design(table: Table, context: Context) -> Design:
         blank[own] = standardise(values[own], weights).scales == 0
 
     context.map(prepare, pieces)
-    filled = listing(table.names[table.has_gaps])
+    filled = listing(table.names[table.has_missing])
     notes = [f"Missing values were filled with the column's mean in {filled}."] if filled else []
     return Design(values, starts, blank, notes)
 

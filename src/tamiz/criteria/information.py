@@ -45,7 +45,7 @@ class JointInformation:
         self.target = bin_target(table, rule)
         self.class_totals = self._sizes(self.target)
         self.counts = JointCounts(self.binned, self.weights, table.weights is not None, context)
-        self._spread = self.binned.has_gaps & spread
+        self._spread = self.binned.has_missing & spread
         self._most_cells = _CELLS_PER_ROW * table.n_rows + _SMALL_TABLE
         self._xlogx = tabulate_xlogx(self.total)
         self._target_entropy = self._entropy(self.class_totals)

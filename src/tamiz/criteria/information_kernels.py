@@ -187,7 +187,9 @@ def remaining_bits(counts: Floats, starts: Ints, xlogx: Floats, bits: Floats) ->
         bits[k] = of_patterns - of_cells
 
 
-def spread_missing(counts: Floats, starts: Ints, has_gaps: Bools, other_has_missing: bool) -> None:
+def spread_missing(
+    counts: Floats, starts: Ints, has_missing: Bools, other_has_missing: bool
+) -> None:
     """Share out the last level of the first axis and of the second, where that is "missing".
 
     A row that lacks one of the two values is shared by the frequencies of that column's known
@@ -196,34 +198,34 @@ def spread_missing(counts: Floats, starts: Ints, has_gaps: Bools, other_has_miss
     """
     shares = np.empty((np.diff(starts).max(), counts.shape[1]))
     room = np.empty(len(shares)), np.empty(counts.shape[1])
-    _spread(counts, starts, has_gaps, other_has_missing, shares, *room)
+    _spread(counts, starts, has_missing, other_has_missing, shares, *room)
 
 
 @kernel
 def _spread(
     counts: Floats,
     starts: Ints,
-    has_gaps: Bools,
+    has_missing: Bools,
     other_has_missing: bool,
     joint: Floats,
     own: Floats,
     others: Floats,
 ) -> None:
     width = counts.shape[1] - other_has_missing
-    for k in range(len(has_gaps)):
-        if not (has_gaps[k] or other_has_missing):
+    for k in range(len(has_missing)):
+        if not (has_missing[k] or other_has_missing):
             continue
         table = counts[starts[k] : starts[k + 1]]
-        height = len(table) - has_gaps[k]
+        height = len(table) - has_missing[k]
         _known_shares(table, height, width, joint, own, others)
         for level in range(height):
             for other in range(width):
                 for label in range(counts.shape[2]):
-                    if has_gaps[k]:
+                    if has_missing[k]:
                         table[level, other, label] += own[level] * table[-1, other, label]
                     if other_has_missing:
                         table[level, other, label] += others[other] * table[level, -1, label]
-                    if has_gaps[k] and other_has_missing:
+                    if has_missing[k] and other_has_missing:
                         table[level, other, label] += joint[level, other] * table[-1, -1, label]
         table[height:] = 0.0
         table[:, width:] = 0.0

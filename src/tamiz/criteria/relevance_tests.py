@@ -402,7 +402,7 @@ def _column_terms(table: Table, basis: Floats, context: Context) -> tuple[Terms,
     gives its levels' indicators.
     """
     weights, roots = table.row_weights, np.sqrt(table.row_weights)
-    most = np.where(table.nominal, np.minimum(table.n_levels, MOST_LEVELS), 3) + table.has_gaps
+    most = np.where(table.nominal, np.minimum(table.n_levels, MOST_LEVELS), 3) + table.has_missing
     require_terms(table, int(most.sum()), 8)
 
     def expand(columns: slice) -> list[tuple[Array, Floats, Floats]]:

@@ -177,10 +177,10 @@ def _innovations(table: Table) -> Table:
     values, kept = whitened(values, places)
     new = Quantity(values[-1], np.empty(0), values[-1])
     matrix = values[:-1].T
-    low, high, has_gaps = survey(matrix)
+    low, high, has_missing = survey(matrix)
     return replace(
         table, matrix=matrix, source=matrix, positions=np.arange(table.n_columns), low=low,
-        high=high, has_gaps=has_gaps, rows=table.rows.take(order[kept]),
+        high=high, has_missing=has_missing, rows=table.rows.take(order[kept]),
         target=target.take(order[kept]) if target.is_classification else new,
     )  # fmt: skip
 

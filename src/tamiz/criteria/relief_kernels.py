@@ -79,7 +79,7 @@ def scaled_rows(table: Table, context: Context) -> ScaledRows:
         matrix[:, piece] = block.T
 
     context.map(fill, table.block_slices())
-    return _dense_rows(matrix, zeros, missing_costs, not table.has_gaps.any())
+    return _dense_rows(matrix, zeros, missing_costs, not table.has_missing.any())
 
 
 def as_matrix(rows: ScaledRows) -> Any:

@@ -68,12 +68,12 @@ def linear_terms(table: Table, context: Context, most_levels: int = MOST_LEVELS)
     A category gives an indicator for each level but the commonest; missing is one more level.
     """
     weights = table.row_weights
-    most = np.clip(table.n_levels - 1, 1, most_levels) + table.has_gaps
+    most = np.clip(table.n_levels - 1, 1, most_levels) + table.has_missing
     require_terms(table, int(most.sum()), 32)
 
     def expand(columns: slice) -> tuple[Floats, list[int]]:
         block, widths = table.block(columns), [1] * (columns.stop - columns.start)
-        if (table.nominal[columns] | table.has_gaps[columns]).any():
+        if (table.nominal[columns] | table.has_missing[columns]).any():
             parts = [
                 _column_terms(values, nominal, weights, most_levels)
                 for values, nominal in zip(block, table.nominal[columns], strict=True)

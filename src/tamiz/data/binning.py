@@ -40,13 +40,13 @@ class Binned:
         One **row** per column, uint8 where that is enough. Level 0 holds a sparse column's zeros.
     n_levels : ndarray
         Per column. A level may have no row.
-    has_gaps : ndarray
+    has_missing : ndarray
         The columns whose last level holds the missing values, beside at least one known value.
     """
 
     codes: Any
     n_levels: Ints
-    has_gaps: Bools
+    has_missing: Bools
 
     @property
     def is_sparse(self) -> bool:
@@ -160,7 +160,7 @@ def code_small_integers(
     if not table.matrix.dtype.isnative:
         return done
     low, high = table.low, table.high
-    small = (low > -_LARGEST) & (low < _LARGEST) & (high < low + _STRAY) & ~table.has_gaps
+    small = (low > -_LARGEST) & (low < _LARGEST) & (high < low + _STRAY) & ~table.has_missing
     columns = np.flatnonzero(small & (low % 1 == 0) & (high % 1 == 0))
     down, across = np.abs(table.matrix.strides)
     subtract_low = _code_by_rows if down > across else _code_by_columns
@@ -248,7 +248,7 @@ def bin_columns(table: Table, rule: BinRule, context: Context) -> Binned:
     dtype = np.dtype(np.uint8 if max(n_known.max(), rule.few) < 256 else np.int32)
     code = _code_sparse if table.is_sparse else _code_dense
     codes = code(table, rule, dtype, n_known, context)
-    return Binned(codes, n_known + table.has_gaps, table.has_gaps & (n_known > 0))
+    return Binned(codes, n_known + table.has_missing, table.has_missing & (n_known > 0))
 
 
 def _code_dense(table: Table, rule: BinRule, dtype: Any, n_known: Ints, context: Context) -> Any:

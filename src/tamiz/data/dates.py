@@ -32,7 +32,7 @@ def has_time_name(name: object) -> bool:
 
 def holds_date(table: Table, column: int) -> bool:
     """Whether a column has dates: typed, ISO text, Unix times, or numbers like 20240131."""
-    if table.has_gaps[column]:
+    if table.has_missing[column]:
         return False
     if table.nominal[column]:
         return all(_ISO_DATE.fullmatch(str(own)) for own in table.levels[column])
@@ -51,7 +51,7 @@ def holds_date(table: Table, column: int) -> bool:
 def is_calendar(table: Table, column: int) -> bool:
     """Whether a column's name says that its numbers are dates, or that it counts time steps."""
     name = table.names[column]
-    if table.nominal[column] or table.identifier[column] or table.has_gaps[column]:
+    if table.nominal[column] or table.identifier[column] or table.has_missing[column]:
         return False
     is_counter = table.role[column] == "identifier"
     return has_time_name(name) if is_counter else str(name).lower() in _CALENDAR_WORDS

@@ -145,7 +145,7 @@ def _columns_of_labels(table: Table, labels: Array) -> list[int]:
     """The candidates that hold these very labels, as numbers or as levels."""
     codes, levels = pd.factorize(labels)
     found = _columns_equal_to(table, labels) if labels.dtype.kind in "iuf" else []
-    for column in np.flatnonzero(table.nominal & ~table.has_gaps).tolist():
+    for column in np.flatnonzero(table.nominal & ~table.has_missing).tolist():
         if len(own := table.levels[column]) >= len(levels):
             places = pd.Index(own, dtype=object).get_indexer(pd.Index(levels, dtype=object))
             found += [column] * np.array_equal(places[codes], table.block([column])[0])

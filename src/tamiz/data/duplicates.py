@@ -85,7 +85,7 @@ def row_copies(table: Table) -> Ints | None:
         first = columns[np.argsort(table.nominal[columns], kind="stable")[:_FIRST_COLUMNS]]
         if not _repeat_often(table, marks + _row_marks(table, first)):
             return None
-    elif not table.has_gaps.any():
+    elif not table.has_missing.any():
         factors = np.zeros(table.matrix.shape[1])
         factors[table.positions[columns]] = np.random.default_rng(0).random(len(columns))
         sums = _mixed(table.matrix @ factors, np.array([0]))

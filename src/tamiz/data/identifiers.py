@@ -22,7 +22,7 @@ def serial_numbers(table: Table) -> list[int]:
     n_rows, spans = table.n_rows, table.high - table.low + 1
     if n_rows < _FEWEST_ROWS or table.is_sparse or table.is_candidate.sum() < 2:
         return []
-    suspects = np.flatnonzero(may_be_whole(table) & ~table.has_gaps & (spans >= n_rows))
+    suspects = np.flatnonzero(may_be_whole(table) & ~table.has_missing & (spans >= n_rows))
     head = np.sort(table.sample(np.arange(_FEWEST_ROWS), suspects))
     suspects = suspects[((np.diff(head) >= 1) & (head[:, 1:] % 1 == 0)).all(axis=1)]
     named, counting = [], []
@@ -47,7 +47,7 @@ def row_labels(table: Table) -> list[int]:
     if table.is_sparse:
         return []
     is_wide = table.high - table.low + 1 >= table.n_rows
-    suspects = np.flatnonzero(may_be_whole(table) & ~table.has_gaps & is_wide)
+    suspects = np.flatnonzero(may_be_whole(table) & ~table.has_missing & is_wide)
     if len(suspects) > _MOST_SUSPECTS:
         return []
     found = [at for at in suspects.tolist() if pd.Index(table.block([at])[0]).is_unique]

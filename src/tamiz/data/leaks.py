@@ -71,7 +71,7 @@ def _may_give_away(table: Table, rows: Ints) -> Bools:
     if not table.target.is_classification:
         return np.ones(table.n_columns, bool)
     if table.is_sparse:  # The zeros must all be of one class.
-        stored = np.diff(matrix.indptr)[table.positions]
+        stored = table.n_stored
         return np.asarray(stored >= table.n_rows - np.bincount(y).max())
     rises, falls = np.zeros((2, matrix.shape[1]), bool)
     for one, two in zip(rows[y[rows] == y[rows[0]]], rows[y[rows] == y[rows[-1]]], strict=False):
@@ -96,7 +96,7 @@ def leaking_values(table: Table) -> list[LeakingValue]:
         least[shares < shares.max()] = _LEAST_OF_A_RARE_CLASS
     by_class = [np.flatnonzero(codes == code) for code in classes]
     rows = np.concatenate([own[spread_over(len(own), _SAMPLED_ROWS_PER_CLASS)] for own in by_class])
-    with_missing = np.flatnonzero(table.is_candidate & table.has_gaps)
+    with_missing = np.flatnonzero(table.is_candidate & table.has_missing)
     with_ties = _with_ties(table, rows) if np.isfinite(least).any() else with_missing[:0]
     found: dict[int, LeakingValue] = {}
     for columns, is_filling in ((with_missing, True), (with_ties, False)):
@@ -126,7 +126,7 @@ def _with_ties(table: Table, rows: Ints) -> Ints:
     for row, previous in zip(rows[1:], rows[:-1], strict=True):
         changes += matrix[row] != matrix[previous]
     changes = changes[positions]
-    has_ties: Bools = table.has_gaps[columns] | ((changes > 0) & (changes < len(rows) - 1))
+    has_ties: Bools = table.has_missing[columns] | ((changes > 0) & (changes < len(rows) - 1))
     return columns[has_ties]
 
 

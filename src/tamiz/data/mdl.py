@@ -38,7 +38,7 @@ def pieces(table: Table) -> list[slice]:
     """All columns, in runs that take a few milliseconds each."""
     if not table.is_sparse:
         return slices(table.n_columns, _ENTRIES_PER_PIECE // table.n_rows)
-    entries = np.diff(table.matrix.indptr)[table.positions] + max(table.target.n_classes, 2)
+    entries = table.n_stored + max(table.target.n_classes, 2)
     return slices_by_cost(entries, _ENTRIES_PER_PIECE)
 
 
@@ -147,7 +147,7 @@ class Bins:
         return np.isnan(self.tops)
 
     @cached_property
-    def has_gaps(self) -> Bools:
+    def has_missing(self) -> Bools:
         return self.is_missing[self.starts[1:] - 1]
 
     def cut_points(self, column: int) -> Floats:

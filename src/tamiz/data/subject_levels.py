@@ -98,7 +98,7 @@ class _Sample:
     def clocks(self) -> list[Ints]:
         """The level codes of the columns that are named as times."""
         table = self.table
-        columns = np.flatnonzero(~table.constant & ~table.has_gaps & table.has_names)
+        columns = np.flatnonzero(~table.constant & ~table.has_missing & table.has_names)
         timed = [at for at in columns.tolist() if has_time_name(table.names[at])][:_MOST_CLOCKS]
         return [pd.factorize(table.sample(self.rows, [at])[0])[0] for at in timed]
 

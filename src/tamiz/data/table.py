@@ -68,7 +68,7 @@ class Table:
     identifier: Bools
     low: Floats
     high: Floats
-    has_gaps: Bools
+    has_missing: Bools
     source: Any
     target: Target
     rows: Rows
@@ -110,7 +110,16 @@ class Table:
     @cached_property
     def row_weights(self) -> Floats:
         """`weights`, or ones."""
-        return np.ones(self.n_rows) if self.weights is None else self.weights
+        return self.rows.row_weights
+
+    @property
+    def is_covariate(self) -> Bools:
+        return np.asarray(self.role == "covariate")
+
+    @property
+    def n_stored(self) -> Ints:
+        """Per column of a sparse table, the number of its cells that are not zero."""
+        return np.asarray(np.diff(self.matrix.indptr)[self.positions])
 
     @cached_property
     def n_levels(self) -> Ints:
@@ -122,7 +131,7 @@ class Table:
     @cached_property
     def constant(self) -> Bools:
         """The columns that are the same on every row: one value, no value, or an identifier."""
-        same: Bools = np.isnan(self.low) | ((self.low == self.high) & ~self.has_gaps)
+        same: Bools = np.isnan(self.low) | ((self.low == self.high) & ~self.has_missing)
         return same
 
     @cached_property
@@ -183,7 +192,7 @@ class Table:
         matrix = self.matrix[rows]
         if self.is_sparse:
             matrix.sort_indices()
-        low, high, has_gaps = survey(matrix)
+        low, high, has_missing = survey(matrix)
         shared = {
             "matrix": matrix,
             "source": matrix if self.source is self.matrix else take_rows(self.source, rows),
@@ -194,7 +203,7 @@ class Table:
         def taken(view: Self, **more: Any) -> Self:
             at = view.positions
             return replace(
-                view, low=low[at], high=high[at], has_gaps=has_gaps[at], **shared, **more
+                view, low=low[at], high=high[at], has_missing=has_missing[at], **shared, **more
             )
 
         return taken(self, covariates=self.covariates and taken(cast(Self, self.covariates)))
@@ -242,7 +251,7 @@ _PER_COLUMN = (
     "identifier",
     "low",
     "high",
-    "has_gaps",
+    "has_missing",
     "role",
 )
 
@@ -269,10 +278,10 @@ def survey(matrix: Any) -> tuple[Floats, Floats, Bools]:
     if sparse.issparse(matrix):
         return _survey_sparse(matrix)
     low, high = _ranges(matrix)
-    has_gaps = np.isnan(low)
-    if has_gaps.any():
+    has_missing = np.isnan(low)
+    if has_missing.any():
         low, high = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
-    return low.astype(np.float64), high.astype(np.float64), has_gaps
+    return low.astype(np.float64), high.astype(np.float64), has_missing
 
 
 def _ranges(matrix: Array) -> tuple[Array, Array]:
@@ -301,14 +310,14 @@ def _survey_sparse(matrix: Any) -> tuple[Floats, Floats, Bools]:
     filled = counts > 0
     starts = matrix.indptr[:-1][filled]
     low = np.where(counts < matrix.shape[0], 0.0, np.nan)
-    high, has_gaps = low.copy(), np.zeros(len(counts), bool)
+    high, has_missing = low.copy(), np.zeros(len(counts), bool)
     # Counts are never negative, so the least value of a column with a zero is known.
     if len(starts) and not (counts.max() < matrix.shape[0] and matrix.data.min() >= 0):
         low[filled] = np.fmin(low[filled], np.fmin.reduceat(matrix.data, starts))
     high[filled] = np.fmax(high[filled], np.fmax.reduceat(matrix.data, starts))
     missing = np.flatnonzero(np.isnan(matrix.data))
-    has_gaps[np.searchsorted(matrix.indptr, missing, side="right") - 1] = True
-    return low, high, has_gaps
+    has_missing[np.searchsorted(matrix.indptr, missing, side="right") - 1] = True
+    return low, high, has_missing
 
 
 def _is_labelled(mask: pd.Series, names: Array) -> bool:

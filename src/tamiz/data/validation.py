@@ -24,7 +24,7 @@ from tamiz.data.rows import Rows
 from tamiz.data.table import Table, find_columns, survey
 from tamiz.data.target import Task, as_seconds, make_target
 from tamiz.utils.arrays import Array, Bools, Floats
-from tamiz.utils.errors import InputError, listing, warn
+from tamiz.utils.errors import InputError, infinity_in, listing, warn
 from tamiz.utils.memory import require_memory
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
@@ -82,7 +82,7 @@ def code_columns(source: Any, names: Array, declared: Collection[int]) -> Coded:
 
 
 def as_numbers(column: pd.Series) -> Array | None:
-    """A column of numbers or dates as float64 with NaN for gaps; None if it holds labels."""
+    """A column of numbers or dates as float64, NaN where missing; None if it holds labels."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return None
     if isinstance(column.dtype, pd.PeriodDtype):
@@ -114,7 +114,7 @@ def _code_labels(coded: Coded, position: int, column: pd.Series, declared: bool)
         codes, levels = pd.factorize(column, sort=True)
     if not declared:
         if is_text:
-            _doubt_numbers_as_text(column.name, levels)
+            _warn_of_numbers_as_text(column.name, levels)
         if _is_identifier(codes[codes >= 0], levels):
             coded.matrix[:, position] = 0
             coded.identifier[position] = True
@@ -135,7 +135,7 @@ def _is_identifier(codes: Array, levels: pd.Index) -> bool:
     return bool(share > 0.5 and np.mean(words) >= _WORDS_IN_FREE_TEXT)
 
 
-def _doubt_numbers_as_text(name: object, levels: pd.Index) -> None:
+def _warn_of_numbers_as_text(name: object, levels: pd.Index) -> None:
     sample = levels[:: len(levels) // 1000 + 1].append(levels[-3:]).unique().astype(str)
     is_number = pd.to_numeric(sample, errors="coerce").notna()
     if is_number.sum() > max(len(sample) / 2, 10):
@@ -214,15 +214,13 @@ def make_table(
     times = None if time is None else _as_times(time)
     _check_rows(source, "time", time, times)
     coded = code_columns(source, names, set(find_columns(nominal, names, has_names, "nominal")))
-    low, high, has_gaps = survey(coded.matrix)
+    low, high, has_missing = survey(coded.matrix)
     if (infinite := np.isinf(low) | np.isinf(high)).any():
-        raise InputError(
-            f"Infinity in column {listing(names[infinite])}. Replace it with a number or a gap."
-        )
+        raise infinity_in(names[infinite])
     if (vast := high / 2 - low / 2 > np.finfo(float).max / 2).any():
         raise InputError(
             f"The values in column {listing(names[vast])} lie too far apart to subtract. If the "
-            "extreme ones mark gaps, replace them with gaps."
+            "extreme ones stand for missing values, make them missing."
         )
     role = np.where(coded.identifier, "identifier", "").astype(object)
     covariates = sorted(set(find_columns(adjust_for, names, has_names, "adjust_for")))
@@ -235,7 +233,7 @@ def make_table(
     arguments = {name: values for name, values in given.items() if values is not None}
     table = Table(
         coded.matrix, np.arange(n_columns), names, has_names, coded.nominal, coded.levels,
-        coded.identifier, low, high, has_gaps, source, target,
+        coded.identifier, low, high, has_missing, source, target,
         Rows(n_rows, weights, groups=labels, time=times, arguments=arguments), role,
     )  # fmt: skip
     if weights is not None and not weights.all():
@@ -325,8 +323,8 @@ def _as_groups(groups: Any) -> Array:
         raise InputError(f"groups needs one label per row; its shape is {labels.shape}.")
     # In a list of text, NumPy turns a NaN into the label "nan".
     given = np.array(groups, object) if labels.dtype.kind == "U" else labels
-    if n_gaps := int(pd.isna(given).sum()):
-        raise InputError(f"groups has {n_gaps:,} missing value(s). Give every row a group.")
+    if n_missing := int(pd.isna(given).sum()):
+        raise InputError(f"groups has {n_missing:,} missing value(s). Give every row a group.")
     is_mixed = labels.dtype == object and pd.api.types.infer_dtype(labels).startswith("mixed")
     return pd.factorize(labels)[0] if is_mixed else labels  # splitters sort the labels
 

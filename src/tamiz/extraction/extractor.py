@@ -334,7 +334,7 @@ def _notes(table: Table) -> list[str]:
     columns = {
         "Identifiers were left out: {}.": table.identifier,
         "Constant or empty columns were left out: {}.": ~varies & ~table.identifier,
-        "Missing values were filled with the column's mean in {}.": varies & table.has_gaps,
+        "Missing values were filled with the column's mean in {}.": varies & table.has_missing,
     }
     return [note.format(listing(table.names[own])) for note, own in columns.items() if own.any()]
 

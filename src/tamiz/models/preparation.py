@@ -66,7 +66,7 @@ class Preparation:
         if is_a(model, "MixedNB", library="tamiz") and not front:
             self.native, self.most_levels = table.nominal & ~table.identifier, table.n_rows
         needed = (
-            _not_numbers(table, kinds) | (table.has_gaps & (not self.keep_missing)) | self.native
+            _not_numbers(table, kinds) | (table.has_missing & (not self.keep_missing)) | self.native
         )
         needed |= table.is_sparse and not self.keep_sparse
         if any((rules := library_of(part)) and rules.is_outside for part in parts_of(estimator)):
@@ -114,7 +114,7 @@ class Preparation:
         may_fail = self._settings and self.library and self.library.needs_a_known_value
         if X is None or not may_fail or self._has_own_encoding or self.table.is_sparse:
             return False
-        return bool(self.table.has_gaps[index].any() and to_pandas(X).isna().all().any())
+        return bool(self.table.has_missing[index].any() and to_pandas(X).isna().all().any())
 
     def _encodes_itself(self, kinds: Array) -> bool:
         declared = encodes_itself(self.estimator)
@@ -138,8 +138,8 @@ def _fits_raw(estimator: Any, table: Table) -> bool:
     rows = np.arange(0, table.n_rows, max(table.n_rows // _TRIAL_ROWS, 1))
     if table.target.is_classification:
         rows = np.union1d(rows, np.unique(table.target.values, return_index=True)[1])
-    if table.has_gaps.any():
-        rows = np.union1d(rows, np.isnan(table.block(table.has_gaps)).argmax(axis=1))
+    if table.has_missing.any():
+        rows = np.union1d(rows, np.isnan(table.block(table.has_missing)).argmax(axis=1))
     target = table.target
     y = target.values if needs_class_codes(estimator) else target.labels
     try:
@@ -160,7 +160,7 @@ def needs_class_codes(estimator: Any) -> bool:
 
 def _not_numbers(table: Table, kinds: Array) -> Bools:
     """The columns that scikit-learn would refuse, or would misread as quantities."""
-    as_they_are = np.where(table.nominal, (kinds == "b") & ~table.has_gaps, kinds == "f")
+    as_they_are = np.where(table.nominal, (kinds == "b") & ~table.has_missing, kinds == "f")
     # scikit-learn refuses a frame with some names that are text and some that are not.
     mixed_names = table.has_names and len({type(name) is str for name in table.names}) > 1
     return np.asarray(~as_they_are | mixed_names)

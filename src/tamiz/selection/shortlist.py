@@ -65,7 +65,7 @@ def set_aside(table: Table, space: SearchSpace, tags: Tags) -> Candidates:
         int(column): table.role[column] or "constant"
         for column in np.flatnonzero(~table.is_candidate)
     }
-    covariates = np.flatnonzero(table.role == "covariate")
+    covariates = np.flatnonzero(table.is_covariate)
     copy_of = {} if tags.keeps_copies else _copies(table, space)
     reasons |= dict.fromkeys(copy_of, "copy")
     useless = np.zeros(table.n_columns, bool)

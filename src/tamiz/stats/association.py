@@ -232,7 +232,7 @@ def measure_association(table: Table, context: Context, ranks: bool) -> Associat
     varies = table.low < table.high
     # The codes of two levels are their own indicator, so they can go with the numbers.
     numeric = varies & (table.n_levels <= 2)
-    complete = numeric & ~table.has_gaps
+    complete = numeric & ~table.has_missing
     fields = np.zeros((4, table.n_columns))
     if not ranks and (done := scan.at_once(complete, fields, context)) is not None:
         complete &= ~done
@@ -241,7 +241,7 @@ def measure_association(table: Table, context: Context, ranks: bool) -> Associat
     routes = (
         (scan.sparse, complete & mostly_zero, _sparse_step(table)),
         (scan.dense, complete & ~mostly_zero, dense_step),
-        (scan.with_missing, numeric & table.has_gaps, dense_step),
+        (scan.with_missing, numeric & table.has_missing, dense_step),
         (scan.nominal, varies & ~numeric, min(dense_step, _NOMINAL_COLUMNS_PER_PIECE)),
     )
 
@@ -263,8 +263,7 @@ def _mostly_zero(table: Table) -> Bools:
     if not table.is_sparse:
         return np.zeros(table.n_columns, bool)
     heaviest = np.concatenate([[0], np.sort(table.row_weights)[::-1].cumsum()])
-    mostly_zero: Bools = heaviest[np.diff(table.matrix.indptr)] <= heaviest[-1] / 2
-    return mostly_zero[table.positions]
+    return np.asarray(heaviest[table.n_stored] <= heaviest[-1] / 2)
 
 
 class _Scan:
@@ -342,7 +341,7 @@ def number_pieces(
     table: Table, wanted: Bools, ranks: bool
 ) -> list[tuple[Ints, Callable[[Ints], Any]]]:
     """Some columns in pieces, each with the function that reads it, sparse where that is exact."""
-    is_sparse = _mostly_zero(table) & ~table.has_gaps
+    is_sparse = _mostly_zero(table) & ~table.has_missing
     routes = (
         (sparse_numbers, wanted & is_sparse, _sparse_step(table) // 8),
         (dense_numbers, wanted & ~is_sparse, _CELLS_PER_PIECE // table.n_rows),

@@ -70,7 +70,7 @@ def dependence_p_values(table: Table, context: Context, *, missing_tells: bool =
     each = [test.p_values(column_pieces(table, True), table.n_columns, context)]
     n_tests = np.ones(table.n_columns)
     is_numeric = ~table.nominal & (table.low < table.high)
-    for make, wanted in ((quartiles, is_numeric), (missingness, table.has_gaps & missing_tells)):
+    for make, wanted in ((quartiles, is_numeric), (missingness, table.has_missing & missing_tells)):
         pieces = (partial(make, some) for some in _split(table, np.flatnonzero(wanted)))
         each.append(test.p_values(pieces, table.n_columns, context))
         n_tests += wanted

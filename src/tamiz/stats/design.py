@@ -50,7 +50,7 @@ def covariate_design(table: Table, curved: bool = False) -> Floats:
     curves = []
     for at in np.flatnonzero(~covariates.constant).tolist():
         values = covariates.block([at])
-        if covariates.has_gaps[at]:
+        if covariates.has_missing[at]:
             rows.append(np.isnan(values).astype(np.float64))
         if covariates.nominal[at]:
             values = indicators(values[0])[0]

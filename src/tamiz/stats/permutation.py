@@ -100,10 +100,7 @@ def pooled_p_values(
 
 def affordable_shuffles(table: Table) -> int:
     """How often all columns can be scored in a second or two."""
-    if table.is_sparse:
-        entries = np.diff(table.matrix.indptr)[table.positions].sum()
-    else:
-        entries = table.n_rows * table.n_columns
+    entries = table.n_stored.sum() if table.is_sparse else table.n_rows * table.n_columns
     repeats = max(table.row_weights.mean(), 1)
     return int(_CELLS_TO_SHUFFLE / repeats / (entries + table.n_rows))
 

@@ -45,7 +45,7 @@ class FastElimination:
         if target.is_classification and len(np.unique(y)) < target.n_classes:
             raise Declined
         block = table.block()
-        if table.has_gaps.any() or table.nominal.any():
+        if table.has_missing.any() or table.nominal.any():
             block = Encoding.learn(block[:, train], table.n_levels, weights).apply(block)
         rows = block.take(train, axis=1)
         means, scales = np.average(rows, axis=1, weights=weights)[:, None], np.ones((len(rows), 1))

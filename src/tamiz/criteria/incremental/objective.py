@@ -66,7 +66,7 @@ class TrainedFolds:
         categories = np.zeros(len(block), bool)
         if self.model.categories is not None:
             categories = self.model.categories[columns]
-        elif (table.nominal[columns] | table.has_gaps[columns]).any():
+        elif (table.nominal[columns] | table.has_missing[columns]).any():
             encoding = Encoding.learn(train, table.n_levels[columns], weights)
             train, test, starts = encoding.apply(train), encoding.apply(test), encoding.starts
         if self.scaler is not None:
