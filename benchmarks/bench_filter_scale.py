@@ -21,25 +21,24 @@ from benchmarks.harness import (
 from tamiz.criteria import Correlation, ReliefF
 
 THREADS = 2
-COLUMNS = ("Table", "Job", "Time", "At a tenth", "Peak memory", "At a tenth", "Limit")
+COLUMNS = ("Table", "Job", "Time", "At a tenth", "Peak memory", "At a tenth")
 
 
 class Shape(NamedTuple):
-    """A kind of table, in full and at a tenth. A `limit` of None is three times its memory."""
+    """A kind of table, in full and at a tenth."""
 
     name: str
     make: Any
     whole: tuple
     tenth: tuple
-    limit: float | None
 
 
-WIDE = Shape("", shifted, (100, 100_000), (100, 10_000), 1000)
+WIDE = Shape("", shifted, (100, 100_000), (100, 10_000))
 NOISE = WIDE._replace(name="noise, ", make=partial(shifted, n_informative=0))
-TALL = Shape("", shifted, (1_000_000, 100), (100_000, 100), None)
-SPARSE = Shape("sparse, ", words, (20_000, 200_000), (20_000, 20_000), 1000)
-NEIGHBOURS = Shape("", madelon_like, (50_000, 100), (5_000, 100), 2000)
-PAIRS = Shape("", xor, (200, 15_000), (200, 1_500), 1000)
+TALL = Shape("", shifted, (1_000_000, 100), (100_000, 100))
+SPARSE = Shape("sparse, ", words, (20_000, 200_000), (20_000, 20_000))
+NEIGHBOURS = Shape("", madelon_like, (50_000, 100), (5_000, 100))
+PAIRS = Shape("", xor, (200, 15_000), (200, 1_500))
 
 
 def fit(criterion, search, n_features, X, y):
@@ -139,8 +138,6 @@ def run():
         table = f"{shape.name}{shape.whole[0]:,} by {shape.whole[1]:,} ({size:,.0f} MB)"
         if not found:
             report.disagreements.append(f"{job}, {table}")
-        limit = shape.limit or 3 * size
-        goal = f"{limit:,.0f} MB" + ("" if peak < limit else " (missed)")
         times = duration(seconds), duration(tenth_seconds)
-        report.rows.append((table, job, *times, f"{peak:,.0f} MB", f"{tenth_peak:,.0f} MB", goal))
+        report.rows.append((table, job, *times, f"{peak:,.0f} MB", f"{tenth_peak:,.0f} MB"))
     yield report

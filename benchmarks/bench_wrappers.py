@@ -22,7 +22,6 @@ from tamiz import FeatureSelector
 from tamiz.criteria import Wrapper
 
 N_CHOSEN = 10
-# Each model, and how many times faster than its peer it should be.
 MODELS = {
     "k-NN": KNeighborsClassifier(),
     "Naive Bayes": GaussianNB(),
