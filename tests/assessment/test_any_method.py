@@ -68,3 +68,19 @@ def test_it_is_reported(table, tmp_path):
     assert [row[3] for row in page.listings["reasons"]] == ["wide"] * 2 + ["narrow"] * 2
     assert "2 wide, 2 narrow" in page.text["search"]
     assert "nan" not in "".join(page.text.values()).split()
+
+
+@pytest.mark.parametrize(
+    ("subset", "settings", "problem"),
+    [
+        ((0, 0), {}, "not distinct positions"),
+        ((0, 4), {}, "not distinct positions"),
+        ((0, 1), {"n_features": 1}, "break a limit"),
+        ((0, 1), {"keep": [3]}, "break a limit"),
+        ((0, 1), {"costs": [1, 1, 1, 1], "max_cost": 1}, "break a limit"),
+    ],
+)
+def test_a_subset_that_is_not_allowed_is_refused(table, monkeypatch, subset, settings, problem):
+    monkeypatch.setattr(Widest, "run", lambda *_: Outcome(subset))
+    with pytest.raises(ValueError, match=problem):
+        FeatureSelector(Widest(), **settings).fit(*table)

@@ -6,7 +6,7 @@ import pytest
 from sklearn.model_selection import KFold
 
 from benchmarks import bench_honesty, simulated_rows
-from tamiz import FeatureSelector, assess, compare, explain, interactions
+from tamiz import FeatureExtractor, FeatureSelector, assess, compare, explain, interactions
 from tamiz.utils.errors import TamizWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore:There are only")
@@ -148,3 +148,13 @@ def test_the_repeats_of_a_weighted_record_stay_in_one_fold():
     X, y, counts = rng.normal(size=(150, 5)), np.arange(150) % 2, rng.integers(1, 9, 150)
     found = assess(best(3), X, y, sample_weight=counts, model="tree", random_state=0)
     assert found.interval[0] < 0.5 < found.interval[1]
+
+
+def test_any_transformer_can_be_told_that_the_rows_are_independent():
+    random = np.random.default_rng(0)
+    X, y = np.repeat(random.normal(size=(60, 4)), 2, axis=0), np.repeat(np.arange(60) % 2, 2)
+    found, told = (
+        assess(FeatureExtractor(), X, y, model="lda", independent_rows=own) for own in (False, True)
+    )
+    assert "copies" in " ".join(found.notes)
+    assert "copies" not in " ".join(told.notes)

@@ -296,3 +296,22 @@ def test_the_joint_test_keeps_its_level_on_skewed_noise(is_grouped):
         p_values.append(signal_p_value(auto_models.Ridge(table, lambda: None), table))
     assert np.mean(np.less_equal(p_values, 0.05)) < 0.05 + 2 * np.sqrt(0.05 * 0.95 / 150)
     assert 0.42 < np.mean(p_values) < 0.58
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_few_rows_keep_only_the_column_that_plainly_decides():
+    random = np.random.default_rng(0)
+    cause = random.normal(size=150)
+    X = np.c_[cause, 0.17 * cause[:, None] + random.normal(size=(150, 19))]
+    assert kept(X, cause + 0.1 * random.normal(size=150)) == ["x0"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("n_groups", [4, 12])
+def test_a_few_large_groups_show_an_interaction_and_no_noise(n_groups):
+    random, groups = np.random.default_rng(0), np.arange(800) % n_groups
+    X, levels = random.normal(size=(800, 6)), random.normal(size=(n_groups, 7))[groups]
+    noise = (levels[:, 6] + random.normal(size=800)) / 2
+    found = FeatureSelector().fit(X, noise + 2 * np.sign(X[:, 0] * X[:, 1]), groups=groups)
+    assert found.get_support(indices=True).tolist() == [0, 1]
+    assert not FeatureSelector().fit(X + levels[:, :6], noise, groups=groups).get_support().any()

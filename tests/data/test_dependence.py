@@ -196,6 +196,7 @@ def test_a_count_or_a_score_is_a_quantity_and_codes_are_classes(seed):
         pd.qcut(y, 5, labels=False),
     ]
     assert [make_table(X, own).target.task for own in scores] == ["regression"] * 3
+    assert "read as a quantity" in FeatureSelector("anova-f").fit(X, scores[0]).result_.notes[0]
     codes = random.choice(8, 300, p=np.arange(8, 0, -1) / 36)
     assert make_table(X + 2 * random.normal(size=(8, 5))[codes], codes).target.is_classification
     # A criterion that takes only classes still gets them.

@@ -230,3 +230,9 @@ def test_many_classes_do_not_need_the_matrices_of_all_pairs_at_once():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * 19_900 * 20**2 / 4
+
+
+def test_a_serial_number_is_left_out():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3))).add_prefix("x")
+    found = FeatureExtractor().fit(X.assign(id=np.arange(50)))
+    assert found.needed_names() == list(X)

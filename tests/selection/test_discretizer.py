@@ -89,3 +89,10 @@ def test_bad_input_is_named(frame):
     ]:
         with pytest.raises(ValueError, match=message):
             discretizer.transform(damaged)
+
+
+def test_weights_that_are_declared_frequencies_repeat_rows():
+    X, y = np.arange(4.0)[:, None], np.array([0, 1, 1, 0])
+    weighted = MDLDiscretizer(weight_type="frequency").fit(X, y, sample_weight=[30] * 4)
+    assert weighted.cut_points_[0].tolist() == [0.5, 2.5]
+    assert not len(MDLDiscretizer().fit(X, y, sample_weight=[30] * 4).cut_points_[0])

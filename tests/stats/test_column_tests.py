@@ -103,6 +103,11 @@ def few_units_that_drift(random):
     return split(drifting(random, 300, 0.9), groups=np.arange(300) // 100)
 
 
+def few_units_that_walk(random):
+    walks = np.vstack([normal(random, 120).cumsum(axis=0) for _ in range(8)])
+    return split(walks, groups=np.arange(960) // 120)
+
+
 def shocks_to_a_whole_panel(random):
     groups, time = np.divmod(np.arange(300), 30)
     return split(normal(random, 30)[time] + normal(random, 300), groups=groups, time=time)
@@ -131,7 +136,7 @@ def batches_with_missing_values(random):
     [
         spread_follows_target, one_wide_class_of_four, rare_levels, weights_follow_the_spread,
         six_subjects, slopes_of_their_own, few_units_that_drift, shocks_to_a_whole_panel,
-        shared_trend_and_season, regimes, batches_with_missing_values,
+        few_units_that_walk, shared_trend_and_season, regimes, batches_with_missing_values,
     ],
 )  # fmt: skip
 def test_awkward_noise_keeps_the_level(make):

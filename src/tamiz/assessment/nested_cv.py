@@ -240,6 +240,8 @@ def assess(
     random_state: Any = None,
     verbose: bool = False,
     time: Any = None,
+    weight_type: str | None = None,
+    independent_rows: bool = False,
 ) -> Assessment:
     """Say how well a selection will do on new rows, by repeating all of it in each fold.
 
@@ -273,6 +275,8 @@ def assess(
         Show progress on standard error.
     time : array-like or str, optional
         As for `FeatureSelector.fit`.
+    weight_type, independent_rows : optional
+        As for `FeatureSelector`, whose own settings count too.
 
     Returns
     -------
@@ -312,9 +316,10 @@ def assess(
     with capture_warnings() as captured, using_cluster():
         model, scoring = _or_the_criterions(selector, model, scoring)
         rows = {"groups": groups, "sample_weight": sample_weight, "time": time}
-        given = table_for([selector], X, y, rows, model)
+        reading: dict[str, Any] = {"weight_type": weight_type, "independent_rows": independent_rows}
+        given = table_for([selector], X, y, rows, model, **reading)
         alerts, table = diagnose(given), as_observed(given, cv, [selector])
-        selector = with_reading(selector, task_to_repeat(given))
+        selector = with_reading(selector, reading | task_to_repeat(given))
         models = candidate_models(model, table, seed)
         folds, scoring = outer_folds(cv, table, scoring, seed)
         plan = Plan(Judge(models, table, scoring, seed), folds)

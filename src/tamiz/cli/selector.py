@@ -73,6 +73,7 @@ def assessment_settings(dataset: Dataset, model: Model, running: Running) -> dic
         "n_jobs": running.jobs,
         "random_state": running.seed,
         "verbose": not running.quiet,
+        **{name: dataset.settings[name] for name in ("weight_type", "independent_rows")},
         **dataset.rows,
     }
 

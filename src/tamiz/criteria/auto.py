@@ -35,9 +35,7 @@ _COLUMN_RISK, _SUPPORT_RISK = 0.01, 0.05
 _SIGNAL_RISKS, _SIGNAL_RISK_BY_SIDES = (0.005, 0.05), 6
 _FEW_ROWS, _LEANING = 300, 0.1
 _MOST_BISECTIONS, _FINEST_STEP = 4, 0.15
-_UNSCORED = (
-    "No subset was scored on held-out rows, for lack of time or rows: do not trust this one."
-)
+_UNSCORED = "A limit, or too few rows, left no held-out score: do not trust these columns."
 _NOTHING = "No columns predict better than a constant by more than luck could, so none is kept."
 
 
@@ -165,11 +163,12 @@ class _Selection:
                 ranking.update(subset, answer["worth"] * self._trust[name][subset])
         tested = np.concatenate([test for _, test in self.trials.folds])
         losses = np.bincount(tested, np.concatenate([answer["losses"] for answer in answers]))
-        covariance, variance = np.sum([answer["evidence"] for answer in answers], axis=0)
+        covariances, variances = np.sum([answer["evidence"] for answer in answers], axis=0).T
+        errors = np.sqrt(variances * self.curves.n_repeats)
         self.curves.points[name, size] = Point(
             np.array([answer["score"] for answer in answers]),
             losses[np.unique(tested)],
-            covariance / math.sqrt(variance * self.curves.n_repeats) if variance else 0.0,
+            float((covariances / np.where(errors > 0, errors, np.inf)).max()),
             math.ceil(np.mean([answer["n_rounds"] for answer in answers])),
         )
         return max(map(Ranking.n_needed, rankings, subsets))
@@ -228,9 +227,12 @@ class _Selection:
             for size in dict.fromkeys([self.first_size, chosen]):
                 self._train_on_all(name, size)
             return
-        if self._n_diffuse > chosen and self.curves.given_tolerance is None and not self._by_error:
+        is_default = self.curves.given_tolerance is None and not self._by_error
+        if is_default and self.table.n_rows < _FEW_ROWS:
             allowed = [size for size in sizes if chosen <= size <= self.largest]
-            chosen = min(allowed, key=lambda size: abs(math.log(size / self._n_diffuse)))
+            floor = max(self._n_diffuse, chosen)
+            chosen = min(allowed, key=lambda size: abs(math.log(size / floor)))
+            chosen = self.curves.surely_enough((name, chosen))
             self._final = name, chosen
         for size in sizes[: sizes.index(chosen) + 1]:
             self._train_on_all(name, size)

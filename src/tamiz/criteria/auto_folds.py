@@ -15,6 +15,7 @@ from tamiz.engine.ties import descending
 from tamiz.utils.arrays import Bools, Floats, Ints, centred_ranks
 
 _NEGLIGIBLE_WORTH = 0.01
+_FEW_GROUPS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +92,12 @@ class Trials:
         pairs = zip(means, self.folds, strict=True)
         return float(np.mean([self.score(np.array([mean]), test) for mean, (_, test) in pairs]))
 
-    def _evidence(self, predictions: Floats, test: Ints) -> tuple[float, float]:
-        """The rank covariance of predictions and target, and its variance if they are unrelated."""
+    def _evidence(self, predictions: Floats, test: Ints) -> list[tuple[float, float]]:
+        """Rank covariances of predictions and target, each with its variance if they are unrelated.
+
+        The first counts each group once, so it cannot pass the root of their number in standard
+        errors. Where they are few, a second is of the differences within the groups.
+        """
         y, rows = self.target.values[test], self.rows.take(test)
         codes = np.arange(self.target.n_classes)[-len(predictions) :, None]
         truth = (y == codes if self.target.is_classification else y[None]).astype(np.float64)
@@ -102,15 +107,27 @@ class Trials:
         guessed, real = centred_ranks(predictions), centred_ranks(truth)
         products = (guessed * real).sum(axis=0)
         if rows.time is not None:
-            # Bartlett's formula: the mean square of the covariances at all lags.
-            spectra = [np.fft.rfft(own, 2 * len(products)) for own in (guessed, real)]
-            by_lag = np.fft.irfft((spectra[0] * spectra[1].conj()).sum(axis=0))
-            variance = by_lag @ by_lag / len(products)
-        elif rows.groups is not None:
-            variance = (np.bincount(rows.units, products) ** 2).sum()
-        else:
+            return [_serial_covariance(guessed, real)]
+        if rows.groups is None:
             variance = ((guessed @ guessed.T) * (real @ real.T)).sum() / (len(test) - 1)
-        return float(products.sum()), float(variance)
+            return [(float(products.sum()), float(variance))]
+        evidence = [(float(products.sum()), float((np.bincount(rows.units, products) ** 2).sum()))]
+        if self.rows.n_units < _FEW_GROUPS:
+            members = [np.flatnonzero(rows.units == unit) for unit in range(rows.n_units)]
+            within = (
+                np.hstack([centred_ranks(values[:, own]) for own in members])
+                for values in (predictions, truth)
+            )
+            evidence.append(_serial_covariance(*within))
+        return evidence
+
+
+def _serial_covariance(first: Floats, second: Floats) -> tuple[float, float]:
+    """With its variance by Bartlett's formula: the mean square of the covariances at all lags."""
+    length = first.shape[1]
+    spectra = [np.fft.rfft(own, 2 * length) for own in (first, second)]
+    by_lag = np.fft.irfft((spectra[0] * spectra[1].conj()).sum(axis=0))
+    return float((first * second).sum()), float(by_lag @ by_lag / length)
 
 
 def _area(values: Floats, inside: Bools, weights: Floats) -> float:

@@ -17,7 +17,10 @@ _TOLERANCE, _SHARE_OF_ERROR = 0.004, 0.15
 _LEAST_TOLERANCE, _LEAST_FOR_MANY_CLASSES = 0.002, 0.0005
 # A column that fits the rows by 3.4 standard errors of luck gains about 1.5 on held-out rows.
 _LUCKY_ERRORS = 1.5
-_MOST_LUCK = 0.2  # of the score above chance: with few rows, nothing is clearly worse
+# With few rows nothing is clearly worse, so luck has limits: a share of the score above chance,
+# and a difference of scores between neighbouring sizes.
+_MOST_LUCK, _MOST_ALIKE = 0.05, 0.02
+_SURE_LOSS = 0.02
 _MOST_MARGIN, _ROWS_TO_DOUBLE = 9, 100
 
 
@@ -104,6 +107,21 @@ class Curves:
         curve = self.of(step[0])
         return [size for size in reversed(curve) if size < step[1] and is_as_good(curve[size])]
 
+    def surely_enough(self, step: Step) -> int:
+        """The smallest size, up to a step's, that the folds agree is as good as all columns.
+
+        A margin is for doubt, and there is none where a column or two plainly decide the target.
+        """
+        curve = self.of(step[0])
+        least = max(point.score for point in curve.values()) - self.tolerance
+
+        def is_enough(size: int) -> bool:
+            losses = curve[max(curve)].fold_scores - curve[size].fold_scores
+            most = max(losses.mean(), 0) + self._error(losses)
+            return bool(curve[size].score >= least and most <= _SURE_LOSS)
+
+        return min([step[1], *filter(is_enough, curve)])
+
     def _fewer_than_rows(self, scores: dict[Step, Floats], step: Step, peak: Floats) -> Step:
         """More columns than rows are worth keeping only if fewer are clearly worse."""
         narrow = [own for own in scores if own[1] <= self.n_rows]
@@ -138,7 +156,9 @@ class Curves:
         at = list(curve).index(step[1])
         near = [point.fold_scores for point in list(curve.values())[max(at - 1, 0) : at + 2]]
         alike = [
-            other for other in near if abs((other - own).mean()) <= 2 * self._error(other - own)
+            other
+            for other in near
+            if abs((other - own).mean()) <= min(2 * self._error(other - own), _MOST_ALIKE)
         ]
         return np.asarray(np.mean(alike, axis=0))
 

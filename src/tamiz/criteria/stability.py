@@ -260,10 +260,14 @@ class Stability(Method):
             raise InputError("`max_false` must be above 0: no threshold rules out every fluke.")
         check_count("n_pairs", self.n_pairs, least=2)
         if table.rows.time is not None:
+            found = (
+                "The rows are a series" if table.rows.forecasts else "Neighbouring rows are alike"
+            )
+            no_time = "leave out `time` and " * ("time" in table.rows.arguments)
             raise InputError(
-                "The rows are a series, so its halves would share their flukes, and 'stability' "
-                "could bound no errors. Use 'all-relevant' or 'knockoffs'; or, if the rows are "
-                "independent, leave out `time` and set `independent_rows=True`."
+                f"{found}, so the halves would share their flukes, and 'stability' could bound no "
+                "errors. Use 'all-relevant' or 'knockoffs'; or, if the rows are independent, "
+                f"{no_time}set `independent_rows=True`."
             )
 
     def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:

@@ -22,7 +22,7 @@ from tamiz.data.frames import (
 from tamiz.data.quantity import are_class_codes, is_quantity
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table, find_columns, survey
-from tamiz.data.target import Task, as_seconds, make_target
+from tamiz.data.target import Target, Task, as_seconds, make_target
 from tamiz.utils.arrays import Array, Bools, Floats
 from tamiz.utils.errors import InputError, infinity_in, listing, warn
 from tamiz.utils.memory import require_memory
@@ -243,11 +243,18 @@ def make_table(
     table.target.check_varies()
     table = with_dependence(with_weight_type(table, weight_type), independent_rows)
     if takes_quantity and task is None and leaning is None and is_quantity(table):
-        table = replace(table, target=table.target.as_quantity())
+        table = _with_target(table, table.target.as_quantity(), "a quantity", "classification")
     elif task is None and leaning is None and are_class_codes(table):
         codes = pd.Series(table.target.values.astype(np.int64), name=target.name)
-        table = replace(table, target=make_target(codes, "classification"))
+        table = _with_target(table, make_target(codes, "classification"), "classes", "regression")
     return replace(table, covariates=table.select(covariates)) if covariates else table
+
+
+def _with_target(table: Table, target: Target, reading: str, other: Task) -> Table:
+    note = (
+        f"The target's whole numbers are read as {reading}. If they are not, set `task={other!r}`."
+    )
+    return replace(table, target=target, rows=replace(table.rows, notes=(*table.rows.notes, note)))
 
 
 def _as_times(time: Any) -> Floats:

@@ -205,6 +205,7 @@ class Result(ShowsFacts):
     def facts(self) -> list[tuple[str, str]]:
         """The result in a few labelled lines of plain text."""
         search = f", {self.search} search" if self.search else ""
+        stopped = _STOPPED_BY.get(self.stop_reason, "").removeprefix("stopped ")
         facts = [
             *(("Warning", alert) for alert in self.alerts),
             ("Method", f"{self.criterion} criterion{search}"),
@@ -214,7 +215,7 @@ class Result(ShowsFacts):
             ("Cost", None if self.cost is None else f"{self.cost:g}"),
             ("Evaluated", self.search and self._effort()),
             ("Optimal", self.search and self._proof()),
-            ("Stopped", None if self.search else _STOPPED_BY.get(self.stop_reason)),
+            ("Stopped", None if self.search else stopped),
             *(("Note", note) for note in self.notes),
         ]
         return [(label, text) for label, text in facts if text]

@@ -56,6 +56,8 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         ``"classification"`` or ``"regression"``. By default it follows from the target.
     random_state : int, optional
         The seed that draws the rows from which a large table's kernel is approximated.
+    weight_type : {"frequency", "sampling"}, optional
+        As for `FeatureSelector`.
 
     Attributes
     ----------
@@ -101,6 +103,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         nominal: Any = None,
         task: Task | None = None,
         random_state: Any = 0,
+        weight_type: str | None = None,
     ) -> None:
         self.method = method
         self.n_components = n_components
@@ -108,6 +111,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         self.nominal = nominal
         self.task = task
         self.random_state = random_state
+        self.weight_type = weight_type
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the components.
@@ -118,7 +122,7 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
         y : array, optional
             The classes. The methods of principal components use them only for `score_`.
         sample_weight : array, optional
-            Each row's weight: a frequency if all are whole numbers from 1, or a sampling weight.
+            Each row's weight: a frequency or a sampling weight, by `weight_type`.
 
         Returns
         -------
@@ -170,12 +174,13 @@ class FeatureExtractor(ColumnsInMixin, TransformerMixin, BaseEstimator):  # type
             sample_weight=sample_weight,
             nominal=self.nominal,
             task=task,
+            weight_type=self.weight_type,
             independent_rows=True,
             takes_quantity=not self.needs_classes,
         )
-        subjects = named_subjects(table)
-        subjects[table.find(self.nominal, "nominal")] = False
-        return replace(table, identifier=table.identifier | subjects)
+        labels = named_subjects(table) | (table.role == "identifier")
+        labels[table.find(self.nominal, "nominal")] = False
+        return replace(table, identifier=table.identifier | labels)
 
     def fit_table(self, table: Table, budget: Budget | None = None) -> Self:
         """Fit on a table whose task and column types are settled, such as a training fold.

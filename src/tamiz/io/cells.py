@@ -68,7 +68,8 @@ class Cells:
         n_fitting, n_strays = counts[fits].sum(), counts[~fits].sum()
         few = n_fitting >= 4 * n_strays or (n_strays == 1 and n_fitting > 1)
         repeated_marker = fits.sum() >= 10 and (~fits).sum() <= 3
-        if not (few or repeated_marker or 2 * n_fitting >= n_strays):
+        # One number among words is a label, like the 4 of four-wheel drive.
+        if not (few or repeated_marker or (2 * n_fitting >= n_strays and fits.sum() > 1)):
             return
         stray = int(np.argmin(fits))
         problem = f"Column {self.name!r} holds {kind}, but {self.cite(stray)}"

@@ -66,7 +66,7 @@ class Rank(BaseSearch):
     def check_criterion(self, criterion: str, tags: Tags) -> None:
         if not tags.scores_columns:
             raise InputError(
-                f"The search 'rank' needs a score per column, and {criterion!r} scores subsets. "
+                f"The search 'rank' needs a score per column, and {criterion!r} has none. "
                 "Use the search 'sfs', or a ranking criterion such as 'info-gain' or 'correlation'."
             )
 

@@ -34,6 +34,8 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         ``log2`` of the number of places between distinct values, as in the criteria.
     nominal : names, positions or mask, optional
         Columns of numbers that are labels, and so are left as they are, like text and categories.
+    weight_type : {"frequency", "sampling"}, optional
+        As for `FeatureSelector`.
 
     Attributes
     ----------
@@ -66,9 +68,12 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
     [[0.0], [1.0]]
     """
 
-    def __init__(self, *, cut_cost: CutCost = "rows", nominal: Any = None) -> None:
+    def __init__(
+        self, *, cut_cost: CutCost = "rows", nominal: Any = None, weight_type: str | None = None
+    ) -> None:
         self.cut_cost = cut_cost
         self.nominal = nominal
+        self.weight_type = weight_type
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Find the cuts.
@@ -80,7 +85,7 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
         y : array-like
             Each row's class.
         sample_weight : array-like, optional
-            Each row's weight. A weight of 2 counts as a repeated row.
+            Each row's weight: a frequency or a sampling weight, by `weight_type`.
 
         Returns
         -------
@@ -92,6 +97,7 @@ class MDLDiscretizer(ColumnsInMixin, OneToOneFeatureMixin, TransformerMixin, Bas
             y,
             sample_weight=sample_weight,
             nominal=self.nominal,
+            weight_type=self.weight_type,
             independent_rows=True,
             takes_quantity=False,
         )

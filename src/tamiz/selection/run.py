@@ -24,7 +24,7 @@ from tamiz.selection.fingerprint import data_digest, describe, findings
 from tamiz.selection.registry import as_criterion, as_method, as_search, check_covariates
 from tamiz.selection.shortlist import Candidates, set_aside, shortlist, shortlister
 from tamiz.utils.arrays import Floats, spread_over
-from tamiz.utils.errors import InputError, check_choice, check_jobs, warn
+from tamiz.utils.errors import InputError, check_choice, check_jobs, listing, warn
 from tamiz.utils.parallel import seed_from
 from tamiz.utils.progress import showing
 
@@ -130,7 +130,8 @@ def _unless_changed(table: Table, expand: Callable[[Floats], Floats]) -> Callabl
 
 def _run(method: Method, table: Table, candidates: Candidates, context: FitContext) -> Outcome:
     if len(candidates.columns):
-        return method.run(table.select(candidates.columns), candidates.space, context)
+        outcome = method.run(table.select(candidates.columns), candidates.space, context)
+        return _checked(outcome, method, candidates.space)
     tags, none = method.tags, np.empty(0)
     return Outcome(
         (),
@@ -138,6 +139,20 @@ def _run(method: Method, table: Table, candidates: Candidates, context: FitConte
         tags.default_search or "",
         feature_scores=none if tags.scores_columns else None,
         p_values=none if tags.has_p_values else None,
+    )
+
+
+def _checked(outcome: Outcome, method: Method, space: SearchSpace) -> Outcome:
+    """With its subset in order. A method of the user's own may have ignored the limits."""
+    subset = tuple(sorted(map(int, outcome.subset)))
+    if len(set(subset)) < len(subset) or not all(0 <= own < space.n_columns for own in subset):
+        problem = f"are not distinct positions below {space.n_columns}"
+    elif not space.allows(subset):
+        problem = "break a limit of its `space`: the size, `keep`, `feature_groups` or `max_cost`"
+    else:
+        return replace(outcome, subset=subset)
+    raise InputError(
+        f"The method {method.name!r} chose the columns {listing(subset)}, which {problem}."
     )
 
 

@@ -174,8 +174,8 @@ def shortlister(table: Table, space: SearchSpace, count: Any, by: Any) -> Criter
     criterion = as_criterion(table.default_screen if by is None else by)
     if not (isinstance(criterion, Criterion) and criterion.tags.scores_columns):
         raise InputError(
-            f"`shortlist_by` needs a ranking criterion such as 'anova-f' or "
-            f"'relieff', and {criterion.name!r} scores subsets."
+            "`shortlist_by` needs a ranking criterion such as 'anova-f' or 'relieff', and "
+            f"{criterion.name!r} has no score for single columns."
         )
     return criterion
 

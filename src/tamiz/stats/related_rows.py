@@ -200,7 +200,10 @@ class _Within(_Plain):
             terms = _check_units(found, values, target, _members(replace(rows, weights=None)))
             found.alarms[UNITS] |= rows.time is not None
         else:
-            terms = self._by_frequency(values, target, self.basis)
+            # Unit by unit, since a jump from one to the next would enter every frequency.
+            cuts = np.flatnonzero(np.diff(rows.units)) + 1 if rows.n_units < rows.count else []
+            parts = (np.split(own, cuts, axis=-1) for own in (values, target, self.basis))
+            terms = np.hstack(list(map(self._by_frequency, *parts)))
             found.checked[ORDER] = contrasts.sign_flip_p_values(terms)
             found.alarms[ORDER] = _are_serial(values, target)
         if rows.time is not None:

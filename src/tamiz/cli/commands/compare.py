@@ -46,9 +46,8 @@ def run(
             dataset.X,
             dataset.y,
             methods=methods and [name for own in methods for name in own.split(",") if name],
-            **dataset.settings,
             time_limit=time_limit,
-            **assessment_settings(dataset, model, running),
+            **(dataset.settings | assessment_settings(dataset, model, running)),
         )
         if found.command is not None:
             spelled = shlex.split(found.command)

@@ -42,6 +42,7 @@ def run(
             nominal=dataset.nominal,
             task=dataset.task,
             random_state=running.seed,
+            weight_type=dataset.settings["weight_type"],
         ).fit(dataset.X, dataset.y, dataset.weights)
         names = extractor.get_feature_names_out()
         facts = [*dataset.facts(), ("Method", f"{method.name}, {len(names):,} component(s)")]

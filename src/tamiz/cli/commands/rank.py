@@ -48,7 +48,7 @@ def run(
         selector = make_selector(dataset, choice, model, Limits(), running, bool(files.report))
         if not selector.criterion.tags.scores_columns:
             raise InputError(
-                f"The criterion {selector.criterion.name!r} scores subsets, not single columns. "
+                f"The criterion {selector.criterion.name!r} has no score for single columns. "
                 "Use tamiz select, or a ranking criterion such as info-gain or correlation."
             )
         result = selector.fit(dataset.X, dataset.y, **dataset.rows).result_
