@@ -1,12 +1,9 @@
 """The filters on wide, tall and sparse tables: time and peak memory, in full and at a tenth."""
 
-import warnings
 from functools import partial
 from typing import Any, NamedTuple
 
 from scipy import sparse
-from sklearn.feature_selection import SelectKBest
-from threadpoolctl import threadpool_limits
 
 import tamiz
 from benchmarks.filter_tables import madelon_like, shifted, words, xor
@@ -16,7 +13,6 @@ from benchmarks.harness import (
     in_fresh_process,
     peak_memory,
     timed,
-    timed_in_turns,
 )
 from tamiz.criteria import Correlation, ReliefF
 
@@ -97,34 +93,7 @@ def measure_growth(work, shape):
     return *tenth, *measure(work, shape.make, shape.whole)
 
 
-def best_50(selector, X, y):
-    return set(selector.fit(X, y).get_support(indices=True))
-
-
-def against_select_k_best():
-    report = Report(
-        "F for a given size",
-        "The whole `fit` for the best 50 columns, on one thread: the least of five runs in turns. "
-        "tamiz also checks the rows and looks for leaks, and puts off the p-values.",
-    )
-    ours = tamiz.FeatureSelector("anova-f", n_features=50, n_jobs=1)
-    counts, classes = words(*SPARSE.whole)
-    tables = {
-        "100 by 100,000": shifted(*WIDE.whole),
-        "200,000 by 100": shifted(200_000, 100),
-        "Sparse by rows, 20,000 by 200,000": (counts, classes),
-        "Sparse by columns, 20,000 by 200,000": (counts.tocsc(), classes),
-    }
-    for job, (X, y) in tables.items():
-        sides = (partial(best_50, own, X, y) for own in (SelectKBest(k=50), ours))
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-            (peer_seconds, expected), (seconds, found) = timed_in_turns(*sides)
-        report.race(job, "`SelectKBest`", peer_seconds, seconds, same=found == expected)
-    return report
-
-
 def run():
-    yield against_select_k_best()
     report = Report(
         "The filters at scale",
         "One warm run on two threads, on generated data, in a process of its own. The peak is "

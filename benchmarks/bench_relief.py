@@ -1,14 +1,13 @@
-"""ReliefF beside fast-select, and F beside scikit-learn."""
+"""ReliefF beside fast-select."""
 
 from functools import partial
 
 import numpy as np
-from sklearn.feature_selection import f_classif, f_regression
 
-from benchmarks.filter_tables import madelon_like, words
+from benchmarks.filter_tables import madelon_like
 from benchmarks.harness import IF_GENERATED, Report, literature, timed
 from tamiz import FeatureSelector
-from tamiz.criteria import AnovaF, ReliefF
+from tamiz.criteria import ReliefF
 
 MADELON_TRAINING_ROWS = 2000
 
@@ -35,32 +34,11 @@ def race_relief(report):
     report.race(job, "fast-select", peer_seconds, seconds, same=same)
 
 
-def race_statistics(report):
-    rng = np.random.default_rng(0)
-    tables = {
-        "200 by 20,000": lambda: (rng.normal(size=(200, 20_000)), rng.integers(0, 2, 200)),
-        "200,000 by 100": lambda: madelon_like(200_000, 100),
-        "sparse 20,000 by 200,000": partial(words, 20_000, 200_000),
-    }
-    for shape, make in tables.items():
-        X, classes = make()
-        numbers = classes + rng.normal(size=len(classes))
-        for what, peer, y in (("classes", f_classif, classes), ("numbers", f_regression, numbers)):
-            seconds, scores = timed(partial(fit_scores, AnovaF(), X, y))
-            peer_seconds, (expected, _) = timed(partial(peer, X, y))
-            same = np.allclose(scores, np.nan_to_num(expected), rtol=1e-7, atol=1e-8)
-            report.race(
-                f"F, {what}, {shape}", f"`{peer.__name__}`", peer_seconds, seconds, same=same
-            )
-
-
 def run():
     report = Report(
-        "ReliefF and F",
+        "ReliefF",
         "A whole warm `fit` that keeps 20 columns, on two threads. fast-select works in single "
-        "precision, so its weights count as the same within 1e-4. scikit-learn's functions only "
-        "score the columns." + IF_GENERATED,
+        "precision, so its weights count as the same within 1e-4." + IF_GENERATED,
     )
     race_relief(report)
-    race_statistics(report)
     yield report

@@ -80,3 +80,14 @@ def test_real_tables_with_clear_classes_have_no_leak(load):
 def test_thousands_of_rare_words_give_none_by_chance():
     X = np.random.default_rng(0).random((60, 20_000)) < 0.08
     assert alerts(X * 1.0, np.arange(60) < 5) == []
+
+
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kind", ["normal", "skewed", "mostly zero"])
+def test_a_near_copy_of_a_quantity_in_other_units(container, kind):
+    random = np.random.default_rng(0)
+    y = random.normal(size=3000)
+    y = {"normal": y, "skewed": np.exp(2 * y), "mostly zero": np.maximum(y - 1.5, 0)}[kind]
+    copy = -3 * y + 0.02 * y.std() * random.normal(size=3000)
+    table = make_table(container(np.c_[random.normal(size=(3000, 5)), copy]), y)
+    assert leaking_columns(table) == [5]

@@ -18,6 +18,7 @@ from tamiz.utils.parallel import slices
 # A column is called a leak only if chance would do as much in under one table in 10,000.
 _LOG_CHANCE = math.log(1e-4)
 _LEAKING_CORRELATION = 0.9999
+_FAR_APART = 10  # Such a column keeps the order of two targets that differ by a tenth of the range.
 _SAMPLED_ROWS, _SAMPLED_ROWS_PER_CLASS, _MOST_CLASSES = 32, 24, 8
 _SAMPLED_COLUMNS_PER_PIECE, _COLUMNS_PER_PIECE = 2048, 8
 _LEAST_PURITY = 0.98
@@ -45,7 +46,7 @@ def leaking_columns(table: Table) -> list[int]:
     """The columns that tell every row's class, or that run in a line with a numeric target."""
     y = table.target.values
     picks = np.unique(np.linspace(0, table.n_rows - 1, _SAMPLED_ROWS).astype(int))
-    rows = np.argsort(y, kind="stable")[picks]
+    rows = np.argsort(y, kind="stable" if table.target.is_classification else None)[picks]
     suspects = np.flatnonzero(table.is_candidate & ~table.nominal & _may_give_away(table, rows))
     sample = table.sample(rows, suspects)
     is_left = (sample != sample[:, :1]).any(axis=1)
@@ -68,13 +69,18 @@ def leaking_columns(table: Table) -> list[int]:
 def _may_give_away(table: Table, rows: Ints) -> Bools:
     """Clear most columns without copying them. `rows` are in the order of the target."""
     y, matrix = table.target.values, table.matrix
-    if not table.target.is_classification:
-        return np.ones(table.n_columns, bool)
-    if table.is_sparse:  # The zeros must all be of one class.
-        stored = table.n_stored
-        return np.asarray(stored >= table.n_rows - np.bincount(y).max())
+    if table.is_sparse and table.target.is_classification:  # The zeros must all be of one class.
+        return np.asarray(table.n_stored >= table.n_rows - np.bincount(y).max())
+    if table.is_sparse:  # A line is not zero at both ends.
+        return np.asarray(np.diff(matrix[rows[[0, -1]]].indptr)[table.positions] > 0)
+    if table.target.is_classification:
+        lows, highs = rows[y[rows] == y[rows[0]]], rows[y[rows] == y[rows[-1]]]
+    else:
+        lows, highs = rows[: len(rows) // 4], rows[::-1][: len(rows) // 4]
+        are_far = y[highs] / 2 - y[lows] / 2 > (y[rows[-1]] / 2 - y[rows[0]] / 2) / _FAR_APART
+        lows, highs = lows[are_far], highs[are_far]
     rises, falls = np.zeros((2, matrix.shape[1]), bool)
-    for one, two in zip(rows[y[rows] == y[rows[0]]], rows[y[rows] == y[rows[-1]]], strict=False):
+    for one, two in zip(lows, highs, strict=False):
         rises |= matrix[one] < matrix[two]
         falls |= matrix[one] > matrix[two]
     return np.asarray(~(rises & falls)[table.positions])
