@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.signal import lfilter
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Report, timed
 from tamiz import FeatureSelector
@@ -56,7 +57,8 @@ def run():
         runs, n_same = [], 0
         for seed in range(N_TABLES):
             X, y, true = problem(kind, seed)
-            timings = [timed(partial(side, kind, X, y), 1, warm=not seed) for side in sides]
+            with threadpool_limits(1):
+                timings = [timed(partial(side, kind, X, y), 1, warm=not seed) for side in sides]
             runs.append([(time, len(own & true), len(own - true)) for time, own in timings])
             n_same += timings[0][1] == timings[-1][1]
         ours, *peer = np.mean(runs, axis=0)

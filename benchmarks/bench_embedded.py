@@ -6,6 +6,7 @@ from sklearn.feature_selection import RFE, RFECV
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC, LinearSVC
+from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import IF_GENERATED, Report, literature, timed
 from tamiz import FeatureSelector, criteria
@@ -21,6 +22,7 @@ def genes():
     return scale(np.log(X[:, distinct])), y
 
 
+@threadpool_limits.wrap(1)
 def race(report, job, peer, X, y, size, exact=None):
     """`exact` is a peer whose columns must be tamiz's; by default, the two rank differently."""
     selector = FeatureSelector(criteria.Embedded(peer.estimator), n_features=size)

@@ -10,6 +10,7 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wi
 
 from tamiz import FeatureSelector
 from tamiz.data.diagnostics import diagnose
+from tamiz.data.leaks import leaking_columns
 from tamiz.data.validation import make_table
 from tamiz.utils.errors import TamizWarning
 

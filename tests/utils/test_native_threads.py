@@ -4,7 +4,7 @@ import pytest
 import sklearn.ensemble  # noqa: F401 (loads BLAS and OpenMP)
 from threadpoolctl import ThreadpoolController
 
-from tamiz.utils.dask import one_thread
+from tamiz.utils.native_threads import one_thread
 
 pools = ThreadpoolController()
 

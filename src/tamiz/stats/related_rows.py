@@ -201,7 +201,7 @@ class _Within(_Plain):
             found.alarms[UNITS] |= rows.time is not None
         else:
             # Unit by unit, since a jump from one to the next would enter every frequency.
-            cuts = np.flatnonzero(np.diff(rows.units)) + 1 if rows.n_units < rows.count else []
+            cuts = np.flatnonzero(np.diff(rows.units) * (rows.n_units < rows.count)) + 1
             parts = (np.split(own, cuts, axis=-1) for own in (values, target, self.basis))
             terms = np.hstack(list(map(self._by_frequency, *parts)))
             found.checked[ORDER] = contrasts.sign_flip_p_values(terms)

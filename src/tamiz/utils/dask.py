@@ -25,13 +25,10 @@ import cloudpickle
 import joblib
 from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker, rpc
 from distributed.security import Security
-from threadpoolctl import OpenBLASController, ThreadpoolController
+from threadpoolctl import ThreadpoolController
 
 from tamiz.utils.errors import ClusterError
-
-_changing = threading.Lock()
-# One for each task that is running, oldest first.
-_blas_limits: list[Any] = []
+from tamiz.utils.native_threads import one_thread
 
 # A plugin is one message, and a message holds 2 GiB at most.
 _BYTES_PER_PIECE = 1 << 28
@@ -45,37 +42,6 @@ _SECONDS_BETWEEN_POLLS = 0.05
 _SECONDS_BETWEEN_COUNTS = 1.0
 _SECONDS_FOR_A_RESTART = 60.0
 _clients_with_tasks: WeakSet[Any] = WeakSet()
-
-
-@contextmanager
-def one_thread(pools: Any) -> Iterator[None]:
-    """Limit the libraries of a `ThreadpoolController`. Several threads may do so at once.
-
-    OpenMP has a limit for each thread. BLAS has one for the process, so the last task to end
-    restores what the first one found.
-    """
-    with _controlling_blas():
-        _blas_limits.append(pools.select(user_api="blas").limit(limits=1))
-    try:
-        with pools.select(user_api="openmp").limit(limits=1):
-            yield
-    finally:
-        with _controlling_blas():
-            limit = _blas_limits.pop()
-            if not _blas_limits:
-                limit.restore_original_limits()
-
-
-@contextmanager
-def _controlling_blas() -> Iterator[None]:
-    """Let this thread limit OpenBLAS. Recent threadpoolctl lets only the first to do so."""
-    free = getattr(OpenBLASController, "clear_controlling_thread", lambda force: None)
-    with _changing:
-        free(force=True)
-        try:
-            yield
-        finally:
-            free(force=True)
 
 
 class Broadcast:

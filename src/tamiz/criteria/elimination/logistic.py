@@ -13,6 +13,7 @@ from scipy.special import expit
 from tamiz.criteria.elimination.base import Declined, Gram, Inputs, ShrinkingModel
 from tamiz.criteria.importances.wald import logistic_penalty
 from tamiz.utils.arrays import Floats, Ints
+from tamiz.utils.native_threads import blas_pools, one_thread
 
 _EPS = float(np.finfo(np.float64).eps)
 _MOST_UNKNOWNS, _MOST_STEPS = 1_500, 200
@@ -44,11 +45,12 @@ class ShrinkingLogistic(ShrinkingModel):
         self._inverse: Floats | None = None
 
     def shrink(self, gone: Ints, columns: Ints) -> Floats:
-        if self._gram is not None and len(columns) >= len(self._inputs.y):
-            self._gram.shrink(gone, columns)
-            scores = self._train_wide(self._gram, columns)
-        else:
-            scores = self._train_tall(gone, columns)
+        with one_thread(blas_pools()):
+            if self._gram is not None and len(columns) >= len(self._inputs.y):
+                self._gram.shrink(gone, columns)
+                scores = self._train_wide(self._gram, columns)
+            else:
+                scores = self._train_tall(gone, columns)
         self._columns = columns
         return scores
 
