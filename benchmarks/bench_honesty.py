@@ -12,7 +12,7 @@ import tamiz
 from benchmarks import simulated_rows as rows
 from benchmarks.harness import Report
 
-N_TABLES, N_COLUMNS, SIZE, N_FRESH = 30, 12, 2, 6000
+N_TABLES, N_COLUMNS, SIZE, N_FRESH = 100, 12, 2, 6000
 N_SPANS, SPAN = 12, 50
 
 

@@ -128,8 +128,10 @@ def test_a_weight_is_a_repeated_row():
 def test_a_table_of_counts():
     X = pd.DataFrame(np.indices((2, 2, 2)).reshape(3, -1).T, columns=["y", "a", "noise"])
     y = X.pop("y")
-    counts = np.where(y == X["a"], 90, 10) + (X.index == 0) * -89
+    counts = np.where(y == X["a"], 9, 1) * np.where(y, 1, 20)
     assert FeatureSelector().fit(X, y, sample_weight=counts).result_.best.names == ("a",)
+    counts = np.array([1, 90, 10, 10, 10, 10, 90, 90])  # where a is 0, the other column decides
+    assert FeatureSelector().fit(X, y, sample_weight=counts).get_support().all()
 
 
 @pytest.mark.filterwarnings("ignore:No model does better")

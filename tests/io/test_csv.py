@@ -202,12 +202,14 @@ def test_repeated_names_are_told_apart_by_position(read):
 def test_chunks_that_disagree_on_a_type_lose_nothing(read):
     filler, n_early = ",0" * 1000, 1100  # pandas parses 1,024 such rows at a time
     header = "code,n,late,flag,both" + "".join(f",c{at}" for at in range(1000))
-    rows = f"007,1,,true,true{filler}\n" * n_early + f"x,2.5,u,,2{filler}\n" * n_early
+    early = [f"{7 + at % 2:03}" for at in range(n_early)]
+    rows = "".join(f"{code},1,,true,true{filler}\n" for code in early)
+    rows += f"x,2.5,u,,2{filler}\n" * n_early
     with pytest.warns(TamizWarning, match="'code' holds numbers"):
         frame = read(
             f"{header}\n{rows}", nominal="flag", columns=["code", "n", "late", "flag"]
         ).frame
-    assert frame["code"].tolist() == ["007"] * n_early + ["x"] * n_early
+    assert frame["code"].tolist() == early + ["x"] * n_early
     assert frame["n"].tolist() == [1] * n_early + [2.5] * n_early
     assert frame["late"].count() == frame["flag"].count() == n_early
     parsed = delimited_rows.parse((f"true{filler}\n" * 1024 + f"2{filler}\n").encode(), ",", 1001)

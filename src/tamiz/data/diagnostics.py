@@ -18,7 +18,7 @@ def diagnose(table: Table) -> list[str]:
     if target.is_classification:
         lone = np.bincount(target.values, table.rows.counts) <= 1
         if lone.any() and not lone.all():
-            warn(f"Class {listing(target.classes[lone])} has only one row.")
+            warn(f"A class has only one row: {listing(target.classes[lone])}.")
         elif target.n_classes == table.n_rows > 2:
             warn(
                 "The target is different on every row, like an identifier, so the selection means "

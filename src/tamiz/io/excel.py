@@ -7,7 +7,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from numbers import Number
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -91,11 +91,10 @@ def read_excel(data: bytes, options: ReadOptions) -> Contents:
 def _chosen_sheet(workbook: Inspection, sheet: str | int | None) -> list[list[Any]]:
     book = CalamineWorkbook.from_filelike(io.BytesIO(workbook.data))
     names, faults = book.sheet_names, workbook.faults
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if sheet is None:
         shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-        widths = {
-            name: 2 if name in faults else book.get_sheet_by_name(name).width for name in shown
-        }
+        widths = {name: 2 if name in faults else load(name).width for name in shown}
         filled = [name for name in shown if widths[name]]
         if not filled:
             return []
@@ -109,7 +108,7 @@ def _chosen_sheet(workbook: Inspection, sheet: str | int | None) -> list[list[An
         name = match(sheet, names, "sheet")
     if name in faults:
         raise InputError(faults[name])
-    return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+    return load(name).to_python(skip_empty_area=False)
 
 
 def _spelled(cell: object) -> str:
