@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest, SequentialFeatureSelector, f_classif
 from sklearn.model_selection import StratifiedGroupKFold
+from threadpoolctl import threadpool_limits
 
 import tamiz
 from benchmarks.harness import Report, duration, in_fresh_process, timed
@@ -62,7 +63,8 @@ def compare_seconds(n_classes, n_rows=10_000, n_columns=50):
     X, y = rng.normal(size=(n_rows, n_columns)), rng.permutation(n_rows) % n_classes
     X[:, :10] += rng.normal(size=(n_classes, 10))[y]
     started = time.process_time()
-    found = tamiz.compare(X, y, task="classification", random_state=0)
+    with threadpool_limits(1):
+        found = tamiz.compare(X, y, task="classification", random_state=0)
     return time.process_time() - started, found.table
 
 
@@ -90,8 +92,9 @@ def run():
         "size; the peer does not. The answer is each fold's columns and score.",
     )
     data = patients()
-    seconds, ours = timed(lambda: with_tamiz(*data))
-    peer_seconds, theirs = timed(lambda: with_scikit_learn(*data), repeats=1, warm=False)
+    with threadpool_limits(1):
+        seconds, ours = timed(lambda: with_tamiz(*data))
+        peer_seconds, theirs = timed(lambda: with_scikit_learn(*data), repeats=1, warm=False)
     report.race(
         "Shortlist, then SFS with LDA", "scikit-learn", peer_seconds, seconds,
         same=ours == theirs,

@@ -18,7 +18,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import tamiz
 from benchmarks.harness import REFERENCE, Report, literature
-from tamiz.assessment.holdout import Judge, candidate_models, reduced
+from tamiz.assessment.holdout import reduced
+from tamiz.assessment.judge import Judge, candidate_models
 from tamiz.data.folds import make_folds
 from tamiz.data.validation import make_table
 
