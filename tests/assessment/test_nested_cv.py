@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from scipy import sparse, stats
 from sklearn.base import clone
+from sklearn.datasets import load_breast_cancer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
 from sklearn.dummy import DummyClassifier
 from sklearn.feature_selection import SelectKBest
@@ -71,6 +72,23 @@ def test_every_score_is_that_of_scikit_learn(found):
     for size in (1, 2, 3, 4):
         scores = cross_val_score(make_pipeline(SelectKBest(k=size), LDA()), X, y)
         assert found.by_size.loc[size, "score"] == pytest.approx(scores.mean())
+
+
+def test_a_size_that_a_fold_stepped_over_gets_its_next_smaller_subset():
+    X, y = load_breast_cancer(return_X_y=True)
+    selector = FeatureSelector()
+    by_size = assess(selector, X, y, model=LDA()).by_size["score"]
+    curves = []
+    for train, test in StratifiedKFold().split(X, y):
+        passed = selector.fit(X[train], y[train]).result_.best_by_size
+        columns = {size: list(passed[size].features) for size in sorted(passed)}
+        models = {size: LDA().fit(X[train][:, own], y[train]) for size, own in columns.items()}
+        scores = {k: models[k].score(X[test][:, own], y[test]) for k, own in columns.items()}
+        curves.append(pd.Series(scores))
+    assert not all(set(by_size.index) <= set(curve.index) for curve in curves)
+    assert by_size.index[-1] >= 15
+    expected = np.mean([curve.reindex(by_size.index, method="ffill") for curve in curves], axis=0)
+    assert by_size.to_numpy() == pytest.approx(expected)
 
 
 def test_frequencies_and_stability_follow_the_folds_selections(found):

@@ -63,7 +63,10 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """`columns` is None for an extraction, whose `size` counts the features that it makes."""
+    """`columns` is None for an extraction, whose `size` counts the features that it makes.
+
+    `by_size` maps a size to the number of columns that stood for it, and their score.
+    """
 
     verdict: Verdict
     columns: Ints | None
@@ -71,7 +74,7 @@ class Trial:
     result: Result | None
     seconds: float
     captured: Captured
-    by_size: dict[int, float] = field(default_factory=dict)
+    by_size: dict[int, tuple[int, float]] = field(default_factory=dict)
 
 
 def fit_method(method: Any, table: Table, rows: Ints | None, seed: int, **settings: Any) -> Any:
@@ -139,14 +142,22 @@ def try_method(
 
 
 def with_sizes(trial: Trial, judge: Judge, fold: Fold) -> Trial:
-    """The trial with a held-out score for the sizes that its search passed; fewer of the large."""
-    by_size = {trial.size: trial.verdict.score} if trial.size else {}
+    """The trial with a held-out score for the sizes in its search's range; fewer of the large.
+
+    A size that the search stepped over gets the next smaller subset, since each fold may take
+    steps of its own.
+    """
+    by_size = {trial.size: (trial.size, trial.verdict.score)} if trial.size else {}
     passed = {} if trial.result is None else trial.result.best_by_size
     dense = max(min(trial.size, _EVERY_PASSED_SIZE_UP_TO), _EVERY_SIZE_UP_TO)
-    for size in passed:
-        if size not in by_size and (size <= dense or size in _ROUND_SIZES):
-            # A model may be unable to take many columns, and then the curve ends sooner.
-            with capture_warnings(), suppress(InputError):
-                columns = np.array(passed[size].features)
-                by_size[size] = judge.verdict(columns, fold, trial.verdict.tuned).score
+    for size in sorted({*range(1, dense + 1), *_ROUND_SIZES}):
+        if size in by_size or not passed or not min(passed) <= size <= max(passed):
+            continue
+        nearest, scores = max(own for own in passed if own <= size), dict(by_size.values())
+        # A model may be unable to take many columns, and then the curve ends sooner.
+        with capture_warnings(), suppress(InputError):
+            if nearest not in scores:
+                columns = np.array(passed[nearest].features)
+                scores[nearest] = judge.verdict(columns, fold, trial.verdict.tuned).score
+            by_size[size] = nearest, scores[nearest]
     return replace(trial, by_size=by_size)

@@ -61,7 +61,7 @@ class Assessment(ShowsFacts):
         How often a shuffled target scores as well, if permutations were asked for.
     permutation_scores : tuple of float
     by_size : DataFrame
-        Indexed by the sizes that the search passed in every fold: the held-out `score`, and its
+        Indexed by sizes that the search spanned in every fold: the held-out `score`, and its
         interval's `low` and `high`.
     folds : DataFrame
         One row per fold: `score`, `all_features_score`, `optimistic_score`, `chance_score`,
@@ -436,8 +436,13 @@ def _gather(
 
 
 def _by_size(plan: Plan, trials: list[Trial]) -> pd.DataFrame:
-    sizes = sorted(set.intersection(*(set(trial.by_size) for trial in trials)))
-    scores = (np.array([trial.by_size[size] for trial in trials]) for size in sizes)
+    shared = sorted(set.intersection(*(set(trial.by_size) for trial in trials)))
+    # A size is left out where every fold has the same subset as for a smaller one.
+    firsts: dict[tuple[int, ...], int] = {}
+    for size in shared:
+        firsts.setdefault(tuple(trial.by_size[size][0] for trial in trials), size)
+    sizes = list(firsts.values())
+    scores = (np.array([trial.by_size[size][1] for trial in trials]) for size in sizes)
     rows = [(own.mean(), *plan.interval(own)) for own in scores]
     index = pd.Index(sizes, np.int64, name="size")
     return pd.DataFrame(rows, index, ["score", "low", "high"], np.float64)
