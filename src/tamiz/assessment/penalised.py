@@ -7,6 +7,7 @@ from scipy import optimize, sparse
 
 from tamiz.stats.principal_axes import principal_axes
 from tamiz.utils.arrays import Array, Floats
+from tamiz.utils.native_threads import blas_pools, one_thread
 
 _MOST_ROTATED, _MOST_ITERATIONS = 600, 100
 _ROUNDING = 1e-12
@@ -72,10 +73,11 @@ class LinearPath:
             value = self._weights @ losses + penalty * np.square(slopes).sum() / 2
             return value / total, (np.vstack([sums, gradient]) * scales).ravel() / total
 
-        found = optimize.minimize(
-            objective, (self._fitted / scales).ravel(), jac=True, method="L-BFGS-B",
-            options={"maxiter": _MOST_ITERATIONS, "gtol": 1e-4, "ftol": 1e-7},
-        )  # fmt: skip
+        with one_thread(blas_pools()):
+            found = optimize.minimize(
+                objective, (self._fitted / scales).ravel(), jac=True, method="L-BFGS-B",
+                options={"maxiter": _MOST_ITERATIONS, "gtol": 1e-4, "ftol": 1e-7},
+            )  # fmt: skip
         self._fitted = found.x.reshape(self._fitted.shape) * scales
 
     def _losses(self, raw: Floats) -> tuple[Floats, Floats]:
