@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine, make_friedman1
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
-from sklearn.model_selection import LeaveOneOut, cross_val_score
+from sklearn.model_selection import KFold, LeaveOneOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import tamiz
@@ -87,6 +87,16 @@ def test_the_smallest_selection_within_one_error_wins_although_another_scores_hi
     assert (found.selector.get_support() == top(size).fit(X, y).get_support()).all()
     assert "optimistic" in found.notes[0]
     assert repr(pickle.loads(pickle.dumps(found))) == repr(found)
+
+
+def test_folds_that_disagree_widely_do_not_excuse_a_large_loss():
+    X, y = planted(600, n_useful=6, shift=1.0)
+    X[:120] = np.random.default_rng(1).normal(size=(120, 12)) - 0.5 * y[:120, None]
+    folds = KFold(5)
+    few, enough = (cross_val_score(make_pipeline(top(k), LDA), X, y, cv=folds) for k in (3, 6))
+    assert 0.04 < enough.mean() - few.mean() < enough.std(ddof=1) / np.sqrt(5)
+    found = compare(X, y, methods={"few": top(3), "enough": top(6)}, model=LDA, cv=folds)
+    assert found.recommended == "enough"
 
 
 def test_it_says_when_selection_does_not_help():

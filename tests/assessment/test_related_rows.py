@@ -78,7 +78,7 @@ def test_a_comparison_still_finds_signal(kind):
 
 
 def test_a_series_is_compared_and_its_lines_repeat_the_time():
-    X, y, _, true = simulated_rows.series(0, 2, 40, n_rows=600, memory=0.7)
+    X, y, _, true = simulated_rows.series(0, 2, 40, n_rows=2000, memory=0.7)
     found = compare(X, y, methods=[best(5)], time="day", random_state=0)
     assert list(found.selector.get_feature_names_out()) == true
     assert "--time day" in found.command

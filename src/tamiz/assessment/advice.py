@@ -78,9 +78,9 @@ def _fit(method: Any, seed: int, n_jobs: int | None, table: Table, seconds: floa
 def _why(standings: Standings, name: str) -> str:
     trials, best = standings.trials[name], standings.best
     kind = "extraction" if trials[0].columns is None else "selection"
-    reason = f"It is the smallest {kind} within one standard error of the best, {best}."
+    reason = f"It is the smallest {kind} that is about as good as the best, {best}."
     if name == best:
-        reason = f"It has the best score, and no smaller {kind} is within one standard error."
+        reason = f"It has the best score, and no smaller {kind} is about as good."
     if kind == "extraction":
         reason += " No selection comes as close."
     elif standings.table.loc[name, "difference"] <= 0:
@@ -95,8 +95,8 @@ def _why_all(standings: Standings) -> str:
     if len(standings.trials) == 1:
         return "Only all columns have a score, so there is nothing to compare."
     return (
-        "Selection does not help: no smaller set of columns scores within one standard error of "
-        "the best. Keep all columns."
+        "Selection does not help: no smaller set of columns is about as good as the best. Keep "
+        "all columns."
     )
 
 

@@ -166,7 +166,8 @@ def compare(
 ) -> Comparison:
     """Assess several methods, and all columns, under the same folds, and recommend one.
 
-    The recommendation is the smallest selection within one standard error of the best score.
+    The recommendation is the smallest selection that is about as good as the best: within one
+    standard error of its score, and within 5% of its lead over chance.
 
     Parameters
     ----------

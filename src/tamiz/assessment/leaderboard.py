@@ -16,7 +16,7 @@ from tamiz.assessment.holdout import Plan, Trial, try_method
 from tamiz.assessment.presets import BASELINE
 from tamiz.assessment.workers import n_at_once, spread
 from tamiz.engine.budget import Stop
-from tamiz.engine.one_se import is_within_one_error
+from tamiz.engine.one_se import MOST_LUCK, standard_error
 from tamiz.engine.result import Result
 from tamiz.engine.ties import beats, first_best, slack
 from tamiz.extraction.extractor import FeatureExtractor
@@ -203,7 +203,7 @@ class Standings:
         return names[first_best(np.array([self._mean(name) for name in names]))]
 
     def choices(self) -> list[str]:
-        """Those within a standard error of the best, in the order in which to recommend them.
+        """Those that are as good as the best but for luck, in the order in which to recommend them.
 
         Selections come first, from the smallest. An extraction still reads all columns, so it
         comes after keeping them as they are.
@@ -211,7 +211,8 @@ class Standings:
         if not self.above_chance:
             return []
         best = self._scores(self.best)
-        close = [name for name in self.above_chance if is_within_one_error(self._mean(name), best)]
+        luck = min(standard_error(best), MOST_LUCK * (best.mean() - self.chance_score))
+        close = [own for own in self.above_chance if not beats(best.mean() - luck, self._mean(own))]
         sizes = self.table["size"]
         close.sort(key=lambda name: (sizes[name], -float(f"{self._mean(name):.12g}")))
         n_varying = self.plan.judge.table.is_candidate.sum()

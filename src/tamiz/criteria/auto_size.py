@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamiz.engine.one_se import standard_error
+from tamiz.engine.one_se import MOST_LUCK, standard_error
 from tamiz.utils.arrays import Floats
 
 Step = tuple[str, int]
@@ -17,9 +17,7 @@ _TOLERANCE, _SHARE_OF_ERROR = 0.004, 0.15
 _LEAST_TOLERANCE, _LEAST_FOR_MANY_CLASSES = 0.002, 0.0005
 # A column that fits the rows by 3.4 standard errors of luck gains about 1.5 on held-out rows.
 _LUCKY_ERRORS = 1.5
-# With few rows nothing is clearly worse, so luck has limits: a share of the score above chance,
-# and a difference of scores between neighbouring sizes.
-_MOST_LUCK, _MOST_ALIKE = 0.05, 0.02
+_MOST_ALIKE = 0.02  # the largest difference between neighbouring sizes that may be luck
 _SURE_LOSS = 0.02
 _MOST_MARGIN, _ROWS_TO_DOUBLE = 9, 100
 
@@ -101,7 +99,7 @@ class Curves:
         def is_as_good(point: Point) -> bool:
             rises = point.row_losses - own.row_losses
             is_luck = rises.mean() <= _LUCKY_ERRORS * standard_error(rises)
-            is_luck &= own.score - point.score <= _MOST_LUCK * (own.score - chance)
+            is_luck &= own.score - point.score <= MOST_LUCK * (own.score - chance)
             return bool(is_luck and (self.given_tolerance is None or point.score >= least))
 
         curve = self.of(step[0])

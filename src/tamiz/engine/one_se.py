@@ -6,6 +6,10 @@ from collections.abc import Mapping
 from tamiz.engine.ties import beats
 from tamiz.utils.arrays import Floats
 
+MOST_LUCK = 0.05
+"""With few rows nothing is clearly worse. So a default choice puts down to luck no more than this
+share of a score's lead over chance."""
+
 
 def standard_error(fold_scores: Floats) -> float:
     """The folds' standard deviation over the root of their number; 0 for a single fold."""
@@ -13,16 +17,12 @@ def standard_error(fold_scores: Floats) -> float:
     return float(fold_scores.std(ddof=1)) / math.sqrt(count) if count > 1 else 0.0
 
 
-def is_within_one_error(score: float, best_fold_scores: Floats) -> bool:
-    """Whether a mean score is within one standard error of the best one."""
-    return not beats(float(best_fold_scores.mean()) - standard_error(best_fold_scores), score)
-
-
 def smallest_within_one_error(
     means: Mapping[int, float], best: int, best_fold_scores: Floats
 ) -> tuple[int, list[str]]:
     """The smallest size in `means` that is as good as the `best`, and a note if they differ."""
-    close = [size for size, mean in means.items() if is_within_one_error(mean, best_fold_scores)]
+    least = float(best_fold_scores.mean()) - standard_error(best_fold_scores)
+    close = [size for size, mean in means.items() if not beats(least, mean)]
     size = min([best, *close])
     note = f"The best score is at {best} columns; {size} are within one standard error of it."
     return size, [note] if size < best else []
