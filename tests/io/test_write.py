@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -110,6 +112,18 @@ def test_the_first_days_of_1900_stay_dates_in_excel(tmp_path):
         1:
     ] == days
     assert read_file(tmp_path / "out.xlsx").frame["day"].tolist() == days
+
+
+@pytest.mark.parametrize("kind", [pa.date32(), pa.timestamp("ms"), pa.timestamp("us", "CET")])
+def test_a_date_that_stands_for_never_is_written(tmp_path, kind):
+    days = np.array(["9999-12-30", "NaT", "2024-01-02"], "datetime64[us]")
+    table = pa.table({"until": pa.array(days).cast(kind), "n": [1, 2, 3]})
+    pq.write_table(table, tmp_path / "in.parquet")
+    for name in "out.xlsx", "out.arff":
+        write_columns(read_file(tmp_path / "in.parquet"), ["until", "n"], tmp_path / name)
+    np.testing.assert_array_equal(read_file(tmp_path / "out.xlsx").frame["until"], days)
+    rows = (tmp_path / "out.arff").read_text().split()[-3:]
+    assert rows == ["9999-12-30T00:00:00,1", "?,2", "2024-01-02T00:00:00,3"]
 
 
 def test_a_name_may_be_as_long_as_the_file_system_allows(tmp_path, mixed):

@@ -295,7 +295,7 @@ def _attribute(values: pd.Series, spelled: pd.Series | None) -> tuple[str, list[
     """A column's declared type, and its words. Those for missing values are of no account."""
     if values.dtype.kind == "M":
         moments = in_utc(values)
-        stamps = moments.dt.strftime("%Y-%m-%dT%H:%M:%S.%f").fillna("")
+        stamps = np.datetime_as_string(moments.to_numpy()).tolist()
         if (moments.dt.microsecond > 0).any():
             return "date \"yyyy-MM-dd'T'HH:mm:ss.SSS\"", [stamp[:-3] for stamp in stamps]
         return "date", [stamp[:-7] for stamp in stamps]

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from tamiz.utils.errors import (
@@ -318,7 +319,9 @@ class Output:
 
 def in_utc(moments: pd.Series) -> pd.Series:
     """For the formats that know no time zones."""
-    return pd.to_datetime(moments, utc=True).dt.tz_localize(None).astype("datetime64[us]")
+    # pandas 2 would convert by way of nanoseconds, which end in 2262.
+    plain = pa.array(moments).cast(pa.timestamp("us"), safe=False)
+    return pd.Series(plain.to_numpy(zero_copy_only=False), moments.index)
 
 
 def spells(word: str, value: float) -> bool:
