@@ -1,6 +1,7 @@
 """Hold-out scoring: fit a method on a fold's training rows, and score a model on the rest."""
 
 import time
+from bisect import bisect_right
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -147,17 +148,21 @@ def with_sizes(trial: Trial, judge: Judge, fold: Fold) -> Trial:
     A size that the search stepped over gets the next smaller subset, since each fold may take
     steps of its own.
     """
-    by_size = {trial.size: (trial.size, trial.verdict.score)} if trial.size else {}
     passed = {} if trial.result is None else trial.result.best_by_size
-    dense = max(min(trial.size, _EVERY_PASSED_SIZE_UP_TO), _EVERY_SIZE_UP_TO)
-    for size in sorted({*range(1, dense + 1), *_ROUND_SIZES}):
-        if size in by_size or not passed or not min(passed) <= size <= max(passed):
-            continue
-        nearest, scores = max(own for own in passed if own <= size), dict(by_size.values())
+    stand_ins, scores = _stand_ins(sorted(passed), trial.size), {trial.size: trial.verdict.score}
+    for size in sorted(set(stand_ins.values()) - {trial.size}):
         # A model may be unable to take many columns, and then the curve ends sooner.
         with capture_warnings(), suppress(InputError):
-            if nearest not in scores:
-                columns = np.array(passed[nearest].features)
-                scores[nearest] = judge.verdict(columns, fold, trial.verdict.tuned).score
-            by_size[size] = nearest, scores[nearest]
+            columns = np.array(passed[size].features)
+            scores[size] = judge.verdict(columns, fold, trial.verdict.tuned).score
+    by_size = {size: (own, scores[own]) for size, own in stand_ins.items() if own in scores}
     return replace(trial, by_size=by_size)
+
+
+def _stand_ins(passed: list[int], chosen: int) -> dict[int, int]:
+    """For each size on the curve, the largest of the ascending `passed` that is no larger."""
+    dense = max(min(chosen, _EVERY_PASSED_SIZE_UP_TO), _EVERY_SIZE_UP_TO)
+    wanted = {*range(1, dense + 1), *_ROUND_SIZES}
+    spanned = [size for size in wanted if passed and passed[0] <= size <= passed[-1]]
+    nearest = {size: passed[bisect_right(passed, size) - 1] for size in spanned}
+    return nearest | {chosen: chosen} if chosen else nearest
