@@ -26,7 +26,7 @@ from tamiz.data.validation import make_table
 from tamiz.models.registry import named_model
 from tamiz.utils.errors import InputError, TamizWarning
 from tamiz.utils.parallel import Context
-from tests.criteria.incremental.agreement import bind, is_fast, numeric_problem, raw_problem
+from tests.models.incremental.agreement import bind, is_fast, numeric_problem, raw_problem
 
 X, y = numeric_problem(0)
 ALL = np.arange(5)

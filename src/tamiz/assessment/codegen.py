@@ -70,8 +70,8 @@ def _source(value: Any, imports: dict[str, None]) -> str:
 def _imported(thing: Any, imports: dict[str, None]) -> str:
     """The thing's name. It is imported from the outermost module that offers it, if one does."""
     name, parts = str(thing.__name__), str(thing.__module__).split(".")
-    for count in range(1, len(parts) + 1):
-        module = ".".join(parts[:count])
+    parents = (".".join(parts[:count]) for count in range(1, len(parts) + 1))
+    for module in ("tamiz.criteria", *parents):
         if module != "__main__" and getattr(sys.modules.get(module), name, None) is thing:
             imports[f"from {module} import {name}"] = None
             break

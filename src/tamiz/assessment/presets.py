@@ -11,13 +11,13 @@ import numpy as np
 from tamiz import criteria, searches
 from tamiz.assessment.arguments import check_method, criterion_of
 from tamiz.criteria.base import BaseCriterion
-from tamiz.criteria.incremental.base import Unsupported
-from tamiz.criteria.incremental.registry import recognise
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.extraction.registry import METHODS
 from tamiz.models.fit import Trainer, is_fragile, model_name
+from tamiz.models.incremental.base import Unsupported
+from tamiz.models.incremental.registry import recognise
 from tamiz.models.registry import named_model
 from tamiz.selection.registry import CRITERIA, as_criterion, as_search, known_name
 from tamiz.selection.selector import FeatureSelector

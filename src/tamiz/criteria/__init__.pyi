@@ -1,5 +1,3 @@
-from .all_relevant import AllRelevant as AllRelevant
-from .auto import Auto as Auto
 from .cfs import CFS as CFS
 from .consistency import Consistency as Consistency
 from .contingency import ChiSquared as ChiSquared
@@ -14,9 +12,11 @@ from .embedded import Embedded as Embedded
 from .function import Function as Function
 from .information import JMI as JMI
 from .information import MRMR as MRMR
-from .knockoffs import Knockoffs as Knockoffs
+from .methods import AllRelevant as AllRelevant
+from .methods import Auto as Auto
+from .methods import Knockoffs as Knockoffs
+from .methods import Stability as Stability
 from .relief import ReliefF as ReliefF
-from .stability import Stability as Stability
 from .univariate import AnovaF as AnovaF
 from .univariate import Correlation as Correlation
 from .wrapper import Wrapper as Wrapper

@@ -10,20 +10,20 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
 from tamiz.criteria.base import Criterion
-from tamiz.criteria.elimination.base import Declined
-from tamiz.criteria.elimination.fast import FastElimination, can_update
 from tamiz.criteria.embedded_boosting import BinnedBoosting
-from tamiz.criteria.importances.permutation import Permutation
-from tamiz.criteria.importances.registry import PERMUTATION, estimate_for
-from tamiz.criteria.importances.trained import Trained, predictor_of
-from tamiz.criteria.importances.wald import wald_merits
 from tamiz.data.folds import HoldsFolds, check_cv, make_folds
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.engine.objective import Dropping, Objective, Retraining, Subset
 from tamiz.engine.tags import Tags
 from tamiz.engine.ties import beats
+from tamiz.models.elimination.base import Declined
+from tamiz.models.elimination.fast import FastElimination, can_update
 from tamiz.models.fit import Trainer, model_name
+from tamiz.models.importances.permutation import Permutation
+from tamiz.models.importances.registry import PERMUTATION, estimate_for
+from tamiz.models.importances.trained import Trained, predictor_of
+from tamiz.models.importances.wald import wald_merits
 from tamiz.models.scoring import require_defined, scorable_folds, scoring_for
 from tamiz.models.tags import HoldsModel
 from tamiz.utils.arrays import Floats, Ints

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from tamiz.criteria.incremental.base import Unsupported
-from tamiz.criteria.incremental.boosting import BinnedFold, Boosting, write_outputs
-from tamiz.criteria.incremental.metrics import SCORINGS, Truth
-from tamiz.criteria.incremental.objective import TrainedFolds
-from tamiz.criteria.incremental.registry import recognise
 from tamiz.data.rows import Fold
 from tamiz.models.fit import Trainer
+from tamiz.models.incremental.base import Unsupported
+from tamiz.models.incremental.boosting import BinnedFold, Boosting, write_outputs
+from tamiz.models.incremental.metrics import SCORINGS, Truth
+from tamiz.models.incremental.objective import TrainedFolds
+from tamiz.models.incremental.registry import recognise
 from tamiz.utils.arrays import Floats, Ints
 
 _ALL_ROWS = -1

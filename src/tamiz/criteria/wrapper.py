@@ -6,8 +6,6 @@ from numbers import Real
 from typing import Any
 
 from tamiz.criteria.base import Criterion
-from tamiz.criteria.incremental.base import Unsupported
-from tamiz.criteria.incremental.objective import FastObjective
 from tamiz.data.folds import HoldsFolds, make_folds
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
@@ -15,6 +13,8 @@ from tamiz.engine.objective import Objective
 from tamiz.engine.tags import SUBSETS
 from tamiz.models.cross_validation import PlainObjective
 from tamiz.models.fit import Trainer, check_model
+from tamiz.models.incremental.base import Unsupported
+from tamiz.models.incremental.objective import FastObjective
 from tamiz.models.scoring import require_defined, scorable_folds, scoring_for
 from tamiz.models.tags import HoldsModel
 from tamiz.utils.errors import InputError, check_choice

@@ -7,9 +7,9 @@ from typing import Any, cast
 from tamiz import criteria, searches
 from tamiz.criteria.base import BaseCriterion, Criterion, Method
 from tamiz.engine.tags import Tags
+from tamiz.methods.maximise import Maximise
 from tamiz.models.tags import task_of
 from tamiz.searches.base import BaseSearch
-from tamiz.selection.maximise import Maximise
 from tamiz.utils.errors import InputError, listing, unknown
 
 CRITERIA = {

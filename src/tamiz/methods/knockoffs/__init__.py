@@ -1,0 +1,1 @@
+"""The columns that add something to all the others, at a false discovery rate."""

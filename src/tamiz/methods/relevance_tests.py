@@ -1,0 +1,451 @@
+"""Test each column for any tie to the target: alone, beside other columns, or through products.
+
+A column is irrelevant if it is independent of the target and of the relevant columns. Any term
+made from it is then uncorrelated with any *probe* made from those. So each test here is of one
+term against one probe, and a column's p-value is Bonferroni's over all of its tests. The shares
+of the level are fixed beforehand. Later probes are made from confirmed columns only, so that until
+a false one is confirmed, no irrelevant column has had a part in them.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations, product
+
+import numpy as np
+
+from tamiz.data.preprocessing import MOST_LEVELS
+from tamiz.data.standardise import standardise
+from tamiz.data.table import Table
+from tamiz.methods.score_tests import ScoreTest, log_chi_squared_tail, log_p_values
+from tamiz.methods.terms import (
+    Terms,
+    covariate_basis,
+    level_indicators,
+    linear_terms,
+    orthonormal,
+    require_terms,
+    residuals,
+    squares,
+    target_terms,
+    unit_length,
+)
+from tamiz.stats.association import midranks
+from tamiz.stats.column_tests import association_p_values, slope_p_values
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.parallel import Context, slices
+
+# The shares of a column's level. The two that are used twice are those given confirmed columns.
+_TREND, _ALONE, _BESIDE, _WITH_CONFIRMED = 0.25, 0.2, 0.1, 0.075
+_IN_PAIRS, _IN_WHOLE_PAIRS, _IN_PRODUCTS = 0.1, 0.05, {3: 0.03, 4: 0.01, 5: 0.01}
+_DEGREE_SHARES = np.array([0.7, 0.2, 0.1])
+_MISSING_SHARE = 0.25
+
+# Products of two numbers: a few tenths of a second, and a few seconds.
+_SMALL_SCAN, _LARGE_SCAN = 1e10, 1.5e11
+_CELLS_PER_TILE, _MOST_TERMS_PER_TILE, _FEWEST_TERMS_PER_TILE = 1 << 21, 1024, 32
+_ROWS_PER_FITTED_TERM, _MOST_FITTED_TERMS = 8, 150
+_MOST_MULTIPLIED = 8
+_MOST_PRODUCT_CELLS = 2e7
+_PROMISING, _MOST_POOLED_PRODUCTS, _ROWS_PER_POOLED_PRODUCT = math.log(1e-3), 64, 10
+_MOST_WHOLE_PAIRS = 200
+_UNCORRELATED = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """Products of some terms and a target term, which are made a few at a time.
+
+    Attributes
+    ----------
+    factors : ndarray
+        By probe, the terms in its product: one column for each factor.
+    targets : ndarray
+    shares : ndarray
+        By probe, its share of the level. They add up to at most 1.
+    """
+
+    factors: Ints
+    targets: Array
+    shares: Floats
+
+
+class RelevanceTests:
+    """The tests of one table. Each lowers `log_p_values`, so they may be cut short at any time.
+
+    Attributes
+    ----------
+    log_p_values : ndarray
+        By column, the natural logarithm of its p-value over the tests so far. It may exceed 0.
+    n_paired : int
+        How many columns were tried in every pair.
+    """
+
+    def __init__(self, table: Table, alpha: float, context: Context) -> None:
+        self.table, self.context, self.test = table, context, ScoreTest(table.rows)
+        self._log_level = math.log(alpha / table.n_columns)
+        self._roots = np.sqrt(table.row_weights)
+        self._basis = covariate_basis(table, context)
+        self.terms, self._shares, self._spreads = _column_terms(table, self._basis, context)
+        self._is_leading = self._shares >= self.terms.highest(self._shares)[self.terms.owners]
+        self.log_p_values = np.full(table.n_columns, np.inf)
+        self.n_paired = table.n_columns
+        self._products: list[Ints] = []
+
+    @property
+    def is_confirmed(self) -> Bools:
+        return self.log_p_values <= self._log_level
+
+    def test_alone(self) -> None:
+        """Each term against each term of the target, and a category's levels all together."""
+        targets, shares = self._targets(self._basis, with_spread=True)
+        z_scores = self._z_scores(np.arange(len(self._shares)), targets, self._basis)
+        by_term = (log_p_values(z_scores) - np.log(shares)).min(axis=1) - np.log(self._shares)
+        by_column = -self.terms.highest(-by_term)
+        if self.test.are_independent:
+            pooled, applies = self._pooled(z_scores)
+            by_column = np.where(applies, np.minimum(by_column, pooled) + math.log(2), by_column)
+        self.log_p_values = by_column - math.log(_ALONE)
+        trends = self._trend_p_values(
+            targets if self.table.target.is_classification else targets[:1]
+        )
+        self.log_p_values = np.minimum(
+            self.log_p_values, np.log(np.maximum(trends, 1e-300) / _TREND)
+        )
+
+    def test_given_confirmed(self) -> None:
+        """Against what the confirmed columns leave unexplained, and its products with them."""
+        if not self.is_confirmed.any() or self.is_confirmed.all():
+            return
+        fitted, confirmed = self._fitted(), self._confirmed_terms()
+        tested, (targets, shares) = self._open_terms(), self._targets(fitted)
+        z_scores = self._z_scores(tested, targets, fitted)
+        self._record(tested, (log_p_values(z_scores) - np.log(shares)).min(axis=1), _BESIDE)
+
+        targets = self._both_targets(fitted)
+        most = max(int(_SMALL_SCAN / (len(tested) * targets.size)), _MOST_MULTIPLIED)
+        leading = confirmed[self._is_leading[confirmed]][:_MOST_MULTIPLIED]
+        singles, doubles = confirmed[:most, None], self._sets(leading, 2)
+        for factors, share in ((singles, 0.75), (doubles, 0.25)):
+            if len(factors):
+                probes = Probes(factors, targets, self._shares_of(factors))
+                self._scan(tested, probes, share * _WITH_CONFIRMED)
+
+    def test_pairs(self) -> None:
+        """Each term times each other term: all terms if that is quick, or else the leading ones."""
+        if self.is_confirmed.all():
+            return
+        targets = self._both_targets(self._fitted())
+        terms = np.arange(len(self._shares))
+        if len(terms) ** 2 * targets.size > _SMALL_SCAN:
+            terms = terms[self._is_leading]
+        shares = self._shares / self._shares[terms].sum()
+        if len(terms) > (most := max(int(math.sqrt(_LARGE_SCAN / targets.size)), 2)):
+            terms = np.sort(self._strongest_first(terms)[:most])
+            self.n_paired = len(np.unique(self.terms.owners[terms]))
+        probes = Probes(terms[:, None], targets, shares[terms])
+        tested = np.intersect1d(terms, self._open_terms())
+        log_p, partners = self._scan(tested, probes, _IN_PAIRS)
+        if self.test.are_independent:
+            # Any pair would be valid to try. Most are spared, for the time that it takes.
+            is_promising = log_p + np.log(probes.shares[partners] / len(targets)) < _PROMISING
+            best = np.flatnonzero(is_promising)[np.argsort(log_p[is_promising])[:_MOST_WHOLE_PAIRS]]
+            pairs = self.terms.owners[[tested[best], terms[partners[best]]]].T
+            pairs = np.unique(pairs, axis=0)
+            found = self.context.map(partial(self._test_whole_pair, targets), pairs)
+            np.minimum.at(self.log_p_values, pairs[:, 0], found)
+
+    def test_products(self) -> None:
+        """Products of three to five leading terms, as far as there are few enough."""
+        terms = np.flatnonzero(self._is_leading)
+        for count, share in _IN_PRODUCTS.items():
+            cells = math.comb(len(terms), count - 1) * self.table.n_rows
+            cells *= max(self.table.target.n_classes - 1, 1)
+            if (
+                self.is_confirmed.all()
+                or self.table.n_columns < count
+                or cells > _MOST_PRODUCT_CELLS / (count - 2)
+            ):
+                return
+            factors, fitted = self._sets(terms, count - 1), self._fitted()
+            targets = self._both_targets(fitted) if count == 3 else self._targets(fitted)[0]
+            probes = Probes(factors, targets, self._shares_of(factors))
+            self._scan(np.intersect1d(terms, self._open_terms()), probes, share)
+
+    def _test_whole_pair(self, targets: Array, pair: Ints) -> float:
+        """All products of two columns' terms together, as a chessboard needs."""
+        one, other = (np.arange(*self.terms.starts[at : at + 2]) for at in pair)
+        room = min(self.test.n_rows / _ROWS_PER_POOLED_PRODUCT, _MOST_POOLED_PRODUCTS)
+        if not 1 < len(one) * len(other) <= room:
+            return math.inf
+        factors = np.array(list(product(one, other)))
+        products = orthonormal(residuals(self._product(factors) * self._roots, self._basis))
+        z_scores = np.array(
+            [self.test.z_scores(products, own[None], len(self._basis)) for own in targets]
+        )
+        log_p = log_chi_squared_tail(squares(z_scores), np.array(len(products))).min()
+        n_tests = len(targets) * (self.table.n_columns - 1)
+        return float(log_p + math.log(n_tests / _IN_WHOLE_PAIRS))
+
+    def _record(self, tested: Ints, log_p: Floats, share: float) -> None:
+        weighted = log_p - np.log(share * self._shares[tested])
+        np.minimum.at(self.log_p_values, self.terms.owners[tested], weighted)
+
+    def _open_terms(self) -> Ints:
+        return np.flatnonzero(~self.is_confirmed[self.terms.owners])
+
+    def _strongest_first(self, terms: Ints) -> Ints:
+        return terms[np.argsort(self.log_p_values[self.terms.owners[terms]], kind="stable")]
+
+    def _confirmed_terms(self) -> Ints:
+        return self._strongest_first(np.flatnonzero(self.is_confirmed[self.terms.owners]))
+
+    def _sets(self, terms: Ints, count: int) -> Ints:
+        """Every set of so many terms of different columns."""
+        sets = np.array(list(combinations(np.sort(terms).tolist(), count)), np.int64).reshape(
+            -1, count
+        )
+        return np.asarray(sets[np.diff(self.terms.owners[sets]).all(axis=1)])
+
+    def _shares_of(self, factors: Ints) -> Floats:
+        shares = self._shares[factors].prod(axis=1)
+        return np.asarray(shares / shares.sum())
+
+    def _fitted(self) -> Floats:
+        """A basis of the covariates and the strongest confirmed columns, with their products."""
+        n_rows = self.test.n_units if self.test.by_time is None else self.test.n_rows
+        room = min(int(n_rows // _ROWS_PER_FITTED_TERM), _MOST_FITTED_TERMS)
+        confirmed = self._confirmed_terms()
+        if not len(confirmed) or not room:
+            return self._basis
+        columns = np.array(list(dict.fromkeys(self.terms.owners[confirmed].tolist()))[:room])
+        products = [
+            own for own in self._products if self.is_confirmed[self.terms.owners[own]].all()
+        ]
+        parts = [
+            *linear_terms(self.table.select(columns), self.context).values,
+            *(self._product(own[None])[0] * self._roots for own in products[:room]),
+            *self.terms.values[confirmed[:room]],
+        ]
+        return orthonormal(np.array([*self._basis, *parts[:room]]))
+
+    def _targets(self, fitted: Floats, with_spread: bool = False) -> tuple[Array, Floats]:
+        """What `fitted` leaves of the target, and the shares of those terms. Numbers are ranked."""
+        targets = residuals(target_terms(self.table) * self._roots, fitted)
+        shares = np.full(len(targets), 1 / len(targets))
+        if not self.table.target.is_classification:
+            n_degrees = 2 if with_spread else 1
+            ranked = _polynomials(targets / self._roots, self.table.row_weights)[0, :n_degrees]
+            targets, shares = (
+                residuals(ranked, fitted),
+                np.array([0.8, 0.2] if with_spread else [1]),
+            )
+        return unit_length(targets).astype(np.float32), shares
+
+    def _both_targets(self, fitted: Floats) -> Array:
+        """What `fitted` leaves of the target shows a weak product; all of it, a redundant one."""
+        bases = [self._basis] if fitted is self._basis else [self._basis, fitted]
+        return np.concatenate([self._targets(basis)[0] for basis in bases])
+
+    def _tiles(self, count: int) -> list[slice]:
+        step = _CELLS_PER_TILE // self.table.n_rows
+        return slices(count, int(np.clip(step, _FEWEST_TERMS_PER_TILE, _MOST_TERMS_PER_TILE)))
+
+    def _z_scores(self, tested: Ints, targets: Array, fitted: Floats) -> Floats:
+        """Terms by targets."""
+        test, targets = self.test, self._whitened(targets, fitted)
+
+        def score(some: slice) -> Floats:
+            terms = self._whitened(residuals(self.terms.values[tested[some]], fitted), fitted)
+            return np.transpose([test.z_scores(terms, own[None], len(fitted)) for own in targets])
+
+        return np.concatenate(self.context.map(score, self._tiles(len(tested))))
+
+    def _whitened(self, terms: Array, fitted: Floats) -> Array:
+        """A fit to a series leaves in both sides of a test some of the steps of what was fitted."""
+        if self.test.by_time is None:
+            return terms
+        return residuals(self.test.whitened(terms), self.test.whitened_basis(fitted))
+
+    def _trend_p_values(self, targets: Array) -> Floats:
+        """By column, the filters' test. It has more power for rare values and for few groups."""
+        table, roots = self.table, self._roots
+        if table.covariates is None:
+            # Ranks suit a skewed target, and plain values an effect that lies in a long tail.
+            each = [association_p_values(table, self.context, ranks=own) for own in (True, False)]
+            return np.asarray(2 * np.min(each, axis=0))
+        leading = np.flatnonzero(self._is_leading)
+        values, covariates = self.terms.values[leading] / roots, self._basis / roots
+        covariates = covariates[np.ptp(covariates, axis=1) > 1e-9]
+        by_term = np.ones(len(self._shares))
+        by_term[leading] = len(targets) * np.min(
+            [
+                slope_p_values(values, own / roots, table.rows, self.context, covariates)
+                for own in targets
+            ],
+            axis=0,
+        )
+        return np.asarray(-self.terms.highest(-by_term) * self.terms.total(self._is_leading * 1.0))
+
+    def _pooled(self, z_scores: Floats) -> tuple[Floats, Bools]:
+        """Pearson's test of each category's levels, or of each column's trend, over all classes."""
+        table, terms = self.table, self.terms
+        if table.target.n_classes > 2:
+            sizes = np.bincount(table.target.values, table.row_weights)
+            by_term, target_df = z_scores**2 @ (1 - sizes / sizes.sum()), len(sizes) - 1
+        else:
+            by_term, target_df = z_scores[:, 0] ** 2, 1
+        df = np.rint(terms.total(self._spreads)) * target_df
+        return log_chi_squared_tail(terms.total(by_term * self._spreads), df), df > 1
+
+    def _product(self, factors: Ints) -> Array:
+        """For each row of `factors`, the product of those terms, without the weights' roots."""
+        scale = (math.sqrt(self.test.n_rows) / self._roots).astype(np.float32)
+        products = self.terms.values[factors[:, 0]] * scale
+        for factor in factors.T[1:]:
+            products *= self.terms.values[factor] * scale
+        return np.asarray(products)
+
+    def _scan(self, tested: Ints, probes: Probes, share: float) -> tuple[Floats, Ints]:
+        """Test each term against its most correlated probe, which one matrix product finds.
+
+        Gives each term's log p-value, allowing for all the probes, and the number of that probe.
+        """
+        log_p, partners = np.full(len(tested), np.inf), np.zeros(len(tested), np.int64)
+
+        def scan(some: slice) -> None:
+            own = tested[some]
+            terms = self._whitened(self.terms.values[own], self._basis)
+            for target in probes.targets:
+                closest = self._closest(terms, self.terms.owners[own], probes.factors, target)
+                factors = probes.factors[closest]
+                products = self.test.whitened(self._probes(factors, target))
+                z_scores = self.test.z_scores(terms, products, len(self._basis))
+                found = log_p_values(z_scores) - np.log(
+                    probes.shares[closest] / len(probes.targets)
+                )
+                is_better = (found < log_p[some]) & self._may_test(own, factors)
+                log_p[some][is_better], partners[some][is_better] = (
+                    found[is_better],
+                    closest[is_better],
+                )
+
+        self.context.map(scan, self._tiles(len(tested)))
+        self._record(tested, log_p, share)
+        passed = np.flatnonzero(log_p - np.log(share * self._shares[tested]) <= self._log_level)
+        for at in passed[np.argsort(log_p[passed], kind="stable")]:
+            self._products.append(np.append(probes.factors[partners[at]], tested[at]))
+        return log_p, partners
+
+    def _may_test(self, tested: Ints, factors: Ints) -> Bools:
+        """A probe must be of other columns; and a long one, of none that is tied to the term.
+
+        `_probes` allows for such ties only in a product of two.
+        """
+        values, owners = self.terms.values, self.terms.owners
+        allowed = (owners[factors] != owners[tested, None]).all(axis=1)
+        for factor in factors.T if factors.shape[1] > 2 else ():
+            correlations = np.einsum("ij,ij->i", values[tested], values[factor])
+            allowed &= np.abs(correlations) * math.sqrt(self.test.n_rows) < _UNCORRELATED
+        return np.asarray(allowed)
+
+    def _closest(self, terms: Array, owners: Ints, factors: Ints, target: Array) -> Ints:
+        """By term, the probe that it is most correlated with, among those of other columns."""
+        highest, closest = np.full(len(terms), -1.0), np.zeros(len(terms), np.int64)
+        for some in self._tiles(len(factors)):
+            self.context.poll()
+            probes = unit_length(self.test.whitened(self._probes(factors[some], target)))
+            sizes = np.abs(terms @ probes.T)
+            for factor in self.terms.owners[factors[some]].T:
+                if factor.min() <= owners[-1] and owners[0] <= factor.max():
+                    sizes[owners[:, None] == factor] = -1
+            places = sizes.argmax(axis=1)
+            found = sizes[np.arange(len(terms)), places]
+            closest = np.where(found > highest, some.start + places, closest)
+            highest = np.maximum(highest, found)
+        return closest
+
+    def _probes(self, factors: Ints, target: Array) -> Array:
+        """Products of terms with the target, less what the pairs within them explain.
+
+        Without that, two correlated noise columns times a relevant one would follow the target.
+        """
+        probes = self._product(factors) * target
+        if factors.shape[1] == 2:
+            one, other = self.terms.values[factors[:, 0]], self.terms.values[factors[:, 1]]
+            scale = np.float32(self.test.n_rows / self.table.row_weights.sum())
+            probes -= scale * np.einsum("ij,ij->i", one, other)[:, None] * target
+            probes -= scale * ((one @ target)[:, None] * other + (other @ target)[:, None] * one)
+        return np.asarray(probes)
+
+
+def _polynomials(block: Floats, weights: Floats) -> Floats:
+    """By column, orthonormal polynomials of its ranks: zeros for a degree that it cannot have."""
+    ranks, is_known = midranks(block, weights), ~np.isnan(block)
+    standardise(ranks, weights)
+    roots = np.sqrt(weights / weights.sum())
+    found = [unit_length(is_known * roots)]
+    for _ in _DEGREE_SHARES:
+        raised = found[-1] * ranks
+        before = squares(raised)
+        for lower in found[-2:]:
+            raised -= np.einsum("ij,ij->i", raised, lower)[:, None] * lower
+        raised[squares(raised) <= 1e-12 * before] = 0
+        found.append(unit_length(raised))
+    return np.stack(found[1:], axis=1)
+
+
+def _column_terms(table: Table, basis: Floats, context: Context) -> tuple[Terms, Floats, Floats]:
+    """The terms to test, each one's share of its column's level, and its weight in Pearson's sum.
+
+    A number gives three polynomials of its ranks, and an indicator of missing values. A category
+    gives its levels' indicators.
+    """
+    weights, roots = table.row_weights, np.sqrt(table.row_weights)
+    most = np.where(table.nominal, np.minimum(table.n_levels, MOST_LEVELS), 3) + table.has_missing
+    require_terms(table, int(most.sum()), 8)
+
+    def expand(columns: slice) -> list[tuple[Array, Floats, Floats]]:
+        block, nominal = table.block(columns), table.nominal[columns]
+        numbers = iter(_polynomials(_adjusted(block[~nominal], basis, weights), weights))
+        parts = [
+            _of_category(values, weights)
+            if is_nominal
+            else _of_number(next(numbers), values, roots)
+            for values, is_nominal in zip(block, nominal, strict=True)
+        ]
+        terms = unit_length(residuals(np.concatenate([part[0] for part in parts]), basis))
+        ends = np.cumsum([len(part[0]) for part in parts])
+        pieces = np.split(terms.astype(np.float32), ends[:-1])
+        return [(piece, *part[1:]) for piece, part in zip(pieces, parts, strict=True)]
+
+    parts = [part for some in context.map(expand, table.block_slices()) for part in some]
+    values, shares, spreads = map(np.concatenate, zip(*parts, strict=True))
+    owners = np.repeat(np.arange(table.n_columns), [len(part[0]) for part in parts])
+    return Terms(values, owners), shares, spreads
+
+
+def _adjusted(block: Floats, basis: Floats, weights: Floats) -> Floats:
+    """Numbers less their regression on the covariates, so that their ranks are free of those."""
+    if len(basis) == 1 or not len(block):
+        return block
+    is_missing, roots = np.isnan(block), np.sqrt(weights)
+    standardise(block, weights)
+    # Rounding keeps ties, such as a batch's zeros, from being ranked by rounding error.
+    return np.where(is_missing, np.nan, (residuals(block * roots, basis) / roots).round(9))
+
+
+def _of_number(polynomials: Floats, values: Floats, roots: Floats) -> tuple[Floats, Floats, Floats]:
+    n_degrees, is_missing = int(polynomials.any(axis=1).sum()), np.isnan(values)
+    terms, shares = polynomials[:n_degrees], _DEGREE_SHARES[:n_degrees]
+    if is_missing.any() or not n_degrees:
+        terms, shares = np.array([*terms, is_missing * roots]), np.append(shares, _MISSING_SHARE)
+    return terms, shares / shares.sum(), np.eye(1, len(terms))[0]
+
+
+def _of_category(codes: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    indicators = level_indicators(codes, weights)
+    if len(indicators) <= 2:
+        return indicators[:1] * np.sqrt(weights), np.ones(1), np.ones(1)
+    shares = np.full(len(indicators), 1 / len(indicators))
+    return indicators * np.sqrt(weights), shares, 1 - indicators @ weights / weights.sum()

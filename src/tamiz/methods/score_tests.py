@@ -1,0 +1,150 @@
+"""The test that two residual terms are uncorrelated, for any kind of rows.
+
+The statistic is their sum of products over its standard deviation. The variance is the larger of
+two estimates. That of a shuffle is too small where a rare value meets a rare class, or rows are
+related. The sandwich, from the products' squares, is too small where a rare value happens not to
+meet the class. Their maximum holds the level far into the tail, where many tests need it.
+
+Shah and Peters (2020). The hardness of conditional independence testing and the generalised
+covariance measure. Annals of Statistics 48(3).
+"""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from tamiz.data.rows import Rows
+from tamiz.methods.terms import orthonormal, squares
+from tamiz.utils.arrays import Array, Floats, Ints
+
+_MOST_LAGS, _ROWS_PER_LAG = 4, 20
+_LEAST_UNFITTED = 1e-4
+
+
+class ScoreTest:
+    """Related rows are summed before they are squared: a group's, or a stretch of a series.
+
+    Attributes
+    ----------
+    n_rows : float
+        How many observed rows there are, counting frequencies.
+    n_units : float
+        How many independent sums there are. No statistic exceeds its root.
+    are_independent : bool
+    by_time : ndarray or None
+        The rows in time order, if they are one series.
+    """
+
+    def __init__(self, rows: Rows) -> None:
+        self._counts = rows.counts
+        self.by_time: Ints | None = None
+        self._order: Ints | None = None
+        self.n_rows = self.n_units = float(self._counts.sum())
+        self.are_independent, self._are_simple = rows.are_independent, rows.are_simple
+        if self.are_independent:
+            return
+        units = rows.units
+        if rows.time is not None and rows.n_units == rows.count:
+            self.by_time, units = np.argsort(rows.time, kind="stable"), _stretches(rows.time)
+        self._order = np.argsort(units, kind="stable")
+        self._starts = np.unique(units[self._order], return_index=True)[1]
+        self.n_units = len(self._starts)
+
+    @property
+    def assumption(self) -> str:
+        """What the test takes the rows to be, for a guarantee."""
+        if self.by_time is not None:
+            return "the series forgets its past once each value's last few are allowed for"
+        return f"the {'rows' if self.are_independent else 'groups'} are independent"
+
+    def whitened(self, terms: Array) -> Array:
+        """In a series, what each term's last few values do not predict; else the terms as given.
+
+        Two unrelated random walks are correlated, and their steps are not.
+        """
+        if self.by_time is None:
+            return terms
+        n_rows = terms.shape[1]
+        n_lags = int(np.clip(n_rows // _ROWS_PER_LAG, 1, _MOST_LAGS))
+        ordered = terms[:, self.by_time].astype(np.float64)
+        lagged = np.stack([ordered[:, n_lags - lag : n_rows - lag] for lag in range(n_lags + 1)], 1)
+        lagged -= lagged.mean(axis=2, keepdims=True)
+        moments = lagged @ lagged.transpose(0, 2, 1)
+        slopes = np.linalg.pinv(moments[:, 1:, 1:], hermitian=True) @ moments[:, 1:, :1]
+        steps = np.zeros_like(terms)
+        steps[:, self.by_time[n_lags:]] = lagged[:, 0] - (slopes * lagged[:, 1:]).sum(axis=1)
+        return steps
+
+    def whitened_basis(self, basis: Floats) -> Floats:
+        """An orthonormal basis for what `whitened` makes of the terms in a basis, nearly."""
+        if self.by_time is None:
+            return basis
+        earlier = np.empty_like(basis)
+        earlier[:, self.by_time] = basis[:, np.r_[self.by_time[0], self.by_time[:-1]]]
+        return orthonormal(np.concatenate([basis, earlier]))
+
+    def restored(self, left: Floats, fitted: Floats) -> Floats:
+        """The residuals of a fit on orthonormal terms, at the size of the errors that it hides.
+
+        A fit bends towards the heaviest rows and groups, which matter most to a sandwich. So each
+        gets its residuals from a fit without it (Bell and McCaffrey 2002). Plain rows, whose errors
+        are of one size, need only half of that step.
+        """
+        if self._order is None:
+            unfitted = np.maximum(1 - squares(fitted.T) / self._counts, _LEAST_UNFITTED)
+            return np.asarray(left / (np.sqrt(unfitted) if self._are_simple else unfitted))
+        restored = left.copy()
+        for rows in np.split(self._order, self._starts[1:]):
+            axes, sizes, _ = np.linalg.svd(fitted[:, rows].T, full_matrices=False)
+            gains = 1 / np.maximum(1 - sizes**2, _LEAST_UNFITTED) - 1
+            restored[rows] += axes @ (gains * (left[rows] @ axes))
+        return restored
+
+    def z_scores(
+        self, first: Array, second: Array, n_fitted: int | Ints, restored: Floats | None = None
+    ) -> Floats:
+        """For each pair of `whitened` terms, from which `n_fitted` others were regressed out.
+
+        `second` may be a single term, for all of `first`. If it has been `restored`, the sandwich
+        uses that.
+        """
+        products, left = first * second, np.maximum(1 - n_fitted / self.n_rows, 1e-9)
+        sums = products.sum(axis=1, dtype=np.float64)
+        shuffled = squares(first).astype(np.float64) * squares(second) / self.n_rows / left
+        if restored is not None:
+            products, left = first * restored, 1
+        if self._order is None:
+            sandwich = np.square(products) @ (1 / self._counts).astype(products.dtype)
+        else:
+            sandwich = squares(np.add.reduceat(products[:, self._order], self._starts, axis=1))
+        variances = np.maximum(shuffled, sandwich / left)
+        return np.asarray(sums / np.sqrt(np.where(variances > 0, variances, np.inf)))
+
+
+def _stretches(time: Floats) -> Ints:
+    """By row, its stretch of a series. Rows of one time share a stretch."""
+    length = math.ceil(len(time) ** (1 / 3))
+    return np.asarray(pd.factorize(np.searchsorted(np.sort(time), time) // length)[0], np.int64)
+
+
+def log_p_values(z_scores: Floats) -> Floats:
+    """The logarithms of two-sided p-values, which still rank where the p-values would be 0."""
+    return np.asarray(special.log_ndtr(-np.abs(z_scores)) + math.log(2))
+
+
+def log_chi_squared_tail(statistics: Floats, df: Array) -> Floats:
+    """Likewise for sums of squared z-scores; in the far tail by Wilson and Hilferty's cube root."""
+    df = np.maximum(df, 1)
+    tails = special.chdtrc(df, statistics)
+    far = (np.cbrt(statistics / df) - 1 + 2 / (9 * df)) * np.sqrt(9 * df / 2)
+    return np.where(tails > 0, np.log(np.where(tails > 0, tails, 1)), special.log_ndtr(-far))
+
+
+def too_few_units(test: ScoreTest, level: float) -> list[str]:
+    """A warning if not even a perfect predictor could pass a `ScoreTest` at this level."""
+    if special.chdtrc(1, max(test.n_units - 1, 0)) <= level:
+        return []
+    what = "rows" if test.are_independent else "independent groups or stretches of rows"
+    return [f"{test.n_units:,.0f} {what} are too few for most tests at this level."]
