@@ -12,13 +12,14 @@ from scipy.sparse.csgraph import connected_components
 from sklearn import model_selection
 
 from tamiz.data.target import Target
-from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError
 
 Fold = tuple[Ints, Ints]
 """The rows to train on, and the rows held out."""
 
 _RUNS_PER_FOLD = 10
+_BY_ROW = ("weights", "groups", "copies", "time", "panel")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,12 @@ class Rows:
         A number for each row, shared by the rows that are copies of one record.
     time : ndarray or None
         Each row's time, if the rows are a series.
+    panel : ndarray or None
+        By row, the code of its unit, if the rows are a panel: the same units, such as shops, at
+        later and later times. `time` is then set and `groups` is not: a unit is on both sides of
+        a fold. After `take`, some codes may have no row.
+    gap : int
+        How many of the times just before the held-out rows are not trained on.
     forecasts : bool
         Whether folds train on the past only. They do not where `time` is just the order of a file
         whose neighbouring rows are somewhat alike, as those of one place or batch are.
@@ -57,6 +64,8 @@ class Rows:
     groups: Array | None = None
     copies: Ints | None = None
     time: Floats | None = None
+    panel: Ints | None = None
+    gap: int = 0
     forecasts: bool = True
     is_sorted: bool = False
     given: Ints | None = None
@@ -65,7 +74,7 @@ class Rows:
 
     def take(self, rows: Ints) -> Self:
         """The same relations among some of the rows."""
-        by_row = {name: getattr(self, name) for name in ("weights", "groups", "copies", "time")}
+        by_row = {name: getattr(self, name) for name in _BY_ROW}
         taken: dict[str, Any] = {
             name: None if values is None else values[rows] for name, values in by_row.items()
         }
@@ -85,7 +94,7 @@ class Rows:
     @cached_property
     def units(self) -> Ints:
         """By row, the number of the unit that must not be split: its group, copies, or itself."""
-        links = [pd.factorize(own)[0] for own in (self.groups, self.copies) if own is not None]
+        links = [pd.factorize(link)[0] for link in (self.groups, self.copies) if link is not None]
         if len(links) < 2:
             return np.asarray(links[0] if links else np.arange(self.count), np.int64)
         groups, copies = links
@@ -111,9 +120,10 @@ class Rows:
     def sequence(self) -> tuple[Ints, Ints]:
         """The rows unit by unit, in time or file order; and how many of its unit precede each.
 
-        Rows that are all on their own form one sequence.
+        A panel's units count as such. Rows that are all on their own form one sequence.
         """
         units = self.units if self.n_units < self.count else np.zeros(self.count, np.int64)
+        units = units if self.panel is None else self.panel
         order = np.lexsort((units,) if self.time is None else (self.time, units))
         return order, np.arange(self.count) - np.searchsorted(units[order], units[order])
 
@@ -178,25 +188,30 @@ class Rows:
         part = self.take(rows)
         if part.time is not None:
             is_held = part.time > np.quantile(part.time, 1 - 1 / one_in)
-        else:
-            of_units, held = strata[rows][part._firsts], np.zeros(part.n_units, bool)
-            for stratum in np.unique(of_units):
-                held[random.permutation(np.flatnonzero(of_units == stratum))[1::one_in]] = True
-            is_held = held[part.units]
+            if (is_past := part._before_gap(~is_held)).any():
+                return rows[is_past], rows[is_held]
+            return rows, rows[:0]
+        of_units, held = strata[rows][part._firsts], np.zeros(part.n_units, bool)
+        for stratum in np.unique(of_units):
+            held[random.permutation(np.flatnonzero(of_units == stratum))[1::one_in]] = True
+        is_held = held[part.units]
         return rows[~is_held], rows[is_held]
 
     def shuffles(self, target: Target, random: np.random.Generator) -> Iterator[tuple[Ints, Self]]:
         """Endless shuffles that part the target from the columns, and keep the rows' relations.
 
         Each gives, by row, the row whose target it gets. A series is shifted in time, as on a ring.
-        Units swap targets if each has one, and else rows swap within their unit, or freely. A
-        weight goes with a row's target, since it may depend on it.
+        A panel's units swap their whole series, which are all shifted alike. Other units swap
+        targets if each has one, and else rows swap within their unit, or freely. A weight goes
+        with a row's target, since it may depend on it.
         """
         units, swaps_units = self.units, self.has_one_label_per_unit(target)
         by_unit = np.argsort(units, kind="stable")
         by_time = None if self.time is None else np.argsort(self.time, kind="stable")
         while True:
-            if swaps_units:
+            if self.panel is not None:
+                donors = self._panel_donors(random)
+            elif swaps_units:
                 donors = random.permutation(self._firsts)[units]
             elif by_time is not None:
                 donors = np.empty(self.count, np.int64)
@@ -212,6 +227,25 @@ class Rows:
     def _firsts(self) -> Ints:
         """By unit, its first row."""
         return np.unique(self.units, return_index=True)[1]
+
+    def _panel_donors(self, random: np.random.Generator) -> Ints:
+        """Units swap only with those that have as many rows, so every target is used once."""
+        order, places = self.sequence
+        starts = np.flatnonzero(places == 0)
+        sizes = np.diff(starts, append=self.count)
+        partners = np.empty(len(starts), np.int64)
+        partners[np.argsort(sizes, kind="stable")] = np.lexsort((random.random(len(sizes)), sizes))
+        shifted = (places + random.integers(self.count)) % np.repeat(sizes, sizes)
+        donors = np.empty(self.count, np.int64)
+        donors[order] = order[np.repeat(starts[partners], sizes) + shifted]
+        return donors
+
+    def _before_gap(self, is_past: Bools) -> Bools:
+        """Some rows, less those at their last `gap` times."""
+        if not self.gap or is_past.all():
+            return is_past
+        time = np.asarray(self.time)
+        return is_past & np.isin(time, np.unique(time[is_past])[: -self.gap])
 
     def _usual_folds(self, count: int, strata: Ints) -> list[Fold]:
         if self.groups is None:
@@ -236,14 +270,16 @@ class Rows:
         spans = np.searchsorted(starts, time, side="right")
         folds = []
         for span in range(1, len(starts) + 1):
-            train, test = self._apart(np.flatnonzero(spans < span), np.flatnonzero(spans == span))
+            past = np.flatnonzero(self._before_gap(spans < span))
+            train, test = self._apart(past, np.flatnonzero(spans == span))
             has_classes = not strata.any() or len(np.unique(strata[train])) > 1
             if len(train) and len(test) and has_classes:
                 folds.append((train, test))
         if not folds:
             raise InputError(
                 "No fold can train on the past: the rows have too few different times, or the "
-                "early ones have one class. Check `time`, or give `cv` folds of your own."
+                f"early ones have one class. Check `time`{' and `gap`' * bool(self.gap)}, or give "
+                "`cv` folds of your own."
             )
         return folds
 
