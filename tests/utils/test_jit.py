@@ -42,6 +42,12 @@ def test_a_kernel_that_another_has_called_can_be_called_from_python(kernels):
     assert (made["outer"](3), made["inner"](3), gc.isenabled()) == (8, 4, True)
 
 
+def test_other_compiled_code_is_left_alone():
+    before = compile_seconds()
+    assert numba.njit(lambda x: x + 1)(1) == 2
+    assert compile_seconds() == before
+
+
 def zeroed_code(data):
     start = len(data) // 4
     return data[:start] + bytes(200) + data[start + 200 :]

@@ -146,8 +146,9 @@ def _set(estimator: Any, settings: list[str] | None, flag: str, name: str) -> No
         if not known:
             raise InputError(f"{name!r} has no parameters. Leave out {flag}.")
         key = key.replace("-", "_").rpartition("__")[2]
-        if key not in known and (library := library_of(estimator)):
-            known |= {own: own for own in library.parameter_names(estimator)}
+        library = library_of(estimator)
+        if key not in known and library and library.reads(estimator, key):
+            known[key] = key
         if key not in known:
             raise unknown(f"parameter of {name} in {flag}:", key, known)
         estimator.set_params(**{known[key]: _value(text)})

@@ -4,8 +4,11 @@ None of them is imported here: a model is recognised by its class.
 """
 
 import inspect
+import io
 import re
+import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, ClassVar
@@ -79,9 +82,9 @@ class Library:
         """Set an unfitted model's parameters, where None unsets one."""
         model.set_params(**parameters)
 
-    def parameter_names(self, model: Any) -> list[str]:
-        """The names that `set_params` takes, whether or not they have been set."""
-        return list(model.get_params())
+    def reads(self, model: Any, name: str) -> bool:
+        """Whether it reads a parameter, also one that `get_params` lists only once it is set."""
+        return name in model.get_params()
 
     def quiet(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         """Parameters that stop it from logging and writing files, unless the user set them."""
@@ -156,10 +159,12 @@ class _LightGBM(Library):
         # It warns of a categorical parameter that is present, even as None.
         _construct_again(model, parameters)
 
-    def parameter_names(self, model: Any) -> list[str]:
-        # Its constructor takes any keyword, and it offers no public list of those that it reads.
-        aliases = import_module("lightgbm.basic")._ConfigAliases._get_all_param_aliases()
-        return [*model.get_params(), *(name for own in aliases.values() for name in own)]
+    def reads(self, model: Any, name: str) -> bool:
+        # Its constructor takes any keyword, and only its log tells which of them it ignores.
+        with redirect_stdout(io.StringIO()) as log, warnings.catch_warnings(action="ignore"):
+            empty = {name: ""} | {"verbosity": 0}  # an empty value stands for the default
+            import_module("lightgbm").Dataset(np.eye(2), params=empty).construct()
+        return "Unknown parameter" not in log.getvalue()
 
     def for_codes(self, is_category: Bools) -> dict[str, Any]:
         return {"categorical_feature": np.flatnonzero(is_category).tolist()}
@@ -244,8 +249,8 @@ class _CatBoost(Library):
         # `set_params` would keep a None, which the constructor drops, and so break `clone`.
         _construct_again(model, parameters)
 
-    def parameter_names(self, model: Any) -> list[str]:
-        return list(inspect.signature(type(model)).parameters)
+    def reads(self, model: Any, name: str) -> bool:
+        return name in inspect.signature(type(model)).parameters
 
     def for_categories(self, positions: list[int]) -> dict[str, Any]:
         return {"cat_features": tuple(positions)}  # `clone` would refuse a list

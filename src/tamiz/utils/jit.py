@@ -3,6 +3,9 @@
 A kernel may call kernels of its own file only: Numba's disk cache does not notice a change in
 another file. Kernels never use `prange`, which can abort the process under `fork` or concurrent
 callers; they release the GIL and run on the threads of a `Context`.
+
+The subclasses here use private names of Numba, which is why `pyproject.toml` caps its version.
+Other code that the process compiles is not affected.
 """
 
 import gc
@@ -17,8 +20,6 @@ from typing import Any, TypeVar, overload
 
 import numba
 from numba.core import caching, event, registry
-
-from tamiz.utils.jit_compiler import InnerKernel, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -36,9 +37,7 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     def compiled(function: Any) -> Any:
         if numba.config.DISABLE_JIT:
             return function
-        dispatcher = _Kernel(
-            function, locals={}, targetoptions=_OPTIONS | options, pipeline_class=KernelCompiler
-        )
+        dispatcher = _Kernel(function, locals={}, targetoptions=_OPTIONS | options)
         with suppress(RuntimeError):  # nowhere to write the cache, as in a read-only install
             dispatcher._cache = _DiskCache(function)
         return dispatcher
@@ -47,14 +46,14 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
 
 
 class _Kernel(registry.CPUDispatcher):  # type: ignore[misc]
-    """Other kernels call a twin of this one, which is quicker to compile.
+    """Other kernels call a twin of this one, which compiles no wrapper for Python.
 
     The twin becomes part of its caller, and is cached with that.
     """
 
     @cached_property
     def _twin(self) -> Any:
-        return InnerKernel(self.py_func, self.targetoptions)
+        return numba.jit(self.py_func, **self.targetoptions, no_cpython_wrapper=True)
 
     @property
     def _numba_type_(self) -> Any:
@@ -100,28 +99,27 @@ class _CheckedFiles(caching.IndexDataCacheFile):  # type: ignore[misc]
 
 
 class _Watcher(event.Listener):  # type: ignore[misc]
-    """Times compilations, which nest, and which Numba runs under one lock.
+    """Times the compilation of kernels, which Numba runs one at a time.
 
     It also pauses the garbage collector, which would scan the compiler's objects again and again.
     """
 
     def __init__(self) -> None:
-        self.depth = 0
+        self.is_busy = self._was_collecting = False
         self.began = self.seconds = 0.0
         self.callbacks: list[Callable[[], None]] = []
-        self._was_collecting = False
 
-    def on_start(self, _: Any) -> None:
-        self.depth += 1
-        if self.depth == 1:
+    def on_start(self, compilation: Any) -> None:
+        if isinstance(compilation.data["dispatcher"], _Kernel):
             self.began, self._was_collecting = time.monotonic(), gc.isenabled()
+            self.is_busy = True
             gc.disable()
             for callback in self.callbacks:
                 callback()
 
-    def on_end(self, _: Any) -> None:
-        self.depth -= 1
-        if self.depth == 0:
+    def on_end(self, compilation: Any) -> None:
+        if isinstance(compilation.data["dispatcher"], _Kernel):
+            self.is_busy = False
             self.seconds += time.monotonic() - self.began
             if self._was_collecting:
                 gc.enable()
@@ -132,8 +130,8 @@ event.register("numba:compile", _watcher)
 
 
 def compile_seconds() -> float:
-    """The time that this process has spent compiling."""
-    return _watcher.seconds + (time.monotonic() - _watcher.began if _watcher.depth else 0)
+    """The time that this process has spent compiling kernels."""
+    return _watcher.seconds + (time.monotonic() - _watcher.began if _watcher.is_busy else 0)
 
 
 @contextmanager
