@@ -99,7 +99,7 @@ class Reader:
         if self.format == "Excel":
             return read_excel(file.read(), options)
         if self.format in ("Stata", "SAS", "SPSS"):
-            return read_statistical(file.read(), self.format, options.encoding)
+            return read_statistical(file.read(), self.format, options)
         text = without_skipped(as_utf8(file.read(), options.encoding), options)
         return (
             read_arff(text.decode(), options) if self.format == "ARFF" else libsvm.read_libsvm(text)
@@ -285,8 +285,7 @@ def read_table(
 ) -> tuple[Any, pd.Series]:
     """Read a file as features and a target.
 
-    The formats are CSV, TSV, ARFF, Parquet, Excel, LIBSVM, Stata, SAS and SPSS. The last needs
-    pyreadstat.
+    The formats are CSV, TSV, ARFF, Parquet, Excel, LIBSVM, Stata, SAS and SPSS.
 
     Parameters
     ----------

@@ -1,17 +1,18 @@
 """Read the files of Stata, SAS and SPSS. Codes that have value labels become those labels."""
 
+import codecs
 import io
 import re
-import struct
-import tempfile
-from pathlib import Path
+from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tamiz.io.arrow import typed_contents
-from tamiz.io.base import Contents, check_cells
+from tamiz.io.base import Contents, ReadOptions, check_cells
+from tamiz.io.statistical_dates import as_dates
 from tamiz.utils.errors import InputError, listing
 
 _MARKS = {
@@ -19,106 +20,105 @@ _MARKS = {
     "SAS": re.compile(rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB"),
     "SPSS": re.compile(rb"\$FL[23]@\(#\)"),
 }
-# The readers trust a file, so a damaged one fails in many ways.
-_DAMAGE = (ValueError, LookupError, ArithmeticError, EOFError, OSError, TypeError, struct.error)
-# pandas reads the zero of a SAS transport file as the least positive IBM float.
-_IBM_ZERO = 16.0**-65
+_TRANSPORT_MEMBER = b"HEADER RECORD*******MEMB"
+_TYPES = {
+    "string": pa.large_string(),
+    "int8": pa.int8(),
+    "int16": pa.int16(),
+    "int32": pa.int32(),
+    "float": pa.float32(),
+    "double": pa.float64(),
+}
 
 
 def statistical_format(opening: bytes) -> str | None:
     return next((name for name, mark in _MARKS.items() if mark.match(opening)), None)
 
 
-def read_statistical(data: bytes, program: str, encoding: str | None) -> Contents:
-    notes: list[str] = []
+def read_statistical(data: bytes, program: str, options: ReadOptions) -> Contents:
+    cells, about = _parse(data, program, options.encoding)
+    columns: dict[int, pa.ChunkedArray] = {}
+    partly_labelled: dict[str, dict[Any, str]] = {}
+    for at, name in enumerate(about.column_names):
+        kind = _TYPES[about.readstat_variable_types[name]]
+        column = pa.array(cells.pop(name), kind, from_pandas=True)
+        known = about.variable_value_labels.get(name, {})
+        codes = column.unique().drop_null().sort().to_pylist() if known else []
+        labels = {code: known[code] for code in codes if code in known}
+        # A quantity with a few labelled values, such as 99 for "refused", stays a quantity.
+        if known and (
+            len(labels) == len(codes) or len(codes) <= 2 or pa.types.is_large_string(kind)
+        ):
+            column = _as_labels(column, codes, labels, options.na)
+        elif (dates := as_dates(column, program, about.original_variable_types[name])) is not None:
+            column = dates
+        elif labels:
+            partly_labelled[name] = labels
+        columns[at] = pa.chunked_array([column])
+    return typed_contents(columns, dict(enumerate(about.column_names)), _notes(partly_labelled))
+
+
+def _parse(data: bytes, program: str, encoding: str | None) -> tuple[dict[str, Any], Any]:
+    """Each column's stored values, and what the file says about them."""
+    import pyreadstat  # Here, so that other commands start sooner.
+
+    library: Any = pyreadstat
+    is_transport = data.startswith(b"HEADER")
+    if is_transport and data.count(_TRANSPORT_MEMBER) > 1:
+        raise InputError("This SAS transport file holds several tables. Save one in each file.")
+    read = {
+        "Stata": library.read_dta,
+        "SAS": library.read_xport if is_transport else library.read_sas7bdat,
+        "SPSS": library.read_sav,
+    }[program]
     try:
-        if program == "SAS":
-            frame = _read_sas(data, encoding)
-        else:
-            frame, labelled = (
-                _read_stata(data) if program == "Stata" else _read_spss(data, encoding)
-            )
-            frame = _with_labels(frame, labelled, notes)
-        check_cells(*frame.shape)
-        table = pa.Table.from_pandas(frame, preserve_index=False)
-    except InputError:
-        raise
-    except UnicodeError as error:
+        settings = {"encoding": encoding and _iconv_name(encoding), "output_format": "dict"}
+        about = read(io.BytesIO(data), metadataonly=True, **settings)[1]
+        check_cells(about.number_rows or 0, about.number_columns)
+        cells, about = read(io.BytesIO(data), disable_datetime_conversion=True, **settings)
+    except (library.ReadstatError, library.PyreadstatError, LookupError, UnicodeError) as error:
+        cause = " ".join(str(error).split())[:200]
+        if isinstance(error, UnicodeError) or re.search("encoding|character set", cause):
+            raise InputError(
+                f"Cannot decode the text in this {program} file ({cause}). Name its encoding with "
+                "`encoding`, such as cp1252."
+            ) from error
         raise InputError(
-            f"The text in this {program} file is not {encoding or 'UTF-8'}. Name its encoding "
-            "with `encoding`, such as cp1252."
+            f"Cannot read the file as {program} data ({cause}). Save it again."
         ) from error
-    except _DAMAGE as error:
-        raise _damaged(program, error) from error
-    return typed_contents(
-        dict(enumerate(table.columns)), dict(enumerate(table.column_names)), notes
-    )
+    return cells, about
 
 
-def _damaged(program: str, error: Exception) -> InputError:
-    cause = " ".join(str(error).split())[:200]
-    return InputError(f"Cannot read the file as {program} data ({cause}). Save it again.")
+def _iconv_name(encoding: str) -> str:
+    """Python also takes spellings, such as ``latin-1`` and ``euc_kr``, that ReadStat does not."""
+    return codecs.lookup(encoding).name.replace("_", "-")
 
 
-def _read_sas(data: bytes, encoding: str | None) -> pd.DataFrame:
-    if data.startswith(b"HEADER RECORD*******LIBV8"):
-        raise InputError(
-            "This SAS transport file is of version 8. Save it as version 5, .sas7bdat or CSV."
-        )
-    if data.startswith(b"HEADER"):
-        frame = pd.read_sas(io.BytesIO(data), format="xport", encoding=encoding or "utf-8")
-        return frame.mask(frame == _IBM_ZERO, 0.0)
-    return pd.read_sas(io.BytesIO(data), format="sas7bdat", encoding=encoding or "infer")
+def _as_labels(
+    column: pa.Array, codes: list[Any], labels: Mapping[Any, str], markers: Collection[str]
+) -> pa.Array:
+    """Codes that share a label stay apart, unless that label marks a missing value."""
+    words = [labels.get(code, _written(code)) for code in codes]
+    uses = Counter(words)
+    words = [
+        word if uses[word] == 1 or word in markers else f"{word} ({_written(code)})"
+        for word, code in zip(words, codes, strict=True)
+    ]
+    positions = pc.index_in(column, pa.array(codes, column.type))
+    return pa.array(words, pa.string()).dictionary_encode().take(positions)
 
 
-def _read_stata(data: bytes) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The table with codes, and with labels in their place."""
-    codes = pd.read_stata(io.BytesIO(data), convert_categoricals=False)
-    try:
-        return codes, pd.read_stata(io.BytesIO(data))
-    except ValueError:  # pandas refuses a column in which two codes share a label.
-        labelled = codes.copy()
-    for name in codes.select_dtypes("number"):
-        try:
-            labelled[name] = pd.read_stata(io.BytesIO(data), columns=[name])[name]
-        except ValueError:
-            labelled[name] = codes[name].astype("category").cat.rename_categories("{:g}".format)
-    return codes, labelled
+def _written(code: str | float) -> str:
+    return code if isinstance(code, str) else f"{code:.15g}"
 
 
-def _read_spss(data: bytes, encoding: str | None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    try:
-        import pyreadstat
-    except ImportError as error:
-        raise InputError(
-            "SPSS files need pyreadstat. Install it with: pip install pyreadstat (or, in a clone "
-            "of tamiz: pip install '.[spss]')."
-        ) from error
-    reader: Any = pyreadstat
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.sav")
-        path.write_bytes(data)
-        try:
-            codes, about = reader.read_sav(path, encoding=encoding)
-        except reader.ReadstatError as error:
-            raise _damaged("SPSS", error) from error
-    return codes, reader.set_value_labels(codes, about)
-
-
-def _with_labels(codes: pd.DataFrame, labelled: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-    """A quantity with a few labelled values, such as 99 for "refused", stays a quantity."""
-    columns, partly = dict(codes.items()), []
-    for name in labelled.select_dtypes("category"):
-        values = labelled[name].cat.remove_unused_categories()
-        is_label = [isinstance(own, str) for own in values.cat.categories]
-        if all(is_label) or len(is_label) <= 2:
-            words = [own if isinstance(own, str) else f"{own:g}" for own in values.cat.categories]
-            columns[name] = values.cat.rename_categories(words).cat.as_unordered()
-        elif any(is_label):
-            partly.append(name)
-    if partly:
-        notes.append(
-            f"Only some values have labels in {listing(partly)}, so the codes are read as numbers. "
-            "Use `na` for a code that marks a missing value, or `nominal` for categories."
-        )
-    return pd.DataFrame(columns)
+def _notes(partly_labelled: Mapping[str, Mapping[Any, str]]) -> list[str]:
+    if not partly_labelled:
+        return []
+    name, labels = next(iter(partly_labelled.items()))
+    examples = listing(f"{_written(code)}: {label}" for code, label in labels.items())
+    return [
+        f"Only some values have labels in {listing(partly_labelled)}, so the codes are read as "
+        f"numbers ({name!r} has {examples}). Use `na` for a code that marks a missing value, or "
+        "`nominal` for categories."
+    ]

@@ -108,12 +108,17 @@ def _as_bytes(outputs: Iterator[Output], suffix: str, relation: str) -> Iterator
         for number, output in enumerate(outputs):
             # Decimal commas stay as they were, so they keep their semicolons.
             sep = "\t" if suffix == ".tsv" else ";" if output.sep == ";" else ","
-            cells = {
-                name: as_clock(own) if own.dtype.kind == "m" else own
-                for name, own in (dict(output.values.items()) | output.spelled).items()
-            }
+            columns = dict(output.values.items()) | output.spelled
+            cells = {name: _for_text(column) for name, column in columns.items()}
             settings = {"sep": sep, "index": False, "header": not number, "lineterminator": "\n"}
             yield pd.DataFrame(cells).to_csv(**settings).encode()
+
+
+def _for_text(column: pd.Series) -> pd.Series:
+    if column.dtype.kind == "m":
+        return as_clock(column)
+    # Arrow's single precision would be written as a double: 0.10000000149 for 0.1.
+    return column.astype(np.float32) if column.dtype == "float[pyarrow]" else column
 
 
 def _joined(outputs: Iterator[Output]) -> Output:
