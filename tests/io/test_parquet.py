@@ -2,6 +2,7 @@ import datetime
 from decimal import Decimal
 
 import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -105,3 +106,35 @@ def test_the_keys_of_a_partitioned_folder_are_columns(tmp_path):
     frame.to_parquet(tmp_path / "table", partition_cols=["year", "y"])
     found = read_file(tmp_path / "table").frame
     assert list(found.to_dict("list").items()) == list(frame.to_dict("list").items())
+
+
+def test_keys_with_leading_zeros_are_labels_as_spelt(tmp_path):
+    frame = pd.DataFrame({"x": [1.5, 2.5, 3.5], "zip": ["01", "1", "00501"], "town": "a/b c"})
+    frame.to_parquet(tmp_path / "table", partition_cols=["zip", "town"])
+    source = read_file(tmp_path / "table")
+    assert source.frame.to_dict("list") == frame.to_dict("list")
+    write_columns(source, ["zip"], tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == "zip\n01\n1\n00501\n"
+
+
+def test_a_folder_that_polars_partitioned_by_a_whole_number(tmp_path):
+    columns = {"x": [1.5, 2.5, 3.5], "year": [2023, 2024, None]}
+    pl.DataFrame(columns).write_parquet(tmp_path / "table", partition_by="year")
+    assert_frame_equal(read_file(tmp_path / "table").frame, pd.DataFrame(columns))
+
+
+@pytest.mark.parametrize("named", [".", "table", "table/year=2024"])
+@pytest.mark.parametrize(
+    ("program", "log"),
+    [
+        ("Delta Lake", "_delta_log/0.json"),
+        ("Iceberg", "metadata/v1.metadata.json"),
+        ("Hudi", ".hoodie/hoodie.properties"),
+    ],
+)
+def test_a_table_that_keeps_its_deleted_rows_is_refused(tmp_path, program, log, named):
+    pd.DataFrame({"x": [1], "year": [2024]}).to_parquet(tmp_path / "table", partition_cols=["year"])
+    (tmp_path / "table" / log).parent.mkdir()
+    (tmp_path / "table" / log).touch()
+    with pytest.raises(InputError, match=f"table is an? {program} table"):
+        read_file(tmp_path / named)

@@ -75,6 +75,8 @@ class Contents:
     """Why a column cannot be read. It is an error only if the column is wanted."""
     padded: dict[int, str] = field(default_factory=dict)
     """For the columns in which one was seen, a cell with a leading zero."""
+    codes: set[int] = field(default_factory=set)
+    """The columns whose digits are labels, unless another reading found numbers there."""
     weights: NDArray[np.float64] | None = None
     typed: bool = False
     literal: bool = False

@@ -118,6 +118,7 @@ def interpret(
     """
     frame = contents.frame if len(wanted) == contents.frame.shape[1] else contents.frame[wanted]
     frame = _mask_numeric_markers(frame, options)
+    nominal = {*nominal, *contents.codes.difference(known)}
     as_text = {at for at in wanted if at in nominal or (at in known and known[at].held == "labels")}
     spelled = contents.original(sorted(as_text)) if as_text else None
     read: dict[int, Any] = {}

@@ -3,8 +3,9 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ import pyarrow.parquet as pq
 from tamiz.data.frames import without_views
 from tamiz.io.arrow import row_place, typed_contents
 from tamiz.io.base import Contents, Output, block_bytes, check_bytes, check_cells, tidy
+from tamiz.io.numbers import leading_zero
+from tamiz.io.parquet_folder import Keys, folder_files
 from tamiz.utils.errors import InputError, listing
 
 MARK = b"PAR1\x15"
@@ -38,7 +41,7 @@ def _reporting(what: object = "the file") -> Iterator[None]:
 class _Part:
     """One file. `added` has the columns that its metadata or its folder's name stands for."""
 
-    def __init__(self, source: str | bytes, keys: dict[str, Any]) -> None:
+    def __init__(self, source: str | bytes, keys: Keys) -> None:
         self._source = source
         self.name = source if isinstance(source, str) else "the file"
         with _reporting(self.name), self._open() as file:
@@ -85,34 +88,14 @@ def _repeated(value: Any, start: int, n_rows: int) -> pa.Array:
     return pa.repeat(value, n_rows)
 
 
-def _folder_parts(folder: str) -> list[_Part]:
-    """The files in the order of their numbers, with the keys of folders such as ``year=2024``."""
-    import pyarrow.dataset as ds  # Here, so that other commands start sooner.
-
-    def is_part(path: Path) -> bool:
-        if not path.is_file() or any(own[0] in "._" for own in path.relative_to(folder).parts):
-            return False
-        with path.open("rb") as file:
-            return path.suffix == ".parquet" or file.read(4) == MARK[:4]
-
-    def numbered(path: str) -> list[Any]:
-        return [int(own) if at % 2 else own for at, own in enumerate(re.split(r"(\d+)", path))]
-
-    with _reporting(folder):
-        paths = sorted((str(own) for own in Path(folder).rglob("*") if is_part(own)), key=numbered)
-        if not paths:
-            raise InputError(f"Cannot read {folder}: it is a folder with no Parquet files.")
-        found = ds.dataset(paths, format="parquet", partitioning="hive", partition_base_dir=folder)
-        keys = [ds.get_partition_keys(own.partition_expression) for own in found.get_fragments()]
-    return [_Part(path, own) for path, own in zip(paths, keys, strict=True)]
-
-
 class ParquetStream:
     """A file, by its path or bytes, or a folder of files with the same columns."""
 
     def __init__(self, source: str | bytes) -> None:
         is_folder = isinstance(source, str) and os.path.isdir(source)
-        parts = _folder_parts(str(source)) if is_folder else [_Part(source, {})]
+        with _reporting("the folder"):
+            files: Mapping[Any, Keys] = folder_files(str(source)) if is_folder else {source: {}}
+        parts = [_Part(file, keys) for file, keys in files.items()]
         self._parts = [part for part in parts if part.n_rows]
         if not self._parts:
             raise InputError("The file has no rows of data.")
@@ -137,6 +120,13 @@ class ParquetStream:
             if own.get("pandas_type") == "categorical"
         }
         self._categorical = {at for at, name in self.names.items() if name in labelled}
+        padded = {
+            name
+            for part, keys in zip(parts, files.values(), strict=True)
+            for name, key in keys.items()
+            if name in part.added and leading_zero([str(key)])
+        }
+        self._codes = {at for at, name in self.names.items() if name in padded}
 
     def whole(self) -> Contents:
         check_cells(sum(part.n_rows for part in self._parts), len(self._fields))
@@ -181,7 +171,10 @@ class ParquetStream:
     def _contents(self, table: pa.Table, place: Any) -> Contents:
         columns = dict(zip(map(int, table.column_names), table.columns, strict=True))
         with _reporting():
-            return typed_contents(columns, dict(self.names), self._notes, self._categorical, place)
+            contents = typed_contents(
+                columns, dict(self.names), self._notes, self._categorical, place
+            )
+        return replace(contents, codes=self._codes)
 
 
 def _place_among(numbers: Any, row: int) -> Any:
