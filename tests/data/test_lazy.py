@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -73,6 +75,42 @@ def test_bad_targets_are_named(engine):
     for y, message in [("y", "3 missing"), ("z", "Unknown column"), ([1], "`y` must be the name")]:
         with pytest.raises(InputError, match=message):
             selector().fit(X, y)
+
+
+def in_files(table, cuts):
+    """As from a folder of files, in each of which the index starts again."""
+    parts = [table.iloc[start:stop].reset_index(drop=True) for start, stop in pairwise(cuts)]
+    return dd.from_delayed(list(map(dask.delayed, parts)), meta=table.iloc[:0]).persist()
+
+
+@pytest.mark.parametrize(
+    "cuts", [(0, 100, 200, 300), (0, 7, 290, 300), (0, 300), (0, 100, 100, 150, 151, 300)]
+)
+def test_separate_dask_series_are_paired_by_position(cuts):
+    frame = FRAME.head(300).assign(y=FRAME["y"].astype("category"), weight=np.arange(300) + 1)
+    columns = {"y": "y", "groups": "who", "sample_weight": "weight"}
+    given = {role: in_files(frame[name], cuts) for role, name in columns.items()}
+    X = in_files(
+        frame[["a", "b"]], (0, 100, 200, 200, 300) if len(cuts) == 2 else (0, 100, 200, 300)
+    )
+    rows, roles, _ = lazy.collect_sample(X, given, None, 0)
+    assert rows["a"].tolist() == frame["a"].tolist()
+    for role, name in columns.items():
+        assert roles[role].tolist() == frame[name].tolist()
+    assert roles["y"].dtype == "category"
+
+
+def test_series_of_one_shuffled_frame_stay_with_their_rows():
+    shuffled = LAZY["dask"](FRAME.head(300).assign(y=FRAME["a"])).shuffle("who")
+    rows, roles, _ = lazy.collect_sample(shuffled[["a", "b"]], {"y": shuffled["y"]}, None, 0)
+    assert roles["y"].tolist() == rows["a"].tolist()
+
+
+@pytest.mark.parametrize("engine", LAZY)
+def test_a_lazy_series_of_another_length_is_refused(engine):
+    X, y = LAZY[engine](FRAME[["a", "b"]].head(200)), LAZY[engine](FRAME[["y"]].head(300))
+    with pytest.raises(InputError, match="`y` has 300 rows, and X has 200"):
+        selector().fit(X, y["y"] if engine == "dask" else y)
 
 
 def on_a_worker(partition):

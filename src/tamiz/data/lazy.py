@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -41,7 +42,8 @@ def collect_sample(
     """Read a lazy frame into memory: all of it if it is small, and else a sample of its rows.
 
     `roles` maps ``"y"``, ``"groups"`` and the other keywords of `fit` to a column's name, a lazy
-    series or None. For a method that `takes_weights`, rare classes get more rows, and weights.
+    series or None. A series is paired with the rows by position, whatever its index.
+    For a method that `takes_weights`, rare classes get more rows, and weights.
     """
     if size is not None:
         check_count("sample", size, least=2)
@@ -81,8 +83,8 @@ def collect_sample(
             {name: "category" for name, kind in X.dtypes.items() if kind == "category"}
         )
     series = {role: _series(rows, name) for role, name in columns.items()}
-    for role, own in series.items():
-        own.name = _name(roles[role])
+    for role, values in series.items():
+        values.name = _name(roles[role])
     if sample.weights is not None:
         series["sample_weight"] = sample.weights
     return Collected(rows[features], roles | series, sample.notes)
@@ -108,6 +110,7 @@ def _block(rows: Any, y: Any, groups: Any) -> Block:
 
 
 def _with_dask_series(X: Any, name: str, given: Any) -> Any:
+    import dask
     import dask.dataframe as dd
 
     if not isinstance(given, dd.Series):
@@ -115,7 +118,44 @@ def _with_dask_series(X: Any, name: str, given: Any) -> Any:
             f"Beside a Dask data frame, `{name.strip('_')}` must be the name of one of its "
             f"columns or a Dask series, not a {type(given).__name__}."
         )
-    return X.assign(**{name: given})
+    # `assign` would align them by an index, which starts again in each file of a folder.
+    compute: Any = dask.compute  # type: ignore[attr-defined]
+    both = X[X.columns[0]], given
+    lengths, given_lengths = map(list, compute(*(series.map_partitions(len) for series in both)))
+    _check_length(name, sum(given_lengths), sum(lengths))
+    if given_lengths != lengths:
+        given = _cut_again(given, given_lengths, lengths)
+    return X.map_partitions(_with_values, given, name, align_dataframes=False)
+
+
+def _with_values(rows: pd.DataFrame, values: pd.Series, name: str) -> pd.DataFrame:
+    return rows.assign(**{name: values.set_axis(rows.index)})
+
+
+def _cut_again(series: Any, lengths: list[int], new_lengths: list[int]) -> Any:
+    """A Dask series whose partitions have these lengths, in partitions of the new ones."""
+    import dask
+    import dask.dataframe as dd
+
+    join: Any = dask.delayed(pd.concat)  # type: ignore[attr-defined]
+    old = list(zip(series.to_delayed(), pairwise([0, *accumulate(lengths)]), strict=True))
+    parts = []
+    for start, stop in pairwise([0, *accumulate(new_lengths)]):
+        pieces = [
+            part.iloc[max(start - first, 0) : stop - first]
+            for part, (first, last) in old
+            if first <= stop and start <= last
+        ]
+        parts.append(join(pieces))
+    return dd.from_delayed(parts, meta=series.head(0, compute=False), verify_meta=False)
+
+
+def _check_length(name: str, length: int, n_rows: int) -> None:
+    if length != n_rows:
+        raise InputError(
+            f"`{name.strip('_')}` has {length:,} rows, and X has {n_rows:,}. They are paired by "
+            "position, so give one value for each row of X."
+        )
 
 
 def _with_polars_series(X: Any, name: str, given: Any) -> Any:
@@ -127,6 +167,7 @@ def _with_polars_series(X: Any, name: str, given: Any) -> Any:
             f"Beside a lazy frame, `{name.strip('_')}` must be the name of one of its columns, "
             f"an expression, a series or a lazy frame of one column, not a {type(given).__name__}."
         )
+    _check_length(name, *(frame.select(polars.len()).collect().item() for frame in (given, X)))
     return polars.concat([X, given.select(polars.first().alias(name))], how="horizontal")
 
 
@@ -139,7 +180,7 @@ def _read_dask(X: Any, y: Any, groups: Any, rule: Rule) -> Pool:
     pools = [reduce(part, number) for number, part in enumerate(X.to_delayed())]
     while True:
         some = slices(len(pools), _POOLS_PER_MERGE)
-        pools = [delayed(partial(merge, rule))(*pools[own]) for own in some]
+        pools = [delayed(partial(merge, rule))(*pools[span]) for span in some]
         if len(pools) == 1:
             pool: Pool = pools[0].compute()
             return pool
