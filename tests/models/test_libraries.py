@@ -9,10 +9,15 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.decomposition import PCA
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    VotingRegressor,
+)
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import OrdinalEncoder, PolynomialFeatures, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import tamiz
@@ -143,6 +148,112 @@ def test_an_interaction_constraint_follows_its_columns(library, setting):
     fitted = Trainer(booster(library, "Regressor", **setting), make_table(X, y)).fit([1, 3])
     corners = fitted.predict(pd.DataFrame({"b": [1.0, 1, -1, -1], "d": [1.0, -1, 1, -1]}))
     assert corners @ [1, -1, -1, 1] == pytest.approx(0, abs=1e-5)
+
+
+def test_columns_outside_lightgbms_interaction_constraints_stay_unusable():
+    X, y = numbers()
+    model = booster("lightgbm", "Regressor", interaction_constraints=[[0, 1]])
+    trainer = Trainer(model, make_table(X, y))
+    assert np.ptp(trainer.fit([2, 3]).predict(X[["c", "d"]])) == 0
+    for criterion in Wrapper(model, cv=2), Embedded(model, cv=2):
+        kept = FeatureSelector(criterion, n_features=2, keep=["b"]).fit(X, X["d"] + X["a"])
+        assert kept.get_feature_names_out().tolist() == ["a", "b"]
+    assert not scores(model.set_params(interaction_constraints=[[0]]), X.assign(a=1.0), y).any()
+
+
+@pytest.mark.parametrize("library", ["sklearn", "lightgbm", "xgboost"])
+@pytest.mark.parametrize("as_codes", [False, True])
+def test_an_interaction_constraint_beside_a_category(library, as_codes):
+    X, _ = numbers()
+    y, kinds = X["b"] * X["d"], np.arange(N) % 3
+    X["kind"], name = kinds if as_codes else pd.Categorical(kinds), "interaction_constraints"
+    options = {"categorical_features": [4]} if as_codes and library == "sklearn" else {}
+    for allowed, works in ([[1, 3], [4]], True), ([[1, 4], [3, 4]], False):
+        options["interaction_cst" if library == "sklearn" else name] = allowed
+        trainer = Trainer(booster(library, "Regressor", 30, **options), make_table(X, y))
+        rows = pd.DataFrame({"b": [1.0, 1, -1, -1], "d": [1.0, -1, 1, -1], "kind": X["kind"][0]})
+        corners = trainer.fit([1, 3, 4]).predict(rows) @ [1, -1, -1, 1]
+        if works:
+            assert corners > 2
+        elif library != "xgboost":  # which lets sets that overlap join
+            assert corners == pytest.approx(0, abs=1e-5)
+
+
+@pytest.mark.parametrize("setting", [["3:border_count=1", "0:border_count=2"], "3:border_count=1"])
+def test_catboosts_quantization_follows_its_column(setting):
+    model = booster("catboost", "Regressor", per_float_feature_quantization=setting)
+    trainer = Trainer(model, make_table(*numbers()))
+    borders = trainer.fit([1, 3]).get_borders()
+    assert len(borders[1]) == 1 < len(borders[0])
+    assert min(map(len, trainer.fit([1, 2]).get_borders().values())) > 2
+
+
+def test_catboost_holds_out_its_own_fraction():
+    X, y = numbers()
+    model = booster("catboost", "Regressor", 50, eval_fraction=0.3, early_stopping_rounds=2)
+    trainer = Trainer(model, make_table(X, y))
+    assert_allclose(trainer.fit(np.arange(4)).predict(X), trainer.estimator.fit(X, y).predict(X))
+
+
+def test_catboosts_base_class_is_refused():
+    X, y = numbers()
+    model = pytest.importorskip("catboost").CatBoost({"iterations": 2})
+    for target in y, y > 0:
+        with pytest.raises(InputError, match="CatBoostClassifier or CatBoostRegressor"):
+            FeatureSelector(Wrapper(model), n_features=1).fit(X, target)
+        with pytest.raises(InputError, match="CatBoostClassifier or CatBoostRegressor"):
+            tamiz.assess(FeatureSelector(model, n_features=1), X, target)
+
+
+@pytest.mark.parametrize(
+    ("library", "setting"),
+    [("catboost", {"ignored_features": [1]}), ("lightgbm", {"forcedsplits_filename": "s.json"})],
+)
+def test_a_setting_that_cannot_follow_a_subset_is_refused(library, setting):
+    with pytest.raises(InputError, match=f"`{next(iter(setting))}` cannot follow"):
+        Trainer(booster(library, "Regressor", **setting), make_table(*numbers()))
+
+
+def test_settings_by_position_are_refused_where_they_would_fall_on_other_columns():
+    table, plain = make_table(*numbers()), booster("sklearn", "Regressor")
+    model = booster("sklearn", "Regressor", interaction_cst=[[0, 1]])
+    for around in (
+        VotingRegressor([("a", model), ("b", plain)]),
+        make_pipeline(PolynomialFeatures(), model),
+        GridSearchCV(plain, {"interaction_cst": [None, [[0, 1]]]}),
+    ):
+        with pytest.raises(InputError, match="`interaction_cst` cannot follow"):
+            Trainer(around, table)
+    for around in (
+        make_pipeline(PCA(2), model),
+        GridSearchCV(model, {"max_depth": [2]}, cv=2),
+        GridSearchCV(plain, {"interaction_cst": [None, "pairwise"]}, cv=2),
+    ):
+        assert Trainer(around, table).fit([1, 2, 3]).predict(table.original([1, 2, 3])).std() > 0
+
+
+@pytest.mark.parametrize("labels", [(1, 2), ("ill", "well")])
+@pytest.mark.parametrize("in_a_grid", [False, True])
+def test_class_weights_keep_their_class_under_early_stopping(labels, in_a_grid):
+    X, y = numbers()
+
+    def chances(labels):
+        weights = {labels[0]: 10}
+        model = booster("lightgbm", early_stopping_rounds=5, class_weight=weights)
+        if in_a_grid:
+            model = GridSearchCV(model, {"class_weight": [weights]}, cv=2)
+        table = make_table(X, np.where(y > 0, *labels))
+        return Trainer(model, table).fit([0, 3]).predict_proba(X[["a", "d"]])
+
+    assert_allclose(chances(labels), chances((0, 1)))
+    assert chances(labels)[:, 0].mean() > 0.55
+
+
+def test_a_class_weight_for_no_class_is_refused():
+    X, y = numbers()
+    model = booster("lightgbm", early_stopping_rounds=5, class_weight={0: 10})
+    with pytest.raises(InputError, match="class in the model's `class_weight`"):
+        Trainer(model, make_table(X, 1 + (y > 0))).fit([3])
 
 
 @pytest.mark.filterwarnings("error")

@@ -22,6 +22,7 @@ from tamiz.assessment.presets import BASELINE, Lineup, by_name, checked_entries
 from tamiz.assessment.resampling import as_observed, lists_rows, outer_folds, sample_of
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.target import Task
+from tamiz.models.scoring import given_or_trained_loss
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import cluster_for, using_cluster
 from tamiz.utils.display import NO_FORMULAS, ShowsFacts
@@ -244,7 +245,7 @@ def compare(
             drawn = sample_of(observed, np.arange(observed.n_rows), _MOST_ROWS, seed)
             table = observed.take_rows(drawn) if len(drawn) < observed.n_rows else observed
         models = candidate_models(model, table, seed)
-        folds, checked_scoring = outer_folds(cv, table, scoring, seed)
+        folds, checked_scoring = outer_folds(cv, table, given_or_trained_loss(scoring, model), seed)
         judge = Judge(models, table, checked_scoring, seed)
         plan = Plan(judge, folds)
         lineup = Lineup(table, folds, models, scoring, whole)

@@ -19,6 +19,7 @@ from tamiz.criteria.base import BaseCriterion
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.folds import make_folds
 from tamiz.engine.ties import beats
+from tamiz.models.scoring import given_or_trained_loss
 from tamiz.stats.intervals import CONFIDENCE, frequencies, stability
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import using_cluster
@@ -321,7 +322,7 @@ def assess(
         alerts, table = diagnose(given), as_observed(given, cv, [selector])
         selector = with_reading(selector, reading | task_to_repeat(given))
         models = candidate_models(model, table, seed)
-        folds, scoring = outer_folds(cv, table, scoring, seed)
+        folds, scoring = outer_folds(cv, table, given_or_trained_loss(scoring, model), seed)
         plan = Plan(Judge(models, table, scoring, seed), folds)
         fitted = fit_method(selector, given, None, seed, n_jobs=n_jobs, verbose=verbose)
         first, columns = reduced(fitted, plan.judge)

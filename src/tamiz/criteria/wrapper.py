@@ -15,6 +15,7 @@ from tamiz.models.cross_validation import PlainObjective
 from tamiz.models.fit import Trainer, check_model
 from tamiz.models.incremental.base import Unsupported
 from tamiz.models.incremental.objective import FastObjective
+from tamiz.models.objectives import trained_loss
 from tamiz.models.scoring import require_defined, scorable_folds, scoring_for
 from tamiz.models.tags import HoldsModel
 from tamiz.utils.errors import InputError, check_choice
@@ -35,7 +36,8 @@ class Wrapper(HoldsFolds, HoldsModel, Criterion):
         It is never fitted itself. A ``random_state`` of None takes the selector's seed.
     scoring : str, callable or None, default=None
         A scikit-learn scoring. None is R2 for numbers, and accuracy for classes, or ROC AUC where
-        one class has over two thirds of the rows.
+        one class has over two thirds of the rows. A model with a quantile, Poisson, gamma or
+        Tweedie objective is scored by that loss.
     cv : int, splitter, or iterable of (train, test) rows, default=5
         A count gives scikit-learn's usual folds, unless the rows are related or sorted: then the
         folds keep subjects and copies together, and train on the past of a series.
@@ -94,7 +96,13 @@ class Wrapper(HoldsFolds, HoldsModel, Criterion):
         require_defined(trainer.scoring, table.target, folds)
         objective = self._objective(trainer, folds, context, strict)
         if self.scoring is None and trainer.scoring.name not in ("accuracy", "r2"):
-            why = f"The score is {trainer.scoring.name}, since one class has most of the rows."
+            is_trained_loss = trained_loss(self.estimator) is not None
+            cause = (
+                "the model minimises that loss"
+                if is_trained_loss
+                else "one class has most of the rows"
+            )
+            why = f"The score is {trainer.scoring.name}, since {cause}."
             objective.notes = [*objective.notes, why]
         return objective
 

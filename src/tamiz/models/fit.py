@@ -15,7 +15,7 @@ from tamiz.data.frames import has_single_precision, is_frame, take_rows
 from tamiz.data.rows import Fold
 from tamiz.data.table import Columns, Table
 from tamiz.models.inner_folds import early_stopping_split, inner_folds
-from tamiz.models.labels import CodedLabels
+from tamiz.models.labels import CodedLabels, recode_class_weights
 from tamiz.models.libraries import Validation, library_of
 from tamiz.models.preparation import Preparation, behind, needs_class_codes
 from tamiz.models.scoring import make_scoring
@@ -24,6 +24,7 @@ from tamiz.models.tags import (
     is_a,
     parts_of,
     reads_only_numbers,
+    refuse_bare_catboost,
     shares_a_generator,
     steps_of,
     task_of,
@@ -94,10 +95,11 @@ class Trainer:
             X = preparer.fit_transform(X, sample_weight=weights)
             owners = owners[preparer.encoding_.owners]
             held = held and replace(held, X=preparer.transform(held.X))
+        model = self.preparation.for_inputs(owners)
         if self._needs_codes and not _are_codes(np.unique(y)):
             classes, y = np.unique(y, return_inverse=True)
             held = held and replace(held, y=np.searchsorted(classes, held.y))
-        model = self.preparation.for_inputs(owners)
+            recode_class_weights(model, classes, self.table.target.classes)
         keywords = {} if held is None else _validation_keywords(model, (X, y, weights), held)
         with inner_folds(model, self.table, rows):
             fit_weighted(model, X, y, weights, **keywords)
@@ -160,8 +162,8 @@ def _validation_keywords(estimator: Any, sample: Sample, held: Validation) -> di
     if front:  # a pipeline does not transform them, so a copy of its transformers does
         X, y, weights = sample
         for step in map(unfitted, front):
-            own = {} if weights is None else dict.fromkeys(weight_parameters(step), weights)
-            X = step.fit_transform(X, y, **own)
+            keywords = {} if weights is None else dict.fromkeys(weight_parameters(step), weights)
+            X = step.fit_transform(X, y, **keywords)
             held = replace(held, X=step.transform(held.X))
     for part in parts_of(estimator):
         if is_a(part, "TransformedTargetRegressor"):
@@ -169,7 +171,8 @@ def _validation_keywords(estimator: Any, sample: Sample, held: Validation) -> di
             held = replace(held, y=np.ravel(scaled.transformer_.transform(held.y[:, None])))
     library = library_of(model)
     assert library is not None
-    return {prefix + name: own for name, own in library.validation_keywords(model, held).items()}
+    keywords = library.validation_keywords(model, held)
+    return {prefix + name: value for name, value in keywords.items()}
 
 
 def check_model(estimator: Any, table: Table) -> None:
@@ -178,6 +181,7 @@ def check_model(estimator: Any, table: Table) -> None:
         raise InputError(f"The model must be an instance: write {estimator.__name__}().")
     if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
         raise InputError(f"The model must be a scikit-learn estimator, not {estimator!r}.")
+    refuse_bare_catboost(innermost(estimator)[1])
     name, task = model_name(estimator), task_of(estimator)
     if task not in (None, table.target.task):
         has = "classes" if table.target.is_classification else "numbers"

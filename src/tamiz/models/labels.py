@@ -6,8 +6,29 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
-from tamiz.models.tags import unfitted
+from tamiz.models.tags import given_the_labels, search_grids, unfitted
 from tamiz.utils.arrays import Array
+from tamiz.utils.errors import unknown
+
+
+def recode_class_weights(model: Any, classes: Array, all_classes: Array) -> None:
+    """Key an unfitted model's `class_weight` by the codes of `classes`, which it is trained on."""
+
+    def recoded(weights: Any) -> Any:
+        if not isinstance(weights, dict):
+            return weights
+        for label in weights.keys() - set(all_classes.tolist()):
+            raise unknown("class in the model's `class_weight`:", label, all_classes.tolist())
+        labels = enumerate(classes.tolist())
+        return {code: weights[label] for code, label in labels if label in weights}
+
+    for part in given_the_labels(model):
+        if isinstance(weights := getattr(part, "class_weight", None), dict):
+            part.set_params(class_weight=recoded(weights))
+        for grid in search_grids(part):
+            for path in grid:
+                if path.rpartition("__")[2] == "class_weight":
+                    grid[path] = list(map(recoded, grid[path]))
 
 
 class CodedLabels(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

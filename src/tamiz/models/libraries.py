@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from importlib import import_module
+from itertools import chain
 from typing import Any, ClassVar
 
 import numpy as np
@@ -44,6 +45,10 @@ class Library:
         The parameters with a value for each column, and the value that means "nothing special".
     column_sets : tuple
         The parameters that list sets of columns which may interact.
+    described : tuple
+        The parameters that list texts of the form ``"position:description"``.
+    immovable : tuple
+        The parameters that name columns in a way that cannot follow a subset, as in a file.
     categorical : tuple
         The parameters that list the categorical columns.
     pads : bool
@@ -57,10 +62,18 @@ class Library:
     is_outside: ClassVar[bool] = True
     per_column: ClassVar[Mapping[str, Any]] = {}
     column_sets: ClassVar[tuple[str, ...]] = ()
+    described: ClassVar[tuple[str, ...]] = ()
+    immovable: ClassVar[tuple[str, ...]] = ()
     categorical: ClassVar[tuple[str, ...]] = ()
     pads: ClassVar[bool] = False
     needs_a_known_value: ClassVar[bool] = False
     labels_missing_category: ClassVar[bool] = False
+
+    @property
+    def column_parameters(self) -> tuple[str, ...]:
+        """All the parameters that name columns."""
+        lists = self.column_sets, self.described, self.immovable, self.categorical
+        return (*self.per_column, *chain.from_iterable(lists))
 
     def most_levels(self, model: Any) -> int:
         """How many levels a native category may have; 0 if the model takes indicators instead."""
@@ -93,8 +106,12 @@ class Library:
     def per_column_value(self, values: list[Any]) -> Any:
         return values
 
-    def column_sets_value(self, sets: list[list[int]]) -> Any:
-        return sets or None
+    def for_interactions(self, sets: list[list[int]], is_category: Bools) -> dict[str, Any]:
+        """The parameters that allow only these sets of inputs to interact.
+
+        There may be no set, where the user's name none of the inputs.
+        """
+        raise NotImplementedError
 
     def stops_early(self, parameters: Mapping[str, Any]) -> bool:
         """Whether `fit` needs `validation_keywords`."""
@@ -132,6 +149,11 @@ class _HistGradientBoosting(Library):
     def for_categories(self, positions: list[int]) -> dict[str, Any]:
         return {"categorical_features": "from_dtype"}
 
+    def for_interactions(self, sets: list[list[int]], is_category: Bools) -> dict[str, Any]:
+        # scikit-learn moves the categories to the front, and reads the sets in that order.
+        places = np.argsort(np.argsort(~is_category, kind="stable"))
+        return {"interaction_cst": [places[inputs].tolist() for inputs in sets] or None}
+
     def total_gains(self, model: Any) -> Floats:
         # scikit-learn offers no importances for this model, and no public way to its trees.
         nodes = np.concatenate([tree.nodes for trees in model._predictors for tree in trees])
@@ -150,6 +172,10 @@ class _LightGBM(Library):
         "max_bin_by_feature": 255,
     }
     column_sets = ("interaction_constraints",)
+    immovable = (
+        "forcedbins_filename", "forcedsplits_filename", "forced_splits_filename",
+        "forced_splits_file", "forced_splits", "fs",
+    )  # fmt: skip
     categorical = (
         "categorical_feature", "categorical_features", "categorical_column", "cat_feature",
         "cat_column",
@@ -168,6 +194,11 @@ class _LightGBM(Library):
 
     def for_codes(self, is_category: Bools) -> dict[str, Any]:
         return {"categorical_feature": np.flatnonzero(is_category).tolist()}
+
+    def for_interactions(self, sets: list[list[int]], is_category: Bools) -> dict[str, Any]:
+        # It never splits on a column that is in no set, but takes no sets for no constraint.
+        no_gain = {} if sets else {"feature_contri": [0.0] * len(is_category)}
+        return {"interaction_constraints": sets or None, **no_gain}
 
     def quiet(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {} if {"verbose", "verbosity"} & parameters.keys() else {"verbose": -1}
@@ -212,9 +243,9 @@ class _XGBoost(Library):
     def per_column_value(self, values: list[Any]) -> Any:
         return tuple(values)
 
-    def column_sets_value(self, sets: list[list[int]]) -> Any:
+    def for_interactions(self, sets: list[list[int]], is_category: Bools) -> dict[str, Any]:
         # Positions go as text. A column in no set interacts with none, which no set would undo.
-        return str(sets or [[0]])
+        return {"interaction_constraints": str(sets or [[0]])}
 
     def stops_early(self, parameters: Mapping[str, Any]) -> bool:
         callbacks = parameters.get("callbacks") or ()
@@ -242,6 +273,8 @@ class _CatBoost(Library):
         "first_feature_use_penalties": 0.0,
         "per_object_feature_penalties": 0.0,
     }
+    described = ("per_float_feature_quantization", "per_feature_ctr")
+    immovable = ("ignored_features", "embedding_features", "input_borders", "fixed_binary_splits")
     categorical = ("cat_features", "text_features")
     pads = labels_missing_category = True
 
@@ -267,7 +300,8 @@ class _CatBoost(Library):
 
     def stops_early(self, parameters: Mapping[str, Any]) -> bool:
         names = "early_stopping_rounds", "od_type", "od_wait", "od_pval", "use_best_model"
-        return any(parameters.get(name) for name in names)
+        holds_out_its_own = parameters.get("eval_fraction")
+        return any(parameters.get(name) for name in names) and not holds_out_its_own
 
     def validation_keywords(self, model: Any, held: Validation) -> dict[str, Any]:
         categories = list(model.get_params().get("cat_features", ()))

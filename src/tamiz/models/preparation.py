@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from tamiz.data.frames import is_frame, take_rows, to_pandas
 from tamiz.data.table import Columns, Table
-from tamiz.models.column_settings import ColumnSettings
+from tamiz.models.column_settings import ColumnSettings, refuse_unfollowed
 from tamiz.models.libraries import are_safe_names, library_of
 from tamiz.models.preprocessor import CategoryPreparer, Preparer
 from tamiz.models.tags import (
@@ -51,10 +51,10 @@ class Preparation:
         self.keep_sparse = table.is_sparse and takes_sparse(estimator)
         front, model, _ = innermost(estimator)
         self.library = library = library_of(model)
-        # Behind a step that moves columns, the model's settings are for that step's outputs.
         self._settings = None
         if library and all(map(_keeps_columns, front)):
             self._settings = ColumnSettings(model, library, table)
+        refuse_unfollowed(estimator, model if self._settings else None)
         has_native = library and not front and not self.keep_sparse
         self.most_levels = library.most_levels(model) if library and has_native else 0
         kinds = _dtype_kinds(table)
@@ -100,11 +100,12 @@ class Preparation:
         if self._settings is None or self.library is None:
             return copy
         positions = self.table.positions[owners]
-        changes = self._settings.for_inputs(positions)
-        if (native := self.native[owners]).any():
-            changes |= self.library.for_categories(np.flatnonzero(native).tolist())
-        elif (coded := self._settings.categorical[positions] & ~self._is_one_hot[owners]).any():
-            changes |= self.library.for_codes(coded)
+        if (is_category := self.native[owners]).any():
+            declared = self.library.for_categories(np.flatnonzero(is_category).tolist())
+        else:
+            is_category = self._settings.categorical[positions] & ~self._is_one_hot[owners]
+            declared = self.library.for_codes(is_category) if is_category.any() else {}
+        changes = self._settings.for_inputs(positions, is_category) | declared
         if changes:
             self.library.change(innermost(copy)[1], changes)
         return copy

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn import metrics
+from sklearn.base import clone
 
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.data.target import Target
+from tamiz.models.objectives import trained_loss
 from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.errors import InputError, unknown
 
@@ -46,11 +48,14 @@ class Scoring:
         For display.
     standard : str or None
         scikit-learn's name for it; None for a scorer of the user's own.
+    constant_model : estimator or None
+        The best constant by this score, where that is not the target's usual one.
     """
 
     name: str
     standard: str | None
     scorer: Callable[..., float]
+    constant_model: Any = None
 
     def __call__(self, model: Any, X: Any, y: Array, weights: Floats | None = None) -> float:
         if weights is None:
@@ -85,6 +90,12 @@ def make_scoring(scoring: Any, target: Target, weights: Floats | None = None) ->
     return Scoring(name or type(scoring).__name__, None, scoring)
 
 
+def given_or_trained_loss(given: Any, estimator: Any) -> Any:
+    """The user's scoring; for none, the quantile loss or deviance that their model minimises."""
+    loss = trained_loss(estimator) if given is None else None
+    return given if loss is None else Scoring(loss.name, None, loss, loss.constant_model())
+
+
 def scorable_folds(given: Any, table: Table, folds: list[Fold]) -> list[Fold]:
     """With the default ROC AUC and a class too rare for every fold, those that test two classes."""
     if given is not None or not table.target.default_scoring(table.weights).startswith("roc_auc"):
@@ -94,7 +105,7 @@ def scorable_folds(given: Any, table: Table, folds: list[Fold]) -> list[Fold]:
 
 def scoring_for(given: Any, estimator: Any, table: Table, folds: Sequence[Fold]) -> Any:
     """The user's scoring; for none, a stand-in where scikit-learn's default one would fail."""
-    if given is not None:
+    if (given := given_or_trained_loss(given, estimator)) is not None:
         return given
     name = table.target.default_scoring(table.weights)
     needs_chances = name == "roc_auc_ovr" and not hasattr(estimator, "predict_proba")
@@ -266,7 +277,8 @@ def _number_formula(name: str | None, table: Table, fold: Fold) -> float | None:
 def _by_scorer(scoring: Scoring, table: Table, fold: Fold) -> float:
     (train, test), y, weights = fold, table.target.labels, table.weights
     blank = np.zeros((table.n_rows, 1))
-    model = table.target.constant_model().fit(blank[train], y[train], table.row_weights[train])
+    model = clone(scoring.constant_model or table.target.constant_model())
+    model.fit(blank[train], y[train], table.row_weights[train])
     try:
         return scoring(model, blank[test], y[test], None if weights is None else weights[test])
     except (AttributeError, LookupError, TypeError, ValueError):

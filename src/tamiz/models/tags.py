@@ -1,5 +1,6 @@
 """What a user's estimator is made of, and what it takes: raw columns, missing values, weights."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,17 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from tamiz.data.target import Task
+from tamiz.utils.errors import InputError
 
 _ENCODERS = ("ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TargetEncoder")
 _MAY_ENCODE = ("FeatureUnion", "FunctionTransformer")
 _IMPUTERS = ("SimpleImputer", "KNNImputer", "IterativeImputer")
 _READ_NAMES = (*_ENCODERS, *_MAY_ENCODE, "BaseHistGradientBoosting")
 _COMMITTEES = ("VotingClassifier", "VotingRegressor", "StackingClassifier", "StackingRegressor")
+_RECODE_LABELS = (
+    *_COMMITTEES, "BaseBagging", "OneVsRestClassifier", "OneVsOneClassifier",
+    "OutputCodeClassifier",
+)  # fmt: skip
 # These hand their input, and the keywords of `fit`, to the one model inside them.
 _PASS_ON = ("BaseSearchCV", "TransformedTargetRegressor")
 
@@ -48,6 +54,12 @@ def wrapped(estimator: Any) -> list[Any]:
     return [model for model in inner if hasattr(model, "fit")]
 
 
+def search_grids(estimator: Any) -> list[dict[str, Any]]:
+    """The values that a parameter search tries, by parameter; nothing for any other estimator."""
+    grids = getattr(estimator, "param_grid", None) or getattr(estimator, "param_distributions", [])
+    return [grids] if isinstance(grids, dict) else list(grids)
+
+
 def innermost(estimator: Any) -> tuple[list[Any], Any, str]:
     """The model inside pipelines, parameter searches and target transformers.
 
@@ -57,11 +69,20 @@ def innermost(estimator: Any) -> tuple[list[Any], Any, str]:
     if isinstance(estimator, Pipeline):
         *before, (name, last) = _named_steps(estimator)
         front, model, prefix = innermost(last)
-        own = [inner for _, step in before for inner in steps_of(step)]
-        return own + front, model, f"{name}__{prefix}"
+        earlier = [inner for _, step in before for inner in steps_of(step)]
+        return earlier + front, model, f"{name}__{prefix}"
     if is_a(estimator, *_PASS_ON) and (inner := wrapped(estimator)):
         return innermost(inner[0])
     return [], estimator, ""
+
+
+def given_the_labels(estimator: Any) -> Iterator[Any]:
+    """The parts that are trained on the labels as they are. An ensemble recodes its members'."""
+    for step in steps_of(estimator):
+        yield step
+        if not is_a(step, *_RECODE_LABELS):
+            for inner in wrapped(step):
+                yield from given_the_labels(inner)
 
 
 def unfitted(estimator: Any) -> Any:
@@ -73,8 +94,19 @@ def _holds_catboost(estimator: Any) -> bool:
     return any(is_a(part, "CatBoost", library="catboost") for part in parts_of(estimator))
 
 
+def refuse_bare_catboost(estimator: Any) -> None:
+    """CatBoost's base class has no task, predicts raw scores, and cannot be copied."""
+    if type(estimator).__name__ == "CatBoost" and is_a(estimator, "CatBoost", library="catboost"):
+        raise InputError(
+            "CatBoost({...}) is not a scikit-learn estimator. Give the same parameters to "
+            "CatBoostClassifier or CatBoostRegressor, as keywords."
+        )
+
+
 def _rebuilt(thing: Any) -> Any:
-    return type(thing)(**{name: _copied(own) for name, own in thing.get_params(deep=False).items()})
+    refuse_bare_catboost(thing)
+    parameters = thing.get_params(deep=False)
+    return type(thing)(**{name: _copied(value) for name, value in parameters.items()})
 
 
 def _copied(value: Any) -> Any:
