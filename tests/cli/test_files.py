@@ -426,3 +426,27 @@ def test_a_report_from_python_has_the_readers_warnings(coded, tmp_path):
     assert X.attrs["notes"] == [str(own.message) for own in caught]
     page = report(FeatureSelector("anova-f"), X, y, tmp_path / "r.html", assessment=False)
     assert "-999" in page.read_text(encoding="utf-8").partition('class="points"')[2]
+
+
+def test_several_codes_are_advised_as_flags(tamiz):
+    content = "band,y\n" + "".join(f"{band},{at}.5\n" for at, band in enumerate([1, 4, 77, 99] * 3))
+    assert "use --na 77 --na 99." in tamiz("rank", "-", stdin=content.encode()).err
+
+
+def test_apply_reads_text_as_missing_as_in_training(tamiz, tmp_path):
+    rows = "".join(f"{at % 7 or 'failed'},{at % 7}.5\n" for at in range(30))
+    words = ["-k", 1, "--text-as-na", "--save", "kept.json"]
+    assert tamiz("rank", "-", *words, stdin=f"x,y\n{rows}".encode()).status == 0
+    for new in (b"x\nfailed\nlost\n", b"x\nfailed\nlost\n2\n"):
+        assert tamiz("apply", "kept.json", "-", "-o", "out.parquet", stdin=new).status == 0
+        written = pd.read_parquet(tmp_path / "out.parquet")["x"]
+        assert (written.dtype.kind in "if", written.isna().sum()) == (True, 2)
+
+
+def test_a_column_that_is_filled_only_beside_no_target_is_told_so(tamiz):
+    content = "sex,dose,y\n" + "".join(
+        f"{'fm'[at % 2]},,\n,{at % 7},{at % 7}.5\n" for at in range(20)
+    )
+    done = tamiz("select", "-", "--criterion", "bic", "--json", stdin=content.encode())
+    assert "'sex' is filled only in rows with no target" in done.err
+    assert done.json["reasons"]["sex"]["why"] == "It is filled only in rows with no target."

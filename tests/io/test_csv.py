@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -145,11 +146,39 @@ def test_a_missing_header_is_noticed(read, content):
 def test_skip_rows_takes_a_count_or_ranges(read):
     content = "one,two,three\nmass,speed,y\nkg,m/s,\n1,2,a\n3,4,b\n5,6,a\nthe end\n"
     assert len(read(content[:-8], skip_rows=1, nominal=["mass", "speed"]).frame) == 4
-    with pytest.raises(InputError, match=r"line 3 has 'kg'.*`skip_rows='3-3'`"):
+    with pytest.raises(InputError, match=r"line 3 has 'kg'.*`skip_rows='1-1,3-3,7-7'`"):
         read(content, skip_rows="1-1,7-7")
     source = read(content, skip_rows="1-1,3-3,7-7")
     assert source.frame["speed"].tolist() == [2, 4, 6]
     assert source.notes == []
+
+
+@pytest.mark.parametrize("sample", [None, 100])
+@pytest.mark.parametrize(
+    ("odd_rows", "advice"),
+    [('Age,"Are you:\n\nan adult?"\nid1,id2\n', "2-5"), ('1,"two\nlines",3\n', "2-3")],
+)
+def test_the_advised_lines_are_whole_rows(read, odd_rows, advice, sample):
+    content = f"age,ok\n{odd_rows}" + "".join(f"{age},{'ab'[age % 2]}\n" for age in range(20))
+    with pytest.raises(InputError, match=f"`skip_rows='{advice}'`"):
+        read(content, sample=sample)
+    assert read(content, skip_rows=advice).frame["age"].tolist() == list(range(20))
+
+
+@pytest.mark.parametrize(
+    ("names", "is_data"),
+    [
+        (range(1100, 1112, 2), False),
+        ([7157, 672, 4609, 1956, 5728, 25], False),
+        (range(6), False),
+        ([3, 1, 4, 9, 5, 2], True),
+    ],
+)
+def test_numbers_as_names_get_a_warning_only_if_they_could_be_a_row(read, names, is_data):
+    values = np.random.default_rng(0).integers(10, size=(30, 6))
+    content = pd.DataFrame(values, columns=list(names)).to_csv(index=False)
+    with pytest.warns(TamizWarning, match="looks like data") if is_data else nullcontext():
+        assert list(read(content).frame) == list(map(str, names))
 
 
 def test_a_row_of_totals_gets_a_warning(read):

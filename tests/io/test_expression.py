@@ -59,3 +59,14 @@ def test_samples_that_do_not_match_are_named(read, labels):
         file.write("41,s1,b\n")
     with pytest.raises(InputError, match="more than one row for the sample 's1'"):
         read(GENES, transpose=True, labels=labels)
+
+
+def test_columns_that_describe_the_genes_are_no_samples(read, labels):
+    content = "gene,chr,length,s1,s2,s3\nTP53,7;7,900,1,2,3\nMYC,X,800,4,5,6\n"
+    source = read(content, transpose=True, labels=labels, ignore="age")
+    assert source.frame.to_dict("list") == {
+        "TP53": [1, 2, 3],
+        "MYC": [4, 5, 6],
+        "kind": list("abb"),
+    }
+    assert "'chr', 'length'" in source.notes[0]

@@ -49,6 +49,11 @@ def test_numbers(column, cells, options, expected):
     ("cells", "options", "expected"),
     [
         (["2024-01-02T03:04:05+01:00", "2024-01-02"], {}, ["2024-01-02 02:04:05", "2024-01-02"]),
+        (["20190412T000000", "20190413T1030Z"], {}, ["2019-04-12", "2019-04-13 10:30"]),
+        (["20190412T103005", "13 Apr 2019"], {}, ["2019-04-12 10:30:05", "2019-04-13"]),
+        (["12APR2019", "13APR2019:10:30:00"], {}, ["2019-04-12", "2019-04-13 10:30"]),
+        (["Friday, April 12, 2019"], {}, ["2019-04-12"]),
+        (["Fri, 12 Apr 2019 10:30:00 GMT"], {}, ["2019-04-12 10:30"]),
         (["1/2/2024 3:04 PM", "1/25/2024"], {}, ["2024-01-02 15:04", "2024-01-25"]),
         (["2 Jan 2024", "25-MAR-2024", "2024/3/1"], {}, ["2024-01-02", "2024-03-25", "2024-03-01"]),
         (["01/02/2024", "03/04/2024"], {"date_format": "%d/%m/%Y"}, ["2024-02-01", "2024-04-03"]),
@@ -164,9 +169,45 @@ def test_a_code_far_outside_the_other_values_is_named(column, code):
 
 
 @pytest.mark.parametrize(
-    "cells", [[-999, 1, 2], [-1, -1, 0, 1], [99, 99, 20, 70], [0, 0, 80, 90], [-9, -9, 1, 1]]
+    "cells",
+    [
+        [-999, 1, 2],
+        [-1, -1, 0, 1],
+        [99, 99, 20, 70],
+        [0, 0, 80, 90],
+        [-9, -9, 1, 1],
+        [77, 99, 1, 2],
+        [77, 77, 99, 99, 30, 60],
+        [-3, -3, -2, -2, -1, 0, 9],
+    ],
 )
 def test_ordinary_extremes_are_no_codes(column, cells):
+    assert column(cells).tolist() == cells
+
+
+@pytest.mark.parametrize("codes", [[77, 99], [97, 98, 99], [-9, 99], [-99, -88, 999]])
+def test_several_codes_do_not_hide_each_other(read, codes):
+    rows = "".join(f"{value},{95 + at}\n" for at, value in enumerate([1, 2, 3, 4, *codes * 2]))
+    with pytest.warns(TamizWarning) as caught:
+        read(f"x,age\n{rows}")
+    message = str(caught[0].message)
+    assert "other values of 'x'. " in message
+    assert f"`na={list(map(str, codes))}`" in message
+    assert ("would also empty cells in 'age'" in message) == (99 in codes)
+
+
+def test_all_columns_with_text_among_numbers_are_named_and_one_option_reads_them(read):
+    content = "a,b,c,y\n1,2,2024-01-02,u\nno a,4,2024-01-03,v\n5,no b,soon,u\n7,8,2024-01-05,v\n"
+    with pytest.raises(InputError, match=r"'a' holds.*same goes for 'b', 'c'.*`text_as_na=True`"):
+        read(content)
+    source = read(content, text_as_na=True)
+    assert source.frame.count().tolist() == [3, 3, 3, 4]
+    assert source.frame.iloc[3].tolist() == [7, 8, pd.Timestamp("2024-01-05"), "v"]
+    assert source.notes == ["Text is read as missing in 3 cells of 'a', 'b', 'c', such as 'no a'."]
+
+
+def test_digits_after_a_day_are_no_time(column):
+    cells = ["20190412 0001", "20190412 0002", "20190412 9999"]
     assert column(cells).tolist() == cells
 
 

@@ -38,6 +38,8 @@ class Dataset:
     notes: list[str]
     carry: list[str]
     roles: Roles = field(default_factory=Roles)
+    emptied: list[str] = field(default_factory=list)
+    """The columns that are filled only in the rows that have no target."""
 
     @cached_property
     def target(self) -> Target:
@@ -169,18 +171,36 @@ def read_dataset(
                 f"The target is the file's last row, {y.name!r}. If that is one more feature, give "
                 "the samples' classes with --labels FILE, or name their row with --target."
             )
+    emptied: list[str] = []
     if y is not None and (n_missing := int(y.isna().sum())):
         if n_missing == len(y):
             raise InputError(f"The target {y.name!r} is empty. Name another with --target.")
         notes.append(f"Dropped {n_missing:,} row(s) in which the target is missing.")
         known = y.notna()
-        X = X[known] if source.matrix is None else X.take_rows(known.to_numpy())
+        if source.matrix is None:
+            emptied, X = _filled_only_without_target(X, known), X[known]
+        else:
+            X = X.take_rows(known.to_numpy())
         y, groups, weights = (own if own is None else own[known] for own in (y, groups, weights))
     nominal = [
         name for name in match_each(reading.nominal or (), source.names) if name in X.columns
     ]
     carry = match_each(reading.carry or (), source.names)
-    return Dataset(source, X, y, groups, weights, nominal or None, task, notes, carry, roles)
+    return Dataset(
+        source, X, y, groups, weights, nominal or None, task, notes, carry, roles, emptied
+    )
+
+
+def _filled_only_without_target(X: pd.DataFrame, has_target: pd.Series) -> list[str]:
+    """An export of repeated visits may keep a subject's own columns on a separate row."""
+    is_filled = X.notna()
+    names = list(X.columns[is_filled.any() & ~is_filled[has_target].any()])
+    if names:
+        warn(
+            f"Column {listing(names)} is filled only in rows with no target, so it cannot be used. "
+            "If those rows describe subjects, copy their values to each subject's other rows."
+        )
+    return names
 
 
 def read_costs(path: str, dataset: Dataset) -> dict[str, Any]:

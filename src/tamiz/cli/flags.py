@@ -49,10 +49,11 @@ def _flag(found: re.Match[str]) -> str:
     if value is None or value == "True":
         return flag
     try:
-        value = str(ast.literal_eval(value))
+        parsed = ast.literal_eval(value)
     except (ValueError, SyntaxError):  # a placeholder, such as N
         return f"{flag} {value}"
-    return f"{flag} {shlex.quote(value)}"
+    values = parsed if isinstance(parsed, list) else [parsed]
+    return " ".join(f"{flag} {shlex.quote(str(item))}" for item in values)
 
 
 @cache

@@ -128,6 +128,9 @@ class Reading:
         None
     )
     not_na: Annotated[Words, _file("TEXT", "A usual marker, such as NA, that is a label.")] = None
+    text_as_na: Annotated[
+        bool, _file(None, "Any text among numbers or dates is missing.", "--text-as-na")
+    ] = False
     skip_rows: Annotated[str, _file("N", "Lines at the top, or ranges: 2-2,40-42.")] = "0"
     no_header: Annotated[bool, _file(None, "The first row is data.", "--no-header")] = False
     ignore_case: Annotated[

@@ -47,14 +47,11 @@ class Place(NamedTuple):
 
     unit: str
     number: int
+    n_lines: int = 1
+    """More than one where a quoted cell holds line breaks."""
 
     def __str__(self) -> str:
         return f"{self.unit} {self.number}"
-
-    @property
-    def skip(self) -> str:
-        """The option that leaves the row out."""
-        return f"`skip_rows='{self.number}-{self.number}'`"
 
 
 @dataclass
@@ -229,6 +226,7 @@ class ReadOptions:
     transpose: bool = False
     labels: str | None = None
     sample: int | None = None
+    text_as_na: bool = False
 
     def __post_init__(self) -> None:
         for name in ("na", "not_na", "nominal", "ignore"):
@@ -271,6 +269,18 @@ class ReadOptions:
 
     def skips(self, number: int) -> bool:
         return any(number in span for span in self.skipped)
+
+    def also_skipping(self, places: Iterable[Place]) -> str:
+        """For a message, the option that leaves out some rows and those already skipped."""
+        added = [range(place.number, place.number + place.n_lines) for place in places]
+        spans: list[range] = []
+        for span in sorted(filter(None, self.skipped + added), key=lambda span: span.start):
+            if spans and span.start <= spans[-1].stop:
+                spans[-1] = range(spans[-1].start, max(spans[-1].stop, span.stop))
+            else:
+                spans.append(span)
+        ranges = ",".join(f"{span[0]}-{span[-1]}" for span in spans)
+        return f"`skip_rows={ranges!r}`"
 
     @cached_property
     def missing_markers(self) -> frozenset[str]:

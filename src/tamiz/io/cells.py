@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tamiz.io.base import Place, tidy
-from tamiz.utils.errors import InputError, warn
 
 _PROBE = 200
 
@@ -62,29 +62,7 @@ class Cells:
     def cite(self, position: int) -> str:
         return f"{self.first_place(position)} has {self.distinct[position][:60]!r}"
 
-    def report_strays(self, fits: NDArray[np.bool_], kind: str, way_out: str) -> None:
-        """Stop if a few cells keep a column from being numbers or dates; warn if many do."""
-        counts = self.counts
-        n_fitting, n_strays = counts[fits].sum(), counts[~fits].sum()
-        few = n_fitting >= 4 * n_strays or (n_strays == 1 and n_fitting > 1)
-        repeated_marker = fits.sum() >= 10 and (~fits).sum() <= 3
-        # One number among words is a label, like the 4 of four-wheel drive.
-        if not (few or repeated_marker or (2 * n_fitting >= n_strays and fits.sum() > 1)):
-            return
-        stray = int(np.argmin(fits))
-        problem = f"Column {self.name!r} holds {kind}, but {self.cite(stray)}"
-        if n_strays > 1:
-            problem += f" ({n_strays:,} such cells)"
-        if few or repeated_marker:
-            place = self.first_place(stray)
-            skip = (
-                f"{place.skip} if that row is not data, " if place.unit in ("line", "row") else ""
-            )
-            raise InputError(
-                f"{problem}. Use `na` if that marks a missing value, {way_out}, "
-                f"{skip}`nominal` if the column holds labels, or `ignore`."
-            )
-        warn(
-            f"{problem}, so it is read as labels. Use `nominal` to agree, or `na` if that marks a "
-            "missing value."
-        )
+    def only(self, kept: NDArray[np.bool_]) -> "Cells":
+        """The column with missing values in place of its other distinct cells."""
+        codes = self.spread(np.where(kept, np.cumsum(kept) - 1, -1), -1)
+        return Cells(self.name, list(compress(self.distinct, kept)), codes, self.place)

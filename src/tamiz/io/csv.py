@@ -57,11 +57,11 @@ class Layout:
         """The rows below the header, in the text that the layout was found in."""
         first = self.sample[0]
         body = text[first.start :].rstrip(b"\n")
-        return Rows.of_lines(body, self.sep, self.width, first.line)
+        return Rows.of_lines(body, self.sep, self.width, first.line, self.options)
 
     def contents(self, rows: Rows, columns: Sequence[int] | None = None) -> Contents:
         """Some rows, with no names yet."""
-        frame = rows.read(self.decimal, self.options.missing_markers, columns)
+        frame = rows.read(self.decimal, columns)
         notes = list(self.notes)
         note_empty_rows(rows.empty_lines, self.options, notes)
         return Contents(
@@ -216,17 +216,16 @@ class CsvStream:
             end = end_of_whole_records(text, sep)
             text, rest = text[:end], text[end:]
             check_bytes(len(rest))
-            yield layout.contents(
-                Rows.of_lines(text.rstrip(b"\n"), sep, layout.width, line), columns
-            )
+            rows = Rows.of_lines(text.rstrip(b"\n"), sep, layout.width, line, self._options)
+            yield layout.contents(rows, columns)
             line += text.count(b"\n")
-        yield layout.contents(Rows.of_lines(rest, sep, layout.width, line), columns)
+        yield layout.contents(Rows.of_lines(rest, sep, layout.width, line, self._options), columns)
 
     def blocks(self, columns: Sequence[int], whole_rows: bool = False) -> Iterator[Contents]:
         return (self._as_first(block) for block in self._blocks(columns) if len(block.frame))
 
     def parsed(self, unparsed: pa.Table) -> Contents:
-        rows = Rows.of_unparsed(unparsed, self._layout.sep, self._layout.width)
+        rows = Rows.of_unparsed(unparsed, self._layout.sep, self._layout.width, self._options)
         return self._as_first(self._layout.contents(rows))
 
     def _as_first(self, block: Contents) -> Contents:

@@ -8,26 +8,32 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tamiz.io.cells import Cells
+from tamiz.io.strays import Strays
 from tamiz.utils.errors import InputError, warn
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
-_TIME = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m|z|utc|[-+]\d\d(?::?\d\d)?)?"
+_WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? "
+# Without colons, a time must follow ISO 8601's T: 20240325 0001 may be an order number.
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?|(?<=t)\d{4}(?:\d\d(?:\.\d+)?)?"
+_TIME = rf"(?:{_CLOCK}) ?(?:[ap]m|z|utc|gmt|[-+]\d\d(?::?\d\d)?)?"
 # Each shape of date, with its format (or two: day first, month first) once marks are spaces.
 _SHAPES = {
     r"\d{4}[-/.]\d\d?[-/.]\d\d?": ["%Y %m %d"],
+    r"(?:19|20)\d{6}(?=[t ]\d)": ["%Y%m%d"],
     r"\d\d?\.\d\d?\.\d{4}": ["%d %m %Y"],
     r"\d\d?[-/]\d\d?[-/]\d{4}": ["%d %m %Y", "%m %d %Y"],
     r"\d\d?[-/]\d\d?[-/]\d\d": ["%d %m %y", "%m %d %y"],
     r"\d\d\.\d\d\.\d\d": ["%d %m %y"],
     rf"\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}": ["%d %b %Y"],
+    rf"\d\d{_MONTH}(?:19|20)\d\d": ["%d %b %Y"],
     rf"\d\d?[-/ ]{_MONTH}[-/ ]\d\d": ["%d %b %y"],
     rf"{_MONTH}\.? \d\d?,? \d{{4}}": ["%b %d %Y"],
     rf"{_MONTH}[- ]\d{{4}}": ["%b %Y"],
     r"(?:19|20)\d\d-(?:0\d|1[0-2])": ["%Y %m"],
 }
+_DAY = "|".join(f"({shape})" for shape in _SHAPES)
 _DATE = re.compile(
-    "(?:" + "|".join(f"({shape})" for shape in _SHAPES) + rf")(?:(?:t|,? )(?P<time>{_TIME}))?",
-    re.IGNORECASE | re.ASCII,
+    rf"(?:{_WEEKDAY})?(?:{_DAY})(?:(?:[t:]|,? )(?P<time>{_TIME}))?", re.IGNORECASE | re.ASCII
 )
 _FORMATS = list(_SHAPES.values())
 _DURATION = re.compile(r"(-?)([0-9]{1,6}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)")
@@ -50,7 +56,7 @@ def parse_dates(texts: Any, date_format: str) -> NDArray[np.datetime64]:
 
 def read_dates(
     cells: Cells, date_format: str | None, day_first: bool | None = None
-) -> tuple[NDArray[Any], bool | None] | None:
+) -> tuple[NDArray[Any], bool | None] | Strays | None:
     """The column as dates, and whether the day comes first; None if it holds something else.
 
     `day_first` settles the order where the cells do not.
@@ -64,8 +70,7 @@ def read_dates(
         return None
     best = min(readings, key=lambda reading: int(np.isnat(reading).sum()))
     if np.isnat(best).any():
-        cells.report_strays(~np.isnat(best), "dates", "`date_format` if it is a date")
-        return None
+        return Strays(cells, ~np.isnat(best), "dates")
     if best is stated:
         return cells.spread(best, "NaT"), None
     is_known = day_first is not None
@@ -88,15 +93,14 @@ def read_dates(
     return cells.spread(best, "NaT"), day_first
 
 
-def read_durations(cells: Cells) -> NDArray[Any] | None:
+def read_durations(cells: Cells) -> NDArray[Any] | Strays | None:
     """Cells such as ``26:30:00`` as durations. With one colon, 8:30 may be hours or minutes."""
     if not all(map(_DURATION.fullmatch, cells.probe())):
         return None
     parts = pd.Series(cells.distinct, dtype=object).str.extract(f"^{_DURATION.pattern}$")
     seconds = parts.iloc[:, 1:].astype(float).to_numpy() @ [3600, 60, 1]
     if np.isnan(seconds).any():
-        cells.report_strays(~np.isnan(seconds), "durations", "h:mm:ss if it is a duration")
-        return None
+        return Strays(cells, ~np.isnan(seconds), "durations")
     seconds[(parts[0] == "-").to_numpy()] *= -1
     return cells.spread((1e6 * seconds).round().astype("timedelta64[us]"), "NaT")
 
@@ -125,6 +129,11 @@ def _readings(texts: list[str]) -> list[NDArray[np.datetime64]]:
         day_first[written.index] = parse_dates(spaced, formats[0])
         month_first[written.index] = parse_dates(spaced, formats[-1])
     codes, times = pd.factorize(found["time"].fillna("0:00"))
-    moments = parse_dates([f"2000-01-01 {time}" for time in times], "mixed")
+    moments = parse_dates([f"2000-01-01 {_with_colons(time)}" for time in times], "mixed")
     since_midnight = (moments - np.datetime64("2000-01-01"))[codes]
     return [day_first + since_midnight, month_first + since_midnight]
+
+
+def _with_colons(time: str) -> str:
+    compact = re.match(r"(\d\d)(\d\d)(\d\d)?", time)
+    return ":".join(compact.groups("00")) + time[compact.end() :] if compact else time

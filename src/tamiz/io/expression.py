@@ -28,6 +28,27 @@ def _names_in(contents: Contents, column: int) -> pd.Index:
     return pd.Index([tidy(word) for word in _words(contents, [column])[column]], dtype=object)
 
 
+def without_annotations(contents: Contents, labels: Contents) -> Contents:
+    """Before `transposed`, drop the columns that describe the features, such as their chromosome.
+
+    They show by holding text and having no label. A numeric one, such as a gene's length, cannot
+    be told from a sample with no label, so all columns without one then go.
+    """
+    samples = {name for at in labels.names for name in _names_in(labels, at)}
+    _, *columns = contents.names
+    has_text = {at: kind.kind == "O" for at, kind in contents.frame.dtypes[columns].items()}
+    labelled = [at for at in columns if contents.names[at] in samples]
+    others = [at for at in columns if contents.names[at] not in samples]
+    if not any(map(has_text.get, others)) or all(map(has_text.get, labelled)):
+        return contents
+    note = (
+        "Skipped the columns that have no label, as annotations of the features: "
+        f"{listing((contents.names[at] for at in others), 10)}."
+    )
+    names = {at: name for at, name in contents.names.items() if at not in others}
+    return replace(contents, names=names, notes=[*contents.notes, note])
+
+
 def transposed(contents: Contents, options: ReadOptions) -> Contents:
     """The first column names the features. The header becomes the hidden column ``sample``."""
     first, *others = contents.names
@@ -58,8 +79,8 @@ def transposed(contents: Contents, options: ReadOptions) -> Contents:
         text = io.StringIO()
         cells = np.column_stack([np.array(samples, object), _words(contents, others).to_numpy().T])
         csv.writer(text, delimiter="\t", lineterminator="\n").writerows(cells.tolist())
-        rows = Rows.of_lines(text.getvalue().encode(), "\t", len(given) + 1, 1)
-        frame, original = rows.read(contents.decimal, options.missing_markers), rows.spelled
+        rows = Rows.of_lines(text.getvalue().encode(), "\t", len(given) + 1, 1, options)
+        frame, original = rows.read(contents.decimal), rows.spelled
     turned = Contents(
         frame,
         dict(enumerate([title, *given])),

@@ -23,6 +23,7 @@ from tamiz.utils.errors import InputError, listing, warn
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average)( general)?:?", re.IGNORECASE)
 _INVENTED = re.compile(r"column[0-9]+")
 _COLUMNS_SEEN = 50
+_FEWEST_TO_COMPARE = 5
 
 SAMPLE_ROWS = 50
 
@@ -31,18 +32,22 @@ def is_invented(name: str) -> bool:
     return bool(_INVENTED.fullmatch(name))
 
 
-def warn_of_odd_rows(frame: pd.DataFrame, has_header: bool, place: Callable[[int], Place]) -> None:
+def warn_of_odd_rows(
+    frame: pd.DataFrame, options: ReadOptions, place: Callable[[int], Place]
+) -> None:
     """Look at the first columns only: a wide table shows no more than they do."""
     seen = frame.iloc[:, :_COLUMNS_SEEN]
     numeric = [name for name, dtype in seen.dtypes.items() if dtype.kind in "iuf"]
     labels = seen.select_dtypes(exclude=["number", "datetime", "timedelta", "bool"])
-    if has_header:
+    if options.header:
         all_numeric = (
             as_in_file(name) for name, dtype in frame.dtypes.items() if dtype.kind in "iuf"
         )
         # A first row of data may have missing values, and an empty cell was given a name.
         telling = [n for n in all_numeric if n not in MISSING_MARKERS and not is_invented(n)]
-        numbers_for_names = telling and all(map(is_number, telling))
+        numbers_for_names = (
+            telling and all(map(is_number, telling)) and not _is_unlike_rows(seen[numeric])
+        )
         # With only labels to go by, a header is data, or occurs again, if it is among the rows.
         labels_for_names = (
             labels.shape[1] == seen.shape[1] > 1
@@ -61,8 +66,27 @@ def warn_of_odd_rows(frame: pd.DataFrame, has_header: bool, place: Callable[[int
         if _TOTAL.fullmatch(str(last)) and str(last) not in map(str, others):
             warn(
                 f"The last row, {last!r}, is read as data. If it sums up the others, leave it out "
-                f"with {place(len(frame) - 1).skip}."
+                f"with {options.also_skipping([place(len(frame) - 1)])}."
             )
+
+
+def _is_unlike_rows(numbers: pd.DataFrame) -> bool:
+    """Whether numeric names, such as wavelengths or years, could hardly be one more row.
+
+    They lie far outside most columns' values, or are in order where no row is.
+    """
+    words = [as_in_file(name).replace(",", ".") for name in numbers]
+    names = pd.to_numeric(words, errors="coerce").astype(np.float64)
+    values = numbers.to_numpy(np.float64, na_value=np.nan)
+    if len(values) < _FEWEST_TO_COMPARE:
+        return False
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    with np.errstate(invalid="ignore", over="ignore"):
+        is_far = np.fmax(low - names, names - high) > high - low
+        steps = np.sign(np.diff(np.vstack([names, values])))
+    is_ordered = abs(steps.sum(axis=1)) == steps.shape[1]
+    is_only_ordered = len(names) >= _FEWEST_TO_COMPARE and is_ordered[0] and is_ordered.sum() == 1
+    return bool(2 * is_far.sum() > len(names) or is_only_ordered)
 
 
 def find_header(rows: Sequence[Sequence[str]], notes: list[str]) -> int:

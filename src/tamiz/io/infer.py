@@ -6,7 +6,7 @@ A final period, doubled spaces and full-width letters are treated like differenc
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from tamiz.io.cells import Cells
 from tamiz.io.dates import read_dates, read_durations
 from tamiz.io.kinds import Kind
 from tamiz.io.numbers import is_number, leading_zero, read_numbers
-from tamiz.utils.errors import listing, warn
+from tamiz.io.strays import Strays, report_strays
+from tamiz.utils.errors import counted, listing, warn
 
 # Anything longer is free text, in which punctuation is no slip.
 _LONGEST_LABEL = 40
@@ -123,6 +124,7 @@ def interpret(
     spelled = contents.original(sorted(as_text)) if as_text else None
     read: dict[int, Any] = {}
     labelled: dict[int, Cells] = {}
+    strays: dict[int, Strays] = {}
     declared = set()
     for column, dtype in frame.dtypes.items():
         if dtype.kind != "O" and column not in as_text:
@@ -141,8 +143,15 @@ def interpret(
         ordered = None if is_text else _ordered(cells, column, contents, options, known.get(column))
         if ordered is None:
             labelled[column] = cells
+        elif isinstance(ordered, Strays):
+            strays[column] = ordered
         else:
             read[column] = ordered
+    if strays and options.text_as_na:
+        read |= _without_strays(strays, contents, options, known)
+    else:
+        report_strays(list(strays.values()), options)
+        labelled |= {column: found.cells for column, found in strays.items()}
     if not contents.literal and "NA" not in (*options.na, *options.not_na):
         plain = {at: cells for at, cells in labelled.items() if at not in declared}
         labelled |= _with_na_labels(plain, contents, known)
@@ -230,19 +239,46 @@ def _declared_cells(
 def _ordered(
     cells: Cells, column: int, contents: Contents, options: ReadOptions, known: Kind | None
 ) -> Any:
-    """The column as dates, durations or numbers; None if it holds labels."""
+    """The column as dates, durations or numbers, or as `Strays`; None if it holds labels."""
     if not cells.distinct:
         return np.full(len(cells.codes), np.nan)
-    if dates := read_dates(cells, options.date_format, known.day_first if known else None):
-        if dates[1] is not None:
+    # Where another reading settled the kind, any share of the cells can be text to leave out.
+    expected = known.held if known and options.text_as_na else None
+
+    def readings() -> Iterator[Any]:
+        dates = read_dates(cells, options.date_format, known.day_first if known else None)
+        if isinstance(dates, tuple) and dates[1] is not None:
             contents.day_first[column] = dates[1]
-        return dates[0]
-    if (durations := read_durations(cells)) is not None:
-        return durations
-    numbers = read_numbers(cells, contents.decimal, options, contents.notes)
-    if numbers is not None and (example := leading_zero(cells.probe())):
-        contents.padded[column] = example
-    return numbers
+        yield dates[0] if isinstance(dates, tuple) else dates
+        yield read_durations(cells)
+        numbers = read_numbers(cells, contents.decimal, options, contents.notes)
+        if isinstance(numbers, np.ndarray) and (example := leading_zero(cells.probe())):
+            contents.padded[column] = example
+        yield numbers
+
+    for found in readings():
+        if isinstance(found, np.ndarray) or (
+            found and (found.are_doubtful or found.kind == expected)
+        ):
+            return found
+    return expected and Strays(cells, np.zeros(len(cells.distinct), bool), expected)
+
+
+def _without_strays(
+    found: Mapping[int, Strays], contents: Contents, options: ReadOptions, known: Mapping[int, Kind]
+) -> dict[int, Any]:
+    """The columns with missing values in place of their text."""
+    first = next(iter(found.values()))
+    n_cells = sum(strays.count for strays in found.values())
+    contents.notes.append(
+        f"Text is read as missing in {counted(n_cells, 'cell')} of "
+        f"{listing(strays.cells.name for strays in found.values())}, such as "
+        f"{first.cells.distinct[np.argmin(first.fits)][:60]!r}."
+    )
+    return {
+        at: _ordered(strays.cells.only(strays.fits), at, contents, options, known.get(at))
+        for at, strays in found.items()
+    }
 
 
 def _text(cells: Cells) -> Any:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tamiz.io.base import MISSING_MARKERS, ReadOptions, tidy
 from tamiz.io.cells import Cells
+from tamiz.io.strays import Strays
 from tamiz.utils.errors import InputError, listing, warn
 
 _CURRENCY = r"(?:[A-Z]{0,2}\$|[€£¥₹₩₽₺]|(?:USD|EUR|GBP|CHF) )"
@@ -80,8 +81,8 @@ def _undress(cell: str) -> tuple[str, float, str]:
 
 def read_numbers(
     cells: Cells, usual_decimal: str, options: ReadOptions, notes: list[str]
-) -> NDArray[Any] | None:
-    """The column as numbers, or None if it holds something else."""
+) -> NDArray[Any] | Strays | None:
+    """The column as numbers, or the cells that are none; None if it holds something else."""
     if not any(_undress(cell)[0] for cell in cells.probe()):
         _warn_of_quantities(cells)
         return None
@@ -94,8 +95,7 @@ def read_numbers(
     decimal = min(readings, key=lambda mark: (readings[mark].count(None), mark != usual_decimal))
     if None in readings[decimal]:
         fits = np.array([value is not None for value in readings[decimal]])
-        cells.report_strays(fits, "numbers", "`decimal` or `thousands` if it is a number")
-        return None
+        return Strays(cells, fits, "numbers")
     decimal = _settled_decimal(cells, readings, decimal, options.stated_decimal)
     values = np.array(readings[decimal]) / np.array(divisors)
     used = {symbol for symbol, value in zip(symbols, values, strict=True) if abs(value) > 0}

@@ -24,7 +24,7 @@ from tamiz.io.base import (
 )
 from tamiz.io.csv import CsvStream, read_delimited, without_skipped
 from tamiz.io.excel import read_excel
-from tamiz.io.expression import transposed, with_labels
+from tamiz.io.expression import transposed, with_labels, without_annotations
 from tamiz.io.header import tell_apart, warn_of_odd_rows
 from tamiz.io.infer import interpret
 from tamiz.io.input import InputFile, as_utf8
@@ -107,19 +107,23 @@ class Reader:
 
     def whole(self) -> Contents:
         contents, options = tell_apart(self._own_contents()), self.options
+        if options.labels is None:
+            return transposed(contents, options) if options.transpose else contents
+        labels = self._labels(options.labels)
         if options.transpose:
-            contents = transposed(contents, options)
-        if options.labels is not None:
-            alike = ReadOptions(encoding=options.encoding, na=options.na, not_na=options.not_na)
-            try:
-                reader = Reader(options.labels, alike)
-                if reader.format == "LIBSVM":
-                    raise InputError("A LIBSVM file has no column of the samples' names.")
-                labels = reader.whole()
-            except InputError as error:
-                raise InputError(f"In the labels file {options.labels}: {error}") from error
-            contents = with_labels(contents, labels, options.labels)
-        return contents
+            contents = transposed(without_annotations(contents, labels), options)
+        return with_labels(contents, labels, options.labels)
+
+    def _labels(self, path: str) -> Contents:
+        options = self.options
+        alike = ReadOptions(encoding=options.encoding, na=options.na, not_na=options.not_na)
+        try:
+            reader = Reader(path, alike)
+            if reader.format == "LIBSVM":
+                raise InputError("A LIBSVM file has no column of the samples' names.")
+            return reader.whole()
+        except InputError as error:
+            raise InputError(f"In the labels file {path}: {error}") from error
 
     @property
     def can_stream(self) -> bool:
@@ -222,7 +226,7 @@ def read_file(
     if columns is None:
         warn_of_sentinels(source.frame)
         if not (first.typed or first.literal or options.transpose or options.labels):
-            warn_of_odd_rows(source.frame, options.header, source.place)
+            warn_of_odd_rows(source.frame, options, source.place)
     return source
 
 
@@ -282,6 +286,7 @@ def read_table(
     sample: int | None = None,
     groups: str | None = None,
     random_state: int = 0,
+    text_as_na: bool = False,
 ) -> tuple[Any, pd.Series]:
     """Read a file as features and a target.
 
@@ -336,6 +341,8 @@ def read_table(
         names subjects.
     random_state : int
         The seed of the sample.
+    text_as_na : bool
+        In columns of numbers or dates, read any other text as a missing value.
 
     Returns
     -------
@@ -373,6 +380,7 @@ def read_table(
         transpose=transpose,
         labels=None if labels is None else os.fspath(labels),
         sample=sample,
+        text_as_na=text_as_na,
     )
     check_count("random_state", random_state, least=0)
     sampling = Sampling(target, groups, seed=random_state, weighted=weight_column is not None)

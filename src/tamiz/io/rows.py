@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tamiz.io.base import Place, check_cells
+from tamiz.io.base import Place, ReadOptions, check_cells
 from tamiz.io.records import check_quotes, records
 from tamiz.utils.errors import InputError
 
@@ -23,13 +23,18 @@ _JOINED = 200
 class Rows:
     """Text in which each record must have `width` cells. `lines` numbers the records that do."""
 
-    def __init__(self, text: bytes, sep: str, width: int, lines: Sequence[int]) -> None:
+    def __init__(
+        self, text: bytes, sep: str, width: int, lines: Sequence[int], options: ReadOptions
+    ) -> None:
+        self._options = options
         self._text, self._sep, self._width, self._lines = text, sep, width, lines
         self._ends: Any = None
         self.empty_lines: list[int] = []
 
     @classmethod
-    def of_lines(cls, text: bytes, sep: str, width: int, first_line: int) -> "Rows":
+    def of_lines(
+        cls, text: bytes, sep: str, width: int, first_line: int, options: ReadOptions
+    ) -> "Rows":
         """Check the rows by counting separators if that suffices, since walking them is slow."""
         n_lines, is_regular, start = 0, width > 1, 0
         while start < len(text):
@@ -37,7 +42,7 @@ class Rows:
             count, are_full = survey(text[start:end], sep, width)
             n_lines, is_regular, start = n_lines + count, is_regular and are_full, end
             check_cells(n_lines, width)
-        rows = cls(text, sep, width, range(first_line, first_line + n_lines))
+        rows = cls(text, sep, width, range(first_line, first_line + n_lines), options)
         if not is_regular:
             rows._keep_full_rows()
         return rows
@@ -45,23 +50,28 @@ class Rows:
     def __len__(self) -> int:
         return len(self._lines)
 
-    def read(
-        self, decimal: str, missing_markers: frozenset[str], columns: Sequence[int] | None = None
-    ) -> pd.DataFrame:
+    def read(self, decimal: str, columns: Sequence[int] | None = None) -> pd.DataFrame:
         some = {} if columns is None else {"usecols": list(columns)}
-        frame = self._parse(decimal=decimal, na_values=list(missing_markers), **some)
+        frame = self._parse(decimal=decimal, na_values=list(self._options.missing_markers), **some)
         if self._ends is None and has_empty_rows(frame):
             empty_line = rb'\n[ \t"%b]*\n' % re.escape(self._sep.encode())
             if re.search(empty_line, b"\n%b\n" % self._text):
                 self._keep_full_rows()
-                return self.read(decimal, missing_markers, columns)
+                return self.read(decimal, columns)
         return frame
 
     def spelled(self, columns: Sequence[int]) -> pd.DataFrame:
         return self._parse(usecols=list(columns), dtype=object, na_filter=False)[list(columns)]
 
     def place(self, row: int) -> Place:
-        return Place("line", int(self._lines[row]))
+        if self._ends is None:
+            return Place("line", int(self._lines[row]))
+        return self._place(
+            int(self._lines[row]), self._ends[row - 1] if row else 0, self._ends[row]
+        )
+
+    def _place(self, line: int, start: int, end: int) -> Place:
+        return Place("line", line, self._text.count(b"\n", start, end - 1) + 1)
 
     def unparsed(self) -> pa.Table:
         """Each row's line and text, from which the constructor can make some of the rows again."""
@@ -75,9 +85,9 @@ class Rows:
         return pa.table({"line": np.asarray(self._lines, np.int64), "text": texts})
 
     @classmethod
-    def of_unparsed(cls, unparsed: pa.Table, sep: str, width: int) -> "Rows":
+    def of_unparsed(cls, unparsed: pa.Table, sep: str, width: int, options: ReadOptions) -> "Rows":
         texts = unparsed["text"].to_pylist()
-        rows = cls(b"".join(texts), sep, width, unparsed["line"].to_numpy())
+        rows = cls(b"".join(texts), sep, width, unparsed["line"].to_numpy(), options)
         rows._ends = np.cumsum(list(map(len, texts)))
         return rows
 
@@ -86,14 +96,16 @@ class Rows:
         full, lines = [], []
         for record in records(self._text, self._sep, 0, self._lines[0] if self._lines else 1):
             check_quotes(self._text, self._sep, record)
-            cells, place = record.cells, Place("line", record.line)
+            cells = record.cells
             if record.is_empty:
                 self.empty_lines.append(record.line)
             elif len(cells) < self._width or any(map(str.strip, cells[self._width :])):
+                place = self._place(record.line, record.start, record.end)
                 raise InputError(
                     f"Line {record.line} has {len(cells):,} cell(s) where the table has "
                     f"{self._width:,}, split at {self._sep!r}. Mend it (quote a value that holds "
-                    f"the separator), leave it out with {place.skip}, or check `sep`."
+                    f"the separator), leave it out with {self._options.also_skipping([place])}, or "
+                    "check `sep`."
                 )
             else:
                 full.append(self._text[record.start : record.end])

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from tamiz.io.base import ReadOptions, check_bytes, check_cells
+from tamiz.io.base import Place, ReadOptions, check_bytes, check_cells
 from tamiz.utils.errors import InputError
 
 _VALUELESS = (b' t="e"', b"</f></c>", b"</f><v/>", b"</f><v />", b"</f><v></v>")
@@ -132,7 +132,7 @@ def _without_blanks(part: bytes, texts: list[bytes], options: ReadOptions) -> by
             raise InputError(
                 f"Cell {letters}{row} lies far from the others, and stretches the sheet to "
                 f"{extent[0]:,} rows by {extent[1]:,} columns. Clear it, or leave its row out "
-                f"with `skip_rows='{row}-{row}'`."
+                f"with {options.also_skipping([Place('row', int(row))])}."
             )
         check_cells(*extent.tolist())
     return part

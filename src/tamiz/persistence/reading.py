@@ -27,6 +27,7 @@ _OPTIONS: dict[str, Reader[Any]] = {
     "thousands": text,
     "date_format": text,
     "ignore_case": flag,
+    "text_as_na": flag,
 }
 _COLUMN: dict[str, Reader[Any]] = {
     "name": text,

@@ -71,7 +71,9 @@ def run(
             screen.facts([("Note", _NO_TIME_FOR_REASONS)])
             screen.data["notes"].append(_NO_TIME_FOR_REASONS)
         else:
-            _show_reasons(screen, explain_table(selector, table, change=False))
+            reasons = explain_table(selector, table, change=False)
+            reasons.loc[dataset.emptied, "why"] = "It is filled only in rows with no target."
+            _show_reasons(screen, reasons)
         write_files(selector, dataset, files)
         assess_and_report(screen, selector, dataset, model, running, files.report)
 
