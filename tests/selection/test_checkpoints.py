@@ -164,3 +164,21 @@ def test_a_released_elimination_that_differs_only_in_its_last_step_is_kept_aside
     criterion = criteria.Embedded(RidgeClassifier())
     selector = FeatureSelector(criterion, None, 10, random_state=0, checkpoint=path)
     assert "afresh" in selector.fit(*load_breast_cancer(return_X_y=True)).result_.notes[-1]
+
+
+@pytest.mark.parametrize("room", [0, 1500])
+@pytest.mark.parametrize("search", ["sffs", "exhaustive"])
+def test_a_full_disk_costs_the_checkpoint_and_not_the_result(path, room, search):
+    resource = pytest.importorskip("resource")
+    selector = FeatureSelector(spread(), search, 3, checkpoint=path.with_name("roomy"))
+    expected = selector.fit(X, Y).result_.best
+    selector.set_params(checkpoint=path)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.warns(UserWarning, match=r"Cannot write the checkpoint .*search\.ckpt"):
+            selector.fit(X, Y)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert selector.result_.best == expected
+    assert selector.fit(X, Y).result_.best == expected

@@ -230,6 +230,17 @@ def test_a_stop_with_nothing_found_is_a_warning():
     assert not selector.get_support().any()
 
 
+@pytest.mark.parametrize(("size", "said"), [(None, "none is kept"), (2, "are arbitrary")])
+def test_a_stop_before_any_score_says_one_thing_of_what_is_kept(size, said):
+    class Interrupted(criteria.CFS):
+        def _bind(self, *_):
+            raise KeyboardInterrupt
+
+    with pytest.warns(UserWarning, match=said) as caught, pytest.raises(KeyboardInterrupt):
+        FeatureSelector(Interrupted(), "sfs", size).fit(*load_breast_cancer(return_X_y=True))
+    assert len(caught) == 1
+
+
 def test_a_budget_of_a_small_integer_type():
     selector = FeatureSelector("mahalanobis", "exhaustive", 3, max_evaluations=np.uint8(250))
     assert 200 < selector.fit(*load_breast_cancer(return_X_y=True)).result_.n_evaluations <= 250

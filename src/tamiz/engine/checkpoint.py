@@ -76,6 +76,7 @@ class Checkpoint:
         self._header = {"format": FORMAT, "version": VERSION, "data": data, "settings": settings}
         self._own_seed, self._by_release = seed, by_release
         self._backup: Path | None = None
+        self._is_writable = True
         self._forget()
         if os.path.exists(self._place) and not os.path.isfile(self._place):
             raise self._refusal("is not an ordinary file")
@@ -84,7 +85,7 @@ class Checkpoint:
             with self._reporting("use"):
                 self._read()
         except BaseException:
-            self._file.close()
+            self._close_file()
             raise
 
     @property
@@ -105,7 +106,7 @@ class Checkpoint:
 
     def replace_with(self, values: dict[str, Any]) -> None:
         """Rewrite the file, whole or not at all, to hold just these values and the references."""
-        if not self._is_in_place():
+        if not (self._is_writable and self._is_in_place()):
             return
         values = self._references | values
         records = [self._first_record(), *({"name": n, "value": values[n]} for n in values)]
@@ -113,6 +114,8 @@ class Checkpoint:
             with replacing(self._place) as draft:
                 draft.write_bytes(b"".join(map(_line, records)))
                 self._file.close()  # Windows replaces no open file
+        except InputError as error:
+            self._stop_writing(error.__cause__ or error)
         finally:
             if self._file.closed:
                 self._open()
@@ -155,13 +158,16 @@ class Checkpoint:
 
     def close(self) -> None:
         is_lost = not self._file.closed and not self._is_in_place()
-        with suppress(OSError):  # a failed write has been reported
-            self._file.close()
+        self._close_file()
         if is_lost:
             warn(
                 f"The checkpoint {self.path} was deleted or replaced during the search, so it "
                 "does not hold this run's work."
             )
+
+    def _close_file(self) -> None:
+        with suppress(OSError):  # a failed write has been reported
+            self._file.close()
 
     def _open(self) -> None:
         import portalocker  # Here, since most fits have no checkpoint.
@@ -187,9 +193,20 @@ class Checkpoint:
             return False
 
     def _append(self, record: dict[str, Any]) -> None:
-        with self._reporting("write"):
-            self._file.write(_line(record))
-            self._file.flush()
+        if self._is_writable:
+            try:
+                self._file.write(_line(record))
+                self._file.flush()
+            except OSError as error:
+                self._stop_writing(error)
+
+    def _stop_writing(self, error: BaseException) -> None:
+        """A full disk must not cost the result. The lines that are whole can still be resumed."""
+        self._is_writable = False
+        warn(
+            f"Cannot write the checkpoint {self.path}: {getattr(error, 'strerror', error)}. The "
+            "search goes on, but its further work is not kept there."
+        )
 
     def _first_record(self) -> dict[str, Any]:
         return self._header | {"seed": self.seed, "release": tamiz.__version__}

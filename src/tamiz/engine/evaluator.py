@@ -331,9 +331,10 @@ class Evaluator:
         if best is not None and (best.subset or not is_stopped):
             return best.subset
         if is_stopped:
-            if best is None:
+            subset = self.space.nearest_allowed(self._position, self._merits)
+            if best is None and subset:
                 self.note(ARBITRARY if np.isnan(self._merits).all() else COMPLETED)
-            return self.space.nearest_allowed(self._position, self._merits)
+            return subset
         if self.evaluations.n_nan:
             raise InputError("The criterion gave NaN for every subset within the limits.")
         raise InputError("The search scored no subset within the limits, and returned none.")

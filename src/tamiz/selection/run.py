@@ -96,7 +96,8 @@ def _search(
         outcome = _run(method, table, candidates, context)
     if outcome is None:
         subset = candidates.space.nearest_allowed((), np.zeros(len(candidates.columns)))
-        outcome = Outcome(subset, stop_reason=context.stop_reason, warnings=(_UNREADY,))
+        warnings = (_UNREADY,) if set(subset).difference(candidates.hidden) else ()
+        outcome = Outcome(subset, stop_reason=context.stop_reason, warnings=warnings)
     if outcome.guarantee is not None and candidates.shortlisted is not None:
         outcome = replace(outcome, guarantee=_VOID, warnings=(*outcome.warnings, _VOID))
     outcome = replace(outcome, notes=(*table.rows.notes, *outcome.notes, *candidates.notes, *notes))
