@@ -450,3 +450,11 @@ def test_a_column_that_is_filled_only_beside_no_target_is_told_so(tamiz):
     done = tamiz("select", "-", "--criterion", "bic", "--json", stdin=content.encode())
     assert "'sex' is filled only in rows with no target" in done.err
     assert done.json["reasons"]["sex"]["why"] == "It is filled only in rows with no target."
+
+
+def test_long_codes_are_the_same_labels_in_training_and_in_apply(tamiz, tmp_path):
+    rows = "".join(f"{2**60 + at % 3},{at % 7},{at % 2}\n" for at in range(30))
+    (tmp_path / "t.csv").write_text(f"code,x,y\n{rows},1,1\n")
+    assert tamiz("extract", "t.csv", "--save", "e.json", "-o", "first.csv").status == 0
+    assert tamiz("apply", "e.json", "t.csv", "-o", "again.csv").status == 0
+    assert (tmp_path / "first.csv").read_text() == (tmp_path / "again.csv").read_text()

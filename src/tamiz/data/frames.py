@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
+from tamiz.data.long_integers import are_long
 from tamiz.utils.arrays import Array, Bools, Ints
 from tamiz.utils.errors import InputError, listing
 
@@ -142,7 +143,16 @@ def to_pandas(X: Any) -> pd.DataFrame:
     X = with_usual_types(X)
     if isinstance(X, pd.DataFrame):
         return X
-    return nw.from_native(X, eager_only=True).to_pandas() if is_frame(X) else pd.DataFrame(X)
+    if not is_frame(X):
+        return pd.DataFrame(X)
+    frame = nw.from_native(X, eager_only=True)
+    converted = frame.to_pandas()
+    for name, kind in frame.schema.items():
+        # A missing value makes floats of whole numbers, which lose the last digits of long ones.
+        is_float_now = kind in (nw.Int64, nw.UInt64) and frame[name].null_count()
+        if is_float_now and name in converted and are_long(converted[name].to_numpy(np.float64)):
+            converted[name] = pd.array(frame[name].to_list(), str(kind))
+    return converted
 
 
 def take_columns(X: Any, positions: Array) -> Any:

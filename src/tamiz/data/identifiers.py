@@ -10,6 +10,8 @@ from tamiz.data.table import Table
 from tamiz.utils.arrays import Array
 
 _FEWEST_ROWS = 20
+# The share of the rows that must have a serial number.
+_NEARLY_ALL = 0.9
 _MOST_COUNTERS, _MOST_SUSPECTS = 3, 20
 # A measurement with this many expected ties has none in about one table in 160,000.
 _EXPECTED_TIES = 12
@@ -22,17 +24,23 @@ def serial_numbers(table: Table) -> list[int]:
     n_rows, spans = table.n_rows, table.high - table.low + 1
     if n_rows < _FEWEST_ROWS or table.is_sparse or table.is_candidate.sum() < 2:
         return []
-    suspects = np.flatnonzero(may_be_whole(table) & ~table.has_missing & (spans >= n_rows))
+    fewest_known = np.where(table.has_missing, _NEARLY_ALL * n_rows, n_rows)
+    suspects = np.flatnonzero(may_be_whole(table) & (spans >= fewest_known))
     head = np.sort(table.sample(np.arange(_FEWEST_ROWS), suspects))
-    suspects = suspects[((np.diff(head) >= 1) & (head[:, 1:] % 1 == 0)).all(axis=1)]
+    suspects = suspects[~((np.diff(head) < 1) | (head[:, 1:] % 1 > 0)).any(axis=1)]
     named, counting = [], []
     for column in suspects.tolist():
         words, span = name_words(table.names[column]), spans[column]
-        is_dense = span == n_rows or n_rows**2 / (2 * span) > _EXPECTED_TIES + math.log(len(spans))
+        is_dense = span <= n_rows or n_rows**2 / (2 * span) > _EXPECTED_TIES + math.log(len(spans))
         if words & _RANK_WORDS or not (words & ID_WORDS or is_dense or span <= 2 * n_rows):
             continue
         values = table.block([column])[0]
-        if (values % 1).any() or not pd.Index(values).is_unique:
+        values = values[~np.isnan(values)]
+        if (
+            len(values) < fewest_known[column]
+            or (values % 1).any()
+            or not pd.Index(values).is_unique
+        ):
             continue
         if words & ID_WORDS:
             named.append(column)

@@ -19,6 +19,7 @@ from tamiz.data.frames import (
     to_pandas,
     with_usual_types,
 )
+from tamiz.data.long_integers import are_long, are_merged, long_columns
 from tamiz.data.quantity import are_class_codes, is_quantity
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table, find_columns, survey
@@ -54,13 +55,14 @@ def code_columns(source: Any, names: Array, declared: Collection[int]) -> Coded:
     if sparse.issparse(source):
         _code_sparse(coded, declared)
         return coded
-    if not is_frame(source) and source.dtype.kind in "iuf" and not declared:
+    is_numeric = not is_frame(source) and source.dtype.kind in "iuf"
+    if is_numeric and not declared and not (source.dtype.kind != "f" and are_long(source)):
         if source.dtype not in (np.float32, np.float64) and source.dtype.kind == "f":
             coded.matrix = source.astype(np.float64)
         return coded
     frame = to_pandas(source)
     plain = np.array([isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in frame.dtypes])
-    plain[list(declared)] = False
+    plain[[*declared, *long_columns(frame, np.int64, np.uint64)]] = False
     require_memory(8 * frame.size, "The table", "Use a sample of its rows, or a sparse matrix.")
     if plain.all():
         coded.matrix = frame.to_numpy(np.float64)
@@ -74,7 +76,7 @@ def code_columns(source: Any, names: Array, declared: Collection[int]) -> Coded:
     for position in np.flatnonzero(~plain):
         column = frame.iloc[:, position].rename(names[position])
         numbers = None if position in declared else as_numbers(column)
-        if numbers is None:
+        if numbers is None or are_merged(column, numbers):
             _code_labels(coded, int(position), column, position in declared)
         else:
             coded.matrix[:, position] = numbers
@@ -113,7 +115,7 @@ def _code_labels(coded: Coded, position: int, column: pd.Series, declared: bool)
     else:
         codes, levels = pd.factorize(column, sort=True)
     if not declared:
-        if is_text:
+        if is_text and levels.inferred_type != "integer":
             _warn_of_numbers_as_text(column.name, levels)
         if _is_identifier(codes[codes >= 0], levels):
             coded.matrix[:, position] = 0

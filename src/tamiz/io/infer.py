@@ -16,6 +16,7 @@ from tamiz.io.base import Contents, Place, ReadOptions
 from tamiz.io.cells import Cells
 from tamiz.io.dates import read_dates, read_durations
 from tamiz.io.kinds import Kind
+from tamiz.io.long_integers import long_integers
 from tamiz.io.numbers import is_number, leading_zero, read_numbers
 from tamiz.io.strays import Strays, report_strays
 from tamiz.utils.errors import counted, listing, warn
@@ -163,11 +164,17 @@ def interpret(
             read[column] = _categories(cells, keep_order=column in declared)
         elif not cells.is_intact or column in as_text:
             read[column] = _text(cells)
-    if read:
-        frame = pd.concat([frame.drop(columns=list(read)), pd.DataFrame(read)], axis=1)
+    frame = _with_columns(frame, read)
+    frame = _with_columns(frame, long_integers(frame, contents, known))
     frame = frame if list(frame.columns) == list(wanted) else frame[wanted]
     _note_leading_zeros(frame, contents)
     return frame
+
+
+def _with_columns(frame: pd.DataFrame, columns: dict[int, Any]) -> pd.DataFrame:
+    if not columns:
+        return frame
+    return pd.concat([frame.drop(columns=list(columns)), pd.DataFrame(columns)], axis=1)
 
 
 def _with_na_labels(

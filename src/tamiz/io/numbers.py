@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tamiz.data.long_integers import EXACT_INTEGERS
 from tamiz.io.base import MISSING_MARKERS, ReadOptions, tidy
 from tamiz.io.cells import Cells
 from tamiz.io.strays import Strays
@@ -113,7 +114,7 @@ def read_numbers(
 
 
 def whole_if_possible(numbers: NDArray[Any]) -> NDArray[Any]:
-    is_whole = (np.abs(numbers) < 2**53).all() and (numbers % 1 == 0).all()
+    is_whole = (np.abs(numbers) < EXACT_INTEGERS).all() and (numbers % 1 == 0).all()
     return numbers.astype(np.int64) if is_whole else numbers
 
 
