@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from tamiz.cli.options import Limits, Method, Model, Reading, Roles
+from tamiz.data.annotated import with_columns
 from tamiz.data.quantity import could_be_quantity
 from tamiz.data.target import Target, Task, make_target
 from tamiz.data.validation import make_table
@@ -65,8 +66,13 @@ class Dataset:
     def rows(self) -> dict[str, Any]:
         """The keywords of `fit` that describe the rows."""
         # The time stays among the columns, where `keep` can force it.
-        named = self.features([self.roles.time] if self.roles.time else None, "--time")
-        time = self.X[self.source.find(named[0])] if named else None
+        time = None
+        if self.roles.time:
+            name = self.source.find(self.roles.time)
+            if name not in self.source.annotations:
+                self.features([name], "--time")
+            time = self.source.frame[name]
+            time = time if self.y is None else time.loc[self.y.index]
         return {"groups": self.groups, "sample_weight": self.weights, "time": time}
 
     def features(self, names: Iterable[str] | None, flag: str) -> list[str]:
@@ -75,7 +81,7 @@ class Dataset:
         if others := listing(name for name in found if name not in self.X.columns):
             raise InputError(
                 f"{flag} names {others}, which is not a feature: it is ignored, or is the target, "
-                "the groups or the weights."
+                "the groups, the weights or an annotation."
             )
         return found
 
@@ -155,6 +161,9 @@ def read_dataset(
     X = source.features(taken)
     if not X.shape[1]:
         raise InputError("No column is left as a feature. Check --ignore, --groups and --weights.")
+    covariates = match_each(roles.adjust_for or (), source.names) if source.annotations else []
+    added = [name for name in source.annotations if name in covariates and name not in taken]
+    X, labelled = with_columns(X, frame[added])
     y, groups, weights = (frame[name] if name else None for name in named.values())
     if weights is not None and weights.dtype.kind not in "iuf":
         raise InputError(f"--weights needs a column of numbers, and {weights.name!r} is not one.")
@@ -184,7 +193,7 @@ def read_dataset(
         y, groups, weights = (own if own is None else own[known] for own in (y, groups, weights))
     nominal = [
         name for name in match_each(reading.nominal or (), source.names) if name in X.columns
-    ]
+    ] + labelled
     carry = match_each(reading.carry or (), source.names)
     return Dataset(
         source, X, y, groups, weights, nominal or None, task, notes, carry, roles, emptied

@@ -66,8 +66,8 @@ File = Annotated[
     str,
     typer.Argument(
         metavar="FILE",
-        help="A CSV, TSV, ARFF, Parquet, Excel, LIBSVM, Stata, SAS or SPSS file, or a folder of "
-        "Parquet files; - is the input.",
+        help="A CSV, TSV, ARFF, Parquet, Excel, LIBSVM, Stata, SAS, SPSS or AnnData file, or a "
+        "folder of Parquet files; - is the input.",
     ),
 ]
 Size = Annotated[

@@ -1,5 +1,6 @@
 """The kinds of table that users give (arrays, sparse matrices, frames), and their columns."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -41,6 +42,10 @@ def is_lazy(X: Any) -> bool:
     return nw.dependencies.is_dask_dataframe(X) or nw.dependencies.is_polars_lazyframe(X)
 
 
+def is_anndata(X: Any) -> bool:
+    return "anndata" in sys.modules and isinstance(X, sys.modules["anndata"].AnnData)
+
+
 def is_frame(X: Any) -> bool:
     if isinstance(X, np.ndarray):
         return False
@@ -51,6 +56,8 @@ def as_source(X: Any) -> Any:
     """`X` as a frame, a sparse matrix or an array, with two dimensions."""
     if is_frame(X):
         return X
+    if is_anndata(X):
+        return _features_of(X)
     if is_lazy(X):
         method = "compute" if nw.dependencies.is_dask_dataframe(X) else "collect"
         raise InputError(
@@ -69,10 +76,22 @@ def as_source(X: Any) -> Any:
     return X
 
 
+def _features_of(data: Any) -> Any:
+    """The matrix of an AnnData, with its names."""
+    matrix = (data.to_memory() if data.isbacked else data).X
+    if matrix is None:
+        raise InputError("This AnnData has no matrix X. Set X to the layer to select from.")
+    if sparse.issparse(matrix):
+        return NamedSparse.of(matrix, data.var_names)
+    return pd.DataFrame(np.asarray(matrix), columns=data.var_names.tolist(), copy=False)
+
+
 def column_names(X: Any) -> list[Any] | None:
     """A frame's column names; None for an array."""
     if isinstance(X, pd.DataFrame):
         return list(X.columns.tolist())
+    if is_anndata(X):
+        return list(X.var_names)
     if isinstance(X, NamedSparse) or nw.dependencies.is_dask_dataframe(X):
         return None if X.columns is None else list(X.columns.tolist())
     return list(nw.from_native(X).collect_schema()) if is_frame(X) or is_lazy(X) else None
@@ -158,6 +177,8 @@ def to_pandas(X: Any) -> pd.DataFrame:
 def take_columns(X: Any, positions: Array) -> Any:
     if isinstance(X, pd.DataFrame):
         return X.iloc[:, positions]
+    if is_anndata(X):
+        return X[:, positions].to_memory(copy=True)
     if nw.dependencies.is_dask_dataframe(X):
         return X[X.columns[positions].tolist()]
     if nw.dependencies.is_polars_lazyframe(X) or nw.dependencies.is_polars_dataframe(X):
@@ -211,9 +232,9 @@ class ColumnsInMixin:
         if schema.has_names and all(isinstance(name, str) for name in schema.names):
             self.feature_names_in_ = schema.names.copy()
 
-    def _take(self, X: Any, positions: Ints, lazily: bool = False) -> Any:
+    def _take(self, X: Any, positions: Ints, as_given: bool = False) -> Any:
         """Some of the fitted columns from `X`, in its own kind of table and with its own types."""
-        source = X if lazily and is_lazy(X) else as_source(X)
+        source = X if as_given and (is_lazy(X) or is_anndata(X)) else as_source(X)
         given = column_names(source)
         if given is None or not self.schema.has_names:
             width = source.shape[1] if given is None else len(given)

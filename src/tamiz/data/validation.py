@@ -10,10 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from tamiz.data.annotated import from_obs, with_obs_covariates
 from tamiz.data.dependence import with_dependence, with_weight_type
 from tamiz.data.frames import (
     as_source,
     column_names,
+    is_anndata,
     is_frame,
     take_columns,
     to_pandas,
@@ -191,6 +193,14 @@ def make_table(
     `leaning` is the task of the user's model, and `takes_quantity` whether the method has a
     regression. They settle a target of whole numbers that could be either.
     """
+    if is_anndata(X):
+        y, groups, time = (
+            from_obs(X, y, "y"),
+            from_obs(X, groups, "groups"),
+            from_obs(X, time, "time"),
+        )
+        sample_weight = from_obs(X, sample_weight, "sample_weight")
+        X, nominal = with_obs_covariates(X, adjust_for, nominal)
     source = with_usual_types(as_source(X))
     n_rows, n_columns = source.shape
     for count, what in ((n_rows, "sample"), (n_columns, "feature")):

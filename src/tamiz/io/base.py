@@ -82,6 +82,8 @@ class Contents:
     sep: str = ","
     hidden: set[int] = field(default_factory=set)
     """The columns with the rows' names. They can be written out, but are not read."""
+    annotations: set[int] = field(default_factory=set)
+    """The columns that describe the rows, as AnnData's `obs` does. They are no features."""
     places: dict[int, Callable[[int], Place]] = field(default_factory=dict)
     """In place of `place`, for the columns that came from another file."""
     day_first: dict[int, bool] = field(default_factory=dict)

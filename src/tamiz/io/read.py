@@ -10,7 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from tamiz.io import libsvm, parquet
+from tamiz.data.frames import NamedSparse
+from tamiz.io import h5ad, libsvm, parquet
 from tamiz.io.arff import read_arff
 from tamiz.io.base import (
     Contents,
@@ -35,6 +36,7 @@ from tamiz.io.statistical import read_statistical, statistical_format
 from tamiz.utils.capture import as_notes, recording_warnings
 from tamiz.utils.errors import InputError, check_count, listing, warn
 
+_SPARSE_FORMATS = ("LIBSVM", "AnnData")
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ARFF_START = re.compile(rb"(?:\s|%.*\n)*+(?:@(?:relation|attribute)\s|%.*\Z)", re.IGNORECASE)
 _OTHER_FORMATS = {
@@ -56,11 +58,11 @@ class Reader:
         self.format = "Parquet" if is_folder else self._format()
         if options.sheet is not None and self.format != "Excel":
             raise InputError(f"`sheet` is for Excel workbooks, and {self.path} is not one.")
-        is_typed = self.format in ("Parquet", "Stata", "SAS", "SPSS")
+        is_typed = self.format in ("Parquet", "Stata", "SAS", "SPSS", "AnnData")
         if is_typed and (any(options.skipped) or not options.header):
             raise InputError(f"`skip_rows` and `header=False` do not apply to {self.format} files.")
-        if self.format == "LIBSVM" and (options.transpose or options.labels):
-            raise InputError("`transpose` and `labels` do not apply to LIBSVM files.")
+        if self.format in _SPARSE_FORMATS and (options.transpose or options.labels):
+            raise InputError(f"`transpose` and `labels` do not apply to {self.format} files.")
 
     def _format(self) -> str:
         opening, options = self._file.opening, self.options
@@ -68,6 +70,8 @@ class Reader:
             return "Excel"
         if opening.startswith(parquet.MARK):
             return "Parquet"
+        if opening.startswith(h5ad.MARK):
+            return "AnnData"
         if program := statistical_format(opening):
             return program
         with suppress(LookupError, UnicodeError):  # The reader names an unknown encoding.
@@ -98,6 +102,8 @@ class Reader:
             return self._parquet().whole()
         if self.format == "Excel":
             return read_excel(file.read(), options)
+        if self.format == "AnnData":
+            return h5ad.read_h5ad(file)
         if self.format in ("Stata", "SAS", "SPSS"):
             return read_statistical(file.read(), self.format, options)
         text = without_skipped(as_utf8(file.read(), options.encoding), options)
@@ -119,8 +125,8 @@ class Reader:
         alike = ReadOptions(encoding=options.encoding, na=options.na, not_na=options.not_na)
         try:
             reader = Reader(path, alike)
-            if reader.format == "LIBSVM":
-                raise InputError("A LIBSVM file has no column of the samples' names.")
+            if reader.format in _SPARSE_FORMATS:
+                raise InputError(f"The labels cannot come from {reader.format} files.")
             return reader.whole()
         except InputError as error:
             raise InputError(f"In the labels file {path}: {error}") from error
@@ -151,7 +157,9 @@ class Reader:
         if matrix is not None:
             features = [at for at in wanted if at < matrix.shape[1]]
             wanted = wanted[len(features) :]
-            contents = replace(contents, matrix=matrix.take_columns(features))
+            taken = matrix if len(features) == matrix.shape[1] else matrix[:, features]
+            named = NamedSparse.of(taken, [names[at] for at in features])
+            contents = replace(contents, matrix=named)
         nominal = {column for column in wanted if names[column] in marked}
         kinds = {at: known[names[at]] for at in wanted if names[at] in known} if known else {}
         frame = interpret(contents, wanted, nominal, self.options, kinds)
@@ -166,7 +174,7 @@ class Reader:
         when: str,
     ) -> Iterator[Source]:
         """Every row, with the `names` read as the kinds that they had `when` they were `known`."""
-        if isinstance(table, Contents) and table.matrix is not None:
+        if isinstance(table, Contents) and self.format == "LIBSVM":
             table = libsvm.with_features(table, names)
         first = first_rows(table)
         wanted = wanted_columns(first, self.options, names)
@@ -290,7 +298,8 @@ def read_table(
 ) -> tuple[Any, pd.Series]:
     """Read a file as features and a target.
 
-    The formats are CSV, TSV, ARFF, Parquet, Excel, LIBSVM, Stata, SAS and SPSS.
+    The formats are CSV, TSV, ARFF, Parquet, Excel, LIBSVM, Stata, SAS, SPSS and AnnData. The last
+    needs the package anndata; its `target` is a column of ``obs``.
 
     Parameters
     ----------
@@ -349,7 +358,7 @@ def read_table(
     X : DataFrame or sparse matrix
         ``X.attrs["notes"]`` lists what was skipped or converted, and the warnings; `report` shows
         them. A LIBSVM file gives a SciPy sparse matrix, whose feature with the index 7 is named
-        ``x7`` in ``X.columns``.
+        ``x7`` in ``X.columns``. So does a sparse AnnData file, with its ``var_names``.
     y : Series
         Missing values in the target are kept.
 
@@ -390,7 +399,7 @@ def read_table(
         source.keep_spelling(name)
     X, y = source.features([name]), source.frame[name]
     if source.matrix is not None and weight_column is not None:
-        raise InputError("A LIBSVM file has no row weights. Leave out `weight_column`.")
+        raise InputError("A sparse file has no row weights. Leave out `weight_column`.")
     if weight_column is not None:
         if weight_column in source.frame:
             raise InputError(f"weight_column={weight_column!r} is taken. Choose a new name.")

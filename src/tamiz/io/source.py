@@ -11,7 +11,7 @@ from tamiz.io.base import Contents, Output, ReadOptions, check_one_target, match
 from tamiz.io.infer import are_truth_values, label_order
 from tamiz.io.kinds import Kind, kind_of
 from tamiz.utils.arrays import Floats, Ints
-from tamiz.utils.errors import InputError, warn
+from tamiz.utils.errors import InputError, listing, warn
 
 # A leading zero or a sixteenth digit would be lost in a number.
 _CODE = r"[-+]?(?:0[0-9]+|[0-9]{16,})"
@@ -27,7 +27,9 @@ class Source:
     frame : DataFrame
         Numbers, dates, durations, text, and categories for declared labels. Every name is a string.
     matrix : sparse matrix or None
-        The features of a LIBSVM file, with their names in `columns`. They are not in `frame`.
+        The features of a sparse file, with their names in `columns`. They are not in `frame`.
+    annotations : list of str
+        The columns of `frame` that come from AnnData's `obs`, and are no features.
     weights : ndarray or None
         The row weights of an ARFF file that has any.
     class_weights : ndarray or None
@@ -48,6 +50,9 @@ class Source:
         self.options = options
         self.frame = frame.set_axis(list(self._columns), axis=1)
         self.matrix = contents.matrix
+        self.annotations = [
+            name for name, column in self._columns.items() if column in contents.annotations
+        ]
         self.weights = contents.weights
         self.class_weights: Floats | None = None
         self.notes = contents.notes
@@ -63,7 +68,7 @@ class Source:
         """The column that a user means by a name."""
         found = match(name, self.names)
         if self.matrix is not None and found in self.matrix.columns:
-            raise InputError(f"Column {found!r} of a LIBSVM file can only be a feature.")
+            raise InputError(f"Column {found!r} of a sparse file can only be a feature.")
         if found not in self._columns:
             is_hidden = self.names[found] in self._contents.hidden
             cause = "it holds the rows' names" if is_hidden else "`ignore` leaves it out"
@@ -77,14 +82,21 @@ class Source:
                 f"The table has the one column {next(iter(self._columns))[:60]!r}, and needs a "
                 "target and a feature. Check `sep` (such as `sep='space'`) and `ignore`."
             )
+        if name is None and self._contents.annotations and len(self.annotations) != 1:
+            raise InputError(
+                "Name the column of obs to predict with `target`. It has "
+                f"{listing(self.annotations, 20) or 'none'}."
+            )
         if name is None:
             return str(self.frame.columns[-1])
         check_one_target(name, self.names)
         return self.find(name)
 
     def features(self, without: Collection[str]) -> Any:
-        """A frame of the other columns, or a LIBSVM file's sparse matrix."""
-        return self.frame.drop(columns=list(without)) if self.matrix is None else self.matrix
+        """A frame of the other columns, or a sparse file's matrix."""
+        if self.matrix is not None:
+            return self.matrix
+        return self.frame.drop(columns=[*without, *self.annotations])
 
     def keep_spelling(self, target: str, task: str | None = None) -> None:
         """Make labels of a target's numbers if they are classes, such as ``1.1`` and ``1.10``."""

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from scipy import sparse
 from sklearn import config_context
 
-from tamiz.data.frames import is_lazy
+from tamiz.data.frames import is_anndata, is_lazy
 
 T = TypeVar("T")
 
@@ -25,9 +25,8 @@ def keeps_sparse_and_lazy(selector: type[T]) -> type[T]:
 def _unwrapped_output(method: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(method)
     def call(self: Any, X: Any, *args: Any, **kwargs: Any) -> Any:
-        with config_context(
-            transform_output="default" if sparse.issparse(X) or is_lazy(X) else None
-        ):
+        is_kept = sparse.issparse(X) or is_lazy(X) or is_anndata(X)
+        with config_context(transform_output="default" if is_kept else None):
             return method(self, X, *args, **kwargs)
 
     return call

@@ -193,7 +193,8 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
             From pandas, polars, Arrow, NumPy or SciPy. It may hold text, dates and missing values.
             Of a Dask data frame or a polars lazy frame, a `sample` of the rows is used,
             which keeps rare classes and whole groups. The other arguments are then names of its
-            columns, or lazy series.
+            columns, or lazy series. Beside an AnnData they, and `adjust_for`, may name columns
+            of its `obs`.
         y : array-like
             The target: classes or numbers.
         groups : array-like, optional
@@ -284,7 +285,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The chosen columns, in the kind of table given. A frame's are found by name."""
         check_is_fitted(self)
-        return self._take(X, np.array(self.result_.best.features, np.int64), lazily=True)
+        return self._take(X, np.array(self.result_.best.features, np.int64), as_given=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the chosen columns."""
