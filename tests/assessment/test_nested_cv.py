@@ -318,7 +318,7 @@ def test_a_sorted_numeric_target_scores_as_in_any_order():
     y, selector = X[:, 0] + X[:, 1] / 9, FeatureSelector("r2", n_features=1)
     found = assess(selector, X[y.argsort()], np.sort(y), model="linear")
     assert found.score == pytest.approx(assess(selector, X, y, model="linear").score, abs=0.01)
-    assert [note[:19] for note in found.notes] == ["The rows are sorted"]
+    assert not any("sorted" in note for note in found.notes)
 
 
 @pytest.mark.parametrize("model", [MultinomialNB(), None])

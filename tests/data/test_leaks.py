@@ -10,7 +10,6 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wi
 
 from tamiz import FeatureSelector
 from tamiz.data.diagnostics import diagnose
-from tamiz.data.leaks import leaking_columns
 from tamiz.data.validation import make_table
 from tamiz.utils.errors import TamizWarning
 
@@ -90,5 +89,5 @@ def test_a_near_copy_of_a_quantity_in_other_units(container, kind):
     y = random.normal(size=3000)
     y = {"normal": y, "skewed": np.exp(2 * y), "mostly zero": np.maximum(y - 1.5, 0)}[kind]
     copy = -3 * y + 0.02 * y.std() * random.normal(size=3000)
-    table = make_table(container(np.c_[random.normal(size=(3000, 5)), copy]), y)
-    assert leaking_columns(table) == [5]
+    [alert] = alerts(container(np.c_[random.normal(size=(3000, 5)), copy]), y)
+    assert alert.startswith("Column 'x5' gives the target away")

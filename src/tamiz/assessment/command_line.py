@@ -29,7 +29,7 @@ _OWN_FLAGS = {
         name: "--" + name.replace("_", "-")
         for name in (
             "size_rule", "shortlist", "min_gain", "scoring", "cv", "gamma", "time_limit",
-            "max_evaluations", "tolerance", "task", "weight_type",
+            "max_evaluations", "tolerance", "task", "weight_type", "gap",
         )
     },
 }  # fmt: skip

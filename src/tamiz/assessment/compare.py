@@ -164,6 +164,7 @@ def compare(
     adjust_for: Any = None,
     weight_type: str | None = None,
     independent_rows: bool = False,
+    gap: int | None = None,
 ) -> Comparison:
     """Assess several methods, and all columns, under the same folds, and recommend one.
 
@@ -182,7 +183,7 @@ def compare(
         and a penalised linear model for each method, or nearest neighbours where those clearly win.
     groups, sample_weight, time : array-like, optional
         As for `FeatureSelector.fit`. They hold in the outer folds and in the inner ones.
-    nominal, task, adjust_for, weight_type, independent_rows : optional
+    nominal, task, adjust_for, weight_type, independent_rows, gap : optional
         As for `FeatureSelector`. They hold for all methods.
     time_limit : float, optional
         Seconds for the whole. Searches get a share each, and methods that find no time left are
@@ -231,6 +232,7 @@ def compare(
         "adjust_for": adjust_for,
         "weight_type": weight_type,
         "independent_rows": independent_rows,
+        "gap": gap,
     }
     cv = list(cv) if isinstance(cv, Iterator) else cv
     with capture_warnings() as captured, using_cluster():

@@ -60,6 +60,7 @@ class Dataset:
             "adjust_for": self.features(roles.adjust_for, "--adjust-for") or None,
             "weight_type": roles.weight_type and roles.weight_type.lower(),
             "independent_rows": roles.independent_rows,
+            "gap": roles.gap,
         }
 
     @property

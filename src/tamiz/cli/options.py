@@ -93,6 +93,9 @@ class Roles:
     time: Annotated[
         str | None, _data("COLUMN", "Each row's time. Folds then train on the past only.")
     ] = None
+    gap: Annotated[
+        int | None, _data("N", "Leave so many times between training and test, for a forecast.")
+    ] = None
     independent_rows: Annotated[
         bool,
         _data(None, "Look for no subjects, copies or series in the rows.", "--independent-rows"),

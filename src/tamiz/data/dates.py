@@ -6,18 +6,20 @@ import numpy as np
 import pandas as pd
 
 from tamiz.data.frames import to_pandas
+from tamiz.data.probe import at_the_ends
 from tamiz.data.table import Table
-from tamiz.utils.arrays import Floats
+from tamiz.utils.arrays import Bools, Floats
 
 _UNIX_TIMES = (3e8, 4e9), (3e11, 4e12)
 _YEAR_MONTH_DAY = 19000100, 21001232
 _ISO_DATE = re.compile(r"\d{4}-[01]\d(-[0-3]\d([ T].*)?)?")
-_ROWS_FOR_THE_TYPE = 30
+_YEARS = 1800, 2100
+_LEAST_SECONDS = 1e6  # Typed dates are seconds since 1970.
+_ROWS_FOR_THE_TYPE, _MOST_SUSPECTS, _MOST_CLOCKS = 30, 60, 6
 _CALENDAR_WORDS = {"date", "datetime", "timestamp", "year", "yr"}
-_TIME_WORDS = _CALENDAR_WORDS | {
-    *("time", "t", "hour", "day", "week", "month", "quarter", "period"),
-    *("age", "visit", "wave", "session", "occasion", "trial", "round", "cycle"),
-}
+_PERIOD_WORDS = {"time", "t", "hour", "day", "week", "month", "quarter", "period"}
+_OCCASION_WORDS = {"age", "visit", "wave", "session", "occasion", "trial", "round", "cycle"}
+_TIME_WORDS = _CALENDAR_WORDS | _PERIOD_WORDS | _OCCASION_WORDS
 
 
 def name_words(name: object) -> set[str]:
@@ -27,7 +29,11 @@ def name_words(name: object) -> set[str]:
 
 def has_time_name(name: object) -> bool:
     """Whether a name speaks of a time or of an occasion, such as ``weeks`` or ``visit_no``."""
-    return any(word.removesuffix("s") in _TIME_WORDS for word in name_words(name))
+    return _says(name, _TIME_WORDS)
+
+
+def _says(name: object, words: set[str]) -> bool:
+    return any(word.removesuffix("s") in words for word in name_words(name))
 
 
 def holds_date(table: Table, column: int) -> bool:
@@ -35,7 +41,7 @@ def holds_date(table: Table, column: int) -> bool:
     if table.has_missing[column]:
         return False
     if table.nominal[column]:
-        return all(_ISO_DATE.fullmatch(str(own)) for own in table.levels[column])
+        return all(_ISO_DATE.fullmatch(str(label)) for label in table.levels[column])
     low, high = table.low[column], table.high[column]
     if any(least < low and high < most for least, most in _UNIX_TIMES):
         return True
@@ -44,17 +50,43 @@ def holds_date(table: Table, column: int) -> bool:
         return bool(((values % 100 <= 31) & (values % 10_000 < 1300)).all())
     head = _given(table, column).iloc[:_ROWS_FOR_THE_TYPE]
     if table.identifier[column]:
-        return all(_ISO_DATE.fullmatch(str(own)) for own in head)
+        return all(_ISO_DATE.fullmatch(str(label)) for label in head)
     return pd.api.types.infer_dtype(head) in ("date", "datetime", "datetime64", "period")
 
 
-def is_calendar(table: Table, column: int) -> bool:
-    """Whether a column's name says that its numbers are dates, or that it counts time steps."""
-    name = table.names[column]
-    if table.nominal[column] or table.identifier[column] or table.has_missing[column]:
-        return False
-    is_counter = table.role[column] == "identifier"
-    return has_time_name(name) if is_counter else str(name).lower() in _CALENDAR_WORDS
+def calendar_columns(table: Table) -> list[int]:
+    """The few columns that hold dates or years, by their values or their name."""
+    if table.is_sparse:
+        return []
+    is_free = (table.is_candidate | (table.role == "identifier")) & ~table.has_missing
+    is_large = (table.high > _LEAST_SECONDS) | (table.low < -_LEAST_SECONDS)
+    suspects = np.flatnonzero(is_free & (is_large | table.nominal | table.identifier))
+    dates = [at for at in at_the_ends(suspects, _MOST_SUSPECTS).tolist() if holds_date(table, at)]
+    years = [
+        at
+        for at in _named(table, is_free, _CALENDAR_WORDS)
+        if str(table.names[at]).lower() in _CALENDAR_WORDS or _YEARS[0] <= table.low[at] < _YEARS[1]
+    ]
+    is_year = is_free & (table.low >= _YEARS[0]) & (table.high <= _YEARS[1]) & ~table.nominal
+    unnamed = np.flatnonzero(is_year & (table.low == np.floor(table.low))).tolist()
+    return list(dict.fromkeys([*dates, *years, *unnamed]))[:_MOST_CLOCKS]
+
+
+def period_columns(table: Table) -> list[int]:
+    """The few columns of whole numbers that are named like ``week`` or ``period``."""
+    is_counter = table.is_candidate & ~table.has_missing & (table.high == np.floor(table.high))
+    return _named(table, is_counter, _PERIOD_WORDS)[:_MOST_CLOCKS]
+
+
+def step_counters(table: Table) -> list[int]:
+    """The columns of serial numbers that are named as a time."""
+    return _named(table, table.role == "identifier", _TIME_WORDS)
+
+
+def _named(table: Table, is_free: Bools, words: set[str]) -> list[int]:
+    numbers = np.flatnonzero(is_free & ~table.nominal & ~table.identifier & table.has_names)
+    columns = at_the_ends(numbers, _MOST_SUSPECTS).tolist()
+    return [column for column in columns if _says(table.names[column], words)]
 
 
 def times_of(table: Table, column: int) -> Floats:

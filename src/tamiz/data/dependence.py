@@ -1,5 +1,6 @@
 """Work out how a table's rows depend on each other, and say so in one line for each finding."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,15 +9,18 @@ import pandas as pd
 from tamiz.data.dates import times_of
 from tamiz.data.duplicates import row_copies
 from tamiz.data.identifiers import serial_numbers
-from tamiz.data.order import row_order, unordered_dates
-from tamiz.data.subject_levels import find_subjects, group_numbers
+from tamiz.data.order import along_dates, along_file, is_sorted
+from tamiz.data.panels import find_panel, unit_codes
+from tamiz.data.reading import Reading
 from tamiz.data.table import Table
+from tamiz.data.units import find_units
 from tamiz.utils.arrays import Array, Floats
-from tamiz.utils.errors import check_choice, counted, listing
+from tamiz.utils.errors import InputError, check_choice, check_count, counted, listing
 
 _OVERRULE = "If the rows are independent, set `independent_rows=True`."
 # Subjects that join hardly more rows than the copies do are those copies.
 _FEWER_UNITS = 0.9
+_MOST_READINGS = 3
 
 
 def with_weight_type(table: Table, weight_type: str | None) -> Table:
@@ -35,6 +39,16 @@ def with_weight_type(table: Table, weight_type: str | None) -> Table:
         "set `weight_type='frequency'`."
     )
     return _noting(replace(table, rows=rows), *([] if weight_type else [note]))
+
+
+def with_gap(table: Table, gap: int | None) -> Table:
+    """Leave so many times out before each span that a fold holds out."""
+    if gap is None:
+        return table
+    check_count("gap", gap, least=0)
+    if gap and (table.rows.time is None or not table.rows.forecasts):
+        raise InputError("`gap` counts times, and these rows have none. Give `time` too.")
+    return replace(table, rows=replace(table.rows, gap=int(gap)))
 
 
 def with_dependence(table: Table, independent: bool) -> Table:
@@ -58,37 +72,110 @@ def with_dependence(table: Table, independent: bool) -> Table:
     table = _with_role(table, serial_numbers(table), "identifier")
     if independent:
         return table
-    # A measurement that copies repeat looks like a subject until they are known. Copies under
+    # A measurement that copies repeat looks like a unit until they are known. Copies under
     # different labels show only once those are set aside.
-    copied = _with_copies(table)
-    table = _with_subjects(copied)
-    if table.rows.copies is None and table.role is not copied.role:
-        table = _with_copies(table)
-    return _with_order(table)
+    table = _with_copies(table)
+    reading, others = _readings(table)
+    found = read_as(table, reading)
+    if table.rows.copies is None and reading.labels:
+        found = _with_copies(found)
+    rows = found.rows
+    is_shuffled = rows.time is None and rows.groups is None and is_sorted(found, rows.originals)
+    rows = replace(rows, is_sorted=is_shuffled, second_readings=tuple(others[:_MOST_READINGS]))
+    return _noting(replace(found, rows=rows), *_notes(found))
 
 
-def _with_subjects(table: Table) -> Table:
-    if (found := find_subjects(table)) is None:
-        return table
-    rows, labels = table.rows, found.labels
-    groups = group_numbers(table.block([found.column])[0])
-    if rows.groups is None:
-        rows = replace(rows, groups=groups)
+def read_as(table: Table, reading: Reading) -> Table:
+    """The table under this reading, in place of any earlier one. What the user gave stands."""
+    rows, given = table.rows, table.rows.arguments
+    roles = table.role.copy()
+    earlier = np.array([*rows.reading.labels, *rows.reading.times], np.int64)
+    roles[earlier[roles[earlier] != "identifier"]] = ""
+    groups, time, panel = given.get("groups"), given.get("time"), None
+    if reading.kind == "panel":
+        panel = unit_codes(table.block(reading.units))
+    elif reading.units and groups is None:
+        groups = unit_codes(table.block(reading.units))
+    if reading.times:
+        time = times_of(table, reading.times[0])
+    elif time is None and reading.kind in ("series", "neighbours"):
+        time = np.arange(table.n_rows, dtype=np.float64)
+    rows = replace(
+        rows, groups=groups, time=time, panel=panel, forecasts=reading.kind != "neighbours",
+        is_sorted=False, reading=reading, second_readings=(),
+    )  # fmt: skip
+    table = _with_role(replace(table, rows=rows, role=roles), list(reading.labels), "subject")
+    return _with_role(table, list(reading.times), "time")
+
+
+def _readings(table: Table) -> tuple[Reading, list[Reading]]:
+    """The reading that the evidence favours, and others that it leaves plausible."""
+    has_groups, has_time = table.rows.groups is not None, table.rows.time is not None
+    units = find_units(table)
+    if has_groups:
+        labels = units.found.labels if units.found else ()
+        series = None if has_time else along_dates(table, table.rows.originals, True)[0]
+        return replace(series or Reading(), labels=labels), []
+    panel, short_panel = find_panel(table)
+    plausible = [units.found, *units.possible] if units.found else units.possible
+    if has_time and not panel and plausible and not units.fix_target:
+        panel = Reading("panel", plausible[0].units)
+    if panel:
+        return panel, [other for other in plausible if other.units[0] in panel.units]
+    if has_time:
+        return units.found or Reading(), []
+    if (found := units.found) and (found.labels or _joins_more_than_copies(table, found)):
+        # A unit's rows are often together, and alike. Only dates show that this is more.
+        if series := along_dates(table, table.rows.originals, True)[0]:
+            found = replace(found, times=series.times)
+        known = [] if units.fix_target else [short_panel or Reading()]
+        return found, [*known, *units.possible]
+    series, drifting = along_dates(table, table.rows.originals, False)
+    if series := series or along_file(table, table.rows.originals):
+        return series, [Reading(), *units.possible]
+    return Reading(), [*units.possible, *(Reading("series", times=(at,)) for at in drifting[:1])]
+
+
+def _joins_more_than_copies(table: Table, reading: Reading) -> bool:
+    return read_as(table, reading).rows.n_units < _FEWER_UNITS * table.rows.n_units
+
+
+def _notes(table: Table) -> Iterator[str]:
+    rows, reading = table.rows, table.rows.reading
+    units, labels, times = (
+        listing(table.names[list(columns)])
+        for columns in (reading.units, reading.labels, reading.times)
+    )
+    if reading.kind == "panel":
+        yield (
+            f"The rows are a panel: the same {len(np.unique(np.asarray(rows.panel))):,} values of "
+            f"{units} at later and later times{f' in {times}, which is no candidate' * bool(times)}"
+            ". Folds train on the past only, and tests allow for both the unit and the time. If "
+            "new rows will be of other units, give `groups`."
+        )
+        return
     stay = f"each of the {rows.n_units:,} stays in one fold"
     if labels:
-        note = (
-            f"Column {listing(table.names[labels])} names subjects with several rows each, so it "
-            f"is no candidate{'' if rows is table.rows else f', and {stay}'}. If it is a "
-            "predictor, set `independent_rows=True`."
+        yield (
+            f"Column {labels} names subjects with several rows each, so it is no candidate"
+            f"{f', and {stay}' * bool(units)}. If it is a predictor, set `independent_rows=True`."
         )
-    elif rows is not table.rows and rows.n_units < _FEWER_UNITS * table.rows.n_units:
-        note = (
-            f"Rows with the same {listing(table.names[[found.column]])} are alike, as those of one "
-            f"subject are, so {stay}. {_OVERRULE}"
+    elif units:
+        yield (
+            f"Rows with the same {units} are alike, as those of one subject are, so {stay}. "
+            f"{_OVERRULE}"
         )
-    else:
-        return table
-    return _noting(_with_role(replace(table, rows=rows), labels, "subject"), note)
+    if reading.kind == "neighbours":
+        yield (
+            "Neighbouring rows are alike, so folds keep them together, and tests allow for that. "
+            f"If they are in time order, give `time`. {_OVERRULE}"
+        )
+    elif times or reading.kind == "series":
+        by = f"in the order of {times}, which is no candidate" if times else "in file order"
+        yield (
+            f"The rows are a series, {by}: folds train on the past only, and tests allow for rows "
+            f"that follow each other. {_OVERRULE}"
+        )
 
 
 def _with_copies(table: Table) -> Table:
@@ -102,40 +189,6 @@ def _with_copies(table: Table) -> Table:
     )
 
 
-def _with_order(table: Table) -> Table:
-    rows = table.rows
-    if rows.time is not None:
-        return table
-    order, dates = row_order(table, rows.originals)
-    if not dates and rows.groups is None and (found := unordered_dates(table, rows.originals)):
-        order, dates = "series", found
-    # A group's rows are often together, and alike. Only dates show that this is more.
-    if order == "random" or (rows.groups is not None and not dates):
-        return table
-    if order == "sorted":
-        return _noting(
-            replace(table, rows=replace(rows, is_sorted=True)),
-            "The rows are sorted, so folds are shuffled. If they are in time order, give `time`.",
-        )
-    time = times_of(table, dates[0]) if dates else np.arange(table.n_rows, dtype=np.float64)
-    if order == "neighbours":
-        return _noting(
-            replace(table, rows=replace(rows, time=time, forecasts=False)),
-            "Neighbouring rows are alike, so folds keep them together, and tests allow for that. "
-            f"If they are in time order, give `time`. {_OVERRULE}",
-        )
-    by = (
-        f"in the order of {listing(table.names[dates])}, which is no candidate"
-        if dates
-        else "in file order"
-    )
-    return _noting(
-        _with_role(replace(table, rows=replace(rows, time=time)), dates, "time"),
-        f"The rows are a series, {by}: folds train on the past only, and tests allow for rows "
-        f"that follow each other. {_OVERRULE}",
-    )
-
-
 def _columns_equal_to(table: Table, values: Floats) -> list[int]:
     suspects = np.flatnonzero((table.low == values.min()) & (table.high == values.max()))
     return [at for at in suspects.tolist() if np.array_equal(table.block([at])[0], values)]
@@ -146,8 +199,8 @@ def _columns_of_labels(table: Table, labels: Array) -> list[int]:
     codes, levels = pd.factorize(labels)
     found = _columns_equal_to(table, labels) if labels.dtype.kind in "iuf" else []
     for column in np.flatnonzero(table.nominal & ~table.has_missing).tolist():
-        if len(own := table.levels[column]) >= len(levels):
-            places = pd.Index(own, dtype=object).get_indexer(pd.Index(levels, dtype=object))
+        if len(known := table.levels[column]) >= len(levels):
+            places = pd.Index(known, dtype=object).get_indexer(pd.Index(levels, dtype=object))
             found += [column] * np.array_equal(places[codes], table.block([column])[0])
     return sorted({column for column in found if table.is_candidate[column]})
 

@@ -1,10 +1,13 @@
-"""Warn of classes too small to learn from, and of columns that leak the target."""
+"""Warn of classes too small to learn from, and of what would flatter a selection."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from tamiz.data.confounders import find_confounder
 from tamiz.data.leaks import leaking_columns, leaking_values
+from tamiz.data.oversampling import oversampled_stratum
+from tamiz.data.standout import ordering_columns, standout
 from tamiz.data.table import Table
 from tamiz.utils.errors import listing, warn
 
@@ -25,6 +28,7 @@ def diagnose(table: Table) -> list[str]:
                 "nothing. Check which column is the target, `y`."
             )
     alerts = [f"Column {finding}, {_ADVICE}" for finding in _leaks(table)]
+    alerts += [*_confounding(table), *_oversampling(table)]
     for alert in alerts:
         warn(alert)
     return alerts
@@ -32,7 +36,8 @@ def diagnose(table: Table) -> list[str]:
 
 def _leaks(table: Table) -> Iterator[str]:
     """For each finding, the columns' names and what they do."""
-    whole = leaking_columns(table)
+    ordering = ordering_columns(table)
+    whole = leaking_columns(table, ordering)
     if whole:
         yield f"{listing(table.names[whole])} gives the target away"
     partial = [leak for leak in leaking_values(table) if leak.column not in whole]
@@ -51,6 +56,44 @@ def _leaks(table: Table) -> Iterator[str]:
             )
     if rest := [leak.column for leak in partial[_MOST_NAMED:]]:
         yield f"{listing(table.names[rest])} nearly gives the target away too"
+    if not whole and (found := standout(table, ordering)):
+        column, best, second = found
+        if column not in [leak.column for leak in partial]:
+            yield (
+                f"{listing(table.names[[column]])} alone predicts the target almost perfectly (a "
+                f"rank correlation of {best:.3f}, where the next best has {second:.2f})"
+            )
+
+
+def _confounding(table: Table) -> Iterator[str]:
+    if (found := find_confounder(table)) is None:
+        return
+    effect = (
+        f"both the target and many columns: about {found.share:.0%} of the columns seem to tell, "
+        f"and {found.share_left:.0%} once that is allowed for."
+    )
+    if found.column is None:
+        yield (
+            f"The rows' totals go with {effect} If they come from the measuring, as a depth of "
+            "sequencing does, divide each row by its total, or add the totals as a column and "
+            "name it in `adjust_for`."
+        )
+    else:
+        name = table.names[found.column] if table.has_names else found.column
+        yield (
+            f"Column {listing(table.names[[found.column]])} goes with {effect} If it is a batch or "
+            f"a site, set `adjust_for={[name]!r}`."
+        )
+
+
+def _oversampling(table: Table) -> Iterator[str]:
+    if (stratum := oversampled_stratum(table)) is not None:
+        label = listing(table.target.labels[table.target.strata == stratum][:1])
+        yield (
+            f"Many rows of class {label} lie on a straight line between others, as after "
+            "oversampling by SMOTE. They are no new rows, so every score and p-value is too good. "
+            "Give the rows from before the oversampling; rare classes need none here."
+        )
 
 
 def _shown(table: Table, column: int, value: float) -> str:

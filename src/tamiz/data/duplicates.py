@@ -12,7 +12,7 @@ _HASHED_ROWS = 32
 _CELLS_AT_A_TIME = 1 << 20
 # Fewer copies than this share of the rows, or of a class's rows, move no score by its noise.
 _LEAST_SHARE, _LEAST_SHARE_OF_A_CLASS = 0.02, 0.1
-_FIRST_COLUMNS, _MOST_COLUMNS_LEFT_OUT = 2, 32
+_FIRST_COLUMNS, _MOST_COLUMNS_LEFT_OUT = (1, 16, 256), 32
 _FEWEST_COPIES, _LARGE_SET = 4, 10
 
 
@@ -80,11 +80,13 @@ def row_copies(table: Table) -> Ints | None:
     if not len(columns):
         return None
     marks = _mixed(table.target.values.astype(np.float64), np.array([-1]))
-    # Two columns of measurements, or one random sum of each sparse row, settle most tables.
+    # A few columns, or one random sum of each sparse row, settle most tables.
     if not table.is_sparse:
-        first = columns[np.argsort(table.nominal[columns], kind="stable")[:_FIRST_COLUMNS]]
-        if not _repeat_often(table, marks + _row_marks(table, first)):
-            return None
+        numeric = columns[~table.nominal[columns]]
+        for count in (count for count in _FIRST_COLUMNS if count < len(numeric)):
+            some = numeric[spread_over(len(numeric), count)]
+            if not _repeat_often(table, marks + _row_marks(table, some)):
+                return None
     elif not table.has_missing.any():
         factors = np.zeros(table.matrix.shape[1])
         factors[table.positions[columns]] = np.random.default_rng(0).random(len(columns))
@@ -134,9 +136,9 @@ def _agree_by_nature(
     has_twin = pd.Index(marks - target).duplicated(keep=False)
     n_patterns = float(len(pd.unique(target)))
     for column in columns[spread_over(len(columns), _MOST_COLUMNS_LEFT_OUT)]:
-        own = _row_marks(table, np.array([column]))[firsts]
-        has_twin |= pd.Index(marks - own).duplicated(keep=False)
-        n_patterns *= len(pd.unique(own))
+        of_column = _row_marks(table, np.array([column]))[firsts]
+        has_twin |= pd.Index(marks - of_column).duplicated(keep=False)
+        n_patterns *= len(pd.unique(of_column))
     is_crowded = (
         len(columns) <= _MOST_COLUMNS_LEFT_OUT
         and table.n_rows**2 / 2 / n_patterns >= is_repeated.sum()

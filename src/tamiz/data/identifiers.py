@@ -26,8 +26,9 @@ def serial_numbers(table: Table) -> list[int]:
         return []
     fewest_known = np.where(table.has_missing, _NEARLY_ALL * n_rows, n_rows)
     suspects = np.flatnonzero(may_be_whole(table) & (spans >= fewest_known))
-    head = np.sort(table.sample(np.arange(_FEWEST_ROWS), suspects))
-    suspects = suspects[~((np.diff(head) < 1) | (head[:, 1:] % 1 > 0)).any(axis=1)]
+    for count in (_FEWEST_ROWS, min(n_rows, _FEWEST_ROWS**2)):
+        head = np.sort(table.sample(np.arange(count), suspects))
+        suspects = suspects[~((np.diff(head) < 1) | (head > np.floor(head))[:, 1:]).any(axis=1)]
     named, counting = [], []
     for column in suspects.tolist():
         words, span = name_words(table.names[column]), spans[column]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
+from tamiz.data.probe import random_rows
 from tamiz.data.table import Table
 from tamiz.data.target import DOMINANT_SHARE
 from tamiz.utils.arrays import Array, Bools, Floats, Ints, spread_over
@@ -18,8 +19,9 @@ from tamiz.utils.parallel import slices
 # A column is called a leak only if chance would do as much in under one table in 10,000.
 _LOG_CHANCE = math.log(1e-4)
 _LEAKING_CORRELATION = 0.9999
-_FAR_APART = 10  # Such a column keeps the order of two targets that differ by a tenth of the range.
 _SAMPLED_ROWS, _SAMPLED_ROWS_PER_CLASS, _MOST_CLASSES = 32, 24, 8
+# So many rows of each class, of which so many may stray from its value. Each breaks two ties.
+_STAGES = (8, 1), (_SAMPLED_ROWS_PER_CLASS, 3)
 _SAMPLED_COLUMNS_PER_PIECE, _COLUMNS_PER_PIECE = 2048, 8
 _LEAST_PURITY = 0.98
 # A less pure value counts if, as a rule, it errs on so few of all rows and of the class's number.
@@ -42,12 +44,14 @@ class LeakingValue:
     purity: float
 
 
-def leaking_columns(table: Table) -> list[int]:
-    """The columns that tell every row's class, or that run in a line with a numeric target."""
+def leaking_columns(table: Table, suspects: Ints) -> list[int]:
+    """The columns that tell every row's class, or that run in a line with a numeric target.
+
+    Of the numeric ones, only the `suspects` are examined.
+    """
     y = table.target.values
-    picks = np.unique(np.linspace(0, table.n_rows - 1, _SAMPLED_ROWS).astype(int))
-    rows = np.argsort(y, kind="stable" if table.target.is_classification else None)[picks]
-    suspects = np.flatnonzero(table.is_candidate & ~table.nominal & _may_give_away(table, rows))
+    rows = random_rows(np.arange(table.n_rows), _SAMPLED_ROWS)
+    rows = np.union1d(rows, [y.argmin(), y.argmax()])
     sample = table.sample(rows, suspects)
     is_left = (sample != sample[:, :1]).any(axis=1)
     for some in slices(len(suspects), _SAMPLED_COLUMNS_PER_PIECE):
@@ -66,26 +70,6 @@ def leaking_columns(table: Table) -> list[int]:
     return sorted(found)
 
 
-def _may_give_away(table: Table, rows: Ints) -> Bools:
-    """Clear most columns without copying them. `rows` are in the order of the target."""
-    y, matrix = table.target.values, table.matrix
-    if table.is_sparse and table.target.is_classification:  # The zeros must all be of one class.
-        return np.asarray(table.n_stored >= table.n_rows - np.bincount(y).max())
-    if table.is_sparse:  # A line is not zero at both ends.
-        return np.asarray(np.diff(matrix[rows[[0, -1]]].indptr)[table.positions] > 0)
-    if table.target.is_classification:
-        lows, highs = rows[y[rows] == y[rows[0]]], rows[y[rows] == y[rows[-1]]]
-    else:
-        lows, highs = rows[: len(rows) // 4], rows[::-1][: len(rows) // 4]
-        are_far = y[highs] / 2 - y[lows] / 2 > (y[rows[-1]] / 2 - y[rows[0]] / 2) / _FAR_APART
-        lows, highs = lows[are_far], highs[are_far]
-    rises, falls = np.zeros((2, matrix.shape[1]), bool)
-    for one, two in zip(lows, highs, strict=False):
-        rises |= matrix[one] < matrix[two]
-        falls |= matrix[one] > matrix[two]
-    return np.asarray(~(rises & falls)[table.positions])
-
-
 def leaking_values(table: Table) -> list[LeakingValue]:
     """By column, a value that marks much of one class and hardly any other row.
 
@@ -101,39 +85,44 @@ def leaking_values(table: Table) -> list[LeakingValue]:
     if shares.max() > DOMINANT_SHARE:
         least[shares < shares.max()] = _LEAST_OF_A_RARE_CLASS
     by_class = [np.flatnonzero(codes == code) for code in classes]
-    rows = np.concatenate([own[spread_over(len(own), _SAMPLED_ROWS_PER_CLASS)] for own in by_class])
+    by_class = [rows[spread_over(len(rows), _SAMPLED_ROWS_PER_CLASS)] for rows in by_class]
+    rows = np.concatenate(by_class)
     with_missing = np.flatnonzero(table.is_candidate & table.has_missing)
-    with_ties = _with_ties(table, rows) if np.isfinite(least).any() else with_missing[:0]
+    with_ties = _with_ties(table, by_class, least.min())
     found: dict[int, LeakingValue] = {}
     for columns, is_filling in ((with_missing, True), (with_ties, False)):
         for some in slices(len(columns), _SAMPLED_COLUMNS_PER_PIECE):
-            own = columns[some]
-            sample = table.sample(rows, own)
+            piece = columns[some]
+            sample = table.sample(rows, piece)
             for code in (code for code in classes[::-1] if is_filling or np.isfinite(least[code])):
                 in_class = codes[rows] == code
                 coverage = _LEAST_FILLED if is_filling else least[code]
-                filled = [(np.full(len(own), np.nan), True)]
+                filled = [(np.full(len(piece), np.nan), True)]
                 for values, is_negated in filled if is_filling else _common(sample, in_class):
                     at = _may_mark(_has_value(sample, values) != is_negated, in_class, coverage)
-                    for leak in _confirmed(table, own[at], values[at], is_negated, code, coverage):
+                    leaks = _confirmed(table, piece[at], values[at], is_negated, code, coverage)
+                    for leak in leaks:
                         found.setdefault(leak.column, leak)
     return [found[column] for column in sorted(found)]
 
 
-def _with_ties(table: Table, rows: Ints) -> Ints:
-    """The columns in which some of these rows repeat the row before, and some do not."""
-    columns = np.flatnonzero(table.is_candidate)
-    positions = table.positions[columns]
-    matrix = table.matrix
-    if table.is_sparse:
-        least = _LEAST_OF_A_RARE_CLASS**2 * np.bincount(table.target.values[rows]).clip(1).min()
-        return np.asarray(columns[np.diff(matrix[rows].tocsc().indptr)[positions] >= least])
-    changes = np.zeros(matrix.shape[1], np.uint8)
-    for row, previous in zip(rows[1:], rows[:-1], strict=True):
-        changes += matrix[row] != matrix[previous]
-    changes = changes[positions]
-    has_ties: Bools = table.has_missing[columns] | ((changes > 0) & (changes < len(rows) - 1))
-    return columns[has_ties]
+def _with_ties(table: Table, by_class: list[Ints], coverage: float) -> Ints:
+    """The columns in which a value may fill so much of a class, to judge by some of its rows."""
+    columns = np.flatnonzero(table.is_candidate & np.isfinite(coverage))
+    if table.is_sparse and len(columns):
+        least = _LEAST_OF_A_RARE_CLASS**2 * min(map(len, by_class))
+        stored = np.diff(table.matrix[np.concatenate(by_class)].tocsc().indptr)
+        return np.asarray(columns[stored[table.positions[columns]] >= least])
+    for n_rows, n_strays in _STAGES if coverage >= _NEARLY_ALL else _STAGES[1:]:
+        samples = [table.sample(rows[spread_over(len(rows), n_rows)], columns) for rows in by_class]
+        has_ties = table.has_missing[columns]
+        for sample in samples:
+            n_ties = (sample.T[1:] == sample.T[:-1]).sum(axis=0, dtype=np.uint8)
+            has_ties |= n_ties >= max((sample.shape[1] - 1) * coverage**2 - 2 * n_strays, 1)
+        columns = columns[has_ties]
+    # A value that leads in every class marks none.
+    usual = [np.sort(sample[has_ties])[:, sample.shape[1] // 2] for sample in samples]
+    return columns if coverage < _NEARLY_ALL or not len(columns) else columns[usual[0] != usual[1]]
 
 
 def _common(sample: Floats, in_class: Bools) -> list[tuple[Floats, bool]]:
@@ -201,7 +190,7 @@ def _gives_away(
         return np.zeros(len(block), bool)
     by_class = [block.T[rows] for rows in np.split(order, starts[1:])]
     lows, highs = (
-        np.sort([end.reduce(own) for own in by_class], 0).T for end in (np.fmin, np.fmax)
+        np.sort([end.reduce(values) for values in by_class], 0).T for end in (np.fmin, np.fmax)
     )
     apart = highs[:, :-1] < lows[:, 1:]
     return np.asarray(plausible & (apart if whole else apart | np.isnan(lows[:, 1:])).all(axis=1))

@@ -11,6 +11,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn import model_selection
 
+from tamiz.data.reading import Reading
 from tamiz.data.target import Target
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError
@@ -54,6 +55,10 @@ class Rows:
         Where the rows stood in what the user gave, if some are gone: a list of folds counts those.
     arguments : mapping
         The `groups`, `time` and `sample_weight` that the user gave, without what was inferred.
+    reading : Reading
+        What was found about the rows, beside what the user gave.
+    second_readings : tuple of Reading
+        Other readings that the data leaves plausible.
     notes : tuple of str
         What was found about the rows, and how to overrule it.
     """
@@ -70,6 +75,8 @@ class Rows:
     is_sorted: bool = False
     given: Ints | None = None
     arguments: Mapping[str, Array] = field(default_factory=dict)
+    reading: Reading = field(default_factory=Reading)
+    second_readings: tuple[Reading, ...] = ()
     notes: tuple[str, ...] = ()
 
     def take(self, rows: Ints) -> Self:
@@ -79,7 +86,9 @@ class Rows:
             name: None if values is None else values[rows] for name, values in by_row.items()
         }
         arguments = {name: values[rows] for name, values in self.arguments.items()}
-        return replace(self, count=len(rows), given=None, arguments=arguments, **taken)
+        return replace(
+            self, count=len(rows), given=None, arguments=arguments, second_readings=(), **taken
+        )
 
     @property
     def row_weights(self) -> Floats:

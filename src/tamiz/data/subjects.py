@@ -18,13 +18,15 @@ _MOST_ROWS = 5000
 
 
 def subject_names(X: Any, y: Any) -> list[Hashable]:
-    """The columns that `fit` would take for subjects. It is left to `fit` to report bad input."""
+    """The columns that `fit` would take for units. It is left to `fit` to report bad input."""
     try:
         with warnings.catch_warnings(action="ignore", category=TamizWarning):
             table = make_table(X, y, takes_quantity=False)
     except InputError:
         return []
-    return list(table.names[table.role == "subject"])
+    is_named = table.role == "subject"
+    is_named[list(table.rows.reading.units)] = True
+    return list(table.names[is_named])
 
 
 def split_subjects(X: Any, y: pd.Series, share: float) -> Hashable | None:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from tamiz.data.annotated import from_obs, with_obs_covariates
-from tamiz.data.dependence import with_dependence, with_weight_type
+from tamiz.data.dependence import with_dependence, with_gap, with_weight_type
 from tamiz.data.frames import (
     as_source,
     column_names,
@@ -185,6 +185,7 @@ def make_table(
     adjust_for: Any = None,
     weight_type: str | None = None,
     independent_rows: bool = False,
+    gap: int | None = None,
     leaning: Task | None = None,
     takes_quantity: bool = True,
 ) -> Table:
@@ -253,7 +254,7 @@ def make_table(
         table = table.take_rows(rows)
         table = replace(table, rows=replace(table.rows, given=rows))
     table.target.check_varies()
-    table = with_dependence(with_weight_type(table, weight_type), independent_rows)
+    table = with_gap(with_dependence(with_weight_type(table, weight_type), independent_rows), gap)
     if takes_quantity and task is None and leaning is None and is_quantity(table):
         table = _with_target(table, table.target.as_quantity(), "a quantity", "classification")
     elif task is None and leaning is None and are_class_codes(table):

@@ -15,9 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.frames import ColumnsInMixin, as_source, is_frame, take_rows
-from tamiz.data.subject_levels import named_subjects
 from tamiz.data.table import Table
 from tamiz.data.target import Task
+from tamiz.data.units import named_subjects
 from tamiz.data.validation import make_table
 from tamiz.engine.budget import Budget
 from tamiz.extraction.base import (

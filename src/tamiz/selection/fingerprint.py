@@ -50,6 +50,7 @@ def findings(table: Table, criterion: BaseCriterion) -> dict[str, Any]:
         ).tolist(),
         "weight_type": rows.are_sampled,
         "related rows": (has_own_folds or tags.quadratic) and relations,
+        "gap": has_own_folds and rows.gap,
         "sorted rows": has_own_folds and rows.is_sorted,
     }
     return {name: value for name, value in found.items() if value}

@@ -34,7 +34,7 @@ from tamiz.utils.cluster import using_cluster
 from tamiz.utils.errors import InputError
 from tamiz.utils.parallel import Context, seed_from
 
-TABLE_SETTINGS = ("nominal", "task", "adjust_for", "weight_type", "independent_rows")
+TABLE_SETTINGS = ("nominal", "task", "adjust_for", "weight_type", "independent_rows", "gap")
 """The selector's parameters that say how a table is read."""
 
 
@@ -95,6 +95,9 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
     sample : int, optional
         The most rows to read of a Dask data frame or a polars lazy frame. By default 100,000, or
         fewer if the memory needs it. Other tables are used whole.
+    gap : int, optional
+        For a series or a panel: how many times (days, months) lie between the last one that a fold
+        trains on and the first that it tests. To forecast `h` steps ahead, give ``h - 1``.
 
     Attributes
     ----------
@@ -156,6 +159,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
         weight_type: str | None = None,
         independent_rows: bool = False,
         sample: int | None = None,
+        gap: int | None = None,
     ) -> None:
         self.criterion = criterion
         self.search = search
@@ -179,6 +183,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
         self.weight_type = weight_type
         self.independent_rows = independent_rows
         self.sample = sample
+        self.gap = gap
 
     def fit(
         self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None, time: Any = None
