@@ -1,6 +1,7 @@
 import datetime
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
 
+from tamiz.data.validation import make_table
 from tamiz.io import ReadOptions, read_file
 from tamiz.utils.errors import InputError
 from tests.writing import write_columns
@@ -138,3 +140,27 @@ def test_a_table_that_keeps_its_deleted_rows_is_refused(tmp_path, program, log, 
     (tmp_path / "table" / log).touch()
     with pytest.raises(InputError, match=f"table is an? {program} table"):
         read_file(tmp_path / named)
+
+
+def test_numbers_are_written_back_with_their_types_and_missing_values(tmp_path):
+    columns = {
+        "single": pa.array([0.1, None], pa.float32()),
+        "nan": pa.array([float("nan"), None]),
+        "no null": pa.array([float("nan"), 1]),
+        "small": pa.array([1, 2], pa.uint8()),
+    }
+    pq.write_table(pa.table(columns), tmp_path / "in.parquet")
+    write_columns(read_file(tmp_path / "in.parquet"), list(columns), tmp_path / "out.parquet")
+    written = pq.read_table(tmp_path / "out.parquet")
+    assert written.schema.types == [column.type for column in columns.values()]
+    assert [column.null_count for column in written.columns] == [1, 1, 0, 0]
+
+
+def test_a_table_of_numbers_is_held_once_from_the_file_to_the_fit(tmp_path):
+    values = np.random.default_rng(0).random((20_000, 10), np.float32)
+    pd.DataFrame(values).add_prefix("x").assign(y=values[:, 0] > 0.5).to_parquet(tmp_path / "t")
+    before = pa.total_allocated_bytes()
+    source = read_file(tmp_path / "t")
+    assert pa.total_allocated_bytes() - before < 1.5 * values.nbytes
+    X = source.features(["y"])
+    assert np.shares_memory(make_table(X, source.frame["y"]).matrix, X["x0"].to_numpy())

@@ -67,7 +67,8 @@ def code_columns(source: Any, names: Array, declared: Collection[int]) -> Coded:
     plain[[*declared, *long_columns(frame, np.int64, np.uint64)]] = False
     require_memory(8 * frame.size, "The table", "Use a sample of its rows, or a sparse matrix.")
     if plain.all():
-        coded.matrix = frame.to_numpy(np.float64)
+        is_single = (frame.dtypes == np.dtype(np.float32)).all()
+        coded.matrix = frame.to_numpy(np.float32 if is_single else np.float64)
         return coded
     coded.matrix = np.empty(frame.shape, order="F")
     if len(frame) < _TALL:

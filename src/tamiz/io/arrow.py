@@ -24,21 +24,38 @@ def typed_contents(
     """`columns` may be only some of those in `names`. The `categorical` ones hold labels."""
     if not columns or not len(next(iter(columns.values()))):
         raise InputError("The file has no rows of data.")
-    stored = {at: _as_labels(own) if at in categorical else own for at, own in columns.items()}
+    stored = {
+        at: _as_labels(column) if at in categorical else column for at, column in columns.items()
+    }
     faults = {
-        at: f"Column {names[at]!r} holds {own.type}, not single numbers, dates or labels. Leave "
+        at: f"Column {names[at]!r} holds {column.type}, not single numbers, dates or labels. Leave "
         "it out with `ignore`."
-        for at, own in stored.items()
-        if pa.types.is_nested(own.type) or _is_binary(own.type)
+        for at, column in stored.items()
+        if pa.types.is_nested(column.type) or _is_binary(column.type)
     }
 
+    plain = pa.table({str(at): _plain(column) for at, column in stored.items()})
+    frame = plain.to_pandas(date_as_object=False).set_axis(list(stored), axis=1)
+    # Numbers are most of a large table, and are not held twice.
+    apart = {at: column for at, column in stored.items() if not _is_intact_in_pandas(column)}
+    with_nulls = {at for at, column in stored.items() if column.null_count}
+
     def original(chosen: Sequence[int]) -> pd.DataFrame:
-        table = pa.table({str(at): stored[at] for at in chosen})
+        found = [
+            apart[at] if at in apart else pa.array(frame[at], from_pandas=at in with_nulls)
+            for at in chosen
+        ]
+        table = pa.table(found, list(map(str, chosen)))
         return table.to_pandas(types_mapper=_unless_categorical).set_axis(list(chosen), axis=1)
 
-    plain = pa.table({str(at): _plain(own) for at, own in stored.items()})
-    frame = plain.to_pandas(date_as_object=False).set_axis(list(stored), axis=1)
     return Contents(frame, names, original, place, list(notes), faults, typed=True)
+
+
+def _is_intact_in_pandas(column: pa.ChunkedArray) -> bool:
+    """pandas makes floats of integers beside a missing value, and has one mark for it and NaN."""
+    if pa.types.is_float32(column.type) or pa.types.is_float64(column.type):
+        return not column.null_count or not pc.any(pc.is_nan(column)).as_py()
+    return pa.types.is_integer(column.type) and not column.null_count
 
 
 def _as_labels(column: pa.ChunkedArray) -> pa.ChunkedArray:

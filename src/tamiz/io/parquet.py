@@ -131,8 +131,9 @@ class ParquetStream:
     def whole(self) -> Contents:
         check_cells(sum(part.n_rows for part in self._parts), len(self._fields))
         check_bytes(sum(part.n_bytes for part in self._parts))
-        columns = list(self.names)
-        return self._contents(pa.concat_tables(self._tables(columns, None)), row_place)
+        contents = self._contents(pa.concat_tables(self._tables(list(self.names), None)), row_place)
+        pa.default_memory_pool().release_unused()  # NumPy cannot use what Arrow has freed.
+        return contents
 
     @cached_property
     def first(self) -> Contents:
@@ -165,7 +166,10 @@ class ParquetStream:
             for table in part.tables(names, n_rows):
                 found = table.select(names or columns).columns
                 with _reporting(part.name):
-                    typed = [own.cast(field.type) for own, field in zip(found, fields, strict=True)]
+                    typed = [
+                        column if column.type == field.type else column.cast(field.type)
+                        for column, field in zip(found, fields, strict=True)
+                    ]
                 yield pa.table(typed, list(map(str, columns)))
 
     def _contents(self, table: pa.Table, place: Any) -> Contents:

@@ -71,18 +71,19 @@ def _is_code(number: float) -> bool:
 
 
 def _may_have_codes(values: Floats) -> Bools:
-    """The columns with a code at one end and a wide gap: a quick test, for wide tables."""
+    """A quick test for wide tables: a code at one end, a repeat near one, and a wide gap."""
     ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)])
     finite = np.unique(ends[np.isfinite(ends)])
     codes = list(filter(_is_code, finite[(finite % 1 == 0) | (abs(finite) > 9.8)]))
     with np.errstate(invalid="ignore", over="ignore"):
         spans = ends[1] - ends[0]
         suspect: Bools = np.isin(ends, codes).any(axis=0) & (spans > _LEAST_GAP)
-        gaps = np.diff(np.sort(values[:, suspect], axis=0), axis=0)
-    widest = np.fmax.reduce(gaps, initial=0)
-    suspect[suspect] = widest > np.maximum(
-        spans[suspect] / (2 * _MOST_CODES_PER_END + 1), _LEAST_GAP
-    )
+        rising, falling = (
+            np.diff(np.sort(sign * values[:, suspect], axis=0), axis=0) for sign in (1, -1)
+        )
+    repeats = (np.fmin(rising, falling)[:_MOST_CODES_PER_END] == 0).any(axis=0)
+    least = np.maximum(spans[suspect] / (2 * _MOST_CODES_PER_END + 1), _LEAST_GAP)
+    suspect[suspect] = repeats & (np.fmax.reduce(rising, initial=0) > least)
     return suspect
 
 
