@@ -88,7 +88,7 @@ def leaking_values(table: Table) -> list[LeakingValue]:
     by_class = [rows[spread_over(len(rows), _SAMPLED_ROWS_PER_CLASS)] for rows in by_class]
     rows = np.concatenate(by_class)
     with_missing = np.flatnonzero(table.is_candidate & table.has_missing)
-    with_ties = _with_ties(table, by_class, least.min())
+    with_ties = _with_ties(table, by_class, least.min()) if least.min() <= 1 else with_missing[:0]
     found: dict[int, LeakingValue] = {}
     for columns, is_filling in ((with_missing, True), (with_ties, False)):
         for some in slices(len(columns), _SAMPLED_COLUMNS_PER_PIECE):
@@ -108,8 +108,8 @@ def leaking_values(table: Table) -> list[LeakingValue]:
 
 def _with_ties(table: Table, by_class: list[Ints], coverage: float) -> Ints:
     """The columns in which a value may fill so much of a class, to judge by some of its rows."""
-    columns = np.flatnonzero(table.is_candidate & np.isfinite(coverage))
-    if table.is_sparse and len(columns):
+    columns = np.flatnonzero(table.is_candidate)
+    if table.is_sparse:
         least = _LEAST_OF_A_RARE_CLASS**2 * min(map(len, by_class))
         stored = np.diff(table.matrix[np.concatenate(by_class)].tocsc().indptr)
         return np.asarray(columns[stored[table.positions[columns]] >= least])
@@ -122,7 +122,7 @@ def _with_ties(table: Table, by_class: list[Ints], coverage: float) -> Ints:
         columns = columns[has_ties]
     # A value that leads in every class marks none.
     usual = [np.sort(sample[has_ties])[:, sample.shape[1] // 2] for sample in samples]
-    return columns if coverage < _NEARLY_ALL or not len(columns) else columns[usual[0] != usual[1]]
+    return columns if coverage < _NEARLY_ALL else columns[usual[0] != usual[1]]
 
 
 def _common(sample: Floats, in_class: Bools) -> list[tuple[Floats, bool]]:

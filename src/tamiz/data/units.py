@@ -34,7 +34,8 @@ _SUBJECT_NAME = re.compile(
 )
 _UNIT_NAME = re.compile(
     "(site|center|centre|clinic|hospital|school|lab|batch|lot|run|block|plot|plate|cluster|unit"
-    "|family|pair|team|worker|operator|rater|machine|device|tree|plant|herd|dog|cow|pig|rabbit)"
+    "|family|pair|team|worker|operator|rater|machine|device|tree|plant|herd|farm|cage|tank|nest"
+    "|observer|teacher|classroom|specimen|dog|cow|pig|rabbit)"
     f"{_NUMBERED}|{_SUBJECT_NAME.pattern}"
 )
 _FEWEST_ROWS, _FEWEST_LEVELS, _MANY_LEVELS = 20, 5, 10
@@ -124,7 +125,8 @@ class _Levels:
         return len(self.sizes)
 
     def reading(self) -> Reading:
-        return Reading("units", (self.column,), (self.column,) * (not self._are_measured))
+        is_label = self._are_numbered or not self._are_measured
+        return Reading("units", (self.column,), (self.column,) * is_label)
 
     def deserve_a_look(self) -> bool:
         """Quick checks, which clear nearly all measurements and categories."""
@@ -155,7 +157,7 @@ class _Levels:
         alike = likeness.exceeds(_ALIKE) & self._jump(self._others)
         # Columns that never vary within a level may just describe it, as coordinates do a postcode.
         n_varying = np.count_nonzero(alike & (likeness.size < FIXED))
-        return bool(self._share_target and alike.mean() > 0.5 and n_varying >= 2)
+        return bool(self._share_target and 2 * alike.sum() > len(alike) and n_varying >= 2)
 
     def may_be_units(self) -> bool:
         is_listed = self.stand_together and len(self._occasions) > 0
@@ -163,8 +165,8 @@ class _Levels:
             return False
         if not self.are_many:
             return self.are_named or is_listed
-        is_rough = self._stand_out or self._set_target
-        return self.are_labels and (is_listed or (is_rough and not self._are_measured))
+        is_rough = (self._stand_out or self._set_target) and not self._are_measured
+        return self.are_labels and (is_listed or self._are_numbered or is_rough)
 
     @cached_property
     def in_target(self) -> Correlation:
@@ -202,6 +204,12 @@ class _Levels:
     @property
     def _share_target(self) -> bool:
         return any(self.in_target.exceeds(_SLIGHT, _SUGGESTIVE))
+
+    @property
+    def _are_numbered(self) -> bool:
+        """Whether they count up from the start of the file, perhaps in the order of their means."""
+        is_dense = self.table.high[self.column] <= len(self) and self.table.low[self.column] >= 0
+        return bool(is_dense and self.stand_together and self.are_many)
 
     @property
     def _stand_out(self) -> bool:
