@@ -184,6 +184,8 @@ def test_numbers_as_names_get_a_warning_only_if_they_could_be_a_row(read, names,
 def test_a_row_of_totals_gets_a_warning(read):
     with pytest.warns(TamizWarning, match="'Total'.*`skip_rows='4-4'`"):
         read("who,x\nann,1\nbob,2\nTotal,3\n")
+    with pytest.warns(TamizWarning, match="'Total'.*`skip_rows='4-4'`"):
+        read("year,x\n2023,1\n2024,2\nTotal,3\n", text_as_na=True)
 
 
 @pytest.mark.parametrize("sep", [None, "space"])

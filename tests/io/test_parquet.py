@@ -119,6 +119,11 @@ def test_keys_with_leading_zeros_are_labels_as_spelt(tmp_path):
     assert (tmp_path / "out.csv").read_text() == "zip\n01\n1\n00501\n"
 
 
+def test_so_are_those_that_the_files_hold_too(tmp_path):
+    pl.DataFrame({"zip": ["01", "1"], "x": [1, 2]}).write_parquet(tmp_path, partition_by="zip")
+    assert read_file(tmp_path).frame["zip"].tolist() == ["01", "1"]
+
+
 def test_a_folder_that_polars_partitioned_by_a_whole_number(tmp_path):
     columns = {"x": [1.5, 2.5, 3.5], "year": [2023, 2024, None]}
     pl.DataFrame(columns).write_parquet(tmp_path / "table", partition_by="year")

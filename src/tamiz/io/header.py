@@ -63,11 +63,16 @@ def warn_of_odd_rows(
             )
     if numeric and labels.shape[1] and len(frame) > 2:
         *others, last = labels.iloc[-1000:, 0].tolist()
-        if _TOTAL.fullmatch(str(last)) and str(last) not in map(str, others):
-            warn(
-                f"The last row, {last!r}, is read as data. If it sums up the others, leave it out "
-                f"with {options.also_skipping([place(len(frame) - 1)])}."
-            )
+        if str(last) not in map(str, others):
+            warn_if_total(str(last), place(len(frame) - 1), options)
+
+
+def warn_if_total(label: str, last_row: Place, options: ReadOptions) -> None:
+    if _TOTAL.fullmatch(label):
+        warn(
+            f"The last row, {label!r}, is read as data. If it sums up the others, leave it out "
+            f"with {options.also_skipping([last_row])}."
+        )
 
 
 def _is_unlike_rows(numbers: pd.DataFrame) -> bool:

@@ -15,6 +15,7 @@ import pandas as pd
 from tamiz.io.base import Contents, Place, ReadOptions
 from tamiz.io.cells import Cells
 from tamiz.io.dates import read_dates, read_durations
+from tamiz.io.header import warn_if_total
 from tamiz.io.kinds import Kind
 from tamiz.io.long_integers import long_integers
 from tamiz.io.numbers import is_number, leading_zero, read_numbers
@@ -276,6 +277,9 @@ def _without_strays(
 ) -> dict[int, Any]:
     """The columns with missing values in place of their text."""
     first = next(iter(found.values()))
+    if (last := first.cells.codes[-1]) >= 0:
+        place = first.cells.place(len(first.cells.codes) - 1)
+        warn_if_total(first.cells.distinct[last], place, options)
     n_cells = sum(strays.count for strays in found.values())
     contents.notes.append(
         f"Text is read as missing in {counted(n_cells, 'cell')} of "

@@ -122,11 +122,15 @@ class ParquetStream:
         self._categorical = {at for at, name in self.names.items() if name in labelled}
         padded = {
             name
-            for part, keys in zip(parts, files.values(), strict=True)
+            for keys in files.values()
             for name, key in keys.items()
-            if name in part.added and leading_zero([str(key)])
+            if leading_zero([str(key)])
         }
-        self._codes = {at for at, name in self.names.items() if name in padded}
+        self._codes = {
+            at
+            for at, field in enumerate(self._fields)
+            if field.name in padded and field.type in (pa.string(), pa.large_string())
+        }
 
     def whole(self) -> Contents:
         check_cells(sum(part.n_rows for part in self._parts), len(self._fields))
