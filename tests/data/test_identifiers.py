@@ -6,6 +6,8 @@ import polars as pl
 import pytest
 
 from tamiz import read_table
+from tamiz.data.diagnostics import diagnose
+from tamiz.data.identifiers import rounded_integers
 from tamiz.data.validation import make_table
 
 N_ROWS = 300
@@ -64,6 +66,13 @@ def test_nanoseconds_stay_numbers_though_floats_merge_a_few():
     moments[1] = moments[0] + 1
     table = make_table(pd.DataFrame({"moment": moments, "x": X}), X + NOISE)
     assert not (table.nominal | table.identifier).any()
+    assert rounded_integers(table) == []
+
+
+def test_ids_that_lost_their_digits_before_they_were_given_are_named():
+    ids = 2**60 + 40 * RANDOM.permutation(N_ROWS)
+    with pytest.warns(UserWarning, match="'id' holds floats too long"):
+        diagnose(make_table(with_ids(ids, 1).astype(float), X + NOISE))
 
 
 @pytest.mark.parametrize("first", [2**63, 10**22])

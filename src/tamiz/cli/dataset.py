@@ -191,7 +191,9 @@ def read_dataset(
             emptied, X = _filled_only_without_target(X, known), X[known]
         else:
             X = X.take_rows(known.to_numpy())
-        y, groups, weights = (own if own is None else own[known] for own in (y, groups, weights))
+        y, groups, weights = (
+            role if role is None else role[known] for role in (y, groups, weights)
+        )
     nominal = [
         name for name in match_each(reading.nominal or (), source.names) if name in X.columns
     ] + labelled

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tamiz.data.confounders import find_confounder
+from tamiz.data.identifiers import rounded_integers
 from tamiz.data.leaks import leaking_columns, leaking_values
 from tamiz.data.oversampling import oversampled_stratum
 from tamiz.data.standout import ordering_columns, standout
@@ -27,6 +28,11 @@ def diagnose(table: Table) -> list[str]:
                 "The target is different on every row, like an identifier, so the selection means "
                 "nothing. Check which column is the target, `y`."
             )
+    if rounded := listing(table.names[rounded_integers(table)]):
+        warn(
+            f"Column {rounded} holds floats too long to keep their last digits, so distinct IDs "
+            "may look like one subject. Read it as text, or as pandas' Int64."
+        )
     alerts = [f"Column {finding}, {_ADVICE}" for finding in _leaks(table)]
     alerts += [*_confounding(table), *_oversampling(table)]
     for alert in alerts:

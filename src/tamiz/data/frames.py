@@ -132,7 +132,7 @@ def with_usual_types(X: Any) -> Any:
         odd = {kind for kind in set(X.dtypes) if isinstance(kind, pd.SparseDtype) or _is_view(kind)}
         if not odd:
             return X
-        columns = [_usual(own) if own.dtype in odd else own for _, own in X.items()]
+        columns = [_usual(column) if column.dtype in odd else column for _, column in X.items()]
         return pd.concat(columns, axis=1).set_axis(X.columns, axis=1)
     if isinstance(X, pa.Table) and any(map(pa.types.is_string_view, X.schema.types)):
         return X.cast(pa.schema(map(without_views, X.schema), X.schema.metadata))

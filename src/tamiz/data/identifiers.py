@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tamiz.data.dates import name_words
+from tamiz.data.long_integers import are_long
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Array
 
@@ -67,3 +68,16 @@ def may_be_whole(table: Table) -> Array:
     """The numeric candidates whose least and greatest values are whole numbers."""
     is_whole = (table.low == np.floor(table.low)) & (table.high == np.floor(table.high))
     return np.asarray(is_whole & table.is_candidate & ~table.nominal)
+
+
+def rounded_integers(table: Table) -> list[int]:
+    """The columns of long whole numbers that came as floats, and have lost their last digits.
+
+    Most of their values are then neighbouring floats.
+    """
+    found = []
+    for column in np.flatnonzero(are_long(np.array([table.low, table.high]), axis=0)).tolist():
+        values = np.unique(table.block([column])[0])
+        is_adjacent = np.diff(values) == abs(np.spacing(values[:-1]))
+        found += [column] * bool(2 * is_adjacent.sum() > len(is_adjacent))
+    return found

@@ -74,7 +74,7 @@ class Checkpoint:
         self.path = Path(path).expanduser()
         self._place = self.path.absolute()
         self._header = {"format": FORMAT, "version": VERSION, "data": data, "settings": settings}
-        self._own_seed, self._by_release = seed, by_release
+        self._fresh_seed, self._by_release = seed, by_release
         self._backup: Path | None = None
         self._is_writable = True
         self._forget()
@@ -139,10 +139,10 @@ class Checkpoint:
         if _agree(old, new, tolerance):
             return
         repeats = [new, *(_numbers(compute()) for _ in range(_REPEATS))]
-        if any(own.shape != new.shape for own in repeats):
+        if any(repeat.shape != new.shape for repeat in repeats):
             return
         noise = np.ptp(np.nan_to_num(repeats, posinf=0, neginf=0), axis=0).max(initial=0)
-        if not any(_agree(old, own, tolerance, _RANGES * noise) for own in repeats):
+        if not any(_agree(old, repeat, tolerance, _RANGES * noise) for repeat in repeats):
             self.reject()
 
     def reject(self) -> None:
@@ -213,7 +213,7 @@ class Checkpoint:
 
     def _forget(self) -> None:
         self.resumed = self.is_from_other_release = False
-        self.seed = self._own_seed
+        self.seed = self._fresh_seed
         self.scores = ScoreCache(most_slots=math.inf)
         self.values: dict[str, Any] = {}
         self._references: dict[str, Any] = {}

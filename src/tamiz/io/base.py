@@ -158,7 +158,11 @@ def as_in_file(name: str) -> str:
 
 def namesakes(name: str, known: Iterable[str]) -> list[str]:
     """The columns that share a name in the file, if several do."""
-    found = [own for own in known if own.startswith(name + _TOLD_APART) and as_in_file(own) == name]
+    found = [
+        other
+        for other in known
+        if other.startswith(name + _TOLD_APART) and as_in_file(other) == name
+    ]
     return found if len(found) > 1 else []
 
 
@@ -188,14 +192,14 @@ def match(name: object, known: Collection[str], what: str = "column") -> str:
 def match_each(names: Iterable[str], known: Collection[str]) -> list[str]:
     """Several names, of which each may be a list with commas, unless a column is named so."""
     lists = ([name] if tidy(name) in known else name.split(",") for name in names)
-    return [match(name, known) for own in lists for name in own if name.strip()]
+    return [match(name, known) for listed in lists for name in listed if name.strip()]
 
 
 def check_one_target(name: object, known: Collection[str]) -> None:
     """Refuse a target that lists several columns with commas, unless a column is named so."""
     typed = tidy(str(name))
-    listed = {tidy(own) for own in typed.split(",")}
-    if typed not in known and len(listed) > 1 and all(own in known for own in listed):
+    listed = {tidy(part) for part in typed.split(",")}
+    if typed not in known and len(listed) > 1 and all(part in known for part in listed):
         raise InputError(ONE_TARGET)
 
 

@@ -72,7 +72,7 @@ class Layout:
     def named(self, contents: Contents) -> Contents:
         if leading_zero(cell for record in self.sample for cell in record.cells):
             by_column = enumerate(zip(*(record.cells for record in self.sample), strict=False))
-            contents.padded = {at: cell for at, own in by_column if (cell := leading_zero(own))}
+            contents.padded = {at: cell for at, cells in by_column if (cell := leading_zero(cells))}
         return trim(contents, self.header and self._aligned(self.header, contents.frame))
 
     def _aligned(self, header: Record, frame: pd.DataFrame) -> list[str]:

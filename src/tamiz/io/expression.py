@@ -96,8 +96,8 @@ def transposed(contents: Contents, options: ReadOptions) -> Contents:
 
 def with_labels(contents: Contents, labels: Contents, path: str) -> Contents:
     """Add the columns of a second file, whose rows are found by the samples' names."""
-    own_key, their_key = _keys(contents, labels)
-    ours, theirs = _names_in(contents, own_key), _names_in(labels, their_key)
+    our_key, their_key = _keys(contents, labels)
+    ours, theirs = _names_in(contents, our_key), _names_in(labels, their_key)
     if not theirs.is_unique:
         raise InputError(
             f"{path} has more than one row for the sample {listing(theirs[theirs.duplicated()])}. "
@@ -123,8 +123,9 @@ def with_labels(contents: Contents, labels: Contents, path: str) -> Contents:
         return frame.reindex(rows).reset_index(drop=True).rename(columns=lambda at: at + offset)
 
     def original(columns: Sequence[int]) -> pd.DataFrame:
-        own, other = [at for at in columns if at < offset], [at for at in columns if at >= offset]
-        found = [contents.original(own)] if own else []
+        early = [at for at in columns if at < offset]
+        other = [at for at in columns if at >= offset]
+        found = [contents.original(early)] if early else []
         if other:
             words = aligned(labels.original([at - offset for at in other]))
             found.append(words if labels.typed else words.where(words.notna(), ""))
@@ -141,7 +142,7 @@ def with_labels(contents: Contents, labels: Contents, path: str) -> Contents:
         notes=[*contents.notes, f"Joined {listing(labels.names[at] for at in added)} from {path}."],
         faults=contents.faults | {at + offset: why for at, why in labels.faults.items()},
         padded=contents.padded | {at + offset: cell for at, cell in labels.padded.items()},
-        hidden=contents.hidden | ({own_key} if ours.is_unique else set()),
+        hidden=contents.hidden | ({our_key} if ours.is_unique else set()),
         places=dict.fromkeys((at + offset for at in added), place),
     )
     return tell_apart(joined)

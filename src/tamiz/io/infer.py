@@ -50,7 +50,8 @@ def respelled(values: pd.Series, known: Collection[str], ignore_case: bool) -> p
         return values
     spellings = {folded(label): label for label in known}
     return values.astype(object).map(
-        lambda own: own if own in known else spellings.get(folded(str(own)), own), "ignore"
+        lambda label: label if label in known else spellings.get(folded(str(label)), label),
+        "ignore",
     )
 
 
@@ -194,8 +195,10 @@ def _with_na_labels(
     if not sure and not doubtful:
         return {}
     spelled = contents.original(sure + doubtful).astype(object)
-    is_na = {at: own.isin(["NA", " NA", "NA ", " NA "]).to_numpy() for at, own in spelled.items()}
-    sure, doubtful = ([at for at in own if is_na[at].any()] for own in (sure, doubtful))
+    is_na = {
+        at: words.isin(["NA", " NA", "NA ", " NA "]).to_numpy() for at, words in spelled.items()
+    }
+    sure, doubtful = ([at for at in columns if is_na[at].any()] for columns in (sure, doubtful))
     if sure:
         contents.notes.append(
             f"NA is read as a label, like the other two-letter codes, in "

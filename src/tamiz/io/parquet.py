@@ -55,8 +55,8 @@ class _Part:
             if isinstance(index, dict) and index.get("name") is not None:
                 self.added[str(index["name"])] = partial(_counted, index["start"], index["step"])
         self.added |= {name: partial(_repeated, value) for name, value in keys.items()}
-        self.added = {name: own for name, own in self.added.items() if name not in schema.names}
-        self.fields = [pa.field(name, own(0, 0).type) for name, own in self.added.items()]
+        self.added = {name: make for name, make in self.added.items() if name not in schema.names}
+        self.fields = [pa.field(name, make(0, 0).type) for name, make in self.added.items()]
         self.fields += [without_views(field) for field in schema]
 
     def _open(self) -> pq.ParquetFile:
@@ -75,7 +75,7 @@ class _Part:
                 file.iter_batches(n_rows, columns=stored) if n_rows else [file.read(stored)]
             ):
                 rows.validate(full=True)
-                added = [own(start, rows.num_rows) for own in self.added.values()]
+                added = [make(start, rows.num_rows) for make in self.added.values()]
                 yield pa.table([*added, *rows.columns], [*self.added, *rows.schema.names])
                 start += rows.num_rows
 
@@ -103,8 +103,8 @@ class ParquetStream:
         stored = [field.name for field in self._fields]
         # pandas stores its row labels after the columns, where they would pass for the target.
         index = described.get("index_columns", [])
-        order = [own if isinstance(own, str) else str(own.get("name")) for own in index]
-        order += [own.get("field_name") for own in described.get("columns", [])]
+        order = [entry if isinstance(entry, str) else str(entry.get("name")) for entry in index]
+        order += [entry.get("field_name") for entry in described.get("columns", [])]
         turns = {name: turn for turn, name in reversed(list(enumerate(order)))}
         if not turns.keys() >= set(stored):
             turns = dict.fromkeys(order[: len(index)], -1)
@@ -115,9 +115,9 @@ class ParquetStream:
         self._notes = ["Skipped the row labels that pandas stored."] * (len(named) < len(stored))
         # Parquet itself remembers categories only where they are text.
         labelled = {
-            own.get("field_name")
-            for own in described.get("columns", [])
-            if own.get("pandas_type") == "categorical"
+            entry.get("field_name")
+            for entry in described.get("columns", [])
+            if entry.get("pandas_type") == "categorical"
         }
         self._categorical = {at for at, name in self.names.items() if name in labelled}
         padded = {
@@ -238,7 +238,7 @@ def _widened(schema: pa.Schema | None, table: pa.Table) -> pa.Schema:
         fields.append(field)
     # Of pandas' description only the categories stay, so that other columns get the usual types.
     described = table.schema.pandas_metadata
-    labelled = [own for own in described["columns"] if own["pandas_type"] == "categorical"]
+    labelled = [entry for entry in described["columns"] if entry["pandas_type"] == "categorical"]
     about = json.dumps(described | {"columns": labelled})
     return pa.schema(fields, {"pandas": about} if labelled else None)
 

@@ -94,7 +94,7 @@ class Reader:
             self._folder if file is None else file.plain_path or file.read()
         )
 
-    def _own_contents(self) -> Contents:
+    def _file_contents(self) -> Contents:
         file, options = self._file, self.options
         if self.format == "CSV":
             return read_delimited(file, options)
@@ -112,7 +112,7 @@ class Reader:
         )
 
     def whole(self) -> Contents:
-        contents, options = tell_apart(self._own_contents()), self.options
+        contents, options = tell_apart(self._file_contents()), self.options
         if options.labels is None:
             return transposed(contents, options) if options.transpose else contents
         labels = self._labels(options.labels)
@@ -258,9 +258,9 @@ def wanted_columns(
     if columns is None:
         columns = [name for at, name in contents.names.items() if at not in contents.hidden]
     listed = (
-        own for name in options.ignore for own in ([name] if name in known else name.split(","))
+        part for name in options.ignore for part in ([name] if name in known else name.split(","))
     )
-    ignored = [own for name in listed for own in namesakes(name, known) or [name]]
+    ignored = [found for name in listed for found in namesakes(name, known) or [name]]
     asked = set(columns).difference(match_each(ignored, known))
     wanted = [column for column, name in contents.names.items() if name in asked]
     if not wanted:

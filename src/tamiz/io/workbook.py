@@ -45,7 +45,7 @@ def inspect(data: bytes, options: ReadOptions) -> Inspection:
         check_bytes(sum(part.file_size for part in archive.infolist()))
         parts = {name: archive.read(name) for name in archive.namelist()}  # checks for damage
     shared = _SHARED.findall(parts.get("xl/sharedStrings.xml", b""))
-    texts = [_TAG.sub(b"", own) for own in shared]
+    texts = [_TAG.sub(b"", text) for text in shared]
     trimmed, n_valueless = {}, 0
     for name, part in parts.items():
         if name.startswith("xl/worksheets/") and name.endswith(".xml"):

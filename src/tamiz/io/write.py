@@ -49,7 +49,7 @@ def check_output(
         pass
     except OSError as error:  # such as a name that is too long
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
-    for given in [os.fspath(own) for own in inputs]:
+    for given in [os.fspath(source) for source in inputs]:
         if _is_input(file, given):
             name = "the file on standard input" if given == "-" else given
             raise InputError(f"Writing {path} would overwrite {name}. Choose another path.")
@@ -137,10 +137,10 @@ def _joined(outputs: Iterator[Output]) -> Output:
     if len(blocks) == 1:
         return blocks[0]
     spelled = {
-        name: pd.concat([own.spelled[name] for own in blocks], ignore_index=True)
+        name: pd.concat([block.spelled[name] for block in blocks], ignore_index=True)
         for name in blocks[0].spelled
     }
-    values = pd.concat([own.values for own in blocks], ignore_index=True)
+    values = pd.concat([block.values for block in blocks], ignore_index=True)
     for name in spelled:  # One block may have found a code, such as 007, among numbers.
         if values[name].dtype == np.dtype(object):
             values[name] = spelled[name].str.strip().where(values[name].notna())
