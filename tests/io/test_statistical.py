@@ -4,7 +4,7 @@ import pyreadstat
 import pytest
 
 from tamiz.io import ReadOptions, read_file
-from tamiz.utils.errors import InputError
+from tamiz.utils.errors import InputError, TamizWarning
 from tests.writing import write_columns
 
 SURVEY = pd.DataFrame(
@@ -44,6 +44,16 @@ def test_a_file_cut_short_is_refused(read, tmp_path, program):
     WRITERS[program](str(tmp_path / "survey"))
     with pytest.raises(InputError, match=f"as {program.split()[0]} data"):
         read((tmp_path / "survey").read_bytes()[:200])
+
+
+def test_a_file_that_lost_only_its_end_does_not_pass_in_silence(read, tmp_path):
+    WRITERS["Stata 118"](tmp_path / "t")
+    data = (tmp_path / "t").read_bytes()
+    with pytest.raises(InputError, match="as Stata data"):
+        read(data[: data.index(b"refused")])
+    WRITERS["SAS 5"](tmp_path / "t")
+    with pytest.warns(TamizWarning, match="cut short"):
+        read((tmp_path / "t").read_bytes()[:-70])
 
 
 @pytest.mark.parametrize("write", [pyreadstat.write_dta, pyreadstat.write_sav])

@@ -13,14 +13,15 @@ import pyarrow.compute as pc
 from tamiz.io.arrow import typed_contents
 from tamiz.io.base import Contents, ReadOptions, check_cells
 from tamiz.io.statistical_dates import as_dates
-from tamiz.utils.errors import InputError, listing
+from tamiz.utils.errors import InputError, listing, warn
 
 _MARKS = {
     "Stata": re.compile(rb"<stata_dta>|[\x68\x69\x6c\x6e-\x73][\x01\x02]\x01"),
     "SAS": re.compile(rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB"),
     "SPSS": re.compile(rb"\$FL[23]@\(#\)"),
 }
-_TRANSPORT_MEMBER = b"HEADER RECORD*******MEMB"
+_TRANSPORT, _TRANSPORT_MEMBER = b"HEADER RECORD", b"HEADER RECORD*******MEMB"
+_TRANSPORT_RECORD_BYTES = 80
 _TYPES = {
     "string": pa.large_string(),
     "int8": pa.int8(),
@@ -37,6 +38,7 @@ def statistical_format(opening: bytes) -> str | None:
 
 def read_statistical(data: bytes, program: str, options: ReadOptions) -> Contents:
     cells, about = _parse(data, program, options.encoding)
+    _check_extent(data)
     columns: dict[int, pa.ChunkedArray] = {}
     partly_labelled: dict[str, dict[Any, str]] = {}
     for at, name in enumerate(about.column_names):
@@ -63,12 +65,9 @@ def _parse(data: bytes, program: str, encoding: str | None) -> tuple[dict[str, A
     import pyreadstat  # Here, so that other commands start sooner.
 
     library: Any = pyreadstat
-    is_transport = data.startswith(b"HEADER")
-    if is_transport and data.count(_TRANSPORT_MEMBER) > 1:
-        raise InputError("This SAS transport file holds several tables. Save one in each file.")
     read = {
         "Stata": library.read_dta,
-        "SAS": library.read_xport if is_transport else library.read_sas7bdat,
+        "SAS": library.read_xport if data.startswith(_TRANSPORT) else library.read_sas7bdat,
         "SPSS": library.read_sav,
     }[program]
     try:
@@ -87,6 +86,16 @@ def _parse(data: bytes, program: str, encoding: str | None) -> tuple[dict[str, A
             f"Cannot read the file as {program} data ({cause}). Save it again."
         ) from error
     return cells, about
+
+
+def _check_extent(data: bytes) -> None:
+    """pyreadstat reads a file that ends too soon, or holds more than a table, without a word."""
+    if data.startswith(b"<stata_dta>") and data.rfind(b"</stata_dta>") < 0:
+        raise InputError("Cannot read the file as Stata data (it is cut short). Save it again.")
+    if data.startswith(_TRANSPORT) and data.count(_TRANSPORT_MEMBER) > 1:
+        raise InputError("This SAS transport file holds several tables. Save one in each file.")
+    if data.startswith(_TRANSPORT) and len(data) % _TRANSPORT_RECORD_BYTES:
+        warn("This SAS transport file seems cut short, so rows may be lost. Save it again.")
 
 
 def _iconv_name(encoding: str) -> str:
