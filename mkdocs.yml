@@ -35,6 +35,7 @@ nav:
       - trusting.md
       - files.md
       - saving.md
+      - drift.md
       - scale.md
   - Tutorial:
       - course.md

@@ -3,9 +3,11 @@ from . import datasets as datasets
 from . import plot as plot
 from . import searches as searches
 from .assessment.compare import compare as compare
+from .assessment.drift import drift as drift
 from .assessment.explain import explain as explain
 from .assessment.interactions import interactions as interactions
 from .assessment.nested_cv import assess as assess
+from .criteria.information_value import weight_of_evidence as weight_of_evidence
 from .extraction.extractor import FeatureExtractor as FeatureExtractor
 from .io import read_table as read_table
 from .persistence.load import load as load

@@ -1,5 +1,6 @@
 """The plots of the report. Each takes ``ax=``, or makes a pyplot figure, and returns the axes."""
 
+from tamiz.reporting.drift import drift
 from tamiz.reporting.plots import (
     comparison,
     loadings,
@@ -15,6 +16,7 @@ from tamiz.reporting.scatter import components, pair
 __all__ = [
     "comparison",
     "components",
+    "drift",
     "loadings",
     "pair",
     "redundancy",

@@ -23,6 +23,7 @@ from tamiz.cli.options import (
     Size,
     TimeLimit,
     Words,
+    flag,
     limit,
     method,
     out,
@@ -204,6 +205,32 @@ def apply(
     from tamiz.cli.commands.apply import run
 
     run(saved, file, reading, output, json)
+
+
+@app.command()
+@with_groups
+def drift(
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The table to compare with.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="A later table, in any format.")],
+    *,
+    groups: Annotated[
+        str | None, flag("Data", "COLUMN", "Rows that share a value here are related.")
+    ] = None,
+    time: Annotated[
+        str | None, flag("Data", "COLUMN", "Each row's time. Else a column of dates, if any.")
+    ] = None,
+    independent_rows: Annotated[
+        bool, flag("Data", None, "Look for no subjects, copies or series.", "--independent-rows")
+    ] = False,
+    top: Annotated[int, out("N", "Print the first N columns. Else 30; 0 prints all.")] = 30,
+    plot: Annotated[str | None, out("FILE", "Write a plot, as .png, .svg or .pdf.")] = None,
+    reading: Reading,
+    json: Json = False,
+) -> None:
+    """Say which columns have changed between two files, and how."""
+    from tamiz.cli.commands.drift import run
+
+    run(old, new, groups, time, independent_rows, reading, top, plot, json)
 
 
 @app.command()

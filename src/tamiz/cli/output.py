@@ -42,8 +42,7 @@ def write_files(fitted: Any, dataset: Dataset, files: Files) -> None:
     if files.save is not None:
         fitted.save(files.save)
         kinds, private = source.kinds(needed), _private_columns(dataset, needed)
-        kinds |= {name: replace(kinds[name], labels=None) for name in private}
-        remember_reading(files.save, source.options, kinds)
+        remember_reading(files.save, source.options, kinds, private)
         if private and not hasattr(fitted, "get_support"):
             warn(
                 f"Each label of {listing(private)} is an input of the components, so {files.save} "

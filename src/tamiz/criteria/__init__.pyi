@@ -12,6 +12,7 @@ from .embedded import Embedded as Embedded
 from .function import Function as Function
 from .information import JMI as JMI
 from .information import MRMR as MRMR
+from .information_value import InformationValue as InformationValue
 from .methods import AllRelevant as AllRelevant
 from .methods import Auto as Auto
 from .methods import Knockoffs as Knockoffs

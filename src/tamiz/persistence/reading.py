@@ -1,7 +1,8 @@
 """The optional part of a saved file that says how a command read its table, for `tamiz apply`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple, get_args
 
 from tamiz.io.base import ReadOptions
@@ -18,6 +19,7 @@ from tamiz.persistence.format import (
     text,
     write_document,
 )
+from tamiz.persistence.summary import without_labels
 
 # The options that say what a cell means. Those for the layout may differ from file to file.
 _OPTIONS: dict[str, Reader[Any]] = {
@@ -43,13 +45,20 @@ class SavedReading(NamedTuple):
 
 
 def remember_reading(
-    path: str | os.PathLike[str], options: ReadOptions, kinds: Mapping[str, Kind]
+    path: str | os.PathLike[str],
+    options: ReadOptions,
+    kinds: Mapping[str, Kind],
+    private: Collection[str],
 ) -> None:
-    """Add the options that were given, and what columns held, to a file that was just saved."""
+    """Add the options that were given, and what columns held, to a file that was just saved.
+
+    The file then lists no label of the `private` columns.
+    """
+    kinds = {**kinds, **{name: replace(kinds[name], labels=None) for name in private}}
     reading = {name: value for name in _OPTIONS if (value := getattr(options, name))}
-    columns = [(name, own.held, own.day_first, own.labels) for name, own in kinds.items()]
+    columns = [(name, kind.held, kind.day_first, kind.labels) for name, kind in kinds.items()]
     reading["columns"] = as_table(columns, *_COLUMN)
-    content = read_document(path).content
+    content = without_labels(read_document(path), private)
     write_document(path, content["kind"], content | {"reading": reading})
 
 

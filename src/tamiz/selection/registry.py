@@ -18,6 +18,7 @@ CRITERIA = {
     "gain-ratio": "GainRatio",
     "symmetric-uncertainty": "SymmetricUncertainty",
     "chi-squared": "ChiSquared",
+    "information-value": "InformationValue",
     "anova-f": "AnovaF",
     "correlation": "Correlation",
     "relieff": "ReliefF",

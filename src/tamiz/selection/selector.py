@@ -13,8 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from tamiz.criteria.base import Criterion
 from tamiz.data.diagnostics import diagnose
+from tamiz.data.distribution import Distribution
 from tamiz.data.frames import ColumnsInMixin, Schema, is_lazy
 from tamiz.data.lazy import collect_sample
+from tamiz.data.summary import summarise
 from tamiz.data.table import Table
 from tamiz.data.target import Task
 from tamiz.data.validation import make_table
@@ -25,6 +27,7 @@ from tamiz.models.tags import HoldsModel
 from tamiz.persistence.format import Fields, write_document
 from tamiz.persistence.selection import as_selection, read_selection
 from tamiz.persistence.settings import as_settings, check_complete
+from tamiz.persistence.summary import as_summary, read_summary
 from tamiz.selection.containers import keeps_sparse_and_lazy
 from tamiz.selection.registry import as_criterion, task_hints
 from tamiz.selection.run import select
@@ -252,6 +255,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
         found = select(self, table, budget or Budget(self.time_limit, self.max_evaluations))
         result = replace(found.result, alerts=list(alerts))
         self._remember(result, table.schema, found.feature_scores, found.p_values)
+        self._summary = summarise(table, np.array(result.best.features, np.int64))
         if result.stop_reason == "interrupted":
             raise KeyboardInterrupt
         if found.fit_model is not None and (model := found.fit_model()) is not None:
@@ -262,6 +266,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
         """Take on what `fit` gave the selector that was saved as `document`."""
         result, schema, scores, p_values = read_selection(document)
         self._remember(result, schema, scores, None if p_values is None else PValues(p_values))
+        self._summary = read_summary(document)
 
     def _remember(
         self, result: Result, schema: Schema, scores: Floats | None, p_values: PValues | None
@@ -307,7 +312,11 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
             getattr(self, "feature_scores_", None),
             self.ready_p_values(),
         )
-        write_document(path, "selection", body)
+        write_document(path, "selection", body | {"summary": as_summary(self._summary)})
+
+    def kept_distributions(self) -> dict[Any, Distribution]:
+        """By name, the kept columns as they were in `fit`. An older saved file has none."""
+        return {self.schema.names[column]: found for column, found in self._summary.items()}
 
     def needed_names(self) -> list[Any] | None:
         """The columns that `transform` needs. None after a fit on an array: all, by position."""

@@ -12,13 +12,15 @@ from tamiz.cli.options import Reading, Running
 from tamiz.cli.output import write_reduced
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import say
+from tamiz.data.summary import SummaryCheck
 from tamiz.io import Source, check_output
 from tamiz.io.base import match_each
 from tamiz.io.infer import respelled
 from tamiz.io.kinds import Kind, warn_of_new_labels
 from tamiz.io.read import Reader, first_rows
 from tamiz.persistence.reading import recalled_reading
-from tamiz.utils.errors import InputError
+from tamiz.selection.selector import FeatureSelector
+from tamiz.utils.errors import InputError, warn
 
 
 def run(saved: str, file: str, reading: Reading, output: str, as_json: bool) -> None:
@@ -48,28 +50,43 @@ def run(saved: str, file: str, reading: Reading, output: str, as_json: bool) -> 
             kind = kinds.pop(target)
             kinds |= {} if kind.held == "numbers" else {target: replace(kind, labels=None)}
         names = [*needed, *([] if target is None else [target])]
-        n_rows, notes = 0, list[str]()
+        is_selection = isinstance(fitted, FeatureSelector)
+        distributions = fitted.kept_distributions() if is_selection else {}
+        n_rows, notes, check = 0, list[str](), SummaryCheck(distributions)
+        with_new_labels = set[str]()
 
         def blocks() -> Iterator[Source]:
-            nonlocal n_rows
-            n_rows = 0
+            nonlocal n_rows, check
+            n_rows, check = 0, SummaryCheck(distributions)  # a writer may ask for them twice
             for block in reader.blocks(table, names, carry, kinds, "in training"):
-                if hasattr(fitted, "get_support"):  # An extraction warns by itself.
-                    _warn_of_new_labels(block, kinds)
+                if is_selection:  # An extraction warns by itself.
+                    with_new_labels.update(_warn_of_new_labels(block, kinds))
+                for name, distribution in distributions.items():
+                    values = block.frame[name]
+                    if distribution.labels:
+                        values = respelled(values, distribution.labels, block.options.ignore_case)
+                    check.add(name, values)
                 notes.extend(() if notes else block.notes)
                 n_rows += len(block.frame)
                 yield block
 
         columns = write_reduced(fitted, blocks, carry, target, output)
+        for message in check.warnings(with_new_labels):
+            warn(message)
         facts = [("Wrote", f"{output}: {n_rows:,} rows, {len(columns):,} columns")]
         screen.facts([*facts, *(("Note", note) for note in notes)])
         screen.data |= {"columns": columns, "n_rows": n_rows, "notes": notes}
 
 
-def _warn_of_new_labels(block: Source, kinds: dict[str, Kind]) -> None:
+def _warn_of_new_labels(block: Source, kinds: dict[str, Kind]) -> list[str]:
+    """Returns the columns that have some."""
+    found = []
     for name, values in block.frame.items():
         if name in kinds and (labels := kinds[name].labels) is not None:
-            warn_of_new_labels(name, respelled(values, labels, block.options.ignore_case), labels)
+            spelled = respelled(values, labels, block.options.ignore_case)
+            warn_of_new_labels(name, spelled, labels)
+            found += [name] * (not set(map(str, spelled.dropna().unique())) <= set(labels))
+    return found
 
 
 def _as_when_saved(reading: Reading, saved: dict[str, Any]) -> Reading:
@@ -80,8 +97,8 @@ def _as_when_saved(reading: Reading, saved: dict[str, Any]) -> Reading:
     carried = {name: value for name, value in saved.items() if name not in given}
     words = []
     for name, value in carried.items():
-        for own in value if isinstance(value, list) else [value]:
-            words += [flag_of(name), *([] if own is True else [own])]
+        for item in value if isinstance(value, list) else [value]:
+            words += [flag_of(name), *([] if item is True else [item])]
     if words:
         say(f"Reading with {shlex.join(words)}, as when it was saved.")
     return replace(reading, **carried)

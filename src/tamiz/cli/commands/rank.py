@@ -10,7 +10,7 @@ from tamiz.cli.dataset import read_dataset
 from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
 from tamiz.cli.output import assess_and_report, check_files, write_files
 from tamiz.cli.runtime import command_screen
-from tamiz.cli.screen import number
+from tamiz.cli.screen import Screen, number
 from tamiz.cli.selector import make_selector
 from tamiz.data.table import Table
 from tamiz.engine.ties import descending
@@ -92,8 +92,29 @@ def run(
             "task": result.task,
             "notes": [*dataset.notes, *result.notes],
         }
+        if hasattr(selector.criterion, "evidence"):
+            printed = pd.Index(table.names).get_indexer(shown.index)
+            _show_evidence(screen, selector.criterion, table.select(printed), kept)
         write_files(selector, dataset, files)
         assess_and_report(screen, selector, dataset, model, running, files.report)
+
+
+def _show_evidence(screen: Screen, criterion: Any, table: Table, kept: set[Any]) -> None:
+    """The bins of the kept columns; with `--json`, of all that the ranking printed."""
+    bins, event = criterion.evidence(table), listing(table.target.classes[1:])
+    screen.data["bins"] = bins.to_dict("records")
+    rows = [
+        (name, label, f"{count:,.0f}", f"{events / count:.1%}", f"{woe:+z.3f}", f"{part:.3f}")
+        for name, label, count, events, woe, part in bins.itertuples(index=False)
+        if name in kept
+    ]
+    if rows:
+        screen.table(
+            "Weight of evidence",
+            ("Column", "Bin", ">Rows", f">Share of {event}", ">WoE", ">IV"),
+            rows,
+            f"WoE is above 0 in a bin where {event} is rarer than in all rows.",
+        )
 
 
 def _ranking(selector: FeatureSelector, names: pd.Index, with_p_values: bool) -> pd.DataFrame:
