@@ -298,8 +298,9 @@ def test_apply_warns_of_labels_never_seen_and_remembers_na(tamiz, select, save, 
     cells = cells.assign(note=["NA", "EU"] * 20)
     select(cells, "--save", "s.json")
     later = cells.assign(note="NA", city=["M", "None"] * 20, outcome="unknown")
-    (warning,) = tamiz("apply", "s.json", save(later), "-o", "out.parquet").err.splitlines()
-    assert "'city' has labels that were never seen in training: 'M'." in warning
+    unseen, moved = tamiz("apply", "s.json", save(later), "-o", "out.parquet").err.splitlines()
+    assert "'city' has labels that were never seen in training: 'M'." in unseen
+    assert "'note' has moved" in moved
     assert pd.read_parquet("out.parquet").note.eq("NA").all()
 
 
