@@ -5,13 +5,12 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis as LDA
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import balanced_accuracy_score, make_scorer
 from sklearn.model_selection import LeaveOneOut, cross_val_score
 
 from tamiz import FeatureExtractor, FeatureSelector, assess, compare, explain
 from tamiz.assessment.judge import Judge
-from tamiz.assessment.penalised import DiscriminantPath, LinearPath
 from tamiz.data.validation import make_table
 from tamiz.utils.errors import InputError
 
@@ -27,35 +26,6 @@ def normal(n_rows, n_columns):
     return rng, rng.normal(size=(n_rows, n_columns))
 
 
-@pytest.mark.parametrize("n_classes", [0, 2, 4])
-@pytest.mark.parametrize(
-    ("kind", "n_columns"), [(np.array, 6), (np.array, 90), (sparse.csr_array, 20)]
-)
-def test_the_linear_models_are_scikit_learns(n_classes, kind, n_columns):
-    rng, X = normal(80, n_columns)
-    X, y = X + X[:, :1] + 1, X[:, 0] - X[:, 1] + rng.normal(size=80)
-    y = pd.qcut(y, n_classes, labels=False) if n_classes else y
-    weights = rng.uniform(0.5, 2, 60)
-    path = LinearPath(kind(X[:60]), y[:60], weights, n_classes)
-    for penalty in (30, 3):
-        if n_classes:
-            model = LogisticRegression(C=1 / penalty, tol=1e-10, max_iter=5000)
-            expected = model.fit(X[:60], y[:60], weights).predict_proba(X[60:])
-        else:
-            expected = Ridge(penalty).fit(X[:60], y[:60], weights).predict(X[60:])[:, None]
-        assert path.predict(penalty, kind(X[60:])) == pytest.approx(expected, abs=5e-3)
-
-
-def test_the_discriminant_is_scikit_learns():
-    rng, X = normal(300, 5)
-    y = rng.integers(12, size=300)
-    X += rng.normal(size=(12, 5))[y]
-    expected = LDA(solver="lsqr").fit(X, y).predict_proba(X)
-    assert DiscriminantPath(X, y, np.ones(300), 12).predict(0, X) == pytest.approx(
-        expected, abs=1e-6
-    )
-
-
 def verdict(X, y):
     table, half = make_table(X, y), len(y) // 2
     fold = np.arange(half), np.arange(half, len(y))
@@ -66,18 +36,16 @@ def test_each_model_wins_where_it_should():
     rng, X = normal(1600, 20)
     noise = rng.normal(size=1600)
     line = verdict(X, 1e9 + 1e-3 * (X.sum(axis=1) + noise))
-    assert (line.model, line.score > 0.93) == ("ridge", True)
+    assert (line.model, line.score > 0.93) == ("ridge regression", True)
     steps = verdict(X, 3 * (X[:, 0] > 0) * (X[:, 1] > 0) + 0.3 * noise)
-    assert (steps.model, steps.score > 0.85) == ("boosting", True)
-    stripes = verdict(X[:, :3], np.sin(2.5 * X[:, :3].sum(axis=1)) > 0)
-    assert (stripes.model, stripes.score > 0.7) == ("knn", True)
+    assert (steps.model, steps.score > 0.85) == ("boosted trees", True)
 
 
 def test_hundreds_of_classes_and_a_large_sparse_table():
     rng, X = normal(2000, 10)
     y = np.arange(2000) % 100
     many = verdict(X + 3 * rng.normal(size=(100, 10))[y], y.astype(str))
-    assert (many.model, many.score > 0.95) == ("lda", True)
+    assert (many.model, many.score > 0.95) == ("logistic regression", True)
     words = sparse.random_array((2000, 3000), density=0.03, rng=0, format="csr")
     assert verdict(words, words[:, :20].sum(axis=1) > 0).score > 0.75  # a guess gets 0.55
 

@@ -14,7 +14,6 @@ from sklearn.naive_bayes import GaussianNB
 from typer.testing import CliRunner
 
 from tamiz import FeatureExtractor, FeatureSelector, criteria, searches
-from tamiz.assessment.chance import p_of_chance
 from tamiz.assessment.codegen import python_line
 from tamiz.assessment.command_line import command_line
 from tamiz.assessment.holdout import Plan, try_method
@@ -120,7 +119,8 @@ def p_value(X, y, groups=None):
     table = make_table(X, y, groups=groups)
     judge = Judge({"lda": LinearDiscriminantAnalysis()}, table, None, 0)
     plan = Plan(judge, make_folds(3, table))
-    return p_of_chance(plan, [try_method(None, judge, fold, predict=True) for fold in plan.folds])
+    trials = [try_method(None, judge, fold, predict=True) for fold in plan.folds]
+    return plan.p_of_chance([trial.verdict for trial in trials])
 
 
 @pytest.mark.parametrize("rows_per_group", [1, 10])

@@ -4,17 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.linear_model import Ridge as PlainRidge
-from sklearn.metrics import r2_score, roc_auc_score
+from scipy.special import expit
+from sklearn.metrics import make_scorer, mean_absolute_error
 
 import tamiz
 from tamiz import FeatureSelector, criteria
 from tamiz.data.validation import make_table
-from tamiz.methods.auto import method as auto
-from tamiz.methods.auto import models as auto_models
-from tamiz.methods.auto import rows as auto_rows
-from tamiz.methods.auto.folds import Trials
-from tamiz.methods.auto.signal import signal_p_value
+from tamiz.methods.auto import sample as sampling
+from tamiz.models.learners import linear, trees
 
 TRUE = ["a", "b", "c"]
 
@@ -191,25 +188,152 @@ def test_a_stopped_run_gives_its_best_so_far_and_resumes(tmp_path):
     assert resumed.best == FeatureSelector(n_features=3).fit(X, y).result_.best
 
 
-def test_a_wide_sparse_table_is_screened_in_each_fold(monkeypatch):
-    monkeypatch.setattr(auto, "MOST_CELLS", 1)
-    monkeypatch.setattr(auto, "_FEWEST_SCREENED", 30)
+def test_a_large_sparse_table_is_scored_with_all_its_columns(monkeypatch):
+    monkeypatch.setattr(linear, "_MOST_DENSE_CELLS", 50_000)
+    monkeypatch.setattr(trees, "_MOST_SPARSE_CELLS", 1)
+    monkeypatch.setattr(trees, "_MOST_PAIRED", 30)
     random = np.random.default_rng(0)
     X = sparse.csr_array(random.poisson(0.3, (900, 400)))
     selector = FeatureSelector().fit(X, X[:, [5, 77]].sum(axis=1) + random.normal(0, 0.5, 900))
     assert selector.result_.best.features == (5, 77)
     assert sparse.issparse(selector.transform(X))
-    # Screened on all rows, the best 30 of 400 would seem to explain noise.
+    # Chosen on all rows, the best 30 of 400 would seem to explain noise.
     assert FeatureSelector(n_features=30).fit(X, random.normal(size=900)).score_ < 0
+    # Every column tells a little, so the 30 that the trees can take are far from all.
+    diffuse = FeatureSelector().fit(X, X.sum(axis=1) + random.normal(0, 0.5, 900))
+    assert (diffuse.result_.all_features_score > 0.9, diffuse.get_support().mean()) == (True, 1)
 
 
-def test_a_sample_of_a_tall_table_keeps_the_rare_class(monkeypatch):
-    monkeypatch.setattr(auto_rows, "_FEWEST_SAMPLED_ROWS", 300)
-    monkeypatch.setattr(auto_rows, "_MOST_ROWS", 300)
-    X, y = planted(5000)
-    sample, [note] = auto_rows.training_rows(make_table(X, y > 5.5))
-    assert (sample.n_rows, sample.target.values.sum()) == (300, (y > 5.5).sum())
-    assert "300 of the rows" in note
+@pytest.fixture
+def small_samples(monkeypatch):
+    monkeypatch.setattr(sampling, "_FEWEST_ROWS", 1500)
+    monkeypatch.setattr(sampling, "_MOST_ROWS", 1500)
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_a_sample_keeps_the_rare_class_and_weighs_it_as_rare():
+    X, y = planted(9000)
+    sample = sampling.Sample.of(make_table(X, y > 5.5))
+    part = sample.table
+    assert (part.n_rows, part.target.values.sum()) == (1500, (y > 5.5).sum())
+    assert np.average(part.target.values, weights=part.weights) == pytest.approx((y > 5.5).mean())
+    assert "1,500 of the rows" in sample.notes[0]
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_a_sample_grows_while_more_rows_help():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(6000, 200))
+    found = FeatureSelector().fit(X, X.sum(axis=1) + 14 * random.normal(size=6000)).result_
+    assert (found.notes, len(found.best.features) > 190) == ([], True)
+
+
+@pytest.mark.usefixtures("small_samples")
+def test_a_category_of_many_levels_is_judged_from_all_rows():
+    random = np.random.default_rng(0)
+    X, y = planted(20_000, 1)
+    shop = random.integers(2000, size=len(y))
+    X["shop"], X["ticket"] = pd.Categorical(shop), pd.Categorical(random.permutation(shop))
+    found = FeatureSelector().fit(X, y + 3 * random.normal(size=2000)[shop]).result_
+    assert list(found.best.names) == [*TRUE, "shop"]
+    assert found.all_features_score > 0.8  # the others explain 0.4
+
+
+def test_money_keeps_the_columns_that_set_its_amount():
+    random = np.random.default_rng(0)
+    X, _ = planted(20_000, 3)
+    happens = random.random(len(X)) < expit(X["a"] - 2)
+    y = happens * random.gamma(2, 100 * np.exp(0.8 * X["b"] + 0.5 * X["c"]))
+    found = FeatureSelector().fit(X, y).result_
+    assert (list(found.best.names), found.scoring) == (TRUE, "d2_tweedie")
+    assert tamiz.assess(FeatureSelector(), X[:4000], y[:4000], cv=2).scoring == "d2_tweedie"
+
+
+def test_stray_labels_change_nothing_and_are_named():
+    X, y = planted()
+    labels = np.where(y > 0, "yes", "no").astype(object)
+    clean = FeatureSelector().fit(X[4:], labels[4:]).result_
+    labels[:4] = "unknown"
+    with pytest.warns(UserWarning, match="4 rows whose target is 'unknown'"):
+        found = FeatureSelector().fit(X, labels).result_
+    assert (found.best, found.scoring) == (clean.best, "roc_auc")
+
+
+def test_a_rare_class_keeps_its_column():
+    X, y = planted(8000)
+    labels = np.where(X["a"] + y > 0, "yes", "no").astype(object)
+    labels[np.random.default_rng(1).random(len(y)) < expit(1.5 * X["noise0"] - 6)] = "rare"
+    assert "noise0" in kept(X, labels)
+
+
+@pytest.mark.parametrize("make", [np.array, pd.DataFrame, sparse.csr_array])
+def test_the_order_of_the_columns_changes_nothing(make):
+    random = np.random.default_rng(0)
+    X = (random.normal(size=(200, 4)) @ random.normal(size=(4, 30)) > 1) * 1.0
+    X[:, ::2] *= random.normal(2, 1, (200, 15))
+    y, order = X[:, :6].sum(axis=1) + random.normal(size=200) > 2, random.permutation(30)
+    one, other = (FeatureSelector().fit(make(table), y) for table in (X, X[:, order]))
+    assert one.get_support()[order].tolist() == other.get_support().tolist()
+    assert one.score_ == pytest.approx(other.score_)
+
+
+def test_with_costs_the_cheapest_set_wins():
+    X, y = planted()
+    X["cheap"] = X["a"] + np.random.default_rng(1).normal(0, 0.05, len(X))
+    costs = dict.fromkeys(X, 1) | {"a": 500, "b": 900}
+    assert kept(X, y) == TRUE
+    assert kept(X, y, costs=costs) == ["b", "c", "cheap"]
+
+
+@pytest.mark.parametrize(
+    ("is_number", "scoring"),
+    [
+        (False, "neg_log_loss"),
+        (False, "average_precision"),
+        (True, "neg_mean_poisson_deviance"),
+        (True, make_scorer(mean_absolute_error, greater_is_better=False)),
+    ],
+)
+def test_the_users_scoring_holds_through_assess(is_number, scoring):
+    X, y = planted()
+    y = np.exp(y / 8) if is_number else y > 1
+    found = tamiz.assess(FeatureSelector(criteria.Auto(scoring=scoring)), X, y, cv=3)
+    result = found.selector.result_
+    assert list(result.best.names) == TRUE
+    assert (found.scoring, found.model) == (result.scoring, result.model)
+    assert found.score == pytest.approx(result.best.score, rel=0.1)
+    assert found.chance_score == pytest.approx(result.chance_score, rel=0.02)
+
+
+def test_select_assess_and_compare_give_one_score_with_accuracy_beside_it():
+    X, y = planted()
+    found = tamiz.assess(FeatureSelector(), X, y > 0, cv=3)
+    result = found.selector.result_
+    compared = tamiz.compare(X, y > 0, methods=["auto"], cv=3)
+    assert result.scoring == found.scoring == compared.scoring == "roc_auc"
+    assert result.model == found.model == "logistic regression"
+    assert found.scores_beside["accuracy"] == pytest.approx(result.scores_beside["accuracy"], 0.03)
+    assert "Accuracy" in dict(result.facts())
+
+
+def test_a_notebook_shows_the_importances_and_the_curve():
+    X, y = planted()
+    page = FeatureSelector().fit(X.rename(columns={"a": "<a>"}), y).result_._repr_html_()
+    assert all(text in page for text in ("Importance", "&lt;a&gt;", "3 (kept)"))
+
+
+def test_a_few_rows_of_spectra_keep_some_bands():
+    """The largest axes of the columns tell nothing, and a small one tells."""
+    random = np.random.default_rng(0)
+    y, bands = random.normal(size=30), np.linspace(0, 1, 100)
+    baselines = random.normal(0, 30, (30, 3)) @ np.vander(bands, 3).T
+    X = (
+        baselines
+        + np.outer(y, np.exp(-200 * (bands - 0.4) ** 2))
+        + random.normal(0, 0.1, (30, 100))
+    )
+    selector = FeatureSelector().fit(X, y)
+    assert (selector.get_support().any(), selector.score_ > 0.8) == (True, True)
 
 
 def test_it_is_saved_whole(tmp_path):
@@ -217,51 +341,6 @@ def test_it_is_saved_whole(tmp_path):
     selector.save(tmp_path / "saved.json")
     loaded = tamiz.load(tmp_path / "saved.json")
     assert (repr(loaded.result_), loaded.criterion.tolerance) == (repr(selector.result_), 0.01)
-
-
-@pytest.mark.parametrize("n_columns", [8, 200])
-def test_ridge_is_scikit_learns(n_columns):
-    X, y = planted(60, n_columns)
-    model = auto_models.Ridge(make_table(X, y), lambda: None)
-    model.penalties = np.array([0.3])
-    train, test = np.arange(45), np.arange(45, 60)
-    Z = ((X - X.mean()) / X.std(ddof=0)).to_numpy()
-    plain = PlainRidge(0.3 * len(train)).fit(Z[train], y[train])
-    found = model.train(np.arange(X.shape[1]), (train, test), 0, lambda: None)
-    np.testing.assert_allclose(found.predictions[0], plain.predict(Z[test]), atol=1e-9)
-
-
-def test_the_backward_rises_are_those_of_refits():
-    X, y = planted(50, 3)
-    X = X.to_numpy()
-
-    def cost(columns):
-        own = X[:, columns]
-        return y @ y - y @ own @ np.linalg.solve(own.T @ own + np.eye(len(columns)), own.T @ y)
-
-    inverse = np.linalg.inv(X.T @ X + np.eye(6))
-    rises, order = auto_models._backward_rises(inverse, (inverse @ X.T @ y)[:, None])
-    left = list(range(6))
-    for gone in order:
-        plain = {own: cost([at for at in left if at != own]) - cost(left) for own in left}
-        assert (gone, rises[gone]) == (min(plain, key=plain.get), pytest.approx(plain[gone]))
-        left.remove(gone)
-
-
-@pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_the_scores_are_scikit_learns(n_classes):
-    random = np.random.default_rng(0)
-    X, y = planted(90)
-    y = random.integers(n_classes, size=90) if n_classes else y
-    table = make_table(X, y, sample_weight=random.uniform(1, 2, 90))
-    predictions = random.integers(6, size=(3 if n_classes > 2 else 1, 90)).astype(float)
-    found = Trials({}, None, [], table.target, table.rows).score(predictions, np.arange(90))
-    truths = [y == code for code in range(n_classes)][-len(predictions) :] or [y]
-    score = roc_auc_score if n_classes else r2_score
-    pairs = zip(truths, predictions, strict=True)
-    assert found == pytest.approx(
-        np.mean([score(*own, sample_weight=table.weights) for own in pairs])
-    )
 
 
 def test_few_rows_with_many_weak_columns_keep_most_of_their_worth():
@@ -272,6 +351,11 @@ def test_few_rows_with_many_weak_columns_keep_most_of_their_worth():
         y = X[:, :15].sum(axis=1) + 4 * random.normal(size=120)
         shares.append(FeatureSelector().fit(X, y).get_support()[:15].mean())
     assert np.mean(shares) > 0.7
+
+
+def test_one_column_among_many_is_found_in_few_rows():
+    tables = [np.random.default_rng(seed).normal(size=(100, 101)) for seed in range(8)]
+    assert sum("x0" in kept(X[:, :-1], 0.6 * X[:, 0] + X[:, -1]) for X in tables) >= 7
 
 
 def weakly_told(seed, n_rows=60):
@@ -290,16 +374,15 @@ def test_few_rows_keep_the_many_columns_that_tell_only_together():
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("is_grouped", [False, True])
-def test_the_joint_test_keeps_its_level_on_skewed_noise(is_grouped):
-    random, p_values = np.random.default_rng(0), []
-    for _ in range(150):
+def test_skewed_noise_keeps_something_at_the_level_of_the_test(is_grouped):
+    random, is_kept = np.random.default_rng(0), []
+    for _ in range(60):
         units = np.arange(40) // (4 if is_grouped else 1)
-        X = random.lognormal(size=(40, 6))[units] + 0.1 * random.normal(size=(40, 6))
-        y = random.lognormal(size=40)[units]
-        table = make_table(X, y, groups=units if is_grouped else None, task="regression")
-        p_values.append(signal_p_value(auto_models.Ridge(table, lambda: None), table))
-    assert np.mean(np.less_equal(p_values, 0.05)) < 0.05 + 2 * np.sqrt(0.05 * 0.95 / 150)
-    assert 0.42 < np.mean(p_values) < 0.58
+        X = random.lognormal(size=(40, 3))[units] + 0.1 * random.normal(size=(40, 3))
+        y = random.lognormal(size=40)[units] - 1
+        selector = FeatureSelector(task="regression").fit(X, y, units if is_grouped else None)
+        is_kept.append(selector.get_support().any())
+    assert np.mean(is_kept) < 0.05 + 2 * np.sqrt(0.05 * 0.95 / 60)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

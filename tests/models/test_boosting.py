@@ -9,6 +9,7 @@ import pytest
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from tamiz.data.losses import usual_loss
 from tamiz.data.validation import make_table
 from tamiz.models.boosting import Settings, bin_table, boost
 
@@ -35,7 +36,8 @@ def problem(n_classes, n_rows=600, n_numbers=6):
 def fit(X, y, train, test, settings, n_classes, weights=None, **options):
     binned = bin_table(make_table(X, y), train)
     columns = range(X.shape[1])
-    return boost(binned, columns, y, weights, train, test, settings, n_classes=n_classes, **options)
+    loss = usual_loss(y, np.ones(len(y)) if weights is None else weights, n_classes)
+    return boost(binned, columns, loss, train, test, settings, **options)
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
@@ -121,7 +123,9 @@ def test_the_targets_unit_does_not_matter(unit):
 
 def test_no_columns_give_the_constant():
     X, y, train, test = problem(0)
-    boosted = boost(bin_table(make_table(X, y)), [], y, None, train, test, FEW, n_classes=0)
+    boosted = boost(
+        bin_table(make_table(X, y)), [], usual_loss(y, np.ones(len(y)), 0), train, test, FEW
+    )
     np.testing.assert_allclose(boosted.raw, y[train].mean())
 
 

@@ -1,6 +1,7 @@
 """Check the methods and the table that a user gave, and read the table once for all of them."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,15 @@ def check_method(method: Any, name: str) -> None:
 def criterion_of(selector: FeatureSelector) -> BaseCriterion:
     """The criterion or the method that a selector runs, also where it names none."""
     return as_criterion(selector.criterion, selector.search)
+
+
+def uses_learners(method: Any) -> bool:
+    """Whether a method, or its name, is judged by the learners and the score that it uses."""
+    with suppress(InputError):  # its fit will report that
+        if isinstance(method, FeatureSelector):
+            return criterion_of(method).tags.uses_learners
+        return isinstance(method, str) and as_criterion(method).tags.uses_learners
+    return False
 
 
 def table_for(

@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.feature_selection import SelectorMixin
 
 from tamiz.assessment.advice import advise
-from tamiz.assessment.arguments import table_for, task_to_repeat, with_reading
+from tamiz.assessment.arguments import table_for, task_to_repeat, uses_learners, with_reading
 from tamiz.assessment.codegen import python_line
 from tamiz.assessment.command_line import command_line
 from tamiz.assessment.holdout import Plan
@@ -22,7 +22,6 @@ from tamiz.assessment.presets import BASELINE, Lineup, by_name, checked_entries
 from tamiz.assessment.resampling import as_observed, lists_rows, outer_folds, sample_of
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.target import Task
-from tamiz.models.scoring import given_or_trained_loss
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import cluster_for, using_cluster
 from tamiz.utils.display import NO_FORMULAS, ShowsFacts
@@ -180,7 +179,7 @@ def compare(
         copied, never fitted. By default, ``"auto"`` and a set of others that suits the table.
     model, cv, scoring : optional
         As for `assess`. By default, each fold's training rows choose the better of boosted trees
-        and a penalised linear model for each method, or nearest neighbours where those clearly win.
+        and a penalised linear model for each method.
     groups, sample_weight, time : array-like, optional
         As for `FeatureSelector.fit`. They hold in the outer folds and in the inner ones.
     nominal, task, adjust_for, weight_type, independent_rows, gap : optional
@@ -247,7 +246,8 @@ def compare(
             drawn = sample_of(observed, np.arange(observed.n_rows), _MOST_ROWS, seed)
             table = observed.take_rows(drawn) if len(drawn) < observed.n_rows else observed
         models = candidate_models(model, table, seed)
-        folds, checked_scoring = outer_folds(cv, table, given_or_trained_loss(scoring, model), seed)
+        as_default = not given or any(map(uses_learners, given))
+        folds, checked_scoring = outer_folds(cv, table, scoring, seed, model, as_default)
         judge = Judge(models, table, checked_scoring, seed)
         plan = Plan(judge, folds)
         lineup = Lineup(table, folds, models, scoring, whole)

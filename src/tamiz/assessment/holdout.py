@@ -22,6 +22,7 @@ from tamiz.engine.budget import Budget
 from tamiz.engine.result import Result
 from tamiz.models.fit import fit_weighted, seeded
 from tamiz.selection.selector import FeatureSelector
+from tamiz.stats.chance import agreements, p_of_chance
 from tamiz.stats.design_effect import independent_counts
 from tamiz.stats.intervals import difference_interval, score_interval
 from tamiz.utils.arrays import Floats, Ints
@@ -48,6 +49,37 @@ class Plan:
 
     def chance_scores(self) -> list[float]:
         return [verdict.score for verdict in self.baselines]
+
+    def p_of_chance(self, verdicts: list[Verdict]) -> float:
+        """Whether the folds' predictions follow the target; with covariates, better than theirs."""
+        table = self.judge.table
+        if not len(self.judge.covariates):
+            parts = [
+                (test, verdict.predictions)
+                for (_, test), verdict in zip(self.folds, verdicts, strict=True)
+                if verdict.predictions is not None
+            ]
+            if any(np.ptp(table.target.values[test]) == 0 for test, _ in parts):
+                parts = [
+                    (
+                        np.concatenate([test for test, _ in parts]),
+                        np.vstack([guess for _, guess in parts]),
+                    )
+                ]
+            by_fold = [agreements(table, test, predictions) for test, predictions in parts]
+            tests = [test for test, _ in parts]
+        else:
+            tests = [test for _, test in self.folds]
+            by_fold = [
+                self._errors(baseline, test) - self._errors(verdict, test)
+                for test, verdict, baseline in zip(tests, verdicts, self.baselines, strict=True)
+            ]
+        return p_of_chance(table, tests, np.concatenate(by_fold)) if tests else 1.0
+
+    def _errors(self, verdict: Verdict, test: Ints) -> Floats:
+        table = self.judge.table
+        loss = table.target.loss(table.row_weights).take(test)
+        return loss.errors(loss.raw_of(np.asarray(verdict.predictions)))
 
     @cached_property
     def baselines(self) -> list[Verdict]:
@@ -112,9 +144,7 @@ def reduced(fitted: Any, judge: Judge) -> tuple[Judge, Ints]:
         features = pd.concat(parts, axis=1, ignore_index=True)
         places = count + np.arange(len(covariates))
         reading = {"adjust_for": places, "nominal": places[table.nominal[covariates]]}
-    made = make_table(
-        features, table.target.values, task=table.target.task, independent_rows=True, **reading
-    )
+    made = make_table(features, table.target, independent_rows=True, **reading)
     return judge.on(replace(made, target=table.target, rows=table.rows)), np.arange(count)
 
 
@@ -134,8 +164,9 @@ def try_method(
         else:
             fitted = fit_method(method, judge.table, fold[0], judge.seed, **settings)
             own, columns = reduced(fitted, judge)
-        verdict = own.verdict(columns, fold, predict=predict)
-    result = fitted.result_ if isinstance(fitted, FeatureSelector) else None
+        result = fitted.result_ if isinstance(fitted, FeatureSelector) else None
+        tuned = own.choose(columns, fold[0], None if result is None else result.model)
+        verdict = own.verdict(columns, fold, tuned, predict=predict)
     seconds = time.monotonic() - started
     return Trial(
         verdict, columns if own is judge else None, len(columns), result, seconds, captured

@@ -3,19 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from tamiz.assessment.default_models import IN_WORDS, DefaultModels, Tuned
+from tamiz.assessment.default_models import DefaultModels, Tuned
 from tamiz.data.frames import take_rows
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.models.fit import Trainer, model_name
+from tamiz.models.learners.pair import held_out_score
 from tamiz.models.registry import named_model
-from tamiz.models.scoring import class_shares, constant_score, make_scoring
+from tamiz.models.scoring import constant_score, make_scoring, predictions_of
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.capture import one_line
 from tamiz.utils.errors import InputError
@@ -27,11 +27,12 @@ CONSTANT = "constant"
 class Verdict:
     """A held-out score, the model that got it, and its predictions if asked for.
 
-    Those are rows by outputs: a number, or each class's share.
+    Those are rows by outputs: a number, or each class's share. `beside` are `Target.scores_beside`.
     """
 
     score: float
     tuned: Tuned
+    beside: dict[str, float] = field(default_factory=dict)
     predictions: Array | None = None
 
     @property
@@ -53,8 +54,10 @@ class Judge:
     """
 
     def __init__(self, models: dict[str, Any], table: Table, scoring: Any, seed: int) -> None:
-        self.table, self.seed, self._models = table, seed, models
         self.scoring = make_scoring(scoring, table.target, table.weights)
+        if not (models or self.scoring.is_targets):
+            table = replace(table, target=table.target.for_scoring(self.scoring.name))
+        self.table, self.seed, self._models = table, seed, models
         self.covariates = np.flatnonzero(table.is_covariate)
         self._defaults = DefaultModels(table, seed)
         self._trainers = {
@@ -69,37 +72,31 @@ class Judge:
         if self._models:
             return next(iter(self._models))
         counts = Counter(verdict.model for verdict in verdicts if verdict.model != CONSTANT)
-        names = [IN_WORDS[name] for name, _ in counts.most_common()]
+        names = [name for name, _ in counts.most_common()]
         return " or ".join(names) or "a constant prediction"
 
-    def choose(self, columns: Ints, train: Ints) -> Tuned:
-        """The model for these columns, by the training rows alone."""
-        columns = np.union1d(columns, self.covariates)
+    def choose(self, columns: Ints, train: Ints, learner: str | None = None) -> Tuned:
+        """The model for these columns, by the training rows alone, which may have a `learner`."""
+        columns = np.union1d(columns, self.covariates).astype(np.int64)
         if not len(columns):
             return Tuned(CONSTANT)
-        return (
-            Tuned(next(iter(self._models)))
-            if self._models
-            else self._defaults.choose(columns, train)
-        )
+        if self._models:
+            return Tuned(next(iter(self._models)))
+        return self._defaults.choose(columns, train, learner)
 
     def verdict(
         self, columns: Ints, fold: Fold, tuned: Tuned | None = None, *, predict: bool = False
     ) -> Verdict:
         """With no column, the prediction is constant. A model that fails is an `InputError`."""
         columns = np.union1d(columns, self.covariates).astype(np.int64)
-        if not len(columns):
+        if not (len(columns) or self.scoring.is_targets):
             return Verdict(constant_score(self.scoring, self.table, [fold]), Tuned(CONSTANT))
-        if tuned is None or tuned.name == CONSTANT:
+        if tuned is None or tuned.name == CONSTANT or not len(columns):
             tuned = self.choose(columns, fold[0])
         try:
-            model, X = (self._fit_given if self._models else self._fit_default)(
+            score, predictions = (self._by_given if self._models else self._by_default)(
                 tuned, columns, fold
             )
-            weights, test = self.table.weights, fold[1]
-            labels = self.table.target.labels[test]
-            score = self.scoring(model, X, labels, None if weights is None else weights[test])
-            predictions = self._predict(model, X) if predict else None
         except InputError:
             raise
         except Exception as error:  # a model may fail with any kind of error
@@ -112,51 +109,19 @@ class Judge:
                 f"The scoring {self.scoring.name!r} gave {score} in a fold. Use fewer folds with "
                 "`cv`, or another `scoring`."
             )
-        return Verdict(score, tuned, predictions)
+        beside = self.table.target.scores_beside(predictions, fold[1], self.table.row_weights)
+        return Verdict(score, tuned, beside, predictions if predict else None)
 
-    def _fit_given(self, tuned: Tuned, columns: Ints, fold: Fold) -> tuple[Any, Any]:
-        """A trained model, and the held-out rows as it takes them."""
-        trainer = self._trainers[tuned.name]
-        return trainer.fit(columns, fold[0]), take_rows(self.table.original(columns), fold[1])
+    def _by_given(self, tuned: Tuned, columns: Ints, fold: Fold) -> tuple[float, Floats]:
+        """The score and the predictions of the user's model."""
+        (train, test), target, weights = fold, self.table.target, self.table.weights
+        model = self._trainers[tuned.name].fit(columns, train)
+        X = take_rows(self.table.original(columns), test)
+        score = self.scoring(
+            model, X, target.labels[test], None if weights is None else weights[test]
+        )
+        return score, predictions_of(model, X, target)
 
-    def _fit_default(self, tuned: Tuned, columns: Ints, fold: Fold) -> tuple[Any, Any]:
-        target, predictions = self.table.target, self._defaults.predict(tuned, columns, fold)
-        # scikit-learn's own scorers only hand the rows on, and a user's may read them.
-        X = fold[1] if self.scoring.standard else take_rows(self.table.original(columns), fold[1])
-        if target.is_classification:
-            return _PredictedClasses(X, predictions, target.classes), X
-        return _PredictedNumbers(X, predictions), X
-
-    def _predict(self, model: Any, X: Any) -> Array:
-        target = self.table.target
-        if target.is_classification:
-            return class_shares(model, X, target.classes).astype(np.float32)
-        return np.asarray(model.predict(X), np.float64).reshape(-1, 1)
-
-
-class _Predicted(BaseEstimator):  # type: ignore[misc]
-    """A default model's predictions for the held-out rows, as the estimator that a scorer needs."""
-
-    def __init__(self, X: Any, predictions: Floats, classes_: Array | None = None) -> None:
-        self.X, self.predictions, self.classes_ = X, predictions, classes_
-
-    def _for(self, X: Any) -> Floats:
-        if X is not self.X:
-            raise InputError(
-                "This `scoring` predicts other rows than the held-out ones, which the default "
-                "models cannot do. Give a `model`."
-            )
-        return self.predictions
-
-
-class _PredictedNumbers(RegressorMixin, _Predicted):  # type: ignore[misc]
-    def predict(self, X: Any) -> Floats:
-        return self._for(X)[:, 0]
-
-
-class _PredictedClasses(ClassifierMixin, _Predicted):  # type: ignore[misc]
-    def predict(self, X: Any) -> Array:
-        return np.asarray(np.asarray(self.classes_)[self._for(X).argmax(axis=1)])
-
-    def predict_proba(self, X: Any) -> Floats:
-        return self._for(X)
+    def _by_default(self, tuned: Tuned, columns: Ints, fold: Fold) -> tuple[float, Floats]:
+        predictions = self._defaults.predict(tuned, columns, fold)
+        return held_out_score(self.table, self.scoring, predictions, columns, fold[1]), predictions

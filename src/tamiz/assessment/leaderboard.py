@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from tamiz.assessment.arguments import criterion_of
-from tamiz.assessment.chance import p_of_chance
 from tamiz.assessment.holdout import Plan, Trial, try_method
 from tamiz.assessment.presets import BASELINE
 from tamiz.assessment.workers import n_at_once, spread
@@ -193,7 +192,8 @@ class Standings:
         return [
             name
             for name, trials in self.trials.items()
-            if p_of_chance(self.plan, trials) * len(self.trials) <= _RISK
+            if self.plan.p_of_chance([trial.verdict for trial in trials]) * len(self.trials)
+            <= _RISK
         ]
 
     @cached_property

@@ -26,6 +26,6 @@ def would_add(table: Table, kept: Ints, pairs: Iterable[Ints]) -> list[bool]:
     for pair in pairs:
         before = before or models.choose(known, rows)
         after = models.choose(np.union1d(known, pair), rows)
-        is_clear = models.advantage(after, before) > _LEAST_ADVANTAGE
-        answers.append(is_clear and after.error < (1 - _LEAST_SHARE) * before.error)
+        gain, error = models.advantage(after, before)
+        answers.append(gain > max(_LEAST_ADVANTAGE * error, _LEAST_SHARE))
     return answers

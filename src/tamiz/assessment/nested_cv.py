@@ -10,16 +10,21 @@ import numpy as np
 import pandas as pd
 from joblib.parallel import LokyBackend, get_active_backend
 
-from tamiz.assessment.arguments import check_method, table_for, task_to_repeat, with_reading
+from tamiz.assessment.arguments import (
+    check_method,
+    table_for,
+    task_to_repeat,
+    uses_learners,
+    with_reading,
+)
 from tamiz.assessment.holdout import Plan, Trial, fit_method, reduced, try_method, with_sizes
-from tamiz.assessment.judge import Judge, candidate_models
+from tamiz.assessment.judge import Judge, Verdict, candidate_models
 from tamiz.assessment.resampling import as_observed, outer_folds
 from tamiz.assessment.workers import can_split, spread
 from tamiz.criteria.base import BaseCriterion
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.folds import make_folds
 from tamiz.engine.ties import beats
-from tamiz.models.scoring import given_or_trained_loss
 from tamiz.stats.intervals import CONFIDENCE, frequencies, stability
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import using_cluster
@@ -83,6 +88,8 @@ class Assessment(ShowsFacts):
         Those of the notes that put the whole answer in doubt, such as a likely leak.
     covariates : tuple
         The names in `adjust_for`. Every model also got these columns.
+    scores_beside : dict of str to (float, float)
+        Other scores, such as accuracy: the honest one, and that with all columns.
 
     See Also
     --------
@@ -112,6 +119,7 @@ class Assessment(ShowsFacts):
     notes: list[str]
     alerts: list[str] = field(default_factory=list)
     covariates: tuple[Any, ...] = ()
+    scores_beside: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def facts(self) -> list[tuple[str, str]]:
         """The assessment in a few labelled lines of plain text."""
@@ -124,6 +132,10 @@ class Assessment(ShowsFacts):
             *(("Warning", alert) for alert in self.alerts),
             ("Honest score", f"{self.scoring} {honest}, with {self.model}"),
             ("All columns", self._against_all(doing)),
+            *(
+                (name[:1].upper() + name[1:], f"{kept:.3f}, and {whole:.3f} with all columns")
+                for name, (kept, whole) in self.scores_beside.items()
+            ),
             ("No column", f"{self.chance_score:{style}}, by {say_baseline(self.covariates)}"),
             ("Optimistic", f"{optimistic}; do not quote it"),
         ]
@@ -189,7 +201,9 @@ def beats_chance(score: float, low: float, chance: float, scoring: str) -> bool:
 
     A constant from the past of a series can have an R2 far below 0, which is no bar to clear.
     """
-    return (score if math.isnan(low) else low) > (max(chance, 0) if scoring == "r2" else chance)
+    return (score if math.isnan(low) else low) > (
+        max(chance, 0) if scoring in ("r2", "d2_tweedie") else chance
+    )
 
 
 def permutation_test(
@@ -254,15 +268,14 @@ def assess(
         As for `FeatureSelector.fit`.
     model : estimator or str, optional
         What predicts from the columns; a name is one of ``tamiz methods``. By default, the
-        wrapper's or embedded criterion's own. Otherwise each fold's training rows choose the better
-        of boosted trees and a penalised linear model, or nearest neighbours where those clearly
-        win. The model also gets the selector's `adjust_for`.
+        one that the selector itself used. Otherwise each fold's training rows choose the better of
+        boosted trees and a penalised linear model. The model also gets the selector's `adjust_for`.
     cv : int, splitter, or iterable of (train, test) rows, default=5
         The outer folds. A count gives folds that follow the rows: they keep groups and copies
         whole, train on the past of a series, and are scikit-learn's usual ones otherwise.
     scoring : str or scorer, optional
-        By default the criterion's own. Otherwise accuracy; ROC AUC if one class has over two thirds
-        of the rows; or R2 for a numeric target.
+        By default the selector's own, as for the default method. Otherwise accuracy; ROC AUC if one
+        class has over two thirds of the rows; or R2 for a numeric target.
     groups, sample_weight : array-like, optional
         As for `FeatureSelector.fit`. They hold in the outer folds and in the inner ones.
     permutations : int
@@ -322,12 +335,13 @@ def assess(
         alerts, table = diagnose(given), as_observed(given, cv, [selector])
         selector = with_reading(selector, reading | task_to_repeat(given))
         models = candidate_models(model, table, seed)
-        folds, scoring = outer_folds(cv, table, given_or_trained_loss(scoring, model), seed)
+        folds, scoring = outer_folds(cv, table, scoring, seed, model, uses_learners(selector))
         plan = Plan(Judge(models, table, scoring, seed), folds)
         fitted = fit_method(selector, given, None, seed, n_jobs=n_jobs, verbose=verbose)
         first, columns = reduced(fitted, plan.judge)
         _check_rows_per_column(given.rows.effective_size, len(columns))
-        tuned = first.choose(columns, np.arange(table.n_rows))
+        learner = fitted.result_.model if uses_learners(fitted) else None
+        tuned = first.choose(columns, np.arange(table.n_rows), learner)
         tasks = [(selector, number) for number in range(len(plan.folds))]
         optimistic = [first.verdict(columns, fold, tuned).score for fold in plan.folds]
         jobs = None if n_jobs == -1 and _is_brief(plan, monotonic() - started) else n_jobs
@@ -373,8 +387,10 @@ def _is_brief(plan: Plan, seconds: float) -> bool:
     )
 
 
-def _assess_fold(plan: Plan, selector: Any, number: int, n_jobs: int | None) -> tuple[Trial, float]:
-    """The selector's trial, and the score of all columns."""
+def _assess_fold(
+    plan: Plan, selector: Any, number: int, n_jobs: int | None
+) -> tuple[Trial, Verdict]:
+    """The selector's trial, and the verdict on all columns."""
     judge, fold = plan.judge, plan.folds[number]
     trial = with_sizes(try_method(selector, judge, fold, n_jobs=n_jobs), judge, fold)
     captured = list(trial.captured)
@@ -383,16 +399,16 @@ def _assess_fold(plan: Plan, selector: Any, number: int, n_jobs: int | None) -> 
     try:
         everything = try_method(None, judge, fold)
     except InputError as error:
-        score = math.nan
+        verdict = Verdict(math.nan, trial.verdict.tuned)
         captured.append((TamizWarning, f"All columns have no score. {error}"))
     else:
-        score = everything.verdict.score
+        verdict = everything.verdict
         captured += everything.captured
-    return replace(trial, result=None, captured=captured), score
+    return replace(trial, result=None, captured=captured), verdict
 
 
 def _gather(
-    plan: Plan, answers: list[tuple[Trial, float]], optimistic: list[float], fitted: Any
+    plan: Plan, answers: list[tuple[Trial, Verdict]], optimistic: list[float], fitted: Any
 ) -> Assessment:
     judge, table, trials = plan.judge, plan.judge.table, [trial for trial, _ in answers]
     everything = np.arange(table.n_columns)
@@ -400,7 +416,7 @@ def _gather(
     folds = pd.DataFrame(
         {
             "score": [trial.verdict.score for trial in trials],
-            "all_features_score": [score for _, score in answers],
+            "all_features_score": [verdict.score for _, verdict in answers],
             "optimistic_score": optimistic,
             "chance_score": plan.chance_scores(),
             "size": [trial.size for trial in trials],
@@ -414,6 +430,10 @@ def _gather(
     differences = (folds["score"] - folds["all_features_score"]).to_numpy()
     names = pd.Index(table.names, name="column", tupleize_cols=False)
     kept = fitted.get_support(indices=True) if hasattr(fitted, "get_support") else everything
+    of_kept, of_all = (
+        pd.DataFrame([verdict.beside for verdict in verdicts], dtype=float).mean()
+        for verdicts in ([trial.verdict for trial in trials], [verdict for _, verdict in answers])
+    )
     return Assessment(
         **means,
         interval=plan.interval(folds["score"].to_numpy()),
@@ -433,6 +453,11 @@ def _gather(
         seconds=math.nan,
         notes=[],
         covariates=tuple(table.names[judge.covariates]),
+        scores_beside={
+            name: (float(of_kept[name]), float(of_all.get(name, math.nan)))
+            for name in of_kept.index
+            if name != judge.scoring.name
+        },
     )
 
 

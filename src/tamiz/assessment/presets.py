@@ -56,7 +56,11 @@ class Lineup:
         ranking = self.table.default_screen
         if self.table.covariates is not None:
             ranking = self.table.target.quick_ranking
-        methods = {"auto": FeatureSelector("auto")}
+        methods = {
+            "auto": FeatureSelector(
+                "auto" if self.scoring is None else criteria.Auto(scoring=self.scoring)
+            )
+        }
         for size in map(self._size, (0.25, 0.5, 0.75)):
             methods[f"{ranking} top {size}"] = FeatureSelector(ranking, n_features=size)
         methods["cfs"] = FeatureSelector("cfs", shortlist=self._shortlist(_CFS_SHORTLIST))

@@ -41,7 +41,7 @@ _EVERY_KIND = (*_STRAIGHT, CORE, BEND)
 _ROWS_PER_TERM = 4
 # These bound the time and the memory.
 _MOST_ROWS, _MOST_TERMS, _MOST_LEVELS, _MOST_PROBES = 20_000, 150, 32, 128
-_MOST_TERMS_IF_RELATED, _MOST_CLASSES = 40, 32
+_MOST_TERMS_IF_RELATED, _MOST_RESPONSES = 40, 32
 _MOST_CELLS, _MOST_PRODUCTS, _PRODUCTS_PER_TEST = 10**7, 3 * 10**9, 200
 
 
@@ -265,14 +265,10 @@ class ColumnTests:
 
 
 def _target(table: Table) -> Floats:
-    """Centred rows: the number, or an indicator for each of the largest classes. Two need one."""
-    target, weights = table.target, table.row_weights
-    if target.is_classification:
-        largest = np.argsort(-np.bincount(target.values), kind="stable")[:_MOST_CLASSES]
-        classes = np.sort(largest) if target.n_classes > 2 else np.arange(1)
-        rows = (target.values == classes[:, None]).astype(np.float64)
-    else:
-        rows = (target.values[None] - target.values.min()) / (np.ptp(target.values) or 1)
+    """The centred responses; of very many, those that vary most."""
+    responses, weights = table.target.responses, table.row_weights
+    widest = np.argsort(-responses.var(axis=1), kind="stable")[:_MOST_RESPONSES]
+    rows = responses[np.sort(widest)]
     return np.asarray(rows - (rows @ weights / weights.sum())[:, None])
 
 

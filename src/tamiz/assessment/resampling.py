@@ -5,13 +5,21 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import get_scorer_names
 from sklearn.model_selection import PredefinedSplit
 
 from tamiz.data.duplicates import row_copies
 from tamiz.data.folds import make_folds
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
-from tamiz.models.scoring import Scoring, default_scoring_in, make_scoring, why_undefined
+from tamiz.models.scoring import (
+    Scoring,
+    default_scoring_in,
+    for_learners,
+    given_or_trained_loss,
+    make_scoring,
+    why_undefined,
+)
 from tamiz.utils.arrays import Ints
 from tamiz.utils.errors import InputError, warn
 
@@ -21,11 +29,23 @@ _LEAST_OF_A_RIVAL_CLASS = 500
 _MOST_WRITTEN_ROWS, _MOST_WRITTEN_CELLS = 100_000, 1 << 24
 
 
-def outer_folds(cv: Any, table: Table, scoring: Any, seed: int) -> tuple[list[Fold], Scoring]:
-    """The folds, and the checked scoring or the default, which has a meaning in each of them."""
-    given = None if scoring is None else make_scoring(scoring, table.target)
-    folds = make_folds(cv, table, seed=seed)
-    checked = given or default_scoring_in(folds, table)
+def outer_folds(
+    cv: Any, table: Table, scoring: Any, seed: int, model: Any = None, as_default: bool = False
+) -> tuple[list[Fold], Scoring]:
+    """The folds, and the checked scoring or the default, which has a meaning in each of them.
+
+    `as_default` is for judging the default method, which keeps the target's own score. A user's
+    `model` has that only where scikit-learn does.
+    """
+    target, folds = table.target, make_folds(cv, table, seed=seed)
+    scoring = given_or_trained_loss(scoring, model)
+    name = scoring or (target.scoring if as_default else target.default_scoring(table.weights))
+    is_usual = name in get_scorer_names()
+    can_rank = not target.n_classes or all(np.ptp(target.values[test]) for _, test in folds)
+    if model is None and name == target.scoring and (as_default or not is_usual) and can_rank:
+        return _checked(cv, folds, table), for_learners(table, None)[1]
+    given = None if scoring is None else make_scoring(scoring, target)
+    checked = given or default_scoring_in(folds, table, name if is_usual else None)
     is_safe = given is None and table.target.is_classification
     if not is_safe and (cause := _why_unscorable(checked.standard, table, folds)):
         instead = "neg_brier_score" if table.target.n_classes == 2 else "accuracy"
@@ -34,13 +54,13 @@ def outer_folds(cv: Any, table: Table, scoring: Any, seed: int) -> tuple[list[Fo
             f"These folds cannot be scored: {cause}. Use fewer folds with `cv`, or "
             f"`scoring={instead!r}`."
         )
-    if not isinstance(cv, Integral):
-        _check_given_folds(folds, table)
-    return folds, checked
+    return _checked(cv, folds, table), checked
 
 
-def _check_given_folds(folds: list[Fold], table: Table) -> None:
+def _checked(cv: Any, folds: list[Fold], table: Table) -> list[Fold]:
     """The user's folds are used as given, even where they ignore how the rows are related."""
+    if isinstance(cv, Integral):
+        return folds
     rows = table.rows
     if rows.n_units < rows.count and any(
         np.isin(rows.units[test], rows.units[train]).any() for train, test in folds
@@ -55,6 +75,7 @@ def _check_given_folds(folds: list[Fold], table: Table) -> None:
             "`cv` trains on rows that are later than those it tests, so the score may be "
             "optimistic. Give it a number of folds, or a splitter such as TimeSeriesSplit."
         )
+    return folds
 
 
 def _why_unscorable(name: str | None, table: Table, folds: list[Fold]) -> str | None:

@@ -36,11 +36,15 @@ def make_selector(
     if (model.model or "").lower() in _SPARSE_MODELS and not (choice.criterion or choice.search):
         choice = replace(choice, search="rank")  # such a model selects as it is trained
     criterion = _criterion(dataset, choice, model, running.seed)
-    if not criterion.tags.trains_models and model != Model() and not is_assessed:
+    unused = replace(model, scoring=None) if criterion.tags.uses_learners else model
+    if not criterion.tags.trains_models and unused != Model() and not is_assessed:
         is_method = not isinstance(criterion, Criterion)
         why = "chooses columns in its own way" if is_method else "trains no model"
+        flags = (
+            "--model and --cv" if criterion.tags.uses_learners else "--model, --scoring and --cv"
+        )
         raise InputError(
-            f"The criterion {criterion.name!r} {why}, so --model, --scoring and --cv would do "
+            f"The criterion {criterion.name!r} {why}, so {flags} would do "
             "nothing. Leave them out; or use --criterion wrapper with --model, or tamiz assess."
         )
     groups = [dataset.features([names], "--feature-group") for names in limits.feature_group or ()]
@@ -89,7 +93,11 @@ def _criterion(dataset: Dataset, choice: Method, model: Model, seed: int) -> Bas
     else:
         names_a_search = choice.search or choice.search_param or choice.min_gain is not None
         keys = {setting.partition("=")[0].strip() for setting in choice.criterion_param or ()}
-        name = "cfs" if names_a_search or keys - criteria.Auto().get_params().keys() else "auto"
+        name = (
+            "cfs"
+            if names_a_search or keys - criteria.Auto().get_params().keys()
+            else criteria.Auto.name
+        )
     if name in NEED_A_MODEL:
         estimator = _model(dataset, model, seed)
         criterion = getattr(criteria, CRITERIA[name])(
@@ -99,6 +107,8 @@ def _criterion(dataset: Dataset, choice: Method, model: Model, seed: int) -> Bas
             criterion.set_params(error_score=_WORDS["nan"])
     else:
         criterion = as_criterion(name)
+        if criterion.tags.uses_learners:
+            criterion.set_params(scoring=model.scoring)
     if choice.tolerance is not None:
         if "tolerance" not in criterion.get_params(deep=False):
             raise InputError(f"--tolerance is for the default method, not for {name!r}.")

@@ -18,10 +18,6 @@ from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.errors import InputError, check_choice
 from tamiz.utils.parallel import Context
 
-_INSTEAD = {
-    "classification": "'cfs', 'info-gain', 'anova-f' or 'mahalanobis'",
-    "regression": "'cfs', 'correlation', 'r2' or 'bic'",
-}
 _ONE_LABEL = (
     "Some columns have one label and missing values. If missing means no, use `missing='separate'`."
 )
@@ -44,17 +40,17 @@ class BaseCriterion(BaseEstimator, ABC):  # type: ignore[misc]
 
     def check(self, table: Table) -> None:
         """Refuse a task, weights or covariates for which this has no meaning."""
-        task, tags = table.target.task, self.tags
-        if task not in tags.tasks:
+        target, tags = table.target, self.tags
+        if tags.tasks is not None and not tags.takes(target.task):
+            misread = f"; or, if that reading is wrong, `task={tags.tasks[0]!r}`"
             raise InputError(
-                f"The criterion {self.name!r} is for {tags.tasks[0]}, and the target is read as "
-                f"{table.target.holds}. Use {_INSTEAD[task]}; or, if that reading is wrong, "
-                f"`task={tags.tasks[0]!r}`."
+                f"The criterion {self.name!r} is for {' or '.join(tags.tasks)}, and the target is "
+                f"read as {target.holds}. Use {target.criteria}{misread * (len(tags.tasks) == 1)}."
             )
         if table.weights is not None and not tags.takes_weights:
             raise InputError(
                 f"Row weights (`sample_weight`) have no meaning for the criterion {self.name!r}. "
-                f"Leave them out, or use {_INSTEAD[task]}."
+                f"Leave them out, or use {target.criteria}."
             )
 
 

@@ -9,7 +9,7 @@ from tamiz.criteria.base import ColumnScores, RankingCriterion
 from tamiz.data.table import Table
 from tamiz.data.validation import check_frequencies
 from tamiz.engine.objective import Decision
-from tamiz.engine.tags import RANKING
+from tamiz.engine.tags import ANY_TARGET, RANKING
 from tamiz.stats.association import Association, measure_association
 from tamiz.stats.column_tests import association_p_values, is_quick_to_test
 from tamiz.stats.partial import partial_association
@@ -19,7 +19,7 @@ from tamiz.utils.parallel import Context
 
 Statistic = Callable[[Association], Floats]
 
-_ADJUSTING = replace(RANKING, covariates="adjusts")
+_ADJUSTING = replace(RANKING, tasks=ANY_TARGET, covariates="adjusts")
 
 
 def rank_by(
@@ -27,7 +27,8 @@ def rank_by(
 ) -> ColumnScores:
     """With `ranks`, the numbers on either side are replaced by their ranks."""
     check_frequencies(table, "a test")
-    measure = measure_association if table.covariates is None else partial_association
+    is_plain = table.covariates is None and table.target.is_plain
+    measure = measure_association if is_plain else partial_association
     found = measure(table, context, ranks)
     test = partial(_p_values, table, context, ranks, found)
     return ColumnScores(

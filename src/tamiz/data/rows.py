@@ -1,6 +1,6 @@
 """`Rows`: how a table's rows depend on each other, and the folds and shuffles that respect it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -19,7 +19,10 @@ from tamiz.utils.errors import InputError
 Fold = tuple[Ints, Ints]
 """The rows to train on, and the rows held out."""
 
-_RUNS_PER_FOLD = 10
+FEWEST_SAMPLED_UNITS = 10
+"""Fewer units than this are no sample of their kind."""
+
+_RUNS_PER_FOLD, _SPANS_PER_FOLD = 10, 3
 _BY_ROW = ("weights", "groups", "copies", "time", "panel")
 
 
@@ -231,6 +234,67 @@ class Rows:
                     donors[by_unit] = donors[np.argsort(units[donors], kind="stable")]
             stays = self.weights is None or (swaps_units and self.groups is not None)
             yield donors, self if stays else replace(self, weights=self.take(donors).weights)
+
+    @property
+    def is_forecast(self) -> bool:
+        """Whether a new row is a later one."""
+        return self.time is not None and self.forecasts
+
+    def are_exchangeable(self, target: Target) -> bool:
+        """Whether the rows, or whole units with one target each, could have had any other's."""
+        is_whole = self.n_units == self.count or self.has_one_label_per_unit(target)
+        return self.time is None and self.weights is None and is_whole
+
+    def one_for_each_label(self, target: Target) -> Ints:
+        """A row of each unit, if the target is constant within them; or else all rows."""
+        return self._firsts if self.has_one_label_per_unit(target) else np.arange(self.count)
+
+    def known_before(self, test: Ints) -> Ints:
+        """The rows that a model may learn from, if it is to predict the `test` rows as new ones."""
+        is_known = ~np.isin(self.units, self.units[test])
+        if self.time is not None and self.forecasts and len(test):
+            is_known &= self._before_gap(self.time < self.time[test].min())
+        return np.flatnonzero(is_known)
+
+    def reference(self, test: Ints) -> Ints | slice:
+        """The rows of whose variation a score on the `test` rows is a share.
+
+        All of them, since that of a few is erratic; but a trend would swell that of a whole series.
+        """
+        return slice(None) if self.time is None else test
+
+    def peers(self, test: Ints, target: Target) -> Ints:
+        """By `test` row, a number shared by the rows whose targets luck could have swapped."""
+        if self._compares_within_groups(target):
+            return np.unique(self.units[test], return_inverse=True)[1]
+        return np.zeros(len(test), np.int64)
+
+    def _compares_within_groups(self, target: Target) -> bool:
+        """A few groups can prove next to nothing. They are taken as given, as a study's sites."""
+        are_few = self.groups is not None and self.n_units < FEWEST_SAMPLED_UNITS
+        return are_few and not self.has_one_label_per_unit(target)
+
+    def held_out_mean(
+        self, tests: Sequence[Ints], values: Floats, target: Target
+    ) -> tuple[float, float, int]:
+        """The mean of a value of each row that some folds held out, in the folds' order; its
+        standard error; and the degrees of freedom of that.
+
+        Related rows are summed first: a unit's, or those of a span of a series. So are the values
+        of a row that repeated folds hold out again.
+        """
+        rows = np.concatenate(tests)
+        if self.time is None:
+            blocks = rows if self._compares_within_groups(target) else self.units[rows]
+        else:
+            times = np.sort(self.time[rows])
+            n_spans = _SPANS_PER_FOLD * len(tests)
+            blocks = np.searchsorted(times, self.time[rows]) * n_spans // len(rows)
+        weights = self.row_weights[rows] / self.row_weights[rows].sum()
+        mean, n_blocks = float(weights @ values), np.count_nonzero(np.bincount(blocks))
+        sums = np.bincount(blocks, weights * (values - mean))
+        error = float(np.sqrt(sums @ sums * n_blocks / max(n_blocks - 1, 1)))
+        return mean, error, int(n_blocks) - 1
 
     @cached_property
     def _firsts(self) -> Ints:

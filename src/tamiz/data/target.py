@@ -1,14 +1,16 @@
-"""The column to predict, and whether it holds classes or a quantity."""
+"""What is to be predicted: the `Target` protocol, classes and numbers, and telling them apart."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
-from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.data.losses import Loss, SquaredError, Tweedie, usual_loss
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError, check_choice
 
 Task = Literal["classification", "regression"]
@@ -19,30 +21,46 @@ _MOST_CODES = 100
 _ROWS_PER_CODE = 5
 # A class with more of the rows than this makes the others rare.
 DOMINANT_SHARE = 2 / 3
+# The ROC AUC of a class with fewer rows than this has a standard error of over 0.06.
+_ROWS_TO_SCORE = 20
+_LONG_TAIL = 2  # the skewness of an exponential distribution
+_MOST_STRAY_LABELS = 0.02
+_ROWS_PER_WILD_VALUE, _WILD_GAP = 200, 10
 
 
 @dataclass(frozen=True, eq=False)
 class Target(ABC):
-    """What is to be predicted. Each kind of target owns the defaults of its task.
+    """What is to be predicted. Other code asks a target, and never asks which kind it is.
+
+    A new kind needs the class attributes, `take_responses`, `loss` and `score`.
 
     Attributes
     ----------
     values : ndarray
-        Class codes (int64, into the sorted `classes`), or numbers (float64).
+        One number for each row: a class code (int64, into the sorted `classes`), or a float64.
     classes : ndarray
-        Every one has a row. Empty for a quantity.
+        Every one has a row. Empty where there are none.
     labels : ndarray
         What a scikit-learn model is trained on: the classes as they were given, or the numbers.
     has_fractions : bool
         Whether the classes were fractions, which `labels` has as text.
     may_be_quantity : bool
         Whether the classes are whole numbers that nobody declared to be labels.
+    task : str
+        The kind's name, as `Tags.tasks` has it.
     holds : str
         What the target holds, for a message.
+    is_plain : bool
+        Whether the responses are just the `values`, or indicators of them. Quicker code then
+        applies.
+    criteria : str
+        Some that take it, for a message.
     default_ranking, quick_ranking : str
         The filter that suits any columns, and a quicker one for numeric columns only.
     linear_model : str
-        The name of the penalised linear model for the task.
+        Among the named models, the penalised linear one.
+    scoring : str
+        The name of `score`; scikit-learn's, where that has one.
     """
 
     values: Array
@@ -52,32 +70,77 @@ class Target(ABC):
     has_fractions: bool = False
     may_be_quantity: bool = False
 
-    task: ClassVar[Task]
+    task: ClassVar[str]
     holds: ClassVar[str]
-    default_ranking: ClassVar[str]
-    quick_ranking: ClassVar[str]
-    linear_model: ClassVar[str]
+    is_plain: ClassVar[bool] = False
+    criteria: ClassVar[str] = "'auto', 'correlation' or 'all-relevant'"
+    default_ranking: ClassVar[str] = "correlation"
+    quick_ranking: ClassVar[str] = "correlation"
+    linear_model: ClassVar[str] = "ridge"
+
+    @abstractmethod
+    def take_responses(self, rows: Ints | slice) -> Floats:
+        """Outputs by some rows: the numbers with which a column that tells is correlated."""
+
+    @abstractmethod
+    def loss(self, weights: Floats) -> Loss:
+        """What the learners minimise, on all rows."""
+
+    @property
+    @abstractmethod
+    def scoring(self) -> str: ...
+
+    @abstractmethod
+    def score(self, predictions: Floats, test: Ints, weights: Floats, among: Ints | slice) -> float:
+        """How good `Loss.predictions` for the `test` rows are. Higher is better; NaN if undefined.
+
+        `weights` are of all rows. A share that is explained is of the variation `among` some rows.
+        """
+
+    def scores_beside(self, predictions: Floats, test: Ints, weights: Floats) -> dict[str, float]:
+        """By name, what to show beside the `score`."""
+        return {}
+
+    @property
+    def responses(self) -> Floats:
+        return self.take_responses(slice(None))
+
+    @property
+    def response_freedom(self) -> Floats:
+        """By output, the share of a degree of freedom that its response stands for."""
+        return np.ones(len(self.take_responses(slice(1))))
+
+    @property
+    def strata(self) -> Ints:
+        """By row, the stratum whose share a fold or a sample should keep."""
+        return np.zeros(len(self.values), np.int64)
 
     @property
     def is_classification(self) -> bool:
+        """For code that only classes reach, such as entropies and scikit-learn's classifiers."""
         return self.task == "classification"
 
     @property
     def n_classes(self) -> int:
         return len(self.classes)
 
-    @property
-    @abstractmethod
-    def strata(self) -> Ints:
-        """By row, the stratum whose share a fold or a sample should keep."""
-
-    @abstractmethod
     def default_scoring(self, weights: Floats | None = None) -> str:
-        """The scikit-learn scoring for a user who names none."""
+        """The scikit-learn scoring of a user's model, if they name none."""
+        return self.scoring
 
-    @abstractmethod
     def constant_model(self) -> Any:
-        """The model that reads no column, whose score is the level of chance."""
+        """The scikit-learn model that reads no column."""
+        from sklearn.dummy import DummyRegressor
+
+        return DummyRegressor()
+
+    def for_scoring(self, scoring: str) -> "Target":
+        """The same target, with the loss that suits a scikit-learn scoring best."""
+        return self
+
+    def stray_rows(self) -> Ints:
+        """The few rows whose target looks like a slip or a code for "unknown"."""
+        return np.empty(0, np.int64)
 
     def take(self, rows: Array) -> Self:
         """The target of some rows, or of all rows in another order."""
@@ -85,8 +148,7 @@ class Target(ABC):
 
     def as_quantity(self) -> "Quantity":
         """The same target, with its labels as numbers."""
-        numbers = self.labels.astype(np.float64)
-        return Quantity(numbers, np.empty(0), numbers, self.name)
+        return _as_quantity(self.labels.astype(np.float64), self.name)
 
     def check_varies(self) -> None:
         if self.values.min() < self.values.max():
@@ -99,8 +161,59 @@ class Target(ABC):
 
 
 class Classes(Target):
-    task, holds = "classification", "classes"
+    """Labels, with the log loss and ROC AUC."""
+
+    task, holds, is_plain = "classification", "classes", True
+    criteria = "'cfs', 'info-gain', 'anova-f' or 'mahalanobis'"
     default_ranking, quick_ranking, linear_model = "info-gain", "anova-f", "logistic"
+
+    def take_responses(self, rows: Ints | slice) -> Floats:
+        """An indicator of each class. Two classes need only the second's."""
+        codes = np.arange(self.n_classes == 2, self.n_classes)
+        return np.asarray(self.values[rows] == codes[:, None], np.float64)
+
+    @property
+    def response_freedom(self) -> Floats:
+        return np.ones(1) if self.n_classes <= 2 else 1 - self._sizes / len(self.values)
+
+    def loss(self, weights: Floats) -> Loss:
+        return usual_loss(self.values, weights, self.n_classes)
+
+    @property
+    def scoring(self) -> str:
+        return "roc_auc" if self.n_classes == 2 else "roc_auc_ovr"
+
+    def score(self, predictions: Floats, test: Ints, weights: Floats, among: Ints | slice) -> float:
+        """The mean ROC AUC of each class against the rest. A `tiny` one counts by its rows."""
+        codes = np.arange(self.n_classes == 2, self.n_classes)
+        y, weights = self.values[test], weights[test]
+        areas = np.array([area_under_roc(predictions[:, at], y == at, weights) for at in codes])
+        says = np.where(self.tiny, self._sizes, self._sizes[~self.tiny].mean())[codes]
+        is_scored = ~np.isnan(areas)
+        return (
+            float(np.average(areas[is_scored], weights=says[is_scored]))
+            if is_scored.any()
+            else np.nan
+        )
+
+    def scores_beside(self, predictions: Floats, test: Ints, weights: Floats) -> dict[str, float]:
+        is_right = predictions.argmax(axis=1) == self.values[test]
+        return {"accuracy": float(np.average(is_right, weights=weights[test]))}
+
+    def stray_rows(self) -> Ints:
+        """Those of tiny classes beside two others, if they are a tiny share of the rows too."""
+        is_stray = self.tiny[self.values]
+        are_few = is_stray.mean() <= _MOST_STRAY_LABELS
+        return np.flatnonzero(is_stray & are_few & (np.count_nonzero(~self.tiny) > 1))
+
+    @property
+    def tiny(self) -> Bools:
+        """By class, whether it has too few rows to be scored, where another has enough."""
+        return np.asarray(self._sizes < min(_ROWS_TO_SCORE, self._sizes.max()))
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        return np.bincount(self.values, minlength=self.n_classes)
 
     @property
     def strata(self) -> Ints:
@@ -109,9 +222,7 @@ class Classes(Target):
     def default_scoring(self, weights: Floats | None = None) -> str:
         """Accuracy barely moves from a constant's where one class has most of the rows."""
         shares = np.bincount(self.values, weights)
-        if shares.max() <= DOMINANT_SHARE * shares.sum():
-            return "accuracy"
-        return "roc_auc" if self.n_classes == 2 else "roc_auc_ovr"
+        return "accuracy" if shares.max() <= DOMINANT_SHARE * shares.sum() else self.scoring
 
     def constant_model(self) -> Any:
         from sklearn.dummy import DummyClassifier
@@ -128,25 +239,113 @@ class Classes(Target):
 
 
 class Quantity(Target):
-    task, holds = "regression", "numbers"
-    default_ranking, quick_ranking, linear_model = "correlation", "correlation", "ridge"
+    """Numbers, with the squared error and R2."""
+
+    task, holds, is_plain = "regression", "numbers", True
+    criteria = "'cfs', 'correlation', 'r2' or 'bic'"
+
+    def take_responses(self, rows: Ints | slice) -> Floats:
+        """The numbers from 0 to 1, so that no square overflows or vanishes."""
+        return np.asarray((self.values[None, rows] - self.values.min()) / self._span)
+
+    @cached_property
+    def _span(self) -> float:
+        return float(np.ptp(self.values)) or 1.0
+
+    def loss(self, weights: Floats) -> Loss:
+        return SquaredError(self.responses[0], weights, float(self.values.min()), self._span)
 
     @property
-    def strata(self) -> Ints:
-        return np.zeros(len(self.values), np.int64)
+    def scoring(self) -> str:
+        return "r2"
+
+    def score(self, predictions: Floats, test: Ints, weights: Floats, among: Ints | slice) -> float:
+        """The share of the deviance that is explained."""
+        loss = self.loss(weights)
+        whole = loss.take(np.arange(len(weights))[among])
+        if not np.ptp(whole.y):
+            return np.nan
+        return 1 - loss.take(test).mean(loss.raw_of(predictions)) / whole.mean(
+            whole.repeated(whole.constant())
+        )
 
     def default_scoring(self, weights: Floats | None = None) -> str:
         return "r2"
 
-    def constant_model(self) -> Any:
-        from sklearn.dummy import DummyRegressor
+    def for_scoring(self, scoring: str) -> Target:
+        if not scoring.endswith(("deviance", "log_error", "squared_error", "r2")):
+            return self
+        is_relative = scoring.endswith(("deviance", "log_error")) and self.values.min() >= 0
+        return (Amount if is_relative else Quantity)(
+            self.values, self.classes, self.labels, self.name
+        )
 
-        return DummyRegressor()
+    def stray_rows(self) -> Ints:
+        return np.flatnonzero(_are_wild(self.values))
+
+
+class Amount(Quantity):
+    """Counts or money, whose spread grows with their mean. The loss is Tweedie's deviance."""
+
+    def loss(self, weights: Floats) -> Loss:
+        return Tweedie(self.values / self._mean, weights, self._mean)
+
+    @cached_property
+    def _mean(self) -> float:
+        return float((self.values / self._span).mean() * self._span) or 1.0
+
+    @property
+    def scoring(self) -> str:
+        return "d2_tweedie"
+
+
+KINDS: tuple[type[Target], ...] = (Classes, Quantity)
+"""One for each task that a user can give."""
+
+
+def area_under_roc(values: Floats, is_positive: Bools, weights: Floats) -> float:
+    """The chance that a positive row has a higher value than a negative one. A tie counts half."""
+    ranks = np.unique(values, return_inverse=True)[1]
+    positive, negative = (
+        np.bincount(ranks, weights * side) for side in (is_positive, ~is_positive)
+    )
+    n_pairs = positive.sum() * negative.sum()
+    return float(positive @ (negative.cumsum() - negative / 2) / n_pairs) if n_pairs else np.nan
+
+
+def _as_quantity(numbers: Floats, name: str | None) -> Quantity:
+    """An `Amount` if none is negative, and they are mostly zeros or have a long tail."""
+    kind = Quantity
+    if len(numbers) and numbers.min() >= 0 and numbers.max() > 0:
+        usual = numbers[~_are_wild(numbers)]
+        deviations = (usual - usual.min()) / (np.ptp(usual) or 1)
+        deviations -= deviations.mean()
+        squares = np.square(deviations)
+        has_tail = (squares * deviations).mean() > _LONG_TAIL * squares.mean() ** 1.5
+        if has_tail or 2 * np.count_nonzero(usual) < len(usual):
+            kind = Amount
+    return kind(numbers, np.empty(0), numbers, name)
+
+
+def _are_wild(numbers: Floats) -> Bools:
+    """Dixon's rule: a few values beyond a gap that is many times the range of all the others."""
+    count = len(numbers) // _ROWS_PER_WILD_VALUE + 1
+    ordered = np.sort(numbers)
+    low, high = ordered[0], ordered[-1]
+    if len(numbers) >= _ROWS_TO_SCORE * count and ordered[count] < ordered[-1 - count]:
+        tops, bottoms = ordered[-1 - count :], ordered[count::-1]
+        above = np.diff(tops) / _WILD_GAP > tops[:-1] - ordered[count]
+        below = -np.diff(bottoms) / _WILD_GAP > ordered[-1 - count] - bottoms[:-1]
+        high = tops[above.argmax()] if above.any() else high
+        low = bottoms[below.argmax()] if below.any() else low
+    return np.asarray((numbers < low) | (numbers > high))
 
 
 def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -> Target:
     """`leaning` is the task of the user's model. It settles what numbers are, where it can."""
     check_choice("task", task, (None, "classification", "regression"))
+    if isinstance(y, Target):
+        return y
     name = getattr(y, "name", None)
     name = None if name in (None, "") else str(name)
     column = _as_series(y)
@@ -174,8 +373,7 @@ def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -
         continuous = numeric and not declared and _looks_continuous(labels.to_numpy(np.float64))
         task = "regression" if continuous else "classification"
     if task == "regression":
-        numbers = _as_numbers(labels)
-        return Quantity(numbers, np.empty(0), numbers, name)
+        return _as_quantity(_as_numbers(labels), name)
     # scikit-learn's classifiers take only whole numbers or text as labels.
     if not numeric or has_fractions:
         labels = labels.astype(str)

@@ -43,6 +43,8 @@ class Outcome:
         What a held-out `score` is of.
     all_features_score, chance_score : float, optional
         The same score with all columns, and with none.
+    scores_beside : mapping
+        By name, another score with the subset and with all columns.
     proven_optimal, upper_bound, n_evaluations, stop_reason, trace, notes
     warnings : sequence of str
         Notes that are also given as warnings.
@@ -68,6 +70,7 @@ class Outcome:
     scoring: str | None = None
     all_features_score: float | None = None
     chance_score: float | None = None
+    scores_beside: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     proven_optimal: bool = False
     upper_bound: float | None = None
     n_evaluations: int = 0

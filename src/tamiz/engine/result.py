@@ -12,7 +12,7 @@ import pandas as pd
 from tamiz.engine.objective import DeferredFormula
 from tamiz.engine.space import say_count
 from tamiz.utils.arrays import Array, Floats, Ints
-from tamiz.utils.display import ShowsFacts
+from tamiz.utils.display import ShowsFacts, bars
 from tamiz.utils.errors import counted, listing
 
 _STOPPED_BY = {
@@ -158,6 +158,10 @@ class Result(ShowsFacts):
         For the default method, what the held-out score is of.
     all_features_score, chance_score : float or None
         For the default method, that score with all columns, and of a constant prediction.
+    scores_beside : dict of str to (float, float)
+        For the default method, other scores, such as accuracy: with the kept columns and with all.
+    importances : dict
+        For the default method, each kept column's share of the model's importance, by name.
 
     See Also
     --------
@@ -193,6 +197,8 @@ class Result(ShowsFacts):
     scoring: str | None = None
     all_features_score: float | None = None
     chance_score: float | None = None
+    scores_beside: dict[str, tuple[float, float]] = field(default_factory=dict)
+    importances: dict[Any, float] = field(default_factory=dict)
 
     @cached_property
     def trace(self) -> pd.DataFrame:
@@ -211,6 +217,10 @@ class Result(ShowsFacts):
             ("Method", f"{self.criterion} criterion{search}"),
             ("Kept", listing(self.best.names, most=12) or "no column"),
             ("Score", self._score()),
+            *(
+                (name[:1].upper() + name[1:], self.say_scores(*scores))
+                for name, scores in self.scores_beside.items()
+            ),
             ("Guarantee", self.guarantee),
             ("Cost", None if self.cost is None else f"{self.cost:g}"),
             ("Evaluated", self.search and self._effort()),
@@ -223,6 +233,31 @@ class Result(ShowsFacts):
     def candidates_name(self) -> str:
         """What `all_features_score` is of, for a sentence."""
         return "all columns" if self.shortlisted is None else "the whole shortlist"
+
+    def say_scores(self, kept: float, whole: float) -> str:
+        return f"{kept:.3f} with these, {whole:.3f} with {self.candidates_name()}"
+
+    def _repr_html_(self) -> str:
+        """For the default method, also the importances and the scores by size."""
+        if not self.importances:
+            return super()._repr_html_()
+        sizes = sorted(self.best_by_size.scores.items(), reverse=True)
+        lead = max(score for _, score in sizes) - (self.chance_score or 0) if sizes else 0
+        chosen = len(self.best.features)
+        columns = [(name, f"{share:.1%}", share) for name, share in self.importances.items()]
+        curve = [
+            (
+                f"{size:,}" + " (kept)" * (size == chosen),
+                f"{score:.3f}",
+                (score - (self.chance_score or 0)) / (lead or 1),
+            )
+            for size, score in sizes
+        ]
+        tables = (
+            bars(("Column", "Importance"), columns),
+            bars(("Columns", str(self.scoring)), curve),
+        )
+        return super()._repr_html_() + "".join(tables)
 
     def _score(self) -> str | None:
         if math.isnan(self.best.score) and not self.search:

@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+ANY_TARGET = None
+"""The `Tags.tasks` of a method that asks the target only for its responses, loss and score."""
+
 
 @dataclass(frozen=True)
 class Tags:
@@ -10,8 +13,8 @@ class Tags:
 
     Attributes
     ----------
-    tasks : tuple of str
-        The kinds of target that it takes.
+    tasks : tuple of str, or None
+        The kinds of target that it takes, or `ANY_TARGET`.
     takes_weights : bool
         Whether row weights have a meaning for it.
     covariates : {"refuses", "forces", "adjusts"}
@@ -42,9 +45,11 @@ class Tags:
         Whether its objective has a `quadratic_form`, unless that is too large to hold.
     cross_validated : bool
         Whether the score is a mean over folds, and so optimistic once it has chosen the columns.
+    uses_learners : bool
+        Whether it trains tamiz's own learners, which then also judge it, by the target's score.
     """
 
-    tasks: tuple[str, ...] = ("classification", "regression")
+    tasks: tuple[str, ...] | None = ("classification", "regression")
     takes_weights: bool = True
     covariates: Literal["refuses", "forces", "adjusts"] = "refuses"
     keeps_copies: bool = False
@@ -59,6 +64,10 @@ class Tags:
     monotone: bool = False
     quadratic: bool = False
     cross_validated: bool = False
+    uses_learners: bool = False
+
+    def takes(self, task: str) -> bool:
+        return self.tasks is None or task in self.tasks
 
 
 SUBSETS = Tags(scores_subsets=True, default_search="sfs")

@@ -10,7 +10,7 @@ from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
-from tamiz.engine.tags import Tags
+from tamiz.engine.tags import ANY_TARGET, Tags
 from tamiz.methods.discoveries import check_rate, unused_options, within_limits
 from tamiz.methods.relevance_tests import RelevanceTests
 from tamiz.methods.score_tests import too_few_units
@@ -69,7 +69,7 @@ class AllRelevant(Method):
     """
 
     name: ClassVar[str] = "all-relevant"
-    tags = Tags(covariates="adjusts", keeps_copies=True, has_p_values=True)
+    tags = Tags(ANY_TARGET, covariates="adjusts", keeps_copies=True, has_p_values=True)
 
     def __init__(self, alpha: float = 0.05) -> None:
         self.alpha = alpha

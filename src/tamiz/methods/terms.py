@@ -119,14 +119,11 @@ def unit_terms(table: Table, space: SearchSpace, context: Context) -> Terms:
 
 
 def target_terms(table: Table) -> Floats:
-    """The numbers, the indicator of the second of two classes, or one indicator for each class."""
-    target = table.target
-    if not target.is_classification:
-        values = np.array(target.values, np.float64)[None]
-        standardise(values, table.row_weights)
-        return values
-    classes = np.arange(target.n_classes == 2, target.n_classes)
-    return np.asarray(target.values == classes[:, None], np.float64)
+    """The target's responses: indicators of classes as they are, and numbers standardised."""
+    responses = table.target.responses.copy()
+    if not table.target.is_classification:
+        standardise(responses, table.row_weights)
+    return responses
 
 
 def covariate_basis(table: Table, context: Context, forced: Sequence[int] = ()) -> Floats:

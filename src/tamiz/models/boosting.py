@@ -13,8 +13,8 @@ from typing import Any, Self
 
 import numpy as np
 import sklearn
-from scipy.special import logit
 
+from tamiz.data.losses import Loss
 from tamiz.data.table import Table
 from tamiz.models import boosting_kernels as kernels
 from tamiz.models.boosting_kernels import BIN_SIZE, LANES
@@ -177,7 +177,9 @@ class Settings:
         Its loss, constraints, bins and choice of rows for early stopping are not among them.
         """
         given = estimator.get_params()
-        shared = {own.name: given[own.name] for own in fields(cls) if own.name in given}
+        shared = {
+            setting.name: given[setting.name] for setting in fields(cls) if setting.name in given
+        }
         version = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
         return cls(**shared, keep_best=False, always_scans_up=version >= (1, 10))
 
@@ -186,8 +188,7 @@ class Settings:
 class Boosted:
     """A fitted model. It refers to its `BinnedTable`, which a pickle therefore includes.
 
-    Raw predictions are outputs by rows: one output of values for regression, one of log odds for
-    two classes, and otherwise one of logits for each class.
+    Raw predictions are outputs by rows, as its `Loss` has them.
 
     Attributes
     ----------
@@ -228,49 +229,40 @@ class Boosted:
 def boost(
     binned: BinnedTable,
     columns: Sequence[int] | Ints,
-    y: Array,
-    weights: Floats | None,
+    loss: Loss,
     train_rows: Ints,
     test_rows: Ints,
     settings: Settings,
     *,
-    n_classes: int,
     stop_rows: Ints | None = None,
     seed: int = 0,
     poll: Callable[[], None] = _never_stop,
 ) -> Boosted:
     """Fit boosted trees to some columns and rows, and predict the test rows.
 
-    `y` and `weights` are by row of the table. `y` holds numbers if `n_classes` is 0, and
-    otherwise class codes from 0. With `stop_rows`, boosting ends once their loss has not fallen
+    `loss` is by row of the table. With `stop_rows`, boosting ends once their loss has not fallen
     for ``settings.n_iter_no_change`` iterations. `poll` is called often, and may raise.
     """
     columns = np.asarray(columns, np.int64)
-    n_classes = max(n_classes, 2) if n_classes else 0
-    weights = np.ones(len(y)) if weights is None else np.asarray(weights, np.float64)
-    y = np.asarray(y, np.float64)
-    # Gradients are single precision, whose range is narrow. A power of two changes no digit.
-    unit = 1.0 if n_classes else 2.0 ** math.frexp(np.ptp(y[train_rows]))[1]
-    y = y / unit
-    baseline = _baseline(y[train_rows], weights[train_rows], n_classes)
+    training, unit = loss.take(train_rows).rescaled()
+    baseline = training.constant()
     grower = _Grower(binned, columns, train_rows, settings, len(baseline), seed)
-    raw = np.repeat(baseline[:, None], len(train_rows), axis=1)
-    sample = kernels.Sample(y[train_rows], weights[train_rows], raw)
+    raw = training.repeated(baseline)
     losses = []
     if stop_rows is not None:
         watched = _Predictor(binned.take(columns, stop_rows), baseline, grower.n_leaves)
-        mean_loss = _loss_function(y[stop_rows], weights[stop_rows], n_classes)
-        losses.append(mean_loss(watched.raw) * unit * unit)
+        stopping = loss.take(stop_rows)
+        losses.append(stopping.mean(watched.raw * unit))
     rounds = []
     for _ in range(settings.max_iter if len(columns) else 0):
-        rounds.append(grower.iterate(sample, n_classes, poll))
+        rounds.append(grower.iterate(training, raw, poll))
         if stop_rows is not None:
-            losses.append(mean_loss(watched.add(rounds[-1])) * unit * unit)
+            losses.append(stopping.mean(watched.add(rounds[-1]) * unit))
             if _has_stalled(losses, settings):
                 break
     if losses and settings.keep_best:
         del rounds[int(np.argmin(losses)) :]
-    trees = np.frombuffer(bytearray().join(own.data for own in rounds), kernels.NODE).reshape(
+    trees = np.frombuffer(bytearray().join(grown.data for grown in rounds), kernels.NODE).reshape(
         -1, grower.n_leaves
     )
     trees["value"] *= unit
@@ -290,29 +282,6 @@ def boost(
         len(rounds),
         np.array(losses),
     )
-
-
-def _baseline(y: Floats, weights: Floats, n_classes: int) -> Floats:
-    """The best constant raw prediction."""
-    eps = np.finfo(np.float64).eps
-    if n_classes <= 2:
-        mean = np.array([np.average(y, weights=weights)])
-        return np.asarray(logit(mean.clip(10 * eps, 1 - 10 * eps))) if n_classes else mean
-    shares = np.bincount(y.astype(np.int64), weights, n_classes) / weights.sum()
-    logits = np.log(shares.clip(eps, 1 - eps))
-    return np.asarray(logits - logits.mean())
-
-
-def _loss_function(y: Floats, weights: Floats, n_classes: int) -> Callable[[Floats], float]:
-    """Half the mean squared error, or the mean log loss, of raw predictions."""
-    shares = weights / weights.sum()
-    if n_classes == 0:
-        return lambda raw: float(np.square(raw[0] - y) @ shares) / 2
-    if n_classes == 2:
-        signs = 1 - 2 * y
-        return lambda raw: float(np.log1p(np.exp(np.minimum(raw[0] * signs, 700))) @ shares)
-    own = y.astype(np.int64), np.arange(len(y))
-    return lambda raw: float(np.log(np.exp(np.minimum(raw - raw[own], 700)).sum(axis=0)) @ shares)
 
 
 def _has_stalled(losses: list[float], settings: Settings) -> bool:
@@ -392,31 +361,23 @@ class _Grower:
         )
         self.leaves = np.zeros(self.n_leaves, kernels.LEAF)
         self.gradients, self.hessians = np.empty((2, n_outputs, n_rows), np.float32)
-        self.work = np.empty((n_outputs + 2, n_rows))
         steps_per_tree = (n_drawn + LANES) * (n_rows + width * self.n_leaves)
         self.batches = slices(n_outputs, _STEPS_PER_POLL // steps_per_tree)
         self.is_drawn = np.arange(n_columns) < n_drawn
         self.generator = np.random.default_rng(seed)
 
-    def iterate(self, sample: kernels.Sample, n_classes: int, poll: Callable[[], None]) -> Array:
-        """Grow the next tree of each output."""
+    def iterate(self, loss: Loss, raw: Floats, poll: Callable[[], None]) -> Array:
+        """Grow the next tree of each output, and add its values to `raw`."""
         n_drawn = self.rules.n_drawn
         if n_drawn < len(self.order):
             self.generator.shuffle(self.is_drawn)
             self.scratch.drawn[:n_drawn] = self.order[self.is_drawn]
-        if n_classes == 0:
-            kernels.differentiate_squares(sample, self.gradients, self.hessians)
-        elif n_classes == 2:
-            kernels.differentiate_binomial(sample, self.gradients, self.hessians)
-        else:
-            kernels.differentiate_multinomial(sample, self.gradients, self.hessians, self.work)
-        trees = np.zeros((len(sample.raw), self.n_leaves), kernels.NODE)
+        loss.differentiate(raw, self.gradients, self.hessians)
+        trees = np.zeros((len(raw), self.n_leaves), kernels.NODE)
         for some in self.batches:
             poll()
             state = self.columns, self.rules, self.scratch, self.leaves
-            kernels.grow(
-                trees[some], self.gradients[some], self.hessians[some], sample.raw[some], *state
-            )
+            kernels.grow(trees[some], self.gradients[some], self.hessians[some], raw[some], *state)
         return trees
 
 

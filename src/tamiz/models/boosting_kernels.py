@@ -74,14 +74,6 @@ class Columns(NamedTuple):
     precedence: Ints
 
 
-class Sample(NamedTuple):
-    """Some rows' targets and weights, and their raw predictions so far, outputs by rows."""
-
-    y: Floats
-    weights: Floats
-    raw: Floats
-
-
 class Scratch(NamedTuple):
     """Working memory.
 
@@ -239,11 +231,6 @@ def _load_bin(_: Any, histogram: Any, index: Any) -> Any:
     return types.UniTuple(_vector, 3)(histogram, types.intp), generate
 
 
-@_intrinsic
-def _float_of_bits(_: Any, bits: Any) -> Any:
-    return types.float64(types.int64), lambda c, b, s, args: b.bitcast(args[0], ir.DoubleType())
-
-
 # No kernel here allocates, so none needs reference counts, which cost time to compile and to run.
 _kernel = kernel(_nrt=False)
 
@@ -289,70 +276,6 @@ def encode(values: Floats, ordered: Floats, max_bins: int, cuts: Floats, codes: 
         for i in range(len(some)):
             found[i] += some[i] == some[i]
     return n_cuts + 2
-
-
-@_kernel
-def _exp(x: float) -> float:
-    """``exp(x)`` for x <= 0, to rounding, without the library call that keeps a loop scalar."""
-    x = x if x > -700.0 else -700.0
-    k = np.floor(x * 1.4426950408889634 + 0.5)
-    r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10
-    # The Pade approximant of order 6, which is exact to rounding for |r| < log(2) / 2.
-    s = r * r
-    even = 665280.0 + s * (75600.0 + s * (840.0 + s))
-    odd = r * (332640.0 + s * (10080.0 + s * 42.0))
-    scale = _float_of_bits((np.int64(np.int32(k)) + 1023) << 52)
-    return (1.0 + 2.0 * odd / (even - odd)) * scale  # type: ignore[no-any-return]
-
-
-# Each of the next three writes a loss's derivatives, outputs by rows, rounded to single precision
-# as in scikit-learn. They are apart so that a table compiles only its own.
-
-
-@_kernel
-def differentiate_squares(sample: Sample, gradients: Array, hessians: Array) -> None:
-    y, weights, raw = _with_pointers(sample)
-    g, h = _at(gradients, 0), _at(hessians, 0)
-    for i in range(len(sample.y)):
-        g[i], h[i] = (raw[i] - y[i]) * weights[i], weights[i]
-
-
-@_kernel
-def differentiate_binomial(sample: Sample, gradients: Array, hessians: Array) -> None:
-    y, weights, raw = _with_pointers(sample)
-    g, h = _at(gradients, 0), _at(hessians, 0)
-    for i in range(len(sample.y)):
-        odds = _exp(-abs(raw[i]))
-        likelier = 1.0 / (1.0 + odds)
-        rarer = odds * likelier
-        is_positive = y[i] > 0
-        error = rarer if (raw[i] > 0) == is_positive else likelier
-        g[i], h[i] = (-error if is_positive else error) * weights[i], rarer * likelier * weights[i]
-
-
-@_kernel
-def differentiate_multinomial(
-    sample: Sample, gradients: Array, hessians: Array, work: Floats
-) -> None:
-    """`work` has two more rows than there are classes."""
-    y, weights, raw = _with_pointers(sample)
-    n_classes, n = gradients.shape
-    odds, top, total = _at(work, 0), _at(work, n_classes * n), _at(work, n_classes * n + n)
-    g, h = _at(gradients, 0), _at(hessians, 0)
-    for i in range(n):
-        top[i], total[i] = -np.inf, 0.0
-    for k in range(n_classes):
-        for i in range(n):
-            value = raw[k * n + i]
-            top[i] = value if value > top[i] else top[i]
-    for k in range(n_classes):
-        for i in range(n):
-            value = odds[k * n + i] = _exp(raw[k * n + i] - top[i])
-            total[i] += value
-    for k in range(n_classes):
-        for i in range(n):
-            p = odds[k * n + i] / total[i]
-            g[k * n + i], h[k * n + i] = (p - (y[i] == k)) * weights[i], p * (1.0 - p) * weights[i]
 
 
 @_kernel

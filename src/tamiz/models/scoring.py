@@ -1,6 +1,6 @@
 """How a model's predictions are scored, and what a constant prediction scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
-from tamiz.data.target import Target
+from tamiz.data.target import Target, area_under_roc
 from tamiz.models.objectives import trained_loss
 from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.errors import InputError, unknown
@@ -50,12 +50,15 @@ class Scoring:
         scikit-learn's name for it; None for a scorer of the user's own.
     constant_model : estimator or None
         The best constant by this score, where that is not the target's usual one.
+    is_targets : bool
+        Whether it is `Target.score`, which takes the learners' predictions and has no scorer.
     """
 
     name: str
     standard: str | None
-    scorer: Callable[..., float]
+    scorer: Any
     constant_model: Any = None
+    is_targets: bool = False
 
     def __call__(self, model: Any, X: Any, y: Array, weights: Floats | None = None) -> float:
         if weights is None:
@@ -96,6 +99,15 @@ def given_or_trained_loss(given: Any, estimator: Any) -> Any:
     return given if loss is None else Scoring(loss.name, None, loss, loss.constant_model())
 
 
+def for_learners(table: Table, scoring: Any) -> tuple[Table, Scoring]:
+    """The user's scoring or the target's own score, and the table with the loss that suits it."""
+    target = table.target
+    if scoring is None or scoring == target.scoring:
+        return table, Scoring(target.scoring, target.scoring, None, is_targets=True)
+    checked = make_scoring(scoring, target)
+    return replace(table, target=target.for_scoring(checked.name)), checked
+
+
 def scorable_folds(given: Any, table: Table, folds: list[Fold]) -> list[Fold]:
     """With the default ROC AUC and a class too rare for every fold, those that test two classes."""
     if given is not None or not table.target.default_scoring(table.weights).startswith("roc_auc"):
@@ -114,13 +126,13 @@ def scoring_for(given: Any, estimator: Any, table: Table, folds: Sequence[Fold])
     return None
 
 
-def default_scoring_in(folds: Sequence[Fold], table: Table) -> Scoring:
-    """The target's default scoring, in a form that every fold and every classifier can give.
+def default_scoring_in(folds: Sequence[Fold], table: Table, name: str | None = None) -> Scoring:
+    """The target's default scoring, or its `name`d score, as any fold and model can give it.
 
     ROC AUC is the mean over the classes that a fold holds out. Where a fold holds out only one
     class, as leave-one-out does, the Brier score takes its place.
     """
-    name = table.target.default_scoring(table.weights)
+    name = name or table.target.default_scoring(table.weights)
     if name == "accuracy":
         return Scoring(name, name, _accuracy)
     if not name.startswith("roc_auc"):
@@ -147,15 +159,11 @@ def _roc_auc(model: Any, X: Any, y: Array, sample_weight: Floats | None = None) 
     weights = np.ones(len(y)) if sample_weight is None else sample_weight
     # The two areas of two classes are equal, but a share near 1 has lost digits.
     first = int(len(present) == len(getattr(model, "classes_", present)) == 2)
-    areas = [_area(values[:, at], y == present[at], weights) for at in range(first, len(present))]
+    areas = [
+        area_under_roc(values[:, at], y == present[at], weights)
+        for at in range(first, len(present))
+    ]
     return float(np.mean(areas))
-
-
-def _area(values: Floats, is_positive: Array, weights: Floats) -> float:
-    """The chance that a positive row has a higher value than a negative one. A tie counts half."""
-    ranks = np.unique(values, return_inverse=True)[1]
-    positive, negative = (np.bincount(ranks, weights * own) for own in (is_positive, ~is_positive))
-    return float(positive @ (negative.cumsum() - negative / 2) / (positive.sum() * negative.sum()))
 
 
 def _negative_brier_score(
@@ -165,6 +173,14 @@ def _negative_brier_score(
     classes = np.union1d(y, model.classes_)
     errors = np.square(class_shares(model, X, classes) - (y[:, None] == classes)).sum(axis=1)
     return -float(np.average(errors, weights=sample_weight)) / 2
+
+
+def predictions_of(model: Any, X: Any, target: Target) -> Floats:
+    """A user's model's, as `Loss.predictions` gives the learners'."""
+    if len(target.classes):
+        return class_shares(model, X, target.classes)
+    predictions = np.asarray(model.predict(X), np.float64)
+    return predictions.reshape(len(predictions), -1)
 
 
 def class_shares(model: Any, X: Any, classes: Array) -> Floats:

@@ -99,6 +99,12 @@ def as_result(result: Result, columns: Columns) -> dict[str, Any]:
         "cv_scores": as_table(folds, "size", "scores"),
         "trace": _as_trace(result.trace, columns),
         "alerts": list(result.alerts),
+        "scores_beside": as_table(
+            [(name, *map(as_number, scores)) for name, scores in result.scores_beside.items()],
+            "name",
+            "kept",
+            "all",
+        ),
         "verdicts": as_table(result.verdicts.items(), "column", "verdict"),
         "paths": as_table(result.paths.items(), "column", "path"),
         **{name: getattr(result, name) for name in _OPTIONAL_TEXTS},
@@ -114,6 +120,8 @@ def read_result(fields: Fields, best: Choice, columns: Columns) -> Result:
     aside = fields.rows("set_aside", column=position, reason=text, copy_of=optional(position))
     folds = fields.rows("cv_scores", size=count, scores=list_of(number))
     shortlisted = fields.get("shortlisted", optional(list_of(position)))
+    has_beside = "scores_beside" in fields.content
+    beside = fields.rows("scores_beside", name=text, kept=number, all=number) if has_beside else []
     stop = one_of("completed", "time_limit", "max_evaluations", "interrupted")
     optionals: dict[str, Any] = {
         **{name: fields.get_or(name, optional(text), None) for name in _OPTIONAL_TEXTS},
@@ -124,7 +132,7 @@ def read_result(fields: Fields, best: Choice, columns: Columns) -> Result:
         best_by_size=read_sizes(fields, "best_by_size", columns),
         criterion=fields.get("criterion", text),
         search=fields.get("search", text),
-        task=fields.get("task", one_of("classification", "regression")),
+        task=fields.get("task", text),
         optimistic=fields.get("optimistic", flag),
         stop_reason=fields.get("stop_reason", stop),
         proven_optimal=fields.get("proven_optimal", flag),
@@ -143,6 +151,7 @@ def read_result(fields: Fields, best: Choice, columns: Columns) -> Result:
         alerts=fields.get_or("alerts", list_of(text), []),
         verdicts=_by_column(fields, "verdicts", position, verdict=text),
         paths=_by_column(fields, "paths", position, path=lambda own: tuple(list_of(number)(own))),
+        scores_beside={name: (kept, whole) for name, kept, whole in beside},
         **optionals,
     )
 

@@ -7,7 +7,13 @@ from tamiz.stats.intervals import CONFIDENCE
 from tamiz.utils.errors import PARAMETER
 
 _SHARES = ("accuracy", "balanced_accuracy")
-_NAMES = {"r2": "R²", "roc_auc": "ROC AUC", "roc_auc_ovr": "ROC AUC", "f1": "F1"}
+_NAMES = {
+    "r2": "R²",
+    "roc_auc": "ROC AUC",
+    "roc_auc_ovr": "ROC AUC",
+    "f1": "F1",
+    "d2_tweedie": "D² (Tweedie)",
+}
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 NO_VALUE = "\N{EN DASH}"
 

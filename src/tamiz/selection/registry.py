@@ -94,7 +94,7 @@ def task_hints(given: Iterable[Any]) -> dict[str, Any]:
     for criterion in given:
         with suppress(InputError):  # its fit will report that
             chosen = as_criterion(criterion)
-            takes_quantity &= "regression" in chosen.tags.tasks
+            takes_quantity &= chosen.tags.takes("regression")
             model = getattr(chosen, "estimator", None)
             if hasattr(model, "fit") and not isinstance(model, type):
                 leanings.add(task_of(model))

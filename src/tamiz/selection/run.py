@@ -207,6 +207,7 @@ def _as_result(
         scoring=outcome.scoring,
         all_features_score=outcome.all_features_score,
         chance_score=outcome.chance_score,
+        scores_beside=dict(outcome.scores_beside),
     )
 
 
@@ -231,7 +232,7 @@ def _open_checkpoint(settings: Any, table: Table, space: SearchSpace, ranking: A
     found = findings(table, criterion)
     described = {name: describe(value) for name, value in (decisive | found).items()}
     # The default criterion and the named models are a release's own choice.
-    may_be_ours = criterion.tags.trains_models or criterion.name == as_criterion(None).name
+    may_be_ours = criterion.tags.trains_models or criterion.tags.uses_learners
     by_release = frozenset([*found, *["criterion"] * may_be_ours])
     seed = seed_from(settings.random_state)
     return Checkpoint(settings.checkpoint, data_digest(table), described, seed, by_release)

@@ -225,7 +225,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
         if is_lazy(X):
             X, given, notes = collect_sample(
                 X, given, self.task, self.random_state, self.sample,
-                takes_weights=as_criterion(self.criterion, self.search).name == "auto"
+                takes_weights=as_criterion(self.criterion, self.search).tags.uses_learners
                 and self.shortlist_by is None and self.weight_type != "frequency",
                 independent_rows=self.independent_rows,
             )  # fmt: skip
@@ -272,6 +272,9 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
         self, result: Result, schema: Schema, scores: Floats | None, p_values: PValues | None
     ) -> None:
         self._remember_columns(schema)
+        if scores is not None and result.model is not None:
+            shares = {schema.names[column]: float(scores[column]) for column in result.entry_order}
+            result = replace(result, importances=shares)
         self.result_, self.score_ = result, result.best.score
         if scores is not None:
             self.feature_scores_ = scores

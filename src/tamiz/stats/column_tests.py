@@ -40,7 +40,7 @@ def association_p_values(
     """
     if (tested := table.for_tests()) is not table:
         table, found = tested, None
-    if table.rows.are_simple and table.covariates is None:
+    if table.rows.are_simple and table.covariates is None and table.target.is_plain:
         found = found or measure_association(table, context, ranks)
         return _on_simple_rows(table, context, ranks, found.p_values())
     table = table if table.rows.are_independent else table.written_out()

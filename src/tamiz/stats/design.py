@@ -31,12 +31,10 @@ def indicators(codes: Array, most: int | None = None) -> tuple[Floats, Floats, I
 
 
 def target_design(table: Table) -> tuple[Floats, Floats, Ints]:
-    """`indicators` of the classes, or one row with the numbers from 0 to 1."""
-    values = table.target.values.astype(np.float64)
-    if table.target.is_classification:
-        return indicators(values)
-    values = quotient(values - values.min(), np.ptp(values))
-    return values[None], np.ones(1), np.zeros(1, np.int64)
+    """The target's responses, their shares of a degree of freedom, and their classes' codes."""
+    target, responses = table.target, table.target.responses
+    codes = np.arange(len(responses)) + max(target.n_classes - len(responses), 0)
+    return responses, target.response_freedom, codes
 
 
 def covariate_design(table: Table, curved: bool = False) -> Floats:

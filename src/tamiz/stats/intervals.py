@@ -14,7 +14,7 @@ _Z = float(special.ndtri((1 + CONFIDENCE) / 2))
 _SHARES = ("accuracy", "balanced", "roc_auc", "f1", "precision", "recall", "jaccard", "average_p")
 # Against balanced accuracy on the same rows, ROC AUC varies as if from this share of them.
 _AUC = 0.5
-_EXPLAINED = ("r2", "explained_variance")
+_EXPLAINED = ("r2", "explained_variance", "d2_tweedie")
 _UNBOUNDED = ("positive_likelihood_ratio", "mutual_info_score")
 
 

@@ -1,11 +1,13 @@
 """Show a result in a terminal and in a notebook."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from html import escape
 
 # The classes that keep MathJax 2 and 3 from reading a name with a $ as a formula.
 NO_FORMULAS = "tex2jax_ignore mathjax_ignore"
 _CELL = 'style="text-align: left; vertical-align: top; white-space: pre-wrap"'
+_MOST_BARS = 40
 
 
 class ShowsFacts(ABC):
@@ -26,3 +28,15 @@ class ShowsFacts(ABC):
             for label, text in self.facts()
         )
         return f'<table class="{NO_FORMULAS}">{rows}</table>'
+
+
+def bars(heads: tuple[str, str], rows: Sequence[tuple[object, str, float]]) -> str:
+    """An HTML table of labels and values, each with a bar of a length from 0 to 1."""
+    lines = [f"<tr>{''.join(f'<th {_CELL}>{escape(head)}</th>' for head in heads)}<th></th></tr>"]
+    for label, value, length in rows[:_MOST_BARS]:
+        bar = f"background: #4c78a8; height: 0.8em; width: {12 * min(max(length, 0), 1):.2f}em"
+        cells = escape(str(label)), escape(value), f'<div style="{bar}"></div>'
+        lines.append(f"<tr>{''.join(f'<td {_CELL}>{cell}</td>' for cell in cells)}</tr>")
+    if len(rows) > _MOST_BARS:
+        lines.append(f'<tr><td {_CELL} colspan="3">and {len(rows) - _MOST_BARS:,} more</td></tr>')
+    return f'<table class="{NO_FORMULAS}">{"".join(lines)}</table>'

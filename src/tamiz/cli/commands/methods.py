@@ -5,6 +5,7 @@ from typing import Any
 
 from tamiz import criteria
 from tamiz.cli.screen import Screen
+from tamiz.data.target import KINDS
 from tamiz.extraction.registry import METHODS
 from tamiz.models.registry import MODEL_NAMES, model_classes
 from tamiz.selection.registry import CRITERIA, SEARCHES, as_search, tags_of
@@ -60,7 +61,7 @@ def _as_paragraph(heads: list[str], row: list[str]) -> list[str]:
 def _criterion(class_name: str) -> dict[str, Any]:
     kind, tags = getattr(criteria, class_name), tags_of(class_name)
     return {
-        "target": ["classes" if task == "classification" else "numbers" for task in tags.tasks],
+        "target": [kind.holds for kind in KINDS if tags.takes(kind.task)],
         "search": tags.default_search,
         "summary": _summary(kind),
         "parameters": [name for name in inspect.signature(kind).parameters if name != "estimator"],

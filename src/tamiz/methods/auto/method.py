@@ -1,57 +1,52 @@
-"""The default method: the fewest columns that predict about as well as all of them."""
+"""`Auto`, and one run of it."""
 
 import math
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import Any, cast
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.special import bdtrc
 
-from tamiz.criteria.base import ColumnScores, Method
-from tamiz.criteria.univariate import AnovaF
+from tamiz.criteria.base import Method
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.evaluations import Evaluations
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace, largest_affordable
-from tamiz.engine.tags import Tags
-from tamiz.methods.auto.folds import Ranking, Trials
-from tamiz.methods.auto.models import Ridge, Trees
-from tamiz.methods.auto.rows import MOST_CELLS, repeated_folds, training_rows
-from tamiz.methods.auto.signal import signal_p_value
-from tamiz.methods.auto.size import Curves, Point, Step
-from tamiz.utils.arrays import Bools, Floats, Ints
-from tamiz.utils.cluster import cluster_for
-from tamiz.utils.errors import check_number, counted
+from tamiz.engine.tags import ANY_TARGET, Tags
+from tamiz.methods.auto.elimination import Elimination
+from tamiz.methods.auto.sample import Sample
+from tamiz.methods.auto.signal import LEVEL, p_of_noise
+from tamiz.methods.auto.size import TOLERANCE, SizeRule, default_tolerance
+from tamiz.methods.auto.trials import Point, Trials
+from tamiz.models.learners.base import Split
+from tamiz.models.scoring import for_learners, require_defined
+from tamiz.utils.arrays import Ints
+from tamiz.utils.errors import check_number, counted, listing
 
-_FEWEST_SCREENED = 1000
-_MOST_BOOSTED_CLASSES = 50  # since each round grows a tree for each class
-# How far from luck the best of all sizes must be: more with more columns, as some are then lucky
-# in every fold. benchmarks/bench_default.py counts the tables of noise that pass.
-_LEAST_Z, _Z_PER_LOG_COLUMN = 3.4, 0.15
-_COLUMN_RISK, _SUPPORT_RISK = 0.01, 0.05
-# The level of the test of all columns together. The smaller a table, the more it can hide.
-_SIGNAL_RISKS, _SIGNAL_RISK_BY_SIDES = (0.005, 0.05), 6
-_FEW_ROWS, _LEANING = 300, 0.1
 _MOST_BISECTIONS, _FINEST_STEP = 4, 0.15
+_MOST_PRICED_OUT = 10
 _UNSCORED = "A limit, or too few rows, left no held-out score: do not trust these columns."
-_NOTHING = "No columns predict better than a constant by more than luck could, so none is kept."
 
 
 class Auto(Method):
     """The fewest columns that predict about as well as all of them.
 
-    Boosted trees and ridge regression each drop their least useful columns, step by step, inside
-    each fold. The held-out scores (ROC AUC for classes, R2 for numbers) choose the model and the
-    smallest size that loses no more than `tolerance`. That model then eliminates on all rows. The
-    answer depends neither on a seed nor on the order of independent rows.
+    Boosted trees and a penalised linear model each drop their least useful columns, step by step,
+    inside each fold. The smallest size wins that a paired test shows to lose no more than the
+    `tolerance` against all columns. That model then eliminates on all rows. Nothing is
+    kept if a test at 5% cannot tell the columns from noise. The answer depends neither
+    on a seed nor on the order of the columns or of independent rows.
 
     Parameters
     ----------
     tolerance : float, optional
-        How much of ROC AUC or R2 to give up for fewer columns. By default 0.004, or 15% of what the
-        score lacks of 1 if that is less, down to 0.002.
+        How much of the score to give up for fewer columns. By default 0.01, both of the score and
+        of the share of a constant's error that the model takes away; but at most 5% of either's
+        lead over a constant. With `scoring`, it is 1% of that lead.
+    scoring : str or scorer, optional
+        A scikit-learn scoring to choose the size by. By default ROC AUC for classes, R2 for
+        numbers, and the share of Tweedie's deviance that is explained for counts or money.
 
     See Also
     --------
@@ -72,273 +67,262 @@ class Auto(Method):
     """
 
     name = "auto"
-    tags = Tags(covariates="forces", cross_validated=True)
+    tags = Tags(ANY_TARGET, covariates="forces", cross_validated=True, uses_learners=True)
 
-    def __init__(self, tolerance: float | None = None) -> None:
+    def __init__(self, tolerance: float | None = None, scoring: Any = None) -> None:
         self.tolerance = tolerance
+        self.scoring = scoring
 
     def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:
         if self.tolerance is not None:
             check_number("tolerance", self.tolerance, finite=True)
-        sample, notes = training_rows(table)
-        selection = _Selection(sample, space, context, self.tolerance)
+        selection = _Selection(self, table, space, context)
         context.show(selection.status)
         with context.until_stopped():
             selection.cross_validate()
             selection.eliminate()
-        outcome = selection.outcome()
-        return replace(outcome, notes=(*notes, *outcome.notes))
+        return selection.outcome()
 
 
 class _Selection:
     """The state of one run, from which an answer can be given at any time."""
 
-    def __init__(
-        self, table: Table, space: SearchSpace, context: FitContext, tolerance: float | None
-    ) -> None:
-        self.table, self.space, self.context = table, space, context
+    def __init__(self, auto: Auto, table: Table, space: SearchSpace, context: FitContext) -> None:
+        self.space, self.context = space, context
         self.evaluations = Evaluations(context.budget, context.checkpoint)
         self.smallest = max(space.min_size, 1)
         self.largest = max(largest_affordable(space), self.smallest)
-        most = max(_FEWEST_SCREENED, MOST_CELLS // table.n_rows, space.max_size * space.sized)
-        self.first_size = min(space.n_columns, most)
-        folds, n_repeats = repeated_folds(table)
-        self.screens = [self._screen(train) for train, _ in folds]
-        self.ranking = Ranking(space, self._screen(None))
-        starts = [Ranking(space, screen) for screen in self.screens]
-        screened = [own.best(self.first_size) for own in (*starts, self.ranking)]
-        used = np.unique(np.concatenate(screened))
-        place = np.full(space.n_columns, -1)
-        place[used] = np.arange(len(used))
-        kinds = (Ridge, Trees) if table.target.n_classes <= _MOST_BOOSTED_CLASSES else (Ridge,)
-        models = {kind.name: kind(table.select(used), context.poll) for kind in kinds}
-        self.trials = Trials(models, place, folds, table.target, table.rows)
-        self.chance = self.trials.chance_score()
-        self.curves = Curves(table.n_rows, table.target.n_classes, n_repeats, tolerance)
-        self.in_folds = {name: [Ranking(space, own) for own in self.screens] for name in models}
-        # By size, the columns that the elimination on all rows has passed.
-        self.subsets: dict[int, Ints] = {}
-        self._trust = {name: np.ones(space.n_columns) for name in models}
-        self._by_error = context.size_rule == "one-se"
-        self._final: Step | None = None
+        table, self.warnings = _without_strays(table)
+        table, scoring = for_learners(table, auto.scoring)
+        self.sample = Sample.of(table)
+        self.trials = Trials.on(self.sample, scoring, context.poll)
+        while not self.sample.is_whole and self._needs_more_rows():
+            self.sample = self.sample.doubled()
+            self.trials = Trials.on(self.sample, scoring, context.poll)
+        if not scoring.is_targets:
+            folds = [(split.train, split.test) for split in self.trials.splits]
+            require_defined(scoring, self.trials.table.target, folds)
+        by_one_error = context.size_rule == "one-se"
+        self.rule = SizeRule(self.trials, self.trials.chance(), auto.tolerance, by_one_error)
+        self._first_order = space.units[np.argsort(self.trials.places[space.units])]
+        self.linear = self._elimination(next(iter(self.trials.learners)))
+        self.eliminations = [self.linear]
+        self._cheapest: tuple[Elimination, int] | None = None
 
-    def _screen(self, rows: Ints | None) -> Floats:
-        """For a table too wide to train on, each column's F statistic in some rows, or in all."""
-        if self.first_size == self.space.n_columns:
-            return np.zeros(self.space.n_columns)
-        table = self.table if rows is None else self.table.take_rows(rows)
-        scores = self._f_test(table).feature_scores(self.space.everything)
-        return np.asarray(np.nan_to_num(np.log1p(scores), posinf=1e3))
+    def _needs_more_rows(self) -> bool:
+        """Whether half of the sample loses more than the tolerance. If not, twice as many rows
+        would gain less still, since a learning curve flattens."""
+        if not self.trials.splits:
+            return True
+        whole = self.trials.splits[-1]
+        half = self.sample.split((whole.train[::2], whole.test))
+        more, fewer = (self.trials.best_skill(split, self.context) for split in (whole, half))
+        return more - fewer > max(default_tolerance(more), TOLERANCE / 10)
 
-    def _f_test(self, table: Table) -> ColumnScores:
-        return cast(ColumnScores, AnovaF().bind(table, self.context))
+    def _elimination(
+        self, name: str, orders: list[Ints] | None = None, label: str = ""
+    ) -> Elimination:
+        orders = orders or [self._first_order] * (len(self.trials.splits) + 1)
+        return Elimination(
+            name, name + label, self.trials, self.space, orders, self.evaluations, self.context
+        )
+
+    @property
+    def points(self) -> list[Point]:
+        return [point for run in self.eliminations for point in run.points.values()]
+
+    @property
+    def allowed_points(self) -> list[Point]:
+        return [point for point in self.points if point.size <= self.largest]
 
     def cross_validate(self) -> None:
-        """Take the models down through the sizes, and then bisect the step below the choice."""
-        sizes = dict.fromkeys(self.in_folds, self.first_size) if self.trials.folds else {}
-        while sizes:
-            name = max(sizes, key=sizes.__getitem__)
-            size = sizes.pop(name)
-            n_needed = self._step(name, size)
-            if size > self.smallest and not self._is_hopeless(name, size):
-                sizes[name] = self._next_size(name, size, n_needed)
-        for _ in range(_MOST_BISECTIONS if self.curves.points and not self.keeps_nothing else 0):
-            name, size = self.choice()
-            size = min([size, *self.curves.not_clearly_worse((name, size))])
-            below = max((own for own in self.curves.of(name) if own < size), default=size)
-            if size - below <= max(1, _FINEST_STEP * size):
-                break
-            self._step(name, math.ceil(math.sqrt(size * below)), is_between=True)
+        """Take the learners down through the sizes, and then bisect the step below the choice."""
+        if not self.trials.splits:
+            return
+        self.linear.step(self.space.n_columns)
+        # The trees leave most columns of a wide table unused, and the linear model orders those.
+        for name in list(self.trials.learners)[1:]:
+            self.eliminations.append(self._elimination(name, self.linear.orders))
+            self.eliminations[-1].step(self._first_size(name, self.space.n_columns))
+        going = list(self.eliminations)
+        while going := [run for run in going if self._goes_on(run)]:
+            run = max(going, key=lambda run: run.sizes[-1])
+            run.step(self._next_size(run))
+        if not self.keeps_nothing:
+            self._bisect(self.choice()[0])
 
-    def _step(self, name: str, size: int, is_between: bool = False) -> int:
-        """Train at one size in every fold, and tell how many of the columns seem to be needed."""
-        rankings = self.in_folds[name]
-        subsets = [ranking.best(size) for ranking in rankings]
-        train = partial(self._train_folds, name, subsets)
-        answers = self.evaluations.remember(f"{name} at {size}", train, len(subsets))
-        # A size between two others must not undo the ranking that the smaller one has refined.
-        if not is_between:
-            self._update_trust(name, subsets, answers)
-            for ranking, subset, answer in zip(rankings, subsets, answers, strict=True):
-                ranking.update(subset, answer["worth"] * self._trust[name][subset])
-        tested = np.concatenate([test for _, test in self.trials.folds])
-        losses = np.bincount(tested, np.concatenate([answer["losses"] for answer in answers]))
-        covariances, variances = np.sum([answer["evidence"] for answer in answers], axis=0).T
-        errors = np.sqrt(variances * self.curves.n_repeats)
-        self.curves.points[name, size] = Point(
-            np.array([answer["score"] for answer in answers]),
-            losses[np.unique(tested)],
-            float((covariances / np.where(errors > 0, errors, np.inf)).max()),
-            math.ceil(np.mean([answer["n_rounds"] for answer in answers])),
-        )
-        return max(map(Ranking.n_needed, rankings, subsets))
+    def _first_size(self, name: str, n_columns: int) -> int:
+        most = max(self.trials.learners[name].most_columns, self.smallest)
+        return int(min(n_columns, most))
 
-    def _update_trust(self, name: str, subsets: list[Ints], answers: list[dict[str, Any]]) -> None:
-        """Each column's share of its worth that the folds confirm, pooled to be less noisy."""
-        columns, count = np.concatenate(subsets), self.space.n_columns
-        worth, confirmed = (
-            np.bincount(columns, np.concatenate([own[key] for own in answers]), count)
-            for key in ("worth", "confirmed")
-        )
-        self._trust[name][worth > 0] = (confirmed[worth > 0] / worth[worth > 0]).clip(0, 1)
-
-    def _train_folds(self, name: str, subsets: list[Ints]) -> list[dict[str, Any]]:
-        tasks, context = [(name, *own) for own in enumerate(subsets)], self.context
-        if (cluster := cluster_for(context.n_jobs)) is not None:
-            calls = ((self.trials, *task) for task in tasks)
-            return list(cluster.map(Trials.run, calls, context.poll))
-        return context.map(lambda task: self.trials.run(*task, poll=context.poll), tasks)
-
-    def _next_size(self, name: str, size: int, n_needed: int) -> int:
-        """Long steps while the columns are many or idle, or once the score has fallen away."""
-        curves = self.curves
-        is_falling = curves.points[name, size].score < curves.best_score - 4 * curves.tolerance
-        share = 0.4 if size > 200 else 0.6 if size > 40 or is_falling else 0.8
-        following = min(round(share * size), size - 1, max(n_needed, size // 4))
-        return self.largest if following < self.largest < size else max(following, self.smallest)
-
-    def _is_hopeless(self, name: str, size: int) -> bool:
-        """Whether a model trails the other by far, at a size where noise cannot be the cause.
+    def _goes_on(self, run: Elimination) -> bool:
+        """Not if it trails the other learner by far, at a size where noise cannot be the cause.
 
         Under a limit on the size or the cost, it may yet be the better one.
         """
-        own = max(point.score for point in self.curves.of(name).values())
-        best = self.curves.best_score
-        is_clear = 10 * size < self.table.n_rows and self.largest == self.space.n_columns
-        return is_clear and own < best - max(0.1 * (best - self.chance), 0.03)
+        best = self.rule.skill(self.rule.best(self.points))
+        behind = best - self.rule.skill(self.rule.best(list(run.points.values())))
+        is_clear = 10 * run.sizes[-1] < self.sample.count and self.largest == self.space.n_columns
+        return run.sizes[-1] > self.smallest and not (is_clear and behind > max(0.1 * best, 0.03))
 
-    def choice(self) -> Step:
-        """The model and size. Until an allowed size is scored, that is the largest such size."""
-        if self._final is not None:
-            return self._final
-        points = self.curves.points
-        best, _ = max(points, key=lambda step: points[step].score, default=(Ridge.name, 0))
-        return self.curves.choose(self.largest, self._by_error) or (best, self.largest)
+    def _next_size(self, run: Elimination) -> int:
+        """Long steps while the columns are many or idle."""
+        size = run.sizes[-1]
+        share = 0.4 if size > 200 else 0.6 if size > 40 else 0.8
+        following = min(round(share * size), size - 1, max(run.points[size].n_needed, size // 4))
+        return self.largest if following < self.largest < size else max(following, self.smallest)
+
+    def _bisect(self, run: Elimination) -> None:
+        for _ in range(_MOST_BISECTIONS):
+            size = self._fewest(run) or 0
+            below = max((smaller for smaller in run.sizes if smaller < size), default=size)
+            if size - below <= max(1, _FINEST_STEP * size):
+                return
+            run.step(math.ceil(math.sqrt(size * below)))
+
+    def _fewest(self, run: Elimination) -> int | None:
+        """Its smallest size that is as good as the best, within the limits."""
+        rule, best = self.rule, self.rule.best(self.allowed_points)
+        whole = rule.best([point for point in self.points if point.size == self.space.n_columns])
+        allowed = (point for point in run.points.values() if point.size <= self.largest)
+        enough = (point.size for point in allowed if rule.is_enough(point, whole, best))
+        return min(enough, default=None)
+
+    def choice(self) -> tuple[Elimination, int]:
+        """The elimination and the size. Until an allowed size is scored, that is the largest."""
+        if self._cheapest is not None:
+            return self._cheapest
+        if not self.points:
+            return self.linear, self.largest
+        best = self.rule.best(self.allowed_points or self.points)
+        run = next(run for run in self.eliminations if run.points.get(best.size) is best)
+        return run, (self._fewest(run) or best.size) if self.allowed_points else self.largest
+
+    @cached_property
+    def _all_rows(self) -> Split:
+        return self.sample.split((np.arange(self.sample.count), np.arange(0)))
 
     def eliminate(self) -> None:
-        """Take the chosen model through its sizes on all rows, down to the one chosen.
-
-        Then go on past the columns that neither the folds nor a test of their own speaks for.
-        """
+        """Take the chosen learner through its sizes on all rows, down to the one chosen."""
         if self.keeps_nothing:
             return
-        name, chosen = self.choice()
-        if not (sizes := list(self.curves.of(name))):
-            for size in dict.fromkeys([self.first_size, chosen]):
-                self._train_on_all(name, size)
-            return
-        is_default = self.curves.given_tolerance is None and not self._by_error
-        if is_default and self.table.n_rows < _FEW_ROWS:
-            allowed = [size for size in sizes if chosen <= size <= self.largest]
-            floor = max(self._n_diffuse, chosen)
-            chosen = min(allowed, key=lambda size: abs(math.log(size / floor)))
-            chosen = self.curves.surely_enough((name, chosen))
-            self._final = name, chosen
-        for size in sizes[: sizes.index(chosen) + 1]:
-            self._train_on_all(name, size)
-        for size in [] if self._n_diffuse else self.curves.not_clearly_worse((name, chosen)):
-            dropped = np.setdiff1d(self.subsets[chosen], self.ranking.best(size))
-            is_spoken_for = (self._seem_to_tell & (self.ranking.worth > 0))[dropped].any()
-            if self._beats_luck(self.curves.points[name, size]) and not is_spoken_for:
-                self._train_on_all(name, size)
-                self._final = name, size
+        run, size = self.choice()
+        if not run.points or run.sizes[0] < self.space.n_columns:
+            self.linear.on_all_rows(self._all_rows, self.space.n_columns)
+            run.ranking.order = self.linear.ranking.order
+        subset = run.on_all_rows(self._all_rows, size)
+        if self.space.costs is not None and run.points:
+            self._price_out(run, subset)
+
+    def _price_out(self, first: Elimination, subset: Ints) -> None:
+        """Eliminate again without each of the dearest kept units, and keep what comes cheaper."""
+        space, costs = self.space, self.space.unit_costs
+        banned: list[int] = []
+        tried: list[int] = []
+        for _ in range(_MOST_PRICED_OUT):
+            spare = np.setdiff1d(space.outside(tuple(subset)), banned)
+            dear = np.setdiff1d(space.inside(tuple(subset)), tried)
+            dear = dear[costs[dear] > costs[spare].min(initial=np.inf)]
+            if not len(dear):
                 return
+            tried.append(unit := int(dear[np.lexsort((self.trials.places[dear], -costs[dear]))[0]]))
+            found = self._without(first, [*banned, unit])
+            if found is not None and space.cost(tuple(found[0].subsets[found[1]])) < space.cost(
+                tuple(subset)
+            ):
+                banned.append(unit)
+                self._cheapest, subset = found, found[0].subsets[found[1]]
 
-    def _train_on_all(self, name: str, size: int) -> None:
-        subset, point = self.ranking.best(size), self.curves.points.get((name, size))
-        n_rounds = 0 if point is None else point.n_rounds
-        train = partial(self.trials.run, name, None, subset, n_rounds, self.context.poll)
-        answer = self.evaluations.remember(f"all rows at {size}", train)
-        self.ranking.update(subset, answer["worth"] * self._trust[name][subset])
-        self.subsets[size] = subset
+    def _without(self, first: Elimination, units: list[int]) -> tuple[Elimination, int] | None:
+        """An elimination like the `first` that lacks some units, and its size; if one is enough."""
+        space, rule = self.space, self.rule
+        orders = [order[~np.isin(order, units)] for order in first.orders]
+        if not len(orders[0]) or not space.can_complete(
+            len(space.keep), space.cost(space.keep), orders[0]
+        ):
+            return None
+        run = self._elimination(first.name, orders, f" without {units}")
+        whole = run.step(self._first_size(run.name, space.n_columns - len(space.columns(units))))
+        if rule.skill(first.points[first.sizes[0]]) - rule.skill(whole) > 2 * max(
+            TOLERANCE, rule.tolerance or 0
+        ):
+            return None
+        while run.sizes[-1] > self.smallest:
+            run.step(self._next_size(run))
+        self._bisect(run)
+        if (size := self._fewest(run)) is None:
+            return None
+        run.on_all_rows(self._all_rows, size)
+        return run, size
 
     @cached_property
-    def _own_p_values(self) -> Floats:
-        """By column. Taking the rows as independent errs on the side of keeping one."""
-        rows = replace(self.table.rows, groups=None, time=None)
-        return self._f_test(replace(self.table, rows=rows)).p_values()
+    def _p_of_noise(self) -> float:
+        return p_of_noise(self.trials, self.eliminations, self.context)
 
     @property
-    def _seem_to_tell(self) -> Bools:
-        return self._own_p_values * self.space.n_columns < _SUPPORT_RISK
-
-    @cached_property
-    def _n_diffuse(self) -> float:
-        """About how many columns tell, where many do so weakly and few rows cannot show which.
-
-        That is where the columns that fail their tests lean more than noise. Elsewhere it is 0.
-        """
-        if self.table.n_rows >= _FEW_ROWS:
-            return 0
-        leans = self._own_p_values[~self._seem_to_tell] < _LEANING
-        if bdtrc(leans.sum() - 1, len(leans), _LEANING) >= _COLUMN_RISK or not len(leans):
-            return 0
-        count = self._seem_to_tell.sum() + leans.sum() - _LEANING * len(leans)
-        # Columns that repeat each other, as in a spectrum, count once.
-        return float(min(count, self.table.n_rows / 2, self._ridge.n_directions()))
-
-    @property
-    def _ridge(self) -> Ridge:
-        return cast(Ridge, self.trials.models[Ridge.name])
-
-    def _beats_luck(self, point: Point) -> bool:
-        return point.z > _LEAST_Z + _Z_PER_LOG_COLUMN * math.log(self.space.n_columns)
-
-    @cached_property
     def keeps_nothing(self) -> bool:
-        """Whether no model beats a constant by more than luck, and the limits allow no column."""
-        if self.space.min_size or not self.curves.points:
-            return False
-        better = [point for point in self.curves.points.values() if point.score > self.chance]
-        if not better or any(map(self._beats_luck, better)):
-            return not better
-        # With few rows, tests on all of them have more power than the folds.
-        p_values, count = self._f_test(self.table).p_values(), self.space.n_columns
-        if (p_values * count < _COLUMN_RISK).any():
-            return False
-        risk = np.clip(_SIGNAL_RISK_BY_SIDES / (self.table.n_rows + count), *_SIGNAL_RISKS)
-        is_screened = self.first_size < count
-        return bool(is_screened or signal_p_value(self._ridge, self.table) > risk)
+        return not self.space.min_size and bool(self.points) and self._p_of_noise > LEVEL
 
     def status(self) -> tuple[None, str]:
-        if not self.curves.points:
+        if not (points := self.points):
             return None, "training on all columns"
-        size = min(size for _, size in self.curves.points)
-        return None, f"{counted(size, 'column')} left, best score {self.curves.best_score:.3f}"
+        size, score = min(point.size for point in points), max(point.score for point in points)
+        return None, f"{counted(size, 'column')} left, best score {score:.3f}"
 
     def outcome(self) -> Outcome:
-        (name, size), stop_reason = self.choice(), self.context.stop_reason
-        curve = self.curves.of(name)
-        found = Outcome((), n_evaluations=self.evaluations.n_evaluations, stop_reason=stop_reason)
-        if curve:
-            found = replace(
-                found,
-                model=name,
-                scoring=self.trials.scoring,
-                all_features_score=self.curves.points[self.curves.all_columns].score,
-                chance_score=self.chance,
-            )
+        found = Outcome(
+            (), n_evaluations=self.evaluations.n_evaluations, stop_reason=self.context.stop_reason,
+            notes=self.sample.notes, warnings=self.warnings + [_UNSCORED] * (not self.points),
+        )  # fmt: skip
+        run, size = self.choice()
+        if self.points:
+            found = self._with_scores(found, run, None if self.keeps_nothing else size)
         if self.keeps_nothing:
-            return replace(
-                found, score=self.chance, why_empty=_NOTHING if stop_reason == "completed" else None
+            why = (
+                "No columns predict better than a constant by more than luck could "
+                f"(p = {self._p_of_noise:.2g}), so none is kept."
             )
+            return replace(found, why_empty=why if found.stop_reason == "completed" else None)
         # A run that was stopped takes a fold's ranking, which has been further.
-        ranking = self.ranking if size in self.subsets or not curve else self.in_folds[name][0]
-        subsets = {own: self.subsets.get(own, ranking.best(own)) for own in {*curve, size}}
+        ranking = run.ranking if size in run.subsets or not run.points else run.in_folds[0]
+        subsets = {step: run.subsets.get(step, ranking.best(step)) for step in {*run.points, size}}
         subset, worth = subsets[size], np.zeros(self.space.n_columns)
         worth[subset] = ranking.worth[subset].clip(0)
         # Groups and costs can make a subset smaller than its step.
-        steps = {len(subsets[own]): own for own in (*curve, size) if own in curve}
-        screen = f"The models started from the best {self.first_size:,} columns by F, in each fold."
+        steps = {len(subsets[step]): step for step in (*run.sizes, size) if step in run.points}
         return replace(
             found,
             subset=tuple(subset.tolist()),
-            score=curve[size].score if size in curve else math.nan,
-            size_scores={count: curve[own].score for count, own in steps.items()},
-            size_columns={count: subsets[own] for count, own in steps.items()},
-            cv_scores={count: curve[own].fold_scores for count, own in steps.items()},
+            size_scores={count: run.points[step].score for count, step in steps.items()},
+            size_columns={count: subsets[step] for count, step in steps.items()},
+            cv_scores={count: run.points[step].fold_scores for count, step in steps.items()},
             feature_scores=worth / (worth.sum() or 1),
-            order=subset[np.argsort(-worth[subset], kind="stable")].tolist(),
-            notes=[screen] * (self.first_size < self.space.n_columns),
-            warnings=[] if curve else [_UNSCORED],
+            order=subset[np.lexsort((self.trials.places[subset], -worth[subset]))].tolist(),
         )
+
+    def _with_scores(self, found: Outcome, run: Elimination, size: int | None) -> Outcome:
+        """The scores of a size, or of no column; and the better learner's with all columns."""
+        whole = max(self.points, key=lambda point: (point.size, point.score))
+        kept = self.rule.chance if size is None else run.points.get(size)
+        beside = {} if kept is None else kept.beside
+        return replace(
+            found,
+            score=math.nan if kept is None else kept.score,
+            model=run.name,
+            scoring=self.trials.scoring.name,
+            all_features_score=whole.score,
+            chance_score=self.rule.chance.score,
+            scores_beside={name: (score, whole.beside[name]) for name, score in beside.items()},
+        )
+
+
+def _without_strays(table: Table) -> tuple[Table, list[str]]:
+    """The table less the rows with a stray target, and a warning that names those targets."""
+    if not len(strays := table.target.stray_rows()):
+        return table, []
+    warning = (
+        f"The default left out {counted(len(strays), 'row')} whose target is "
+        f"{listing(np.unique(table.target.labels[strays]))}: too few to score, and unlike the "
+        "others. If that stands for no answer, make it a missing value."
+    )
+    return table.take_rows(np.delete(np.arange(table.n_rows), strays)), [warning]

@@ -1,42 +1,42 @@
-"""Whether the columns of a small table, together, tell anything about the target.
+"""The default method's test of whether the columns tell anything at all."""
 
-With few rows the folds have little power: each tests a handful of rows, after training without
-them. A permutation test of ridge regression's fit uses every row at once.
-"""
-
-from itertools import islice
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tamiz.data.table import Table
-from tamiz.methods.auto.models import Ridge
+from tamiz.methods.auto.elimination import Elimination
+from tamiz.methods.auto.trials import Trials
+from tamiz.models.learners.linear import encoded
+from tamiz.stats.chance import p_of_chance
+from tamiz.stats.column_tests import association_p_values
+from tamiz.stats.global_test import global_p_value, suits_global_test
+from tamiz.utils.parallel import Context
 
-_MOST_TARGET_CELLS = 3000
-_N_SHUFFLES = 1999
-# From many columns that each lean a little, to a few that tell only beside one another.
-_PENALTIES = np.array([[100], [1], [0.03]])
+LEVEL = 0.05
+_HELD_OUT_SHARE, _COLUMNS_SHARE, _GLOBAL_SHARE = 0.1, 0.3, 0.6
+_MOST_DENSE_CELLS = 1 << 24
 
 
-def signal_p_value(ridge: Ridge, table: Table) -> float:
-    """The p-value of the best of several penalties' fits, against shuffled targets.
+def p_of_noise(trials: Trials, eliminations: Sequence[Elimination], context: Context) -> float:
+    """Bonferroni's p-value over three kinds of evidence; or the first that is below `LEVEL`."""
+    least = 1.0
+    for p_value in _weighted_p_values(trials, eliminations, context):
+        if (least := min(least, p_value)) <= LEVEL:
+            break
+    return least
 
-    It is 1 where the test does not apply: to many rows, a series, sampling weights, or groups
-    within which the target varies.
-    """
-    rows = table.rows
-    is_sampled = (rows.row_weights % 1).any()  # whole weights are copies, which count once
-    is_panel = rows.groups is not None and not rows.has_one_label_per_unit(table.target)
-    if ridge.outputs.size > _MOST_TARGET_CELLS or rows.time is not None or is_sampled or is_panel:
-        return 1.0
-    X, Y = (own - own.mean(axis=1, keepdims=True) for own in (ridge.inputs, ridge.outputs))
-    _, lengths, directions = np.linalg.svd(X / np.sqrt(table.n_rows), full_matrices=False)
-    shuffles = islice(rows.shuffles(table.target, np.random.default_rng(0)), _N_SHUFFLES)
-    donors = np.array([np.arange(table.n_rows), *(own for own, _ in shuffles)])
-    squares = np.zeros((len(donors), len(lengths)))
-    for output in Y:
-        shuffled = output[donors]
-        squares += ((shuffled - shuffled.mean(axis=1, keepdims=True)) @ directions.T) ** 2
-    fits = lengths**2 / (lengths**2 + _PENALTIES) @ squares.T
-    # By shuffle, how many others fit better, at the penalty that suits it best.
-    places = np.min([np.searchsorted(np.sort(-own), -own * (1 - 1e-9)) for own in fits], axis=0)
-    return float((places <= places[0]).mean())
+
+def _weighted_p_values(
+    trials: Trials, eliminations: Sequence[Elimination], context: Context
+) -> Iterator[float]:
+    """Held-out predictions show a link of any shape, given enough rows. With few, one strong column
+    shows best in its own test, and many weak ones in their joint fit."""
+    table = trials.table
+    for run in (run for run in eliminations if run.points):
+        # Pooled over the sizes, so that no luck picks one.
+        agreement = np.mean([point.agreements for point in run.points.values()], axis=0)
+        yield p_of_chance(table, trials.tests, agreement) * len(eliminations) / _HELD_OUT_SHARE
+    yield association_p_values(table, context).min() * table.n_columns / _COLUMNS_SHARE
+    if suits_global_test(table) and table.n_rows * table.n_columns <= _MOST_DENSE_CELLS:
+        inputs = encoded(table.block(), table.n_levels, table.row_weights)[0]
+        yield global_p_value(inputs, table) / _GLOBAL_SHARE

@@ -11,7 +11,7 @@ from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
-from tamiz.engine.tags import Tags
+from tamiz.engine.tags import ANY_TARGET, Tags
 from tamiz.methods.discoveries import (
     by_column,
     check_rate,
@@ -112,7 +112,7 @@ class Knockoffs(Method):
     """
 
     name: ClassVar[str] = "knockoffs"
-    tags = Tags(covariates="adjusts", has_p_values=True)
+    tags = Tags(ANY_TARGET, covariates="adjusts", has_p_values=True)
 
     def __init__(self, fdr: float = 0.1, method: str = "auto", n_draws: int = 10) -> None:
         self.fdr = fdr

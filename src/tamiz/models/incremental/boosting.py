@@ -13,6 +13,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import train_test_split
 from sklearn.utils.class_weight import compute_sample_weight
 
+from tamiz.data.losses import usual_loss
 from tamiz.data.preprocessing import commonest_levels
 from tamiz.data.table import Table
 from tamiz.models.boosting import MISSING, BinnedTable, Boosted, Settings, boost
@@ -103,12 +104,10 @@ class BinnedFold(Trained):
         return boost(
             self.binned,
             columns,
-            self.y,
-            self.weights,
+            usual_loss(self.y, self.weights, self.n_classes),
             self.train_rows,
             self.test_rows,
             self.settings,
-            n_classes=self.n_classes,
             stop_rows=self.stop_rows,
             poll=poll,
         )

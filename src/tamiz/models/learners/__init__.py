@@ -1,0 +1,1 @@
+"""Boosted trees and a penalised linear model, on any target's loss."""
