@@ -77,7 +77,7 @@ def test_every_score_is_that_of_scikit_learn(found):
 def test_a_size_that_a_fold_stepped_over_gets_its_next_smaller_subset():
     X, y = load_breast_cancer(return_X_y=True)
     selector = FeatureSelector()
-    by_size = assess(selector, X, y, model=LDA()).by_size["score"]
+    by_size = assess(selector, X, y, model=LDA(), scoring="accuracy").by_size["score"]
     curves = []
     for train, test in StratifiedKFold().split(X, y):
         passed = selector.fit(X[train], y[train]).result_.best_by_size
@@ -179,7 +179,7 @@ def test_the_default_model_follows_a_shape_that_is_not_linear():
     X, y = datasets.make_xor(150, n_noise=6)
     found = assess(FeatureSelector("bhattacharyya", n_features=2), X, y, cv=3)
     assert found.score > 0.95
-    assert set(found.folds["model"]) <= {"knn", "boosting"}
+    assert set(found.folds["model"]) <= {"boosted trees"}
 
 
 def test_groups_hold_outside():

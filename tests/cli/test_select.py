@@ -13,7 +13,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "breast_cancer.csv"
 
 
 def test_the_result_says_what_was_read_kept_and_why(tamiz, loans):
-    done = tamiz("select", loans, "--criterion", "bic")
+    done = tamiz("select", loans, "--criterion", "bic", "--all-columns")
     assert done.status == 0
     head, kept, dropped = done.out.replace("\nDropped\n", "\nKept\n").split("\nKept\n")
     for fact in "300 rows, 8 columns", "repaid (classification, 2 classes)", "Best score by size":
@@ -22,6 +22,23 @@ def test_the_result_says_what_was_read_kept_and_why(tamiz, loans):
     reasons = dict(line.split()[:2] for line in dropped.splitlines())
     assert (reasons["id"], reasons["currency"]) == ("identifier", "constant")
     assert reasons["noise"] == "irrelevant"
+
+
+def test_the_default_answer_fits_a_screen_and_lists_a_kept_column_once(tamiz, tmp_path):
+    costs = tmp_path / "costs.csv"
+    costs.write_text("column,cost\nmean radius,3\nworst area,2\n")
+    out = tamiz("select", EXAMPLE, "--costs", costs).out
+    result = tamiz("select", EXAMPLE, "--costs", costs, "--json").json
+    names = result["selected"]
+    assert len(out.splitlines()) < 30 + len(names)
+    assert [out.count(f"\n  {name}  ") for name in names] == [1] * len(names)
+    assert all(word in out for word in ("Accuracy", "Importance", "Cost", "--all-columns"))
+    assert result["best_by_size"][str(len(names))]["cost"] == result["cost"] == 0
+
+
+def test_the_default_takes_a_scoring(tamiz, loans):
+    result = tamiz("select", loans, "--scoring", "neg_log_loss", "--no-reasons", "--json").json
+    assert (result["criterion"], result["scoring"]) == ("auto", "neg_log_loss")
 
 
 def test_a_proven_optimum_as_json(tamiz):

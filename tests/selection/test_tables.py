@@ -122,7 +122,7 @@ def test_a_class_of_one_row_warns_or_is_named(name):
 def test_a_numeric_target_works_or_says_what_to_use(name):
     X, _ = numbers()
     prices = (1000 * (X["strong"] + X["weak"] + np.sin(np.arange(len(X)))) + 9000).round()
-    if "regression" not in criterion(name).tags.tasks:
+    if not criterion(name).tags.takes("regression"):
         with pytest.raises(ValueError, match=r"is for classification.*'correlation'"):
             fit(name, X, prices)
     elif name not in ("wrapper", "embedded"):

@@ -89,7 +89,6 @@ _SUMMARIES = {
     "time": "Set aside as the time",
     "covariate": "Allowed for",
 }
-_EXAMPLES = 3
 
 
 @using_cluster()
@@ -138,14 +137,14 @@ def sentence(case: str, partner: Any, obstacle: str) -> str:
     return CASES[case][1].format(partner=f"'{partner}'", obstacle=OBSTACLES[obstacle])
 
 
-def summarise(reasons: pd.DataFrame) -> list[tuple[str, int, str]]:
+def summarise(reasons: pd.DataFrame, n_examples: int = 3) -> list[tuple[str, int, str]]:
     """For each reason that occurs: its name, its count, and a sentence with the best examples."""
     lines = []
     for reason, opening in _SUMMARIES.items():
         own = reasons[reasons["reason"] == reason]
         if len(own):
             best = own.sort_values("alone", ascending=False, kind="stable")
-            lines.append((reason, len(own), f"{opening}: {listing(best.index, _EXAMPLES)}."))
+            lines.append((reason, len(own), f"{opening}: {listing(best.index, n_examples)}."))
     return lines
 
 

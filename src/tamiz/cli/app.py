@@ -72,11 +72,26 @@ def select(
     no_reasons: Annotated[
         bool, out(None, "Do not work out why each column stayed or went.", "--no-reasons")
     ] = False,
+    all_columns: Annotated[
+        bool, out(None, "Print a line for every column, kept or dropped.", "--all-columns")
+    ] = False,
 ) -> None:
     """Choose the columns to keep, and say why the others went."""
     from tamiz.cli.commands.select import run
 
-    run(file, roles, reading, choice, model, limits, files, running, checkpoint, not no_reasons)
+    run(
+        file,
+        roles,
+        reading,
+        choice,
+        model,
+        limits,
+        files,
+        running,
+        checkpoint,
+        not no_reasons,
+        all_columns,
+    )
 
 
 @app.command()

@@ -164,7 +164,7 @@ class Model:
     ] = None
     scoring: Annotated[
         str | None,
-        method("NAME", "A scikit-learn scoring. Else accuracy, ROC AUC or R2, by the target."),
+        method("NAME", "A scikit-learn scoring to judge by, such as neg_log_loss."),
     ] = None
     cv: Annotated[
         str | None, method("N|loo", "The number of folds (else 5), or leave-one-out.")

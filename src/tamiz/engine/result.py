@@ -262,6 +262,15 @@ class Result(ShowsFacts):
     def _score(self) -> str | None:
         if math.isnan(self.best.score) and not self.search:
             return None
+        if (
+            self.scoring is None
+            and not self.optimistic
+            and len(self.best.features) in self.cv_scores
+        ):
+            held_out = np.mean(self.cv_scores[len(self.best.features)])
+            return f"{held_out:.6g} held out (optimistic: these folds chose the size)"
+        if self.search in ("eliminate", "rank"):
+            return f"{self.best.score:.10g}, the sum of the kept columns' own scores"
         if self.scoring is None:
             caveat = " (optimistic: the search chose by these same folds)" * self.optimistic
             return f"{self.best.score:.10g}{caveat}"

@@ -17,7 +17,7 @@ from tamiz.engine.tags import ANY_TARGET, Tags
 from tamiz.methods.auto.elimination import Elimination
 from tamiz.methods.auto.sample import Sample
 from tamiz.methods.auto.signal import LEVEL, p_of_noise
-from tamiz.methods.auto.size import TOLERANCE, SizeRule, default_tolerance
+from tamiz.methods.auto.size import TOLERANCE, SizeRule
 from tamiz.methods.auto.trials import Point, Trials
 from tamiz.models.learners.base import Split
 from tamiz.models.scoring import for_learners, require_defined
@@ -33,17 +33,17 @@ class Auto(Method):
     """The fewest columns that predict about as well as all of them.
 
     Boosted trees and a penalised linear model each drop their least useful columns, step by step,
-    inside each fold. The smallest size wins that a paired test shows to lose no more than the
-    `tolerance` against all columns. That model then eliminates on all rows. Nothing is
-    kept if a test at 5% cannot tell the columns from noise. The answer depends neither
-    on a seed nor on the order of the columns or of independent rows.
+    inside each fold. The smallest size wins that is within the `tolerance` of the best, if a paired
+    test rules out a loss of five times that against all columns. That model then eliminates on all
+    rows. Nothing is kept if a test at 5% cannot tell the columns from noise. The answer depends
+    neither on a seed nor on the order of the columns or of independent rows.
 
     Parameters
     ----------
     tolerance : float, optional
-        How much of the score to give up for fewer columns. By default 0.01, both of the score and
-        of the share of a constant's error that the model takes away; but at most 5% of either's
-        lead over a constant. With `scoring`, it is 1% of that lead.
+        How much of the score to give up for fewer columns. By default the held-out errors decide,
+        with a tolerance of 0.004 of a constant's error, and less for a weak signal. With `scoring`,
+        it is 0.4% of the score's lead over a constant.
     scoring : str or scorer, optional
         A scikit-learn scoring to choose the size by. By default ROC AUC for classes, R2 for
         numbers, and the share of Tweedie's deviance that is explained for counts or money.
@@ -117,7 +117,7 @@ class _Selection:
         whole = self.trials.splits[-1]
         half = self.sample.split((whole.train[::2], whole.test))
         more, fewer = (self.trials.best_skill(split, self.context) for split in (whole, half))
-        return more - fewer > max(default_tolerance(more), TOLERANCE / 10)
+        return more - fewer > TOLERANCE
 
     def _elimination(
         self, name: str, orders: list[Ints] | None = None, label: str = ""
@@ -243,7 +243,7 @@ class _Selection:
             return None
         run = self._elimination(first.name, orders, f" without {units}")
         whole = run.step(self._first_size(run.name, space.n_columns - len(space.columns(units))))
-        if rule.skill(first.points[first.sizes[0]]) - rule.skill(whole) > 2 * max(
+        if rule.skill(first.points[first.sizes[0]]) - rule.skill(whole) > 5 * max(
             TOLERANCE, rule.tolerance or 0
         ):
             return None

@@ -93,7 +93,7 @@ class Sample:
     def column_places(self) -> Ints:
         """By column, its place in an order that depends on neither the file's nor the target."""
         table, marks = self.table, np.random.default_rng(0).standard_normal(self.count)
-        keys = np.concatenate([block @ marks for block in _unit_blocks(table)])
+        keys = np.concatenate([block @ (marks - marks.mean()) for block, _ in _unit_blocks(table)])
         return np.argsort(np.argsort(keys.round(_DIGITS), kind="stable"))
 
     @cached_property
@@ -118,23 +118,29 @@ class Sample:
 
 def _row_keys(table: Table) -> Floats:
     """By row, a sum of its values, each column's with a factor that its mean sets."""
-    keys = np.zeros(table.n_rows)
-    for block in _unit_blocks(table):
-        means = (block @ table.row_weights / table.row_weights.sum()).round(_DIGITS)
-        keys += np.sin(1000 * means) @ block
+    keys, shares = np.zeros(table.n_rows), table.row_weights / table.row_weights.sum()
+    for block, origins in _unit_blocks(table):
+        factors = np.sin(1000 * (block @ shares - origins).round(_DIGITS))
+        keys += factors @ block - factors @ origins
     return keys.round(_DIGITS)
 
 
-def _unit_blocks(table: Table) -> Iterator[Any]:
-    """The columns in blocks, dense or sparse, over their ranges. A missing value is -1."""
-    spans = np.nan_to_num(table.high - table.low)
+def _unit_blocks(table: Table) -> Iterator[tuple[Any, Floats]]:
+    """The columns over their ranges, in blocks, and where each starts. A missing value is 1 below.
+
+    Only a sparse block starts elsewhere than at 0.
+    """
+    spans = np.where(table.high > table.low, table.high - table.low, 1)
     if table.is_sparse:
-        block = sparse.diags_array(quotient(1, spans)) @ table.sparse_block().T
-        block.data[np.isnan(block.data)] = -1
-        yield block
+        block = sparse.csr_array(sparse.diags_array(1 / spans) @ table.sparse_block().T)
+        origins, is_missing = np.nan_to_num(table.low / spans), np.isnan(block.data)
+        block.data[is_missing] = origins.repeat(np.diff(block.indptr))[is_missing] - 1
+        yield block, origins
         return
     for some in table.block_slices():
         block = table.block(some)
         block -= table.low[some, None]
-        block /= np.where(spans[some] > 0, spans[some], 1)[:, None]
-        yield np.nan_to_num(block, copy=False, nan=-1) if table.has_missing[some].any() else block
+        block /= spans[some, None]
+        if table.has_missing[some].any():
+            np.nan_to_num(block, copy=False, nan=-1)
+        yield block, np.zeros(len(block))

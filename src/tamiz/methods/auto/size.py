@@ -7,13 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from tamiz.engine.one_se import MOST_LUCK, standard_error
+from tamiz.engine.one_se import standard_error
 from tamiz.methods.auto.trials import Point, Trials
 from tamiz.utils.arrays import Floats
 
-TOLERANCE = 0.01
+TOLERANCE = 0.004
 """What may be lost by default, of a score that ends at 1 and of a constant's error."""
 
+_SHARE_OF_LEAD = 0.02
+# In tolerances: the most that is put down to luck, and the loss that must be ruled out.
+_MOST_LUCK, _MARGIN = 3, 5
 # As many columns as there are rows must lower the error by this share of a constant's.
 _PRICE = 0.003
 _STANDARD_ERRORS = 1.645  # for a one-sided test at 5%
@@ -43,23 +46,25 @@ class SizeRule:
         return min(points, key=lambda point: self._error(point) + self._price(point))
 
     def is_enough(self, point: Point, whole: Point, best: Point) -> bool:
-        """Whether it is shown to lose no more than the tolerance against all columns, the `whole`.
-
-        Where dropping columns gains, it must keep that too, but for the luck of the `best` size.
-        """
+        """Whether it is as good as the `best` size but for the tolerance or a standard error, and
+        a one-sided test rules out a loss of several tolerances against all columns, the `whole`."""
         if self.by_one_error:
             luck = max(standard_error(best.fold_scores), self.tolerance or 0)
             return best.score - point.score <= luck
-        lead = best.score - self.chance.score
-        if self._by_score:
-            tolerance = TOLERANCE * max(lead, 0) if self.tolerance is None else self.tolerance
-        elif best.score - point.score > default_tolerance(lead):
+        (shortfall, luck), (loss, error) = self._loss(point, best), self._loss(point, whole)
+        lead = max(best.score - self.chance.score, 0)
+        if self.tolerance is not None:
+            tolerance, luck = self.tolerance, 0
+        elif self._by_score:
+            tolerance = TOLERANCE * lead
+        elif best.score - point.score > _MOST_LUCK * default_tolerance(lead):
             return False
         else:
             tolerance = default_tolerance(self.skill(best))
-        (loss, error), (shortfall, luck) = self._loss(point, whole), self._loss(point, best)
-        is_shown = loss + _STANDARD_ERRORS * error <= tolerance
-        return point is best or (is_shown and shortfall <= tolerance + min(luck, tolerance))
+        is_close = shortfall <= np.clip(luck, tolerance, _MOST_LUCK * tolerance)
+        return point is best or (
+            is_close and loss + _STANDARD_ERRORS * error <= _MARGIN * tolerance
+        )
 
     def _loss(self, point: Point, other: Point) -> tuple[float, float]:
         """By how much a point is worse than another, and the standard error of that."""
@@ -94,4 +99,4 @@ class SizeRule:
 
 def default_tolerance(lead: float) -> float:
     """Of a weak signal, whose `lead` over a constant is small, only a small share may be lost."""
-    return min(TOLERANCE, MOST_LUCK * max(lead, 0))
+    return min(TOLERANCE, _SHARE_OF_LEAD * max(lead, 0))

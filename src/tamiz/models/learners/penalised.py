@@ -11,7 +11,7 @@ from tamiz.stats.principal_axes import NOISE
 from tamiz.utils.arrays import Floats
 from tamiz.utils.native_threads import blas_pools, one_thread
 
-_MOST_ROTATED = 600
+_MOST_ROTATED, _MOST_INVERTED = 600, 200
 _MOST_PENALTIES, _PENALTY_STEP = 16, 5
 _CLEAR_RISE = 5  # the useless slopes whose cost in the leave-one-out loss ends the path
 _TOLERANCE = 3e-5  # of a constant's loss
@@ -29,7 +29,7 @@ class PenalisedModel:
     def __init__(self, X: Any, loss: Loss, poll: Poll = never_stop) -> None:
         self._loss, self._poll = loss, poll
         weights = loss.weights
-        self._total, self._mean_weight = float(weights.sum()), float(weights.mean())
+        self._total = float(weights.sum())
         self._means = np.asarray(X @ weights) / self._total
         self._is_rotated = not sparse.issparse(X) and min(X.shape) <= _MOST_ROTATED
         self._is_exact = self._is_rotated and loss.is_quadratic
@@ -73,7 +73,7 @@ class PenalisedModel:
         penalty = float(self._curvature.mean() * max(self._spreads.sum(), self._total))
         unfelt = self._curvature.mean() * self._spreads.min(initial=np.inf)
         slope_cost = self._constant_loss / len(self._loss.weights)
-        least = last = self._left_out_loss(0)
+        least = last = self._left_out_loss(1 / self._curvature.mean() / self._total)
         best = self._fitted, penalty * _PENALTY_STEP**2
         for _ in range(_MOST_PENALTIES):
             self.fit(penalty)
@@ -88,30 +88,31 @@ class PenalisedModel:
         self._differentiate()
 
     def _left_out_loss(self, reach: Floats | float) -> float:
-        """The loss of each row under a fit without it, by one Newton step from the fit with it."""
-        reach = reach + 1 / self._curvature / max(
-            len(self._loss.weights) - 1, 1
-        )  # for the intercept
-        return self._loss.mean(self._raw + self._gradients * reach[:, None] / self._mean_weight)
+        """The loss of each row under a fit without it, by one Newton step from the fit with it.
 
-    def _reach(self) -> Floats:
-        """By output, how far a row's gradient moves its own prediction, if all had one leverage.
-
-        For the squared error that makes generalised cross-validation. Without the principal axes,
-        the inputs are taken as uncorrelated, and the limit for large tables is solved for.
+        For the squared error that is exact (Rahnama Rad and Maleki 2020).
         """
-        curvatures = np.outer(self._curvature, self._spreads)
-        count = len(self._loss.weights)
-        if self._is_rotated:
-            freedom = (curvatures / (curvatures + self.penalty)).sum(axis=1)
-            odds = freedom / np.maximum(count - 1 - freedom, NOISE)
-        else:
-            odds = curvatures.sum(axis=1) / self.penalty / count
+        return self._loss.mean(self._raw + self._gradients * reach)
+
+    def _reach(self) -> Floats | float:
+        """By row, how far its gradient moves its own prediction, in a fit to the other rows."""
+        curvatures, count = self.hessians.mean(axis=0), len(self._loss.weights)
+        spreads = self._curvature.mean() * self._spreads
+        if not self._is_rotated:
+            # The limit for large tables, whose inputs are taken as uncorrelated.
+            odds = spreads.sum() / self.penalty / count
             for _ in range(10):
-                odds = (curvatures / (self.penalty + curvatures / (1 + odds[:, None]))).sum(
-                    axis=1
-                ) / count
-        return np.asarray(odds / self._curvature)
+                odds = (spreads / (self.penalty + spreads / (1 + odds))).sum() / count
+            return float(odds / curvatures.mean())
+        if self._is_exact or len(spreads) > _MOST_INVERTED:
+            curvatures = self._curvature.mean() * self._loss.weights
+            reach = 1 / (spreads + self.penalty) @ np.square(self._X)
+        else:
+            inputs = self._X - (self._X @ curvatures / max(curvatures.sum(), NOISE))[:, None]
+            gram = (inputs * curvatures) @ inputs.T + self.penalty * np.eye(len(inputs))
+            reach = np.einsum("ij,ij->j", inputs, np.linalg.inv(gram) @ inputs)
+        reach += 1 / max(curvatures.sum(), NOISE)  # the intercept's
+        return np.asarray(reach / np.maximum(1 - curvatures * reach, NOISE))
 
     def fit(self, penalty: float, tolerance: float = _TOLERANCE) -> None:
         """By L-BFGS, on coefficients scaled so that the loss curves about equally along each."""

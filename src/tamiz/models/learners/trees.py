@@ -36,12 +36,12 @@ class Trees(Learner):
         # Of a category with more levels than bins, the commonest would be a small and noisy part.
         self._is_binned = table.n_levels <= MAX_BINS
         self._settings = Settings(
-            learning_rate=0.2 if len(constant) == 1 else 0.35,
-            max_iter=int(np.clip(400 // len(constant), 12, 150)),
+            learning_rate=0.12 if len(constant) == 1 else 0.25,
+            max_iter=int(np.clip(600 // len(constant), 16, 250)),
             max_leaf_nodes=int(np.clip(n_rows // 60, 4, 16)),
             min_samples_leaf=int(np.clip(n_rows // 15, 1, 10)),
             l2_regularization=2.0,
-            n_iter_no_change=6,
+            n_iter_no_change=8,
             tol=_LEAST_PROGRESS * loss.mean(loss.repeated(constant)),
             keep_best=False,
             cat_l2=10.0,
