@@ -10,7 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import tamiz
 from tamiz import FeatureSelector, datasets, explain
 from tamiz.assessment.explain import summarise
-from tamiz.assessment.partial_correlation import ALPHA
+from tamiz.stats.partial_correlation import ALPHA
 from tamiz.utils.errors import InputError
 
 SEEDS = range(4)

@@ -11,7 +11,7 @@ from tamiz import FeatureSelector
 from tamiz.criteria import Knockoffs
 from tamiz.data.validation import make_table
 from tamiz.methods.knockoffs.model_x import KnockoffModel, e_discoveries, e_values
-from tamiz.methods.terms import covariate_basis, linear_terms
+from tamiz.stats.terms import covariate_basis, linear_terms
 from tamiz.utils.capture import capture_warnings
 from tamiz.utils.errors import InputError, TamizWarning
 from tamiz.utils.parallel import Context

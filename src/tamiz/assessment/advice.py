@@ -5,10 +5,10 @@ from functools import partial
 from time import time as clock
 from typing import Any
 
+from tamiz.assessment.evidence import linked_columns
 from tamiz.assessment.holdout import fit_method
 from tamiz.assessment.leaderboard import Standings, limit_for, was_unready
 from tamiz.assessment.presets import BASELINE
-from tamiz.assessment.relevance import linked_columns
 from tamiz.data.table import Table
 from tamiz.engine.budget import Stop
 from tamiz.selection.selector import FeatureSelector

@@ -7,9 +7,8 @@ import pandas as pd
 from sklearn.base import clone
 
 from tamiz.assessment.arguments import check_width, criterion_of, locate
-from tamiz.assessment.partial_correlation import NOBODY
+from tamiz.assessment.evidence import ColumnTests
 from tamiz.assessment.reasons import OwnEvidence, decide, obstacles
-from tamiz.assessment.relevance import ColumnTests
 from tamiz.criteria.base import Criterion
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
@@ -18,6 +17,7 @@ from tamiz.engine.space import SearchSpace
 from tamiz.selection.constraints import make_space
 from tamiz.selection.selector import FeatureSelector
 from tamiz.stats.corrections import adjusted
+from tamiz.stats.partial_correlation import NOBODY
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.cluster import using_cluster
 from tamiz.utils.errors import InputError, listing

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tamiz.assessment.partial_correlation import ALPHA, NOBODY, SAME
-from tamiz.assessment.relevance import FALSE_DISCOVERY_RATE, ColumnTests
+from tamiz.assessment.evidence import FALSE_DISCOVERY_RATE, ColumnTests
 from tamiz.data.table import Table
 from tamiz.engine.result import Result
 from tamiz.engine.space import SearchSpace
+from tamiz.stats.partial_correlation import ALPHA, NOBODY, SAME
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 
 LITTLE = 0.1

@@ -12,9 +12,9 @@ from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.tags import ANY_TARGET, Tags
 from tamiz.methods.discoveries import check_rate, unused_options, within_limits
-from tamiz.methods.relevance_tests import RelevanceTests
-from tamiz.methods.score_tests import too_few_units
 from tamiz.stats.corrections import adjusted
+from tamiz.stats.relevance import RelevanceTests
+from tamiz.stats.score_test import too_few_units
 from tamiz.utils.errors import counted, listing
 
 

@@ -20,7 +20,8 @@ from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.tags import Tags
 from tamiz.methods.discoveries import by_column, only_forced, verdicts_of, within_limits
-from tamiz.methods.terms import (
+from tamiz.models.lasso_path import Lasso
+from tamiz.stats.terms import (
     Terms,
     covariate_basis,
     orthonormal,
@@ -30,7 +31,6 @@ from tamiz.methods.terms import (
     unit_length,
     unit_terms,
 )
-from tamiz.models.lasso_path import Lasso
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.capture import capture_warnings
 from tamiz.utils.cluster import cluster_for

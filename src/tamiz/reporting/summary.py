@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from tamiz.assessment.compare import Comparison
 from tamiz.assessment.nested_cv import STABLE, UNSTABLE, Assessment, beats_chance
-from tamiz.assessment.partial_correlation import ALPHA
 from tamiz.assessment.presets import BASELINE
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.wording import (
@@ -20,6 +19,7 @@ from tamiz.reporting.wording import (
     say_score,
     score_name,
 )
+from tamiz.stats.partial_correlation import ALPHA
 from tamiz.utils.errors import counted
 
 # The names that fit a phone's first screen.

@@ -21,9 +21,10 @@ from tamiz.methods.discoveries import (
     within_limits,
 )
 from tamiz.methods.knockoffs.model_x import KnockoffModel, e_discoveries, e_values
-from tamiz.methods.regression_tests import is_logistic, regression_tests
-from tamiz.methods.score_tests import ScoreTest, too_few_units
-from tamiz.methods.terms import (
+from tamiz.methods.knockoffs.regression_tests import is_logistic, regression_tests
+from tamiz.methods.knockoffs.weighted_tests import NEARLY_DETERMINED, WeightedTests
+from tamiz.stats.score_test import ScoreTest, too_few_units
+from tamiz.stats.terms import (
     Terms,
     covariate_basis,
     level_indicators,
@@ -34,7 +35,6 @@ from tamiz.methods.terms import (
     unit_length,
     unit_terms,
 )
-from tamiz.methods.weighted_tests import NEARLY_DETERMINED, WeightedTests
 from tamiz.utils.arrays import Bools, Floats
 from tamiz.utils.errors import InputError, check_choice, check_count, counted, listing
 

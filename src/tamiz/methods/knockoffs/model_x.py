@@ -14,10 +14,10 @@ from scipy import special
 from sklearn.utils.extmath import randomized_svd
 
 from tamiz.methods.knockoffs.kernels import draw_knockoffs, regress_on_neighbours
-from tamiz.methods.score_tests import ScoreTest
-from tamiz.methods.terms import Terms, orthonormal, residuals, squares, unit_length
-from tamiz.methods.weighted_tests import Hints, WeightedTests
+from tamiz.methods.knockoffs.weighted_tests import Hints, WeightedTests
 from tamiz.models.lasso_path import Lasso
+from tamiz.stats.score_test import ScoreTest
+from tamiz.stats.terms import Terms, orthonormal, residuals, squares, unit_length
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.parallel import Context, slices, slices_by_cost
 

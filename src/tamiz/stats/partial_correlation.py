@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse, special
 
-from tamiz.assessment.terms import LEVEL, Terms
 from tamiz.data.rows import Rows
 from tamiz.stats.column_tests import slope_p_values
+from tamiz.stats.shapes import LEVEL, Terms
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.parallel import Context, slices
 

@@ -17,8 +17,10 @@ import numpy as np
 from tamiz.data.preprocessing import MOST_LEVELS
 from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
-from tamiz.methods.score_tests import ScoreTest, log_chi_squared_tail, log_p_values
-from tamiz.methods.terms import (
+from tamiz.stats.association import midranks
+from tamiz.stats.column_tests import association_p_values, slope_p_values
+from tamiz.stats.score_test import ScoreTest, log_chi_squared_tail, log_p_values
+from tamiz.stats.terms import (
     Terms,
     covariate_basis,
     level_indicators,
@@ -30,8 +32,6 @@ from tamiz.methods.terms import (
     target_terms,
     unit_length,
 )
-from tamiz.stats.association import midranks
-from tamiz.stats.column_tests import association_p_values, slope_p_values
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.parallel import Context, slices
 

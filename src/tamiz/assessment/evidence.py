@@ -5,7 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from tamiz.assessment.partial_correlation import (
+from tamiz.assessment.resampling import sample_of
+from tamiz.data.table import Table
+from tamiz.stats.column_tests import association_p_values
+from tamiz.stats.corrections import adjusted
+from tamiz.stats.design_effect import independent_counts
+from tamiz.stats.partial_correlation import (
     NOBODY,
     ROUNDING,
     Alone,
@@ -14,8 +19,7 @@ from tamiz.assessment.partial_correlation import (
     Question,
     ask,
 )
-from tamiz.assessment.resampling import sample_of
-from tamiz.assessment.terms import (
+from tamiz.stats.shapes import (
     BEND,
     CORE,
     LEVEL,
@@ -26,10 +30,6 @@ from tamiz.assessment.terms import (
     standard_terms,
     terms_of,
 )
-from tamiz.data.table import Table
-from tamiz.stats.column_tests import association_p_values
-from tamiz.stats.corrections import adjusted
-from tamiz.stats.design_effect import independent_counts
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.parallel import Context
 

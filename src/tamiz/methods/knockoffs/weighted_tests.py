@@ -17,9 +17,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from tamiz.methods.score_tests import log_chi_squared_tail, log_p_values
-from tamiz.methods.terms import Terms
 from tamiz.stats.corrections import adjusted
+from tamiz.stats.score_test import log_chi_squared_tail, log_p_values
+from tamiz.stats.terms import Terms
 from tamiz.utils.arrays import Bools, Floats
 
 # The weights aim at effects whose z-score would be borderline, in a tenth of the columns.

@@ -14,11 +14,11 @@ import numpy as np
 from scipy import linalg, special
 
 from tamiz.data.table import Table
-from tamiz.methods.score_tests import ScoreTest
-from tamiz.methods.terms import Terms, orthonormal, residuals, squares, target_terms, unit_length
-from tamiz.methods.weighted_tests import Hints, WeightedTests
+from tamiz.methods.knockoffs.weighted_tests import Hints, WeightedTests
 from tamiz.models.lasso_path import Lasso, linearised, logistic_lasso
+from tamiz.stats.score_test import ScoreTest
 from tamiz.stats.series import autoregression, innovations
+from tamiz.stats.terms import Terms, orthonormal, residuals, squares, target_terms, unit_length
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.parallel import Context, slices
 

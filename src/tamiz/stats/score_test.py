@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import special
 
 from tamiz.data.rows import Rows
-from tamiz.methods.terms import orthonormal, squares
+from tamiz.stats.terms import orthonormal, squares
 from tamiz.utils.arrays import Array, Floats, Ints
 
 _MOST_LAGS, _ROWS_PER_LAG = 4, 20
