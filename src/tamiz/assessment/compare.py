@@ -22,6 +22,7 @@ from tamiz.assessment.presets import BASELINE, Lineup, by_name, checked_entries
 from tamiz.assessment.resampling import as_observed, lists_rows, outer_folds, sample_of
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.target import Task
+from tamiz.methods.auto.second_reading import compare_readings
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import cluster_for, using_cluster
 from tamiz.utils.display import NO_FORMULAS, ShowsFacts
@@ -240,7 +241,7 @@ def compare(
         given = [method for _, method in entries]
         whole = table_for(given, X, y, rows, model, **reading)
         reading |= task_to_repeat(whole)
-        alerts = diagnose(whole)
+        alerts = [*diagnose(whole), *compare_readings(whole)]
         table = observed = as_observed(whole, cv, given, independent_rows)
         if not (entries or lists_rows(cv)):
             drawn = sample_of(observed, np.arange(observed.n_rows), _MOST_ROWS, seed)

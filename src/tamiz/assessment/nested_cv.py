@@ -25,6 +25,7 @@ from tamiz.criteria.base import BaseCriterion
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.folds import make_folds
 from tamiz.engine.ties import beats
+from tamiz.methods.auto.second_reading import compare_readings
 from tamiz.stats.intervals import CONFIDENCE, frequencies, stability
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import using_cluster
@@ -332,7 +333,8 @@ def assess(
         rows = {"groups": groups, "sample_weight": sample_weight, "time": time}
         reading: dict[str, Any] = {"weight_type": weight_type, "independent_rows": independent_rows}
         given = table_for([selector], X, y, rows, model, **reading)
-        alerts, table = diagnose(given), as_observed(given, cv, [selector])
+        alerts = [*diagnose(given), *compare_readings(given)]
+        table = as_observed(given, cv, [selector])
         selector = with_reading(selector, reading | task_to_repeat(given))
         models = candidate_models(model, table, seed)
         folds, scoring = outer_folds(cv, table, scoring, seed, model, uses_learners(selector))

@@ -131,7 +131,9 @@ def _readings(table: Table) -> tuple[Reading, list[Reading]]:
         known = [] if units.fix_target else [short_panel or Reading()]
         return found, [*known, *units.possible]
     series, drifting = along_dates(table, table.rows.originals, False)
-    if series := series or along_file(table, table.rows.originals):
+    if series:
+        return series, units.possible
+    if series := along_file(table, table.rows.originals):
         return series, [Reading(), *units.possible]
     return Reading(), [*units.possible, *(Reading("series", times=(at,)) for at in drifting[:1])]
 

@@ -53,10 +53,10 @@ def responses(table: Table, rows: Ints) -> Floats:
     """The target's responses in some rows. Of many classes, the indicators of the largest."""
     strata = table.target.strata[rows]
     sizes = np.bincount(strata)
-    if len(sizes) > 2:
+    if len(sizes) > _MOST_OUTPUTS:
         largest = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), _MOST_OUTPUTS)]
         return np.asarray(strata == largest[:, None], np.float64)
-    return np.asarray(table.target.values[None, rows], np.float64)
+    return table.target.take_responses(rows)[:_MOST_OUTPUTS]
 
 
 def random_rows(rows: Ints, most: int) -> Ints:

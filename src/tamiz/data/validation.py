@@ -214,17 +214,14 @@ def make_table(
         raise InputError("This method requires y to be passed, but the target y is None.")
     target = make_target(y, task, leaning)
     weights = None if sample_weight is None else _as_weights(sample_weight)
+    names, has_names = _names(source)
+    groups = _or_named_column(groups, source, names, has_names, "groups")
     labels = None if groups is None else _as_groups(groups)
     _check_rows(source, "y", y, target.values)
     _check_rows(source, "sample_weight", sample_weight, weights)
     _check_rows(source, "groups", groups, labels)
 
-    names, has_names = _names(source)
-    if isinstance(time, str):
-        time = to_pandas(
-            take_columns(source, np.array(find_columns(time, names, has_names, "time")))
-        )
-        time = time.iloc[:, 0]
+    time = _or_named_column(time, source, names, has_names, "time")
     times = None if time is None else _as_times(time)
     _check_rows(source, "time", time, times)
     coded = code_columns(source, names, set(find_columns(nominal, names, has_names, "nominal")))
@@ -256,6 +253,8 @@ def make_table(
         table = replace(table, rows=replace(table.rows, given=rows))
     table.target.check_varies()
     table = with_gap(with_dependence(with_weight_type(table, weight_type), independent_rows), gap)
+    if table.rows.panel is not None:
+        table = _as_nominal(table, table.rows.reading.units)
     if takes_quantity and task is None and leaning is None and is_quantity(table):
         table = _with_target(table, table.target.as_quantity(), "a quantity", "classification")
     elif task is None and leaning is None and are_class_codes(table):
@@ -264,11 +263,30 @@ def make_table(
     return replace(table, covariates=table.select(covariates)) if covariates else table
 
 
+def _as_nominal(table: Table, columns: Collection[int]) -> Table:
+    """With some columns as labels. A shop's number is one, and its order means nothing."""
+    if not (numeric := [column for column in columns if not table.nominal[column]]):
+        return table
+    matrix = np.array(table.matrix, np.float64, order="F")
+    coded = Coded(matrix, table.nominal.copy(), table.levels.copy(), table.identifier)
+    for column in numeric:
+        _code_labels(coded, column, to_pandas(table.original([column])).iloc[:, 0], True)
+    low, high, _ = survey(matrix)
+    return replace(table, low=low, high=high, **vars(coded))
+
+
 def _with_target(table: Table, target: Target, reading: str, other: Task) -> Table:
     note = (
         f"The target's whole numbers are read as {reading}. If they are not, set `task={other!r}`."
     )
     return replace(table, target=target, rows=replace(table.rows, notes=(*table.rows.notes, note)))
+
+
+def _or_named_column(given: Any, source: Any, names: Array, has_names: bool, option: str) -> Any:
+    if not isinstance(given, str):
+        return given
+    column = take_columns(source, np.array(find_columns(given, names, has_names, option)))
+    return to_pandas(column).iloc[:, 0]
 
 
 def _as_times(time: Any) -> Floats:

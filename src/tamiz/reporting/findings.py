@@ -98,7 +98,7 @@ def gather(
         diagnose(found.table)
     found.alerts, found.reading_notes = as_notes(diagnosed), reading_notes(X)
     if method is None:
-        return found
+        return _with_later_alerts(found)
     with capture_warnings() as captured:
         if is_fitted(method):
             found.table = _in_order(found.table, method.schema.names, "selector")
@@ -116,6 +116,14 @@ def gather(
         if found.result is not None:
             _explain(found)
     found.captured = once_each(captured)
+    return _with_later_alerts(found)
+
+
+def _with_later_alerts(found: Findings) -> Findings:
+    """A fit, an assessment or a comparison has also scored the readings of the rows."""
+    parts = (found.result, found.assessment, found.comparison)
+    later = [alert for part in parts if part for alert in part.alerts]
+    found.alerts = list(dict.fromkeys([*found.alerts, *later]))
     return found
 
 

@@ -1,7 +1,9 @@
 """The scikit-learn selector, and the score of one subset."""
 
+import copy
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -20,9 +22,10 @@ from tamiz.data.summary import summarise
 from tamiz.data.table import Table
 from tamiz.data.target import Task
 from tamiz.data.validation import make_table
-from tamiz.engine.budget import Budget
+from tamiz.engine.budget import Budget, Stop
 from tamiz.engine.result import PValues, Result
 from tamiz.engine.space import SearchSpace
+from tamiz.methods.auto.second_reading import compare_readings
 from tamiz.models.tags import HoldsModel
 from tamiz.persistence.format import Fields, write_document
 from tamiz.persistence.selection import as_selection, read_selection
@@ -205,8 +208,9 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
             of its `obs`.
         y : array-like
             The target: classes or numbers.
-        groups : array-like, optional
-            A label for each row. Rows that share one, such as a patient's, stay in one fold.
+        groups : array-like or str, optional
+            A label for each row, or the name of that column. Rows that share one, such as a
+            patient's, stay in one fold.
         sample_weight : array-like, optional
             Frequencies or sampling weights: see `weight_type`.
         time : array-like or str, optional
@@ -229,10 +233,19 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
                 and self.shortlist_by is None and self.weight_type != "frequency",
                 independent_rows=self.independent_rows,
             )  # fmt: skip
-        table = self.table_of(X, **given)
-        self.fit_table(table, budget, diagnose(table))
+        uses_learners = as_criterion(self.criterion, self.search).tags.uses_learners
+        self.fit_with_alerts(self.table_of(X, **given), budget, compares_readings=uses_learners)
         self.result_ = replace(self.result_, notes=[*notes, *self.result_.notes])
         return self
+
+    def fit_with_alerts(self, table: Table, budget: Budget, compares_readings: bool) -> None:
+        """Fit on the user's whole table. Its readings are compared last, in the time left."""
+        time_left = copy.copy(budget)
+        self.fit_table(table, budget, diagnose(table))
+        if compares_readings and self.result_.stop_reason == "completed":
+            with suppress(Stop), Context(self.n_jobs, poll=time_left.poll) as context:
+                alerts = [*self.result_.alerts, *compare_readings(table, context)]
+                self.result_ = replace(self.result_, alerts=alerts)
 
     def table_of(
         self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, time: Any = None

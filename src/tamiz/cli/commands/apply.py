@@ -36,7 +36,10 @@ def run(saved: str, file: str, reading: Reading, output: str, as_json: bool) -> 
                 "Python, with tamiz.load(path).transform(X)."
             )
         options, kinds = recalled_reading(saved)
-        reading, labelled = _as_when_saved(reading, options), fitted.nominal_names()
+        reading = _as_when_saved(reading, options)
+        # The fit takes a panel's numbered units as labels, and the file still holds numbers.
+        numbers = {name for name, kind in kinds.items() if kind.held == "numbers"}
+        labelled = [name for name in fitted.nominal_names() if name not in numbers]
         nominal = [*(reading.nominal or ()), *labelled]
         reader = Reader(file, read_options(replace(reading, nominal=nominal, carry=None)))
         table = reader.whole_or_stream()

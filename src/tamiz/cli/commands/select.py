@@ -10,7 +10,6 @@ from tamiz.cli.output import assess_and_report, check_files, write_files
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import Screen
 from tamiz.cli.selector import make_selector
-from tamiz.data.diagnostics import diagnose
 from tamiz.engine.budget import Budget
 from tamiz.selection.selector import FeatureSelector
 
@@ -43,7 +42,7 @@ def run(
         budget = Budget(limits.time_limit, limits.max_evaluations)
         table = selector.table_of(dataset.X, dataset.y, **dataset.rows)
         try:
-            selector.fit_table(table, budget, diagnose(table))
+            selector.fit_with_alerts(table, budget, compares_readings=True)
         except KeyboardInterrupt:
             if hasattr(selector, "result_"):
                 _show_result(screen, dataset, selector)
