@@ -129,6 +129,14 @@ def test_a_bad_gap_or_one_with_no_time_is_named(gap):
         FeatureSelector("correlation", gap=gap).fit(X[["x0", "x1"]], X["x2"])
 
 
+def test_a_few_blocks_that_hold_the_same_treatments_may_be_units():
+    random = np.random.default_rng(0)
+    design = pd.DataFrame(np.indices((6, 3, 4)).reshape(3, -1).T, columns=[*"bvn"])
+    y = 3 * random.normal(size=6)[design["b"]] + design["n"] + random.normal(size=72)
+    table = make_table(design.assign(b=design["b"].map("B{}".format)), y)
+    assert [described(table, other) for other in table.rows.second_readings] == [("units", "b")]
+
+
 def test_a_factorial_design_is_no_series():
     factors = np.indices((3, 2, 4, 5, 2)).reshape(5, -1).T
     y = factors @ [3, 2, 1, 0.5, 0.2] + np.random.default_rng(0).normal(0, 0.2, len(factors))

@@ -159,11 +159,11 @@ def _continuous(columns: Floats, strata: Ints) -> Floats:
 
 
 def _is_continuous(values: Floats) -> Bools:
-    """Whether a variable has many values, and changes from most rows to the next."""
+    """Whether a variable has many values, and steps that vary, as a factor's or a rank's do not."""
     n_values = (np.diff(np.sort(values)) > 0).sum(axis=1) + 1
-    steps = np.diff(values)
-    n_changes = ((steps > 0) | (steps < 0)).sum(axis=1)
-    return np.asarray((n_values > _FEWEST_ROWS / 2) & (2 * n_changes > values.shape[1]))
+    steps = np.diff(_scaled(values))
+    varies = (steps[:, 1:] != 0) & (np.abs(np.diff(steps)) > 1e-12)
+    return np.asarray((n_values > _FEWEST_ROWS / 2) & (varies.mean(axis=1) > 0.5))
 
 
 def _is_monotone(values: Floats) -> bool:

@@ -164,7 +164,7 @@ class _Levels:
         if not (self._share_target or is_listed) or has_time_name(self.table.names[self.column]):
             return False
         if not self.are_many:
-            return self.are_named or is_listed
+            return self.are_named or is_listed or self._are_blocks
         is_rough = (self._stand_out or self._set_target) and not self._are_measured
         return self.are_labels and (is_listed or self._are_numbered or is_rough)
 
@@ -210,6 +210,11 @@ class _Levels:
         """Whether they count up from the start of the file, perhaps in the order of their means."""
         is_dense = self.table.high[self.column] <= len(self) and self.table.low[self.column] >= 0
         return bool(is_dense and self.stand_together and self.are_many)
+
+    @property
+    def _are_blocks(self) -> bool:
+        """Whether they follow each other in the file, and each holds the same treatments."""
+        return self.stand_together and any(self._likeness(self._others).p_value > 1 - BY_CHANCE)
 
     @property
     def _stand_out(self) -> bool:

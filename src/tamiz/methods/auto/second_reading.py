@@ -58,8 +58,8 @@ def compare_readings(table: Table, context: Context | None = None) -> list[str]:
 def score_reading(table: Table, context: Context) -> Scored | None:
     """None if its rows give no folds."""
     columns = np.flatnonzero(table.is_candidate | table.is_covariate)
-    if not len(columns):
-        return None
+    if not len(columns):  # What was set aside tells nothing about new rows, as a constant does.
+        columns = np.flatnonzero(~table.constant)
     candidates, scoring = for_learners(table.select(columns), None)
     sample = Sample.of(candidates)
     sample = replace(sample, count=min(sample.count, _MOST_ROWS))
