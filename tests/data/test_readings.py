@@ -162,6 +162,13 @@ def test_lists_that_are_each_sorted_by_class_are_no_series(n_lists):
         assert make_table(random.normal(size=(120, 30)) + 2 * y[:, None], y).rows.are_independent
 
 
+def test_years_that_the_target_drifts_along_are_only_a_second_reading():
+    X = noise(np.random.default_rng(0), 300).assign(year=1990 + np.arange(300) // 20)
+    table = make_table(X, X["x0"] + X["year"] / 5)
+    assert table.rows.are_independent
+    assert [described(table, other) for other in table.rows.second_readings] == [("series", "year")]
+
+
 def test_one_column_that_follows_the_clock_makes_no_series():
     random = np.random.default_rng(0)
     X = noise(random, 200).assign(date=pd.date_range("2020", periods=200))

@@ -133,9 +133,10 @@ def _readings(table: Table) -> tuple[Reading, list[Reading]]:
     series, drifting = along_dates(table, table.rows.originals, False)
     if series:
         return series, units.possible
+    later = [Reading("series", times=(column,)) for column in drifting[:1]]
     if series := along_file(table, table.rows.originals):
-        return series, [Reading(), *units.possible]
-    return Reading(), [*units.possible, *(Reading("series", times=(at,)) for at in drifting[:1])]
+        return series, [Reading(), *units.possible, *later]
+    return Reading(), [*units.possible, *later]
 
 
 def _joins_more_than_copies(table: Table, reading: Reading) -> bool:

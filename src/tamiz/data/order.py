@@ -6,7 +6,7 @@ In a series they wander: a row is more like the last one than like one a few row
 
 import numpy as np
 
-from tamiz.data.dates import calendar_columns, holds_date, step_counters, times_of
+from tamiz.data.dates import calendar_columns, holds_date, period_columns, step_counters, times_of
 from tamiz.data.probe import random_rows, responses, some_columns
 from tamiz.data.reading import Reading
 from tamiz.data.row_tests import (
@@ -45,22 +45,23 @@ def is_sorted(table: Table, rows: Ints) -> bool:
 
 def along_dates(table: Table, rows: Ints, only_in_order: bool) -> tuple[Reading | None, list[int]]:
     """The series along a column of dates; else the dates along which the target merely drifts."""
-    drifting: list[int] = []
     if len(rows) < _FEWEST_ROWS:
-        return None, drifting
-    clocks = [*calendar_columns(table), *step_counters(table)]
+        return None, []
+    clocks = [*calendar_columns(table), *step_counters(table), *period_columns(table)]
     times = {column: times_of(table, column)[rows] for column in clocks}
-    # Rows that share a year are seldom a series: it is a year of birth, or of a model.
-    times = {
-        column: values
-        for column, values in times.items()
-        if holds_date(table, column) or len(np.unique(values)) == len(rows)
-    }
     in_order = [column for column, values in times.items() if _is_monotone(values)]
-    for column in in_order if in_order or only_in_order else times:
-        wanders, drifts = _along(table, rows, times[column], column in in_order)
-        if wanders:
-            return Reading("series", times=tuple(in_order or [column])), []
+    # A year that rows share may be one of birth, or of a model: at most a second reading.
+    dates = [
+        column
+        for column, values in times.items()
+        if holds_date(table, column) or (column in in_order and np.diff(values).all())
+    ]
+    ordered_dates = [column for column in dates if column in in_order]
+    drifting = []
+    for column in in_order if ordered_dates or only_in_order else dict.fromkeys(dates + in_order):
+        is_series, drifts = _along(table, rows, times[column], column in in_order)
+        if is_series and column in dates:
+            return Reading("series", times=tuple(ordered_dates or [column])), []
         drifting += [column] if drifts else []
     return None, drifting
 

@@ -40,7 +40,8 @@ def findings(table: Table, criterion: BaseCriterion) -> dict[str, Any]:
     only, other folds may give the same accuracy, and an exact search stores no scores.
     """
     rows, tags = table.rows, criterion.tags
-    relations = [name for name in ("groups", "copies", "time") if getattr(rows, name) is not None]
+    kinds = ("groups", "copies", "time", "panel")
+    relations = [name for name in kinds if getattr(rows, name) is not None]
     if tags.monotone or not tags.quadratic:  # BIC counts rows by their relations, given or found
         relations = [name for name in relations if name not in rows.arguments]
     has_own_folds = tags.cross_validated and isinstance(getattr(criterion, "cv", None), Integral)
