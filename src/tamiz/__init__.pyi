@@ -7,6 +7,7 @@ from .assessment.drift import drift as drift
 from .assessment.explain import explain as explain
 from .assessment.interactions import interactions as interactions
 from .assessment.nested_cv import assess as assess
+from .assessment.substitutes import substitutes as substitutes
 from .criteria.information_value import weight_of_evidence as weight_of_evidence
 from .extraction.extractor import FeatureExtractor as FeatureExtractor
 from .io import read_table as read_table

@@ -55,3 +55,33 @@ def test_the_default_method_scores_a_sample_as_the_table(tamiz):
     found = tamiz("assess", "t.csv", "--sample", 500, "--scoring", "accuracy", "-j", 1).out
     assert "10% of the sample" in found
     assert re.search(r"No column +0\.99\d", found)
+
+
+@pytest.fixture
+def halves(loans):
+    """The second has its columns in another order, one more, and a row with no target."""
+    frame = pd.read_csv(loans)
+    frame[:200].to_csv("first.csv", index=False)
+    second = frame[200:].iloc[:, ::-1].assign(extra=1)
+    second.assign(repaid=second["repaid"].mask(second.index == 200)).to_csv("test.csv", index=False)
+    return frame[:200], frame[201:]
+
+
+def test_a_test_file(tamiz, halves, tmp_path):
+    (X, y), test = ((part.drop(columns="repaid"), part["repaid"]) for part in halves)
+    found = assess(FeatureSelector(random_state=0), X, y, cv=2, test=test)
+    printed = tamiz("assess", "first.csv", "--test", "test.csv", "--cv", 2, "--json").json
+    assert (printed["score"], printed["n_test_rows"]) == (pytest.approx(found.score), 99)
+    assert printed["cross_validation"]["score"] == pytest.approx(found.cross_validation.score)
+    words = "select first.csv --test test.csv --cv 2 --report page.html --json"
+    assert tamiz(*words.split()).json["test"]["interval"] == pytest.approx(found.interval)
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert f'ROC AUC on 99 test rows</dt><dd class="value">{found.score:.3f}<' in page
+    assert f"Accuracy: {found.scores_beside['accuracy'][0]:.1%}." in page
+    assert re.search(r'Best substitute.*"income".*"salary"', page, re.DOTALL)
+
+
+def test_a_test_file_that_lacks_a_column_or_would_be_overwritten(tamiz, halves):
+    halves[1].drop(columns="age").to_csv("short.csv", index=False)
+    assert "no column 'age'" in tamiz("assess", "first.csv", "--test", "short.csv").error
+    assert "test.csv" in tamiz("select", "first.csv", "--test", "test.csv", "-o", "test.csv").error

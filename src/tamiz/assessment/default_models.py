@@ -35,16 +35,22 @@ class Tuned:
 
 
 class DefaultModels:
-    """The default method's pair of learners, on one table."""
+    """The default method's pair of learners, on one table.
 
-    def __init__(self, table: Table, seed: int) -> None:
+    Rows after the first `n_known` are only predicted: they set no scale and no bin.
+    """
+
+    def __init__(self, table: Table, seed: int, n_known: int | None = None) -> None:
         self._table, self._seed = table, seed
-        self._loss = table.target.loss(table.row_weights)
+        weights = table.row_weights
+        if n_known is not None:
+            weights = weights * (np.arange(table.n_rows) < n_known)
+        self._loss = table.target.loss(weights)
 
     def choose(self, columns: Ints, train: Ints, name: str | None = None) -> Tuned:
         """The learner that does best on rows held out of the training rows, unless one is named."""
         linear = self._loss.regression
-        if name == linear or not (folds := self._inner_folds(train)):
+        if name == linear or not (folds := self.inner_folds(train)):
             return Tuned(linear)
         tuned = self.on_folds(columns, folds, name)
         best, *others = tuned.values()
@@ -110,9 +116,9 @@ class DefaultModels:
         """Preparing sees no target, so it serves every fold; unless the table is too large."""
         table = self._table
         is_small = table.is_sparse or table.n_rows * table.n_columns <= _MOST_PREPARED_CELLS
-        return make_learners(table) if is_small else None
+        return make_learners(table, loss=self._loss) if is_small else None
 
-    def _inner_folds(self, train: Ints) -> list[Fold]:
+    def inner_folds(self, train: Ints) -> list[Fold]:
         """As few folds of the training rows as hold out enough; none, if they cannot be split."""
         part, strata = self._table.rows.take(train), self._table.target.strata[train]
         count, folds = min(3 if len(train) < 3 * _ENOUGH_HELD_OUT else 4, part.n_units), []

@@ -17,11 +17,13 @@ from tamiz.assessment.arguments import (
     uses_learners,
     with_reading,
 )
+from tamiz.assessment.external import score_test_rows
 from tamiz.assessment.holdout import Plan, Trial, fit_method, reduced, try_method, with_sizes
 from tamiz.assessment.judge import Judge, Verdict, candidate_models
 from tamiz.assessment.resampling import as_observed, outer_folds
 from tamiz.assessment.workers import can_split, spread
 from tamiz.criteria.base import BaseCriterion
+from tamiz.data.appending import append_test_rows
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.folds import make_folds
 from tamiz.engine.ties import beats
@@ -30,7 +32,15 @@ from tamiz.stats.intervals import CONFIDENCE, frequencies, stability
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import using_cluster
 from tamiz.utils.display import ShowsFacts
-from tamiz.utils.errors import InputError, TamizWarning, check_count, check_jobs, listing, warn
+from tamiz.utils.errors import (
+    InputError,
+    TamizWarning,
+    check_count,
+    check_jobs,
+    counted,
+    listing,
+    warn,
+)
 from tamiz.utils.parallel import seed_from
 
 # The bands that Nogueira (2018) proposes.
@@ -43,6 +53,9 @@ _FEW_ROWS_PER_COLUMN = 10
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment(ShowsFacts):
     """The outcome of `tamiz.assess`. Every score is a mean over the same outer folds.
+
+    With `test` rows, the honest score is theirs. So are those of all columns and of none, the
+    difference, their intervals, `scores_beside`, `scoring` and `model`.
 
     Attributes
     ----------
@@ -91,6 +104,10 @@ class Assessment(ShowsFacts):
         The names in `adjust_for`. Every model also got these columns.
     scores_beside : dict of str to (float, float)
         Other scores, such as accuracy: the honest one, and that with all columns.
+    n_test_rows : int
+        How many `test` rows were scored.
+    cross_validation : Assessment or None
+        With `test` rows, the assessment on the first table alone.
 
     See Also
     --------
@@ -121,6 +138,8 @@ class Assessment(ShowsFacts):
     alerts: list[str] = field(default_factory=list)
     covariates: tuple[Any, ...] = ()
     scores_beside: dict[str, tuple[float, float]] = field(default_factory=dict)
+    n_test_rows: int = 0
+    cross_validation: "Assessment | None" = None
 
     def facts(self) -> list[tuple[str, str]]:
         """The assessment in a few labelled lines of plain text."""
@@ -129,16 +148,21 @@ class Assessment(ShowsFacts):
         style = score_format(self)
         honest = f"{self.score:{style}}{say_interval(self.interval, style)}"
         optimistic = f"{self.optimistic_score:{style}}, by {doing} before the rows are split"
+        label, last = "Honest score", ("Optimistic", f"{optimistic}; do not quote it")
+        if (within := self.cross_validation) is not None:
+            expected = f"{within.score:{style}}{say_interval(within.interval, style)}"
+            label, honest = "Test score", f"{honest} on {counted(self.n_test_rows, 'row')}"
+            last = ("First table", f"{within.scoring} {expected}, by nested cross-validation")
         facts = [
             *(("Warning", alert) for alert in self.alerts),
-            ("Honest score", f"{self.scoring} {honest}, with {self.model}"),
+            (label, f"{self.scoring} {honest}, with {self.model}"),
             ("All columns", self._against_all(doing)),
             *(
                 (name[:1].upper() + name[1:], f"{kept:.3f}, and {whole:.3f} with all columns")
                 for name, (kept, whole) in self.scores_beside.items()
             ),
             ("No column", f"{self.chance_score:{style}}, by {say_baseline(self.covariates)}"),
-            ("Optimistic", f"{optimistic}; do not quote it"),
+            last,
         ]
         if selects:
             kept = f"{len(self.selected):,} of {len(self.frequencies):,} columns"
@@ -258,6 +282,7 @@ def assess(
     time: Any = None,
     weight_type: str | None = None,
     independent_rows: bool = False,
+    test: Any = None,
 ) -> Assessment:
     """Say how well a selection will do on new rows, by repeating all of it in each fold.
 
@@ -292,6 +317,11 @@ def assess(
         As for `FeatureSelector.fit`.
     weight_type, independent_rows : optional
         As for `FeatureSelector`, whose own settings count too.
+    test : (X, y), optional
+        Rows that were set aside. The columns are chosen and the models trained on the first table,
+        and the honest score is on these. Columns are matched by name, if both have names. A third
+        item may be a dict of these rows' `groups`, `sample_weight` and `time`, where no column of
+        theirs has them. Rows or subjects that are in both tables get an alert.
 
     Returns
     -------
@@ -339,6 +369,11 @@ def assess(
         models = candidate_models(model, table, seed)
         folds, scoring = outer_folds(cv, table, scoring, seed, model, uses_learners(selector))
         plan = Plan(Judge(models, table, scoring, seed), folds)
+        appended = None
+        if test is not None:
+            is_independent = independent_rows or getattr(selector, "independent_rows", False)
+            known = replace(given, target=given.target.for_scoring(scoring.name))
+            appended = append_test_rows(known, test, rows, is_independent)
         fitted = fit_method(selector, given, None, seed, n_jobs=n_jobs, verbose=verbose)
         first, columns = reduced(fitted, plan.judge)
         _check_rows_per_column(given.rows.effective_size, len(columns))
@@ -355,10 +390,14 @@ def assess(
                 plan, selector, cv, found.score, permutations, n_jobs, verbose
             )
             found = replace(found, permutation_scores=scores, p_value=p_value)
+        on_test = {} if appended is None else score_test_rows(appended, fitted, models, plan.judge)
     warnings = once_each(captured, [trial.captured for trial, _ in answers])
     warn_again(warnings)
     notes = [*given.rows.notes, *as_notes(warnings)]
-    return replace(found, notes=notes, alerts=alerts, seconds=monotonic() - started)
+    found = replace(found, notes=notes, alerts=alerts, seconds=monotonic() - started)
+    if appended is None:
+        return found
+    return replace(found, **on_test, alerts=[*appended.alerts, *alerts], cross_validation=found)
 
 
 def _or_the_criterions(selector: Any, model: Any, scoring: Any) -> tuple[Any, Any]:

@@ -21,6 +21,7 @@ from tamiz.cli.options import (
     Roles,
     Running,
     Size,
+    Test,
     TimeLimit,
     Words,
     flag,
@@ -75,6 +76,7 @@ def select(
     all_columns: Annotated[
         bool, out(None, "Print a line for every column, kept or dropped.", "--all-columns")
     ] = False,
+    test: Test = None,
 ) -> None:
     """Choose the columns to keep, and say why the others went."""
     from tamiz.cli.commands.select import run
@@ -91,6 +93,7 @@ def select(
         checkpoint,
         not no_reasons,
         all_columns,
+        test,
     )
 
 
@@ -148,11 +151,12 @@ def assess(
     permutations: Annotated[
         int, method("N", "Repeat it all on N shuffled targets, for a p-value.")
     ] = 0,
+    test: Test = None,
 ) -> None:
     """Say how well a selection will do on new rows, by nested cross-validation."""
     from tamiz.cli.commands.assess import run
 
-    run(file, roles, reading, choice, model, limits, files, running, permutations)
+    run(file, roles, reading, choice, model, limits, files, running, permutations, test)
 
 
 @app.command()

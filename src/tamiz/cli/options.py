@@ -76,6 +76,9 @@ Size = Annotated[
 ]
 TimeLimit = Annotated[float | None, limit("SECONDS", "Stop by then, with the best so far.")]
 Report = Annotated[str | None, out("FILE", "Write an HTML report, with an honest assessment.")]
+Test = Annotated[
+    str | None, _data("FILE", "Rows set aside: choose on the first file, and score on this one.")
+]
 Json = Annotated[bool, out(None, "Print one JSON object in place of the tables.", "--json")]
 
 

@@ -24,6 +24,11 @@ from tamiz.io.write import is_delimited, write
 from tamiz.persistence.reading import remember_reading
 from tamiz.utils.errors import InputError, listing, warn
 
+_OF_TEST_ROWS = (
+    "score", "interval", "all_features_score", "difference", "difference_interval", "chance_score",
+    "scoring", "scores_beside", "model", "n_test_rows", "alerts",
+)  # fmt: skip
+
 
 def check_files(files: Files, *inputs: str | None, checkpoint: str | None = None) -> None:
     """Refuse, before any work, a path that cannot be written or is another of the command's."""
@@ -102,22 +107,35 @@ def write_reduced(
 
 
 def assess_and_report(
-    screen: Screen, fitted: Any, dataset: Dataset, model: Model, running: Running, path: str | None
+    screen: Screen,
+    fitted: Any,
+    dataset: Dataset,
+    model: Model,
+    running: Running,
+    path: str | None,
+    test: Any = None,
 ) -> None:
-    """A report needs an honest score. Where none can be had, it is written without one."""
-    if path is None:
+    """A report needs an honest score. Where none can be had, it is written without one.
+
+    The `test` rows are scored with or without a report.
+    """
+    if path is None and test is None:
         return
     assessment: Any = False
     try:
-        assessment = tamiz.assess(
-            fitted, dataset.X, dataset.y, **assessment_settings(dataset, model, running)
-        )
+        settings = assessment_settings(dataset, model, running)
+        assessment = tamiz.assess(fitted, dataset.X, dataset.y, test=test, **settings)
     except InputError as error:
+        if test is not None:
+            raise
         warn(f"The report has no honest score. {error}")
     else:
         said = fitted.result_.facts() if hasattr(fitted, "result_") else []
         screen.facts([fact for fact in assessment.facts() if fact not in said], "On new rows")
-    write_report(screen, fitted, dataset, path, assessment=assessment)
+        if test is not None:
+            screen.data["test"] = {name: getattr(assessment, name) for name in _OF_TEST_ROWS}
+    if path is not None:
+        write_report(screen, fitted, dataset, path, assessment=assessment)
 
 
 def write_report(screen: Screen, fitted: Any, dataset: Dataset, path: str, **findings: Any) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from tamiz.data.identifiers import row_labels
 from tamiz.data.table import Table
@@ -14,6 +15,7 @@ _CELLS_AT_A_TIME = 1 << 20
 _LEAST_SHARE, _LEAST_SHARE_OF_A_CLASS = 0.02, 0.1
 _FIRST_COLUMNS, _MOST_COLUMNS_LEFT_OUT = (1, 16, 256), 32
 _FEWEST_COPIES, _LARGE_SET = 4, 10
+_CHANCE_LEVEL = 0.01
 
 
 def copy_sets(table: Table) -> list[Ints]:
@@ -106,6 +108,25 @@ def row_copies(table: Table) -> Ints | None:
     if _agree_by_nature(table, columns, firsts, marks[firsts], sizes > 1):
         return None
     return np.where(is_copied[sets], sets, len(sizes) + np.arange(table.n_rows))
+
+
+def shared_rows(table: Table, n_first: int, has_copies: bool) -> int:
+    """How many rows after the first so many repeat one of those; 0 if nature could explain it.
+
+    It could if the first rows, which have no copies, repeat each other about as often: by a
+    binomial test against the upper confidence limit of that share.
+    """
+    marks = _mixed(table.target.values.astype(np.float64), np.array([-1]))
+    columns = np.setdiff1d(np.flatnonzero(table.is_candidate), row_labels(table), True)
+    first, second = np.split(marks + _row_marks(table, columns), [n_first])
+    is_shared, counts = np.isin(second, first), np.unique(first, return_counts=True)[1]
+    usual = counts[counts > 1].sum() / n_first
+    if is_shared.any() and usual and not has_copies:
+        n_pairs = usual * n_first / 2  # Repeats come in pairs, so they are half the evidence.
+        usual = special.betaincinv(n_pairs + 1, n_first / 2 - n_pairs + 1, 1 - _CHANCE_LEVEL)
+        if special.bdtrc(is_shared.sum() - 1, len(second), usual) > _CHANCE_LEVEL:
+            return 0
+    return int(is_shared.sum())
 
 
 def _repeat_often(table: Table, marks: Array) -> bool:

@@ -23,6 +23,7 @@ FEWEST_SAMPLED_UNITS = 10
 """Fewer units than this are no sample of their kind."""
 
 _RUNS_PER_FOLD, _SPANS_PER_FOLD = 10, 3
+_FEWEST_BLOCKS = 4
 _BY_ROW = ("weights", "groups", "copies", "time", "panel")
 
 
@@ -295,6 +296,29 @@ class Rows:
         sums = np.bincount(blocks, weights * (values - mean))
         error = float(np.sqrt(sums @ sums * n_blocks / max(n_blocks - 1, 1)))
         return mean, error, int(n_blocks) - 1
+
+    def blocks(self, n_units: int, n_spans: int) -> list[Ints]:
+        """For each way in which the rows are related, a division into nearly independent blocks.
+
+        Each numbers the rows' blocks from 0: so many random sets of whole units, or spans of time.
+        A panel has both. Too few units or times to vary are taken as given.
+        """
+        units = self.units if self.panel is None else np.unique(self.panel, return_inverse=True)[1]
+        units = units if units.max() + 1 >= _FEWEST_BLOCKS else np.arange(self.count)
+        divisions = [np.random.default_rng(0).permutation(units.max() + 1)[units] % n_units]
+        if self.time is not None and (spans := self.spans(n_spans)).max() + 1 >= _FEWEST_BLOCKS:
+            divisions.append(spans)
+        return divisions
+
+    def spans(self, most: int) -> Ints:
+        """By row, its span of time, from 0. They have about equally many rows, and whole times."""
+        _, places, counts = np.unique(
+            np.asarray(self.time), return_inverse=True, return_counts=True
+        )
+        if len(counts) <= most:
+            return places
+        middles = np.cumsum(counts) - counts / 2
+        return np.unique(middles * most // self.count, return_inverse=True)[1][places]
 
     @cached_property
     def _firsts(self) -> Ints:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
+from tamiz.data.distribution import label_text
 from tamiz.data.losses import Loss, SquaredError, Tweedie, usual_loss
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError, check_choice
@@ -146,6 +147,16 @@ class Target(ABC):
         """The target of some rows, or of all rows in another order."""
         return replace(self, values=self.values[rows], labels=self.labels[rows])
 
+    def followed_by(self, y: Any) -> tuple["Target", Bools]:
+        """The same kind of target, of its own rows and then of more; and which of those it has.
+
+        It leaves out a row that no model of its own rows could predict, such as a new class's.
+        """
+        more = make_target(y, self.task)  # type: ignore[arg-type]
+        values = np.concatenate([self.values, more.values])
+        labels = np.concatenate([self.labels, more.labels])
+        return replace(self, values=values, labels=labels), np.ones(len(more.values), bool)
+
     def as_quantity(self) -> "Quantity":
         """The same target, with its labels as numbers."""
         return _as_quantity(self.labels.astype(np.float64), self.name)
@@ -237,6 +248,14 @@ class Classes(Target):
         codes = (np.cumsum(is_present) - 1)[taken.values]
         return replace(taken, values=codes, classes=self.classes[is_present])
 
+    def followed_by(self, y: Any) -> tuple[Target, Bools]:
+        more = make_target(y, "classification")
+        known = {label_text(label): code for code, label in enumerate(self.classes.tolist())}
+        codes = np.array([known.get(label_text(label), -1) for label in more.classes.tolist()])
+        codes = codes[more.values]
+        values = np.append(self.values, codes[codes >= 0])
+        return replace(self, values=values, labels=self.classes[values]), codes >= 0
+
 
 class Quantity(Target):
     """Numbers, with the squared error and R2."""
@@ -297,6 +316,15 @@ class Amount(Quantity):
     @property
     def scoring(self) -> str:
         return "d2_tweedie"
+
+    def followed_by(self, y: Any) -> tuple[Target, Bools]:
+        target, is_taken = super().followed_by(y)
+        if (least := target.values.min()) < 0:
+            raise InputError(
+                f"The target was read as counts or money, and here it holds {least:g}. Correct "
+                "that, or set `scoring='r2'`."
+            )
+        return target, is_taken
 
 
 KINDS: tuple[type[Target], ...] = (Classes, Quantity)

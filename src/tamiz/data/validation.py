@@ -289,6 +289,27 @@ def _or_named_column(given: Any, source: Any, names: Array, has_names: bool, opt
     return to_pandas(column).iloc[:, 0]
 
 
+def row_arguments(
+    source: Any, y: Any, groups: Any = None, sample_weight: Any = None, time: Any = None
+) -> dict[str, Array]:
+    """Check what describes the rows of a further table, which gets no `Table` of its own."""
+    if not source.shape[0]:
+        raise InputError("X has no rows.")
+    _check_rows(source, "y", y, None if y is None else np.atleast_1d(y))
+    found = {}
+    for name, given, read in (
+        ("groups", groups, _as_groups),
+        ("sample_weight", sample_weight, _as_weights),
+        ("time", time, _as_times),
+    ):
+        if given is not None:
+            if name != "sample_weight":
+                given = _or_named_column(given, source, *_names(source), name)
+            found[name] = read(given)
+            _check_rows(source, name, given, found[name])
+    return found
+
+
 def _as_times(time: Any) -> Floats:
     if np.ndim(time) != 1:
         raise InputError("`time` needs one date or number per row, or the name of a column of X.")

@@ -16,6 +16,7 @@ from tamiz.assessment.holdout import fit_method
 from tamiz.assessment.interactions import TooManyPairs, scan_pairs
 from tamiz.assessment.missed_pairs import MOST_TRIED, would_add
 from tamiz.assessment.nested_cv import Assessment, assess
+from tamiz.assessment.substitutes import find_substitutes
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.frames import reading_notes
 from tamiz.data.table import Table
@@ -30,13 +31,14 @@ from tamiz.utils.errors import InputError
 from tamiz.utils.parallel import Context, seed_from
 
 MOST_SCAN_STEPS = 1e10
+MOST_REPLACED, _MOST_SUBSTITUTES = 30, 3
 
 
 @dataclass
 class Findings:
     """All that a report says.
 
-    `method` is fitted, or None. `omitted` says why "assessment", "reasons" or "pairs" is absent.
+    `method` is fitted, or None. `omitted` says why a part, such as "reasons", is absent.
 
     `missed_pairs` are the significant pairs that would add to the kept columns, and `alerts` the
     warnings for the first screen.
@@ -47,6 +49,7 @@ class Findings:
     comparison: Comparison | None = None
     assessment: Assessment | None = None
     reasons: pd.DataFrame | None = None
+    substitutes: pd.DataFrame | None = None
     pairs: pd.DataFrame | None = None
     missed_pairs: list[tuple[Any, Any]] = field(default_factory=list)
     omitted: dict[str, str] = field(default_factory=dict)
@@ -61,6 +64,13 @@ class Findings:
     @property
     def result(self) -> Result | None:
         return self.method.result_ if isinstance(self.method, FeatureSelector) else None
+
+    @property
+    def kept(self) -> list[Any]:
+        """The kept columns' names, the most important first where that is known."""
+        if (reasons := self.reasons) is not None:
+            return list(reasons.index[reasons["kept"]])
+        return [] if self.result is None else list(self.result.best.names)
 
     @property
     def tags(self) -> Tags:
@@ -111,6 +121,7 @@ def gather(
         elif isinstance(assessment, Assessment):
             _in_order(found.table, assessment.frequencies.index, "assessment")
             found.assessment = assessment
+            found.alerts = list(dict.fromkeys([*assessment.alerts, *found.alerts]))
         if not is_fitted(method):
             found.method = _fitted_copy(found, own_assessment=assessment is None)
         if found.result is not None:
@@ -167,6 +178,9 @@ def _explain(found: Findings) -> None:
         )
     with _or_omitted(found, "reasons"):
         found.reasons = _by_importance(explain_table(selector, table), selector.result_)
+    with _or_omitted(found, "substitutes"):
+        first = found.kept[:MOST_REPLACED]
+        found.substitutes = find_substitutes(selector, table, _MOST_SUBSTITUTES, first)
     with _or_omitted(found, "pairs"), Context(selector.n_jobs) as context:
         try:
             pairs = scan_pairs(table, context, most_steps=MOST_SCAN_STEPS)

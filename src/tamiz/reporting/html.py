@@ -97,7 +97,7 @@ def report(
         draft.write_text(page, encoding="utf-8", errors="replace")
     warn_again(found.captured)
     for part, why in found.omitted.items():
-        if part != "pairs":
+        if part in ("assessment", "reasons"):
             warn(f"The report has no {part}. {why}")
     return Path(path).expanduser()
 

@@ -54,10 +54,10 @@ def scores(assessment: Assessment, *, ax: Axes | None = None) -> Axes:
     """
     found, ax = _assessment(assessment), style.plain_axes(ax, "x")
     rows = [
-        ("Honest", found.score, style.MAIN),
+        ("Test rows" if found.n_test_rows else "Honest", found.score, style.MAIN),
         ("All columns", found.all_features_score, style.MUTED),
         ("Covariates alone" if found.covariates else "A guess", found.chance_score, style.MUTED),
-        ("Optimistic", found.optimistic_score, style.CAUTION),
+        ("Optimistic", np.nan if found.n_test_rows else found.optimistic_score, style.CAUTION),
     ]
     rows = [row for row in rows if np.isfinite(row[1])]
     ax.plot(found.interval, [0, 0], color=style.MAIN, alpha=0.25, lw=7, solid_capstyle="butt")
@@ -401,6 +401,7 @@ def scores_by_size(result: Result) -> dict[int, float]:
 
 
 def _held_out_by_size(assessment: Assessment, ax: Axes) -> Axes:
+    assessment = assessment.cross_validation or assessment
     curve = assessment.by_size
     if curve.empty:
         return style.say_empty(ax, "The folds have no size in common")

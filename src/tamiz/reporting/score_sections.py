@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tamiz.assessment.compare import Comparison
+from tamiz.assessment.nested_cv import Assessment
 from tamiz.assessment.presets import BASELINE
 from tamiz.engine.result import Result
 from tamiz.reporting import plots, tables
@@ -73,43 +74,67 @@ def _costs_of_sizes(result: Result, sizes: list[int], scoring: str) -> tables.Li
 
 
 def assessed(found: Findings) -> Section | None:
-    section, own = Section("assessment", "How sure it is"), found.assessment
-    if own is None:
+    section, assessment = Section("assessment", "How sure it is"), found.assessment
+    if assessment is None:
         if "assessment" not in found.omitted:
             return None
         section.omission = f"The assessment could not run. {found.omitted['assessment']}"
         return section
-    what = found.kind
+    what, title = found.kind, "The score to quote"
+    if (within := assessment.cross_validation) is not None:
+        section.paragraphs.append(_against_the_first_table(assessment, within, what))
+        section.pictures.append(picture(
+            title,
+            f"On the test rows, with its {INTERVAL}.",
+            partial(plots.scores, assessment),
+        ))  # fmt: skip
+        assessment, title = within, "Within the first table"
     section.paragraphs.append(
-        f"The whole {what} was repeated in each of {counted(len(own.folds), 'fold')}, and scored "
-        f"on rows that had no part in it. The model was {own.model}. Higher scores are better."
+        f"The whole {what} was repeated in each of {counted(len(assessment.folds), 'fold')}, and "
+        f"scored on rows that had no part in it. The model was {assessment.model}. Higher scores "
+        "are better."
     )
-    if own.p_value is not None:
-        shuffled = counted(len(own.permutation_scores), "shuffled target")
-        section.paragraphs.append(f"Against {shuffled}, the p-value is {own.p_value:.3g}.")
-    luck = " It can be the lower by chance, as here." if own.optimistic_score < own.score else ""
+    if assessment.p_value is not None:
+        shuffled = counted(len(assessment.permutation_scores), "shuffled target")
+        section.paragraphs.append(f"Against {shuffled}, the p-value is {assessment.p_value:.3g}.")
+    luck = (
+        " It can be the lower by chance, as here."
+        if assessment.optimistic_score < assessment.score
+        else ""
+    )
     section.pictures.append(picture(
-        "The score to quote",
+        title,
         f"The honest score, with its {INTERVAL}. The optimistic one makes the {what} on all "
         f"rows first: do not quote it.{luck}",
-        partial(plots.scores, own),
+        partial(plots.scores, assessment),
     ))  # fmt: skip
-    if len(own.by_size) > 1:
+    if len(assessment.by_size) > 1:
         section.pictures.append(picture(
             "Held-out score by size",
             "Where the curve levels off or falls, more columns do not help. It has the sizes that "
             "the search passed in every fold.",
-            partial(plots.score_by_size, own),
+            partial(plots.score_by_size, assessment),
         ))  # fmt: skip
-    if found.result is not None and (chosen := int((own.frequencies > 0).sum())):
+    if found.result is not None and (chosen := int((assessment.frequencies > 0).sum())):
         cut = f" These are the first {_MOST_BARS} of {chosen:,}." if chosen > _MOST_BARS else ""
         section.pictures.append(picture(
             "Stability",
             f"A column that few folds chose could give way to another on new rows.{cut}",
-            partial(plots.stability, own, top=_MOST_BARS),
+            partial(plots.stability, assessment, top=_MOST_BARS),
             height_for(min(chosen, _MOST_BARS)),
         ))  # fmt: skip
     return section
+
+
+def _against_the_first_table(tested: Assessment, within: Assessment, what: str) -> str:
+    text = (
+        f"The {what} and the models were made on the first table, and scored on "
+        f"{counted(tested.n_test_rows, 'test row')}. Within the first table, the "
+        f"{score_name(within.scoring)} is {say_score(within.score, within.scoring)}."
+    )
+    if tested.scoring == within.scoring and tested.interval[1] < within.interval[0]:
+        text += " The test rows do clearly worse: tamiz drift says whether their columns differ."
+    return f"{text} The rest of this section is of the first table."
 
 
 def compared(found: Findings) -> Section | None:

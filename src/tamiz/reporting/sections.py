@@ -18,6 +18,7 @@ from tamiz.reporting.figures import Section, height_for, picture
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.pairs_section import together
 from tamiz.reporting.score_sections import assessed, compared, fewer
+from tamiz.reporting.substitutes_section import replacements
 from tamiz.reporting.wording import number
 from tamiz.selection.fingerprint import data_digest
 from tamiz.utils.errors import counted
@@ -200,6 +201,7 @@ def make_sections(found: Findings, command: str | None) -> list[Section]:
         components(found),
         fewer(found),
         reasons(found),
+        replacements(found),
         assessed(found),
         searched(found),
         together(found),

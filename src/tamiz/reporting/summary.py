@@ -12,6 +12,7 @@ from tamiz.reporting.findings import Findings
 from tamiz.reporting.wording import (
     INTERVAL,
     NO_VALUE,
+    capitalised,
     is_share,
     number,
     quoted,
@@ -49,12 +50,15 @@ class Estimate:
     stability: float
     model: str
     has_covariates: bool
+    beside: dict[str, tuple[float, float]] = field(default_factory=dict)
+    n_test_rows: int = 0
 
     @classmethod
     def of_assessment(cls, found: Assessment) -> Self:
         return cls(
             found.scoring, found.chance_score, found.score, *found.interval, found.difference,
             *found.difference_interval, found.stability, found.model, bool(found.covariates),
+            found.scores_beside, found.n_test_rows,
         )  # fmt: skip
 
     @classmethod
@@ -93,10 +97,17 @@ class Estimate:
         scores = (self.score, self.low, self.high, self.chance)
         score, low, high, chance = (say_score(own, self.scoring) for own in scores)
         span = [] if low == NO_VALUE else [f"{INTERVAL}: {low} to {high}."]
-        label = f"Expected {score_name(self.scoring)}{condition}"
+        name = score_name(self.scoring)
+        label = f"Expected {name}{condition}"
+        if self.n_test_rows:
+            label = f"{capitalised(name)} on {counted(self.n_test_rows, 'test row')}"
+        beside = [
+            f"{capitalised(score_name(other))}: {say_score(kept, other)}."
+            for other, (kept, _) in self.beside.items()
+        ]
         tone = "bad" if self.is_guess else ""
         baseline = "The covariates alone get" if self.has_covariates else "A guess gets"
-        return Card(label, score, [*span, f"{baseline} {chance}."], tone)
+        return Card(label, score, [*span, f"{baseline} {chance}.", *beside], tone)
 
     def _change_card(self) -> Card:
         label = "Against all columns"
@@ -174,8 +185,7 @@ def _what_to_keep(found: Findings, is_loss: bool) -> Answer:
     if found.result is None:
         change = f"{total} to {counted(found.method.n_components_, 'component')}"
         return Answer(f"Reducing {change} has a cost" if is_loss else f"Reduce {change}")
-    reasons = found.reasons
-    names = list(found.result.best.names if reasons is None else reasons.index[reasons["kept"]])
+    names = found.kept
     used = accumulate(len(str(name)) + _LETTERS_AROUND_A_NAME for name in names)
     shown = max(sum(letters <= _MOST_LETTERS for letters in used), 1)
     part = f"{len(names):,} of {total}" if names else f"none of the {total}"
@@ -224,7 +234,8 @@ def _against_all(estimate: Estimate) -> str:
         outcome = f"predicts better than {estimate.baseline}"
     elif estimate.is_gain or estimate.is_loss:
         outcome = f"predicts {'better' if estimate.is_gain else 'worse'} than all the columns do"
-    return f"On new rows, with {estimate.model}, this {outcome}."
+    rows = "the test rows" if estimate.n_test_rows else "new rows"
+    return f"On {rows}, with {estimate.model}, this {outcome}."
 
 
 def _alerts(found: Findings) -> list[str]:

@@ -26,6 +26,11 @@ def score_name(scoring: str) -> str:
     return _NAMES.get(scoring, scoring.replace("neg_", "negative ").replace("_", " "))
 
 
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def written(value: float, style: str) -> str:
     return NO_VALUE if math.isnan(value) else format(value, style).replace("-", "\N{MINUS SIGN}")
 

@@ -52,10 +52,17 @@ def difference_interval(
     differences: Floats, folds: Sequence[Fold], scoring: str | None, counts: Floats
 ) -> tuple[float, float]:
     """`mean_interval`; for a share, no narrower than the rows on which two models must differ."""
-    low, high = mean_interval(differences, folds)
+    interval = mean_interval(differences, folds)
+    return _for_shares(float(differences.mean()), interval, scoring, counts)
+
+
+def _for_shares(
+    mean: float, interval: tuple[float, float], scoring: str | None, counts: Floats
+) -> tuple[float, float]:
+    low, high = interval
     if scoring is None or not scoring.startswith(_SHARES) or math.isnan(low):
         return low, high
-    mean, count = float(differences.mean()), _n_trials(scoring, counts)
+    count = _n_trials(scoring, counts)
     reach = _Z * math.sqrt(abs(mean) * count + 1) / count
     return max(min(low, mean - reach), -1.0), min(max(high, mean + reach), 1.0)
 
@@ -91,6 +98,51 @@ def _wilson(share: float, count: float) -> tuple[float, float]:
     extra = _Z**2 / count
     centre, reach = share + extra / 2, math.sqrt(extra * (share * (1 - share) + extra / 4))
     return min((centre - reach) / (1 + extra), share), max((centre + reach) / (1 + extra), share)
+
+
+def jackknife_error(estimates: Floats) -> Floats:
+    """The standard error from estimates that each left out one block of rows, along axis 0."""
+    return np.asarray(np.sqrt(len(estimates) - 1) * estimates.std(axis=0))
+
+
+def held_out_interval(
+    score: float, left_out: Sequence[Floats], scoring: str | None, counts: Floats
+) -> tuple[float, float]:
+    """The interval of a score on one set of rows, by the jackknife, in the scoring's range.
+
+    `left_out` has, for each division of the rows, the scores without each of its blocks. As in
+    `score_interval`, a share's is no narrower than Wilson's.
+    """
+    if scoring in _EXPLAINED and max(score, *map(np.nanmax, left_out)) < 1:
+        reach = min(_jackknife_reach([np.log1p(-scores) for scores in left_out]), 100)
+        return 1 - (1 - score) * math.exp(reach), 1 - (1 - score) * math.exp(-reach)
+    reach = _jackknife_reach(left_out)
+    low, high = score - reach, score + reach
+    if scoring is not None and scoring.startswith(_SHARES):
+        least, most = _wilson(score, _n_trials(scoring, counts))
+        return max(float(np.fmin(low, least)), 0.0), min(float(np.fmax(high, most)), 1.0)
+    if scoring is None or scoring in _UNBOUNDED:
+        return low, high
+    return low, min(high, 0.0 if scoring.startswith("neg_") else 1.0)
+
+
+def held_out_difference_interval(
+    difference: float, left_out: Sequence[Floats], scoring: str | None, counts: Floats
+) -> tuple[float, float]:
+    """Like `held_out_interval`, for the difference of two scores on the same rows."""
+    reach = _jackknife_reach(left_out)
+    return _for_shares(difference, (difference - reach, difference + reach), scoring, counts)
+
+
+def _jackknife_reach(left_out: Sequence[Floats]) -> float:
+    """Half of Student's interval, by the division that gives the widest."""
+    defined = (scores[np.isfinite(scores)] for scores in left_out)
+    reaches = (
+        float(special.stdtrit(len(scores) - 1, (1 + CONFIDENCE) / 2) * jackknife_error(scores))
+        for scores in defined
+        if len(scores) > 1
+    )
+    return max(reaches, default=math.nan)
 
 
 def frequencies(selections: Sequence[Ints], n_columns: int) -> Floats:

@@ -7,13 +7,14 @@ from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Runn
 from tamiz.cli.output import check_files, write_files, write_report
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import number
+from tamiz.cli.second_file import read_test
 from tamiz.cli.selector import assessment_settings, make_selector
 
 _MOST_ROWS = 30
 _IN_JSON = (
     "score", "interval", "all_features_score", "difference", "difference_interval",
     "optimistic_score", "chance_score", "stability", "p_value", "selected", "scoring", "model",
-    "alerts",
+    "alerts", "scores_beside",
 )  # fmt: skip
 
 
@@ -27,19 +28,23 @@ def run(
     files: Files,
     running: Running,
     permutations: int,
+    test: str | None,
 ) -> None:
-    check_files(files, file, reading.labels, limits.costs)
+    check_files(files, file, test, reading.labels, limits.costs)
     with command_screen(running) as screen:
         takes_weights = takes_sample_weights(choice, model, limits)
         dataset = read_dataset(file, roles, reading, seed=running.seed, takes_weights=takes_weights)
         selector = make_selector(dataset, choice, model, limits, running, is_assessed=True)
         settings = assessment_settings(dataset, model, running)
-        found = tamiz.assess(selector, dataset.X, dataset.y, permutations=permutations, **settings)
+        settings |= {"permutations": permutations, "test": read_test(test, dataset, reading)}
+        found = tamiz.assess(selector, dataset.X, dataset.y, **settings)
         result = found.selector.result_
         method = [fact for fact in result.facts() if fact[0] == "Method"]
         screen.facts([*dataset.facts(result.task), *method, *found.facts()])
         if len(found.by_size) > 1:
-            rows = found.by_size.map(number, style=score_format(found)).itertuples()
+            rows = found.by_size.map(
+                number, style=score_format(found.cross_validation or found)
+            ).itertuples()
             screen.table("Held-out score by size", (">Size", ">Score", ">Low", ">High"), rows)
         shares = found.frequencies[found.frequencies > 0].sort_values(
             ascending=False, kind="stable"
@@ -59,6 +64,9 @@ def run(
             "task": result.task,
             "notes": [*dataset.notes, *found.notes],
         }
+        if (within := found.cross_validation) is not None:
+            screen.data["n_test_rows"] = found.n_test_rows
+            screen.data["cross_validation"] = {name: getattr(within, name) for name in _IN_JSON}
         write_files(found.selector, dataset, files)
         if files.report is not None:
             write_report(screen, found.selector, dataset, files.report, assessment=found)

@@ -1,10 +1,7 @@
 """`tamiz drift`."""
 
-from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import tamiz
@@ -12,13 +9,12 @@ from tamiz.cli.dataset import read_options
 from tamiz.cli.options import Reading, Running
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import number, say
+from tamiz.cli.second_file import read_like
 from tamiz.data.distribution import TRIFLE
-from tamiz.data.sampling import usual_size
-from tamiz.io import Source, check_output, read_file
-from tamiz.io.base import Contents, Sampling, match_each
-from tamiz.io.read import Reader, first_rows
+from tamiz.io import check_output, read_file
+from tamiz.io.base import Sampling, match_each
 from tamiz.utils.capture import capture_warnings
-from tamiz.utils.errors import InputError, check_count, counted, listing
+from tamiz.utils.errors import InputError, check_count, counted
 from tamiz.utils.files import replacing
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
@@ -48,7 +44,7 @@ def run(
         source = read_file(old, read_options(reading), sampling=sampling)
         if source.matrix is not None:
             raise InputError("drift does not read sparse files. Give tamiz.drift their matrices.")
-        later, notes = _read_like(source, new, reading)
+        later, notes = read_like(source, new, reading)
         found = tamiz.drift(
             source.frame,
             later,
@@ -83,42 +79,6 @@ def run(
         screen.data |= {"drifted": drifted, "columns": found.to_dict("index"), "notes": notes}
         if plot is not None:
             _write_plot(found, plot)
-
-
-def _read_like(old: Source, path: str, reading: Reading) -> tuple[pd.DataFrame, list[str]]:
-    """The columns that the new file shares with the old one, read as the same kinds; and notes."""
-    reader = Reader(path, read_options(replace(reading, ignore=None, nominal=None)))
-    table = reader.whole_or_stream()
-    present = dict.fromkeys(first_rows(table).names.values())
-    if not (names := [name for name in old.frame if name in present]):
-        raise InputError(
-            f"The files share no column. {old.path} has {listing(old.frame)}, and {path} has "
-            f"{listing(present)}."
-        )
-    kinds = old.kinds(names)
-    labelled = [name for name, kind in kinds.items() if kind.held == "labels"]
-    reader.options = replace(reader.options, nominal=labelled)
-    kinds = {name: replace(kind, labels=None) for name, kind in kinds.items()}
-    most = reading.sample or (None if isinstance(table, Contents) else usual_size(len(names)))
-    frame, notes = _sample(reader.blocks(table, names, [], kinds, f"in {old.path}"), most)
-    if added := listing(name for name in present if name not in old.names):
-        notes.append(f"Only in the new table: {added}.")
-    return frame, notes
-
-
-def _sample(blocks: Iterable[Source], most: int | None) -> tuple[pd.DataFrame, list[str]]:
-    """All rows, or so many at random, in their order: those that draw the least numbers."""
-    random, draws, n_rows = np.random.default_rng(0), np.empty(0), 0
-    frame, notes = None, list[str]()
-    for block in blocks:
-        notes, n_rows = notes or list(block.notes), n_rows + len(block.frame)
-        frame = pd.concat([frame, block.frame], ignore_index=True)
-        draws = np.append(draws, random.random(len(block.frame)))
-        kept = np.sort(np.argsort(draws)[:most])
-        frame, draws = frame.iloc[kept], draws[kept]
-    if len(draws) < n_rows:
-        notes.append(f"Used a sample of {len(draws):,} of the new file's {n_rows:,} rows.")
-    return pd.DataFrame(frame), notes
 
 
 def _format_of(path: str) -> str:

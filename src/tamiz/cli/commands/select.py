@@ -9,6 +9,7 @@ from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Runn
 from tamiz.cli.output import assess_and_report, check_files, write_files
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import Screen
+from tamiz.cli.second_file import read_test
 from tamiz.cli.selector import make_selector
 from tamiz.engine.budget import Budget
 from tamiz.selection.selector import FeatureSelector
@@ -32,12 +33,15 @@ def run(
     checkpoint: str | None,
     with_reasons: bool,
     all_columns: bool,
+    test: str | None,
 ) -> None:
-    check_files(files, file, reading.labels, limits.costs, checkpoint=checkpoint)
+    check_files(files, file, test, reading.labels, limits.costs, checkpoint=checkpoint)
     with command_screen(running) as screen:
         takes_weights = takes_sample_weights(choice, model, limits)
         dataset = read_dataset(file, roles, reading, seed=running.seed, takes_weights=takes_weights)
-        selector = make_selector(dataset, choice, model, limits, running, bool(files.report))
+        test_rows = read_test(test, dataset, reading)
+        is_assessed = bool(files.report or test)
+        selector = make_selector(dataset, choice, model, limits, running, is_assessed)
         selector.set_params(checkpoint=checkpoint)
         budget = Budget(limits.time_limit, limits.max_evaluations)
         table = selector.table_of(dataset.X, dataset.y, **dataset.rows)
@@ -64,7 +68,7 @@ def run(
             reasons.loc[dataset.emptied, "why"] = "It is filled only in rows with no target."
         _show_columns(screen, dataset, selector, reasons, all_columns)
         write_files(selector, dataset, files)
-        assess_and_report(screen, selector, dataset, model, running, files.report)
+        assess_and_report(screen, selector, dataset, model, running, files.report, test_rows)
 
 
 def _show_result(screen: Screen, dataset: Dataset, selector: FeatureSelector) -> None:

@@ -57,7 +57,7 @@ class Fit(NamedTuple):
 class Learner(ABC):
     """A model on one table, whose columns it prepares once without looking at the target.
 
-    It can train on `most_columns` at a time.
+    It can train on `most_columns` at a time. Rows of weight 0 in the loss are only predicted.
     """
 
     name: str

@@ -26,13 +26,14 @@ class Trees(Learner):
 
     def __init__(self, table: Table, loss: Loss, poll: Poll = never_stop) -> None:
         super().__init__(table, loss)
-        n_rows, constant = table.n_rows, loss.constant()
+        self._known = np.flatnonzero(loss.weights)
+        n_rows, constant = len(self._known), loss.constant()
         self._n_bins = int(np.clip(n_rows // 8, 12, 48))
         self._binned = None
         if table.is_sparse and n_rows * table.n_columns > _MOST_SPARSE_CELLS:
             self.most_columns = max(_MOST_SPARSE_CELLS // n_rows, _MOST_PAIRED)
         else:
-            self._binned = bin_table(table, max_bins=self._n_bins, poll=poll)
+            self._binned = bin_table(table, self._known, self._n_bins, poll=poll)
         # Of a category with more levels than bins, the commonest would be a small and noisy part.
         self._is_binned = table.n_levels <= MAX_BINS
         self._settings = Settings(
@@ -76,7 +77,7 @@ class Trees(Learner):
         places = np.flatnonzero(self._is_binned[columns])
         plain, count = columns[places], len(statistics)
         if (whole := self._binned) is None:
-            whole = bin_table(self.table.select(plain), max_bins=self._n_bins)
+            whole = bin_table(self.table.select(plain), self._known, self._n_bins)
             plain = np.arange(len(plain))
         bins = ((centred_ranks(statistics) + 0.5) * self._n_bins + 1).astype(np.uint8)
         binned = BinnedTable(
@@ -115,7 +116,7 @@ class Trees(Learner):
         it raises the loss on the test rows."""
         gains, binned = model.gains.copy(), model.binned
         suspects = np.flatnonzero(binned.nominal & (binned.n_codes > _MANY_LEVELS) & (gains > 0))
-        if not (len(suspects) and len(test)):
+        if not (len(suspects) and loss.weights[test].any()):
             return gains
         donors, held_out = np.random.default_rng(0).permutation(test), loss.take(test)
         # A split lowers the training rows' loss by about its gain times the learning rate.

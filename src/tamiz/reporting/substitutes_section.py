@@ -1,0 +1,37 @@
+"""The report's section on the dropped columns that could replace the kept ones."""
+
+from tamiz.reporting import tables
+from tamiz.reporting.figures import Section
+from tamiz.reporting.findings import MOST_REPLACED, Findings
+from tamiz.reporting.wording import say_change, score_name
+from tamiz.utils.errors import listing
+
+
+def replacements(found: Findings) -> Section | None:
+    if found.result is None or (pairs := found.substitutes) is None or pairs.empty:
+        return None
+    scoring, n_kept = pairs.attrs["scoring"], len(found.result.best.names)
+    best = pairs.drop_duplicates("kept")
+    others = [listing(pairs["substitute"][pairs["kept"] == name][1:]) for name in best["kept"]]
+    among = f"the first {MOST_REPLACED}" if n_kept > MOST_REPLACED else f"the {n_kept:,}"
+    section = Section("substitutes", "What could replace a column")
+    section.paragraphs.append(
+        f"A dropped column could stand in for {len(best):,} of {among} kept. That helps if one "
+        "cannot be measured. Where a swap costs little, other rows may choose either column, which "
+        "lowers the stability and does no harm."
+    )
+    swapped, dropped = (
+        [say_change(-loss, scoring) for loss in best[name]] for name in ("loss", "loss_without")
+    )
+    section.listing = tables.Listing([
+        tables.names("Kept", best["kept"]),
+        tables.names("Best substitute", best["substitute"]),
+        tables.texts("If swapped", swapped, "number"),
+        tables.texts("If just dropped", dropped, "number"),
+        *([tables.texts("Others", others, "prose")] if any(others) else []),
+    ])  # fmt: skip
+    section.footnote = (
+        f"The changes are in the held-out {score_name(scoring)}, for one column at a time. "
+        "tamiz.substitutes tries more columns."
+    )
+    return section
