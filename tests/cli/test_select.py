@@ -272,3 +272,20 @@ def test_a_leak_heads_a_redirected_answer_and_shows_once_on_a_terminal(tamiz, lo
     command = [sys.executable, "-m", "tamiz", *words]
     joined = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert joined.stdout.count("likely leak") == 1
+
+
+def test_no_target_names_stand_ins_and_its_selection_applies(tamiz, tmp_path):
+    random, path = np.random.default_rng(0), tmp_path / "table.csv"
+    table = pd.DataFrame(random.normal(size=(80, 2)), columns=["a", "b"])
+    table.assign(last=table["a"] + random.normal(scale=0.05, size=80)).to_csv(path, index=False)
+    saved, reduced = tmp_path / "saved.json", tmp_path / "reduced.csv"
+    out = tamiz("select", path, "--no-target", "--keep", "last", "--save", saved).out
+    assert "It is rebuilt from 'last', with an R2 of 0.99" in " ".join(out.split())
+    assert tamiz("apply", saved, path, "--output", reduced).status == 0
+    assert list(pd.read_csv(reduced)) == ["b", "last"]
+    reasons = json.loads(tamiz("select", path, "--no-target", "--keep", "a", "--json").out)[
+        "reasons"
+    ]
+    assert (reasons["last"]["stand_ins"], round(reasons["b"]["vif"])) == (["a"], 1)
+    for flags in (["--criterion", "cfs"], ["--target", "a"]):
+        assert tamiz("select", path, "--no-target", *flags).status == 2

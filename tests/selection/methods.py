@@ -20,7 +20,12 @@ def criterion(name):
 
 
 # The error-controlled methods choose their own size, and have tests of their own.
-NAMES = [name for name in CRITERIA if criterion(name).tags.default_search or name == "auto"]
+# So has the one that needs no target.
+NAMES = [
+    name
+    for name in CRITERIA
+    if (criterion(name).tags.default_search or name == "auto") and name != "redundancy"
+]
 SUBSET_NAMES = [name for name in NAMES if criterion(name).tags.scores_subsets]
 
 

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from tamiz.assessment.arguments import check_width, criterion_of, locate
 from tamiz.assessment.evidence import ColumnTests
 from tamiz.assessment.reasons import OwnEvidence, decide, obstacles
+from tamiz.assessment.rebuilt import rebuilding_reasons
 from tamiz.criteria.base import Criterion
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
@@ -79,6 +80,8 @@ _SUMMARIES = {
     "complementary": "Kept for helping another column, though of no use alone",
     "unconfirmed": "Kept, though that could be chance",
     "forced": "Kept because of your settings",
+    "stand-in": "Kept to stand in for dropped columns",
+    "distinct": "Kept, and standing in for no other column",
     "left-out": "Dropped, though likely to help",
     "redundant": "Dropped as covered by the kept columns",
     "tentative": "Dropped, though the method could not reject it",
@@ -151,7 +154,7 @@ def summarise(reasons: pd.DataFrame, n_examples: int = 3) -> list[tuple[str, int
 def explain(
     selector: FeatureSelector,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     groups: Any = None,
     sample_weight: Any = None,
@@ -180,6 +183,7 @@ def explain(
         target's variation that the column explains by itself; ``change``, what removing a kept
         column or adding a dropped one does to the criterion's score; ``partner``, the column that
         it helps or that covers it; ``p_value``, of the test behind the reason; and ``why``.
+        For ``"redundancy"``, also ``stand_ins``, ``r2`` and ``vif``.
 
     See Also
     --------
@@ -215,6 +219,8 @@ def explain_table(selector: FeatureSelector, table: Table, *, change: bool = Tru
         table, selector.n_features, selector.keep, selector.feature_groups, selector.costs,
         selector.max_cost, [],
     )  # fmt: skip
+    if not criterion_of(selector).tags.needs_target:
+        return rebuilding_reasons(selector, space, CASES).iloc[np.argsort(order)]
     found = ColumnTests(table, kept)
     cases = decide(table, kept, found, _own_evidence(selector), space)
     blocked = obstacles(kept, space, selector.result_)

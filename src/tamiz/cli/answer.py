@@ -56,7 +56,7 @@ def show_dropped(screen: Screen, reasons: pd.DataFrame, whole: bool) -> None:
     dropped = reasons[~reasons["kept"]]
     if not len(dropped):
         return
-    if whole:
+    if whole or ("stand_ins" in reasons and len(dropped) <= _MOST_ROWS):
         rows = dropped[["reason", "why"]].itertuples()
         ordered = sorted(rows, key=lambda row: (row.reason == "irrelevant", row.reason))
         screen.table("Dropped", ("Column", "Reason", "Why"), ordered)

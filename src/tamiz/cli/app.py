@@ -77,6 +77,9 @@ def select(
         bool, out(None, "Print a line for every column, kept or dropped.", "--all-columns")
     ] = False,
     test: Test = None,
+    no_target: Annotated[
+        bool, method(None, "Predict nothing: drop the columns that others rebuild.", "--no-target")
+    ] = False,
 ) -> None:
     """Choose the columns to keep, and say why the others went."""
     from tamiz.cli.commands.select import run
@@ -94,6 +97,7 @@ def select(
         not no_reasons,
         all_columns,
         test,
+        not no_target,
     )
 
 

@@ -17,6 +17,7 @@ from .methods import AllRelevant as AllRelevant
 from .methods import Auto as Auto
 from .methods import Knockoffs as Knockoffs
 from .methods import Stability as Stability
+from .redundancy.criterion import Redundancy as Redundancy
 from .relief import ReliefF as ReliefF
 from .univariate import AnovaF as AnovaF
 from .univariate import Correlation as Correlation

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal, get_args
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from tamiz.data.no_target import NoTarget, missing_target
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.objective import Decision, Dropping, Objective, Ranking, Subset
@@ -41,6 +42,8 @@ class BaseCriterion(BaseEstimator, ABC):  # type: ignore[misc]
     def check(self, table: Table) -> None:
         """Refuse a task, weights or covariates for which this has no meaning."""
         target, tags = table.target, self.tags
+        if tags.needs_target and target.task == NoTarget.task:
+            raise missing_target(f"The criterion {self.name!r}")
         if tags.tasks is not None and not tags.takes(target.task):
             misread = f"; or, if that reading is wrong, `task={tags.tasks[0]!r}`"
             raise InputError(
@@ -81,6 +84,16 @@ class Criterion(BaseCriterion):
     def search_for(self, table: Table, space: SearchSpace) -> tuple[str, float]:
         """The search that suits this table, and the evaluations after which it should give up."""
         return str(self.tags.default_search), math.inf
+
+    def choose(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome | None:
+        """The columns by a rule of the criterion's own, if it has one and no search is named."""
+        return None
+
+    def annotated(
+        self, found: Outcome, table: Table, objective: Objective, context: FitContext
+    ) -> Outcome:
+        """What a search found, with anything more that the criterion can say of it."""
+        return found
 
     def hint_if_empty(self, table: Table) -> list[str]:
         """What to try when no column was kept."""

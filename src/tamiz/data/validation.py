@@ -22,6 +22,7 @@ from tamiz.data.frames import (
     with_usual_types,
 )
 from tamiz.data.long_integers import are_long, are_merged, long_columns
+from tamiz.data.no_target import NoTarget, missing_target
 from tamiz.data.quantity import are_class_codes, is_quantity
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table, find_columns, survey
@@ -189,6 +190,7 @@ def make_table(
     gap: int | None = None,
     leaning: Task | None = None,
     takes_quantity: bool = True,
+    needs_target: bool = True,
 ) -> Table:
     """Most arguments are those of `FeatureSelector` and its `fit`. Nothing given is changed.
 
@@ -211,7 +213,9 @@ def make_table(
                 f"X has 0 {what}(s) (shape={source.shape}) while a minimum of 1 is required."
             )
     if y is None:
-        raise InputError("This method requires y to be passed, but the target y is None.")
+        if needs_target:
+            raise missing_target()
+        y = NoTarget.of(n_rows)
     target = make_target(y, task, leaning)
     weights = None if sample_weight is None else _as_weights(sample_weight)
     names, has_names = _names(source)

@@ -3,11 +3,21 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tamiz.engine.archive import Trace
 from tamiz.engine.objective import Subset
 from tamiz.utils.arrays import Floats, Ints
+
+
+class StandIns(NamedTuple):
+    """The kept columns that rebuild a dropped one, the chief first, and their held-out R2."""
+
+    columns: tuple[int, ...]
+    r2: float
+
+    def renumbered(self, positions: Ints) -> "StandIns":
+        return StandIns(tuple(positions[list(self.columns)].tolist()), self.r2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +55,8 @@ class Outcome:
         The same score with all columns, and with none.
     scores_beside : mapping
         By name, another score with the subset and with all columns.
+    stand_ins, inflation_factors : mapping
+        By dropped column, its `StandIns`; and by kept column, its variance inflation factor.
     proven_optimal, upper_bound, n_evaluations, stop_reason, trace, notes
     warnings : sequence of str
         Notes that are also given as warnings.
@@ -80,3 +92,5 @@ class Outcome:
     warnings: Sequence[str] = ()
     why_empty: str | None = None
     fit_model: Callable[[], Any] | None = None
+    stand_ins: Mapping[int, StandIns] = field(default_factory=dict)
+    inflation_factors: Mapping[int, float] = field(default_factory=dict)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tamiz.engine.objective import DeferredFormula
+from tamiz.engine.outcome import StandIns
 from tamiz.engine.space import say_count
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.display import ShowsFacts, bars
@@ -162,6 +163,10 @@ class Result(ShowsFacts):
         For the default method, other scores, such as accuracy: with the kept columns and with all.
     importances : dict
         For the default method, each kept column's share of the model's importance, by name.
+    stand_ins : dict of int to (tuple of int, float)
+        For ``"redundancy"``, by dropped column: the `columns` that rebuild it, and their `r2`.
+    inflation_factors : dict of int to float
+        For ``"redundancy"``, each kept column's variance inflation factor.
 
     See Also
     --------
@@ -199,6 +204,8 @@ class Result(ShowsFacts):
     chance_score: float | None = None
     scores_beside: dict[str, tuple[float, float]] = field(default_factory=dict)
     importances: dict[Any, float] = field(default_factory=dict)
+    stand_ins: dict[int, StandIns] = field(default_factory=dict)
+    inflation_factors: dict[int, float] = field(default_factory=dict)
 
     @cached_property
     def trace(self) -> pd.DataFrame:

@@ -15,6 +15,8 @@ class Tags:
     ----------
     tasks : tuple of str, or None
         The kinds of target that it takes, or `ANY_TARGET`.
+    needs_target : bool
+        Whether it cannot do without one.
     takes_weights : bool
         Whether row weights have a meaning for it.
     covariates : {"refuses", "forces", "adjusts"}
@@ -65,6 +67,7 @@ class Tags:
     quadratic: bool = False
     cross_validated: bool = False
     uses_learners: bool = False
+    needs_target: bool = True
 
     def takes(self, task: str) -> bool:
         return self.tasks is None or task in self.tasks

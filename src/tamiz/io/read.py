@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -273,7 +273,7 @@ def wanted_columns(
 
 def read_table(
     path: str | os.PathLike[str],
-    target: str | None = None,
+    target: str | Literal[False] | None = None,
     *,
     sheet: str | int | None = None,
     encoding: str | None = None,
@@ -305,8 +305,8 @@ def read_table(
     ----------
     path : str or path
         The file, which may be gzipped; a folder of Parquet files; or ``"-"`` for standard input.
-    target : str, optional
-        The column to predict. The last one, unless named.
+    target : str or False, optional
+        The column to predict. The last one, unless named. With False, `X` has all, and `y` is None.
     sheet : str or int, optional
         A workbook's sheet, by name or counted from 1. The first with data, unless given.
     encoding : str, optional
@@ -392,12 +392,16 @@ def read_table(
         text_as_na=text_as_na,
     )
     check_count("random_state", random_state, least=0)
-    sampling = Sampling(target, groups, seed=random_state, weighted=weight_column is not None)
+    sampling = Sampling(
+        target or None, groups, None, random_state, target is not False,
+        weighted=weight_column is not None,
+    )  # fmt: skip
     with recording_warnings() as warned:
         source = read_file(path, options, sampling=sampling)
-        name = source.target(target)
-        source.keep_spelling(name)
-    X, y = source.features([name]), source.frame[name]
+        names = [] if target is False else [source.target(target)]
+        for name in names:
+            source.keep_spelling(name)
+    X, y = source.features(names), source.frame[names[0]] if names else None
     if source.matrix is not None and weight_column is not None:
         raise InputError("A sparse file has no row weights. Leave out `weight_column`.")
     if weight_column is not None:

@@ -46,16 +46,18 @@ class Maximise(Method):
 
     def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:
         if (search := self.search) is None:
+            if (chosen := self.criterion.choose(table, space, context)) is not None:
+                return chosen
             name, most_evaluations = self.criterion.search_for(table, space)
             search = self.named_search(name).giving_up_after(most_evaluations)
         search.check(space, context.budget.is_limited)
         objective = self.criterion.bind(table, context)
         self._check_sizing(search, space, context.size_rule)
-        found = search.select(objective, self.tags, space, context)
+        found = replace(search.select(objective, self.tags, space, context), search=search.name)
+        found = self.criterion.annotated(found, table, objective, context)
         is_empty = not found.subset and found.stop_reason == "completed"
         return replace(
             found,
-            search=search.name,
             notes=(*objective.notes, *found.notes),
             warnings=(*found.warnings, *(self.criterion.hint_if_empty(table) if is_empty else ())),
             fit_model=partial(objective.fit_model, found.subset),

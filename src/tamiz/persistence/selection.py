@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tamiz.data.frames import Schema
+from tamiz.engine.outcome import StandIns
 from tamiz.engine.result import BestBySize, Choice, Result
 from tamiz.persistence.format import (
     Columns,
@@ -107,6 +108,17 @@ def as_result(result: Result, columns: Columns) -> dict[str, Any]:
         ),
         "verdicts": as_table(result.verdicts.items(), "column", "verdict"),
         "paths": as_table(result.paths.items(), "column", "path"),
+        "stand_ins": as_table(
+            [(at, list(found.columns), found.r2) for at, found in result.stand_ins.items()],
+            "column",
+            "columns",
+            "r2",
+        ),
+        "inflation_factors": as_table(
+            [(at, as_number(factor)) for at, factor in result.inflation_factors.items()],
+            "column",
+            "factor",
+        ),
         **{name: getattr(result, name) for name in _OPTIONAL_TEXTS},
         **{
             name: None if (value := getattr(result, name)) is None else as_number(value)
@@ -152,8 +164,17 @@ def read_result(fields: Fields, best: Choice, columns: Columns) -> Result:
         verdicts=_by_column(fields, "verdicts", position, verdict=text),
         paths=_by_column(fields, "paths", position, path=lambda own: tuple(list_of(number)(own))),
         scores_beside={name: (kept, whole) for name, kept, whole in beside},
+        stand_ins=_read_stand_ins(fields, position),
+        inflation_factors=_by_column(fields, "inflation_factors", position, factor=number),
         **optionals,
     )
+
+
+def _read_stand_ins(fields: Fields, position: Reader[int]) -> dict[int, StandIns]:
+    if "stand_ins" not in fields.content:
+        return {}
+    rows = fields.rows("stand_ins", column=position, columns=list_of(position), r2=number)
+    return {column: StandIns(tuple(columns), r2) for column, columns, r2 in rows}
 
 
 def _by_column(

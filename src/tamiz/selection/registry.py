@@ -30,6 +30,7 @@ CRITERIA = {
     "bhattacharyya": "Bhattacharyya",
     "r2": "R2",
     "bic": "BIC",
+    "redundancy": "Redundancy",
     "wrapper": "Wrapper",
     "embedded": "Embedded",
     "all-relevant": "AllRelevant",
@@ -103,6 +104,13 @@ def task_hints(given: Iterable[Any]) -> dict[str, Any]:
         "leaning": leanings.pop() if len(leanings) == 1 else None,
         "takes_quantity": takes_quantity,
     }
+
+
+def needs_target(criterion: Any) -> bool:
+    try:
+        return as_criterion(criterion).tags.needs_target
+    except InputError:  # its fit will report that
+        return True
 
 
 def as_search(given: Any) -> BaseSearch:

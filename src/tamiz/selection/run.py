@@ -202,6 +202,15 @@ def _as_result(
         paths=candidates.by_position(
             None if outcome.paths is None else list(map(tuple, outcome.paths.tolist()))
         ),
+        stand_ins={
+            int(columns[at]): found.renumbered(columns)
+            for at, found in sorted(outcome.stand_ins.items())
+        },
+        inflation_factors={
+            int(columns[at]): factor
+            for at, factor in outcome.inflation_factors.items()
+            if at not in hidden
+        },
         guarantee=outcome.guarantee,
         model=outcome.model,
         scoring=outcome.scoring,

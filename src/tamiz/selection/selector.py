@@ -32,7 +32,7 @@ from tamiz.persistence.selection import as_selection, read_selection
 from tamiz.persistence.settings import as_settings, check_complete
 from tamiz.persistence.summary import as_summary, read_summary
 from tamiz.selection.containers import keeps_sparse_and_lazy
-from tamiz.selection.registry import as_criterion, task_hints
+from tamiz.selection.registry import as_criterion, needs_target, task_hints
 from tamiz.selection.run import select
 from tamiz.selection.shortlist import set_aside
 from tamiz.utils.arrays import Array, Bools, Floats
@@ -207,7 +207,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
             columns, or lazy series. Beside an AnnData they, and `adjust_for`, may name columns
             of its `obs`.
         y : array-like
-            The target: classes or numbers.
+            The target: classes or numbers. Only the criterion ``"redundancy"`` needs none.
         groups : array-like or str, optional
             A label for each row, or the name of that column. Rows that share one, such as a
             patient's, stay in one fold.
@@ -233,8 +233,9 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
                 and self.shortlist_by is None and self.weight_type != "frequency",
                 independent_rows=self.independent_rows,
             )  # fmt: skip
+        table = self.table_of(X, **given)
         uses_learners = as_criterion(self.criterion, self.search).tags.uses_learners
-        self.fit_with_alerts(self.table_of(X, **given), budget, compares_readings=uses_learners)
+        self.fit_with_alerts(table, budget, compares_readings=uses_learners)
         self.result_ = replace(self.result_, notes=[*notes, *self.result_.notes])
         return self
 
@@ -253,7 +254,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
         """The arguments of `fit` as a `Table`, read as this selector's settings say."""
         check_complete(self)
         return make_table(
-            X, y, sample_weight=sample_weight, groups=groups, time=time,
+            X, y, sample_weight=sample_weight, groups=groups, time=time, needs_target=False,
             **{name: getattr(self, name) for name in TABLE_SETTINGS},
             **task_hints([self.criterion]),
         )  # fmt: skip
@@ -355,7 +356,7 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        tags.target_tags.required = True
+        tags.target_tags.required = needs_target(self.criterion)
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -409,7 +410,7 @@ def score(
     table = make_table(
         X, y, sample_weight=sample_weight, groups=groups, nominal=nominal, task=task,
         time=time, weight_type=weight_type, independent_rows=independent_rows,
-        **task_hints([chosen]),
+        needs_target=False, **task_hints([chosen]),
     )  # fmt: skip
     wanted = tuple(sorted(set(table.find(features, "features"))))
     space = SearchSpace(table.n_columns, len(wanted), table.n_columns, keep=wanted)

@@ -1,5 +1,7 @@
 """`tamiz select`."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from tamiz.assessment.explain import explain_table
@@ -12,12 +14,15 @@ from tamiz.cli.screen import Screen
 from tamiz.cli.second_file import read_test
 from tamiz.cli.selector import make_selector
 from tamiz.engine.budget import Budget
+from tamiz.selection.registry import needs_target
 from tamiz.selection.selector import FeatureSelector
+from tamiz.utils.errors import InputError
 
 # The reasons for so few cells take a fraction of a second.
 _MOST_CELLS_PAST_LIMIT = 250_000
 _NO_TIME_FOR_REASONS = "The time limit left no time to work out why each column stayed or went."
 _LEADING = ("Warning", "Kept", "Cost", "Stopped")
+_TOLD = ("kept", "reason", "partner", "why", "stand_ins", "r2", "vif")
 _IF_KNOWN = ("model", "scoring", "all_features_score", "chance_score", "scores_beside", "guarantee")
 
 
@@ -34,11 +39,19 @@ def run(
     with_reasons: bool,
     all_columns: bool,
     test: str | None,
+    has_target: bool,
 ) -> None:
+    if not has_target:
+        if roles.target or files.report or test or model != Model():
+            raise InputError(
+                "With --no-target nothing is predicted. Leave out --target, --test, --report and "
+                "a model's flags."
+            )
+        choice = replace(choice, criterion=choice.criterion or "redundancy")
     check_files(files, file, test, reading.labels, limits.costs, checkpoint=checkpoint)
     with command_screen(running) as screen:
         takes_weights = takes_sample_weights(choice, model, limits)
-        dataset = read_dataset(file, roles, reading, seed=running.seed, takes_weights=takes_weights)
+        dataset = read_dataset(file, roles, reading, has_target, running.seed, takes_weights)
         test_rows = read_test(test, dataset, reading)
         is_assessed = bool(files.report or test)
         selector = make_selector(dataset, choice, model, limits, running, is_assessed)
@@ -46,7 +59,9 @@ def run(
         budget = Budget(limits.time_limit, limits.max_evaluations)
         table = selector.table_of(dataset.X, dataset.y, **dataset.rows)
         try:
-            selector.fit_with_alerts(table, budget, compares_readings=True)
+            selector.fit_with_alerts(
+                table, budget, compares_readings=needs_target(selector.criterion)
+            )
         except KeyboardInterrupt:
             if hasattr(selector, "result_"):
                 _show_result(screen, dataset, selector)
@@ -118,7 +133,7 @@ def _show_columns(
     if reasons is not None:
         answer.show_dropped(screen, reasons, whole)
     if reasons is not None and screen.as_json:
-        told = reasons[["kept", "reason", "partner", "why"]].astype(object)
+        told = reasons.filter(_TOLD).astype(object)
         screen.data["reasons"] = told.where(told.notna(), None).to_dict("index")
     if result.scoring is not None:
         answer.show_fewer(screen, selector)
