@@ -16,6 +16,7 @@ from tamiz.assessment.holdout import fit_method
 from tamiz.assessment.interactions import TooManyPairs, scan_pairs
 from tamiz.assessment.missed_pairs import MOST_TRIED, would_add
 from tamiz.assessment.nested_cv import Assessment, assess
+from tamiz.assessment.periods import Periods, by_period
 from tamiz.assessment.substitutes import find_substitutes
 from tamiz.data.diagnostics import diagnose
 from tamiz.data.frames import reading_notes
@@ -31,7 +32,7 @@ from tamiz.utils.errors import InputError
 from tamiz.utils.parallel import Context, seed_from
 
 MOST_SCAN_STEPS = 1e10
-MOST_REPLACED, _MOST_SUBSTITUTES = 30, 3
+MOST_REPLACED, _MOST_SUBSTITUTES, _MOST_FOLLOWED = 30, 3, 24
 
 
 @dataclass
@@ -50,6 +51,7 @@ class Findings:
     assessment: Assessment | None = None
     reasons: pd.DataFrame | None = None
     substitutes: pd.DataFrame | None = None
+    periods: Periods | None = None
     pairs: pd.DataFrame | None = None
     missed_pairs: list[tuple[Any, Any]] = field(default_factory=list)
     omitted: dict[str, str] = field(default_factory=dict)
@@ -181,6 +183,8 @@ def _explain(found: Findings) -> None:
     with _or_omitted(found, "substitutes"):
         first = found.kept[:MOST_REPLACED]
         found.substitutes = find_substitutes(selector, table, _MOST_SUBSTITUTES, first)
+    with _or_omitted(found, "periods"):
+        found.periods = by_period(table, locate(found.kept[:_MOST_FOLLOWED], table))
     with _or_omitted(found, "pairs"), Context(selector.n_jobs) as context:
         try:
             pairs = scan_pairs(table, context, most_steps=MOST_SCAN_STEPS)

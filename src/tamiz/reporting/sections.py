@@ -17,6 +17,7 @@ from tamiz.reporting import plots, scatter, tables
 from tamiz.reporting.figures import Section, height_for, picture
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.pairs_section import together
+from tamiz.reporting.periods_section import over_time
 from tamiz.reporting.score_sections import assessed, compared, fewer
 from tamiz.reporting.substitutes_section import replacements
 from tamiz.reporting.wording import number
@@ -203,6 +204,7 @@ def make_sections(found: Findings, command: str | None) -> list[Section]:
         reasons(found),
         replacements(found),
         assessed(found),
+        over_time(found),
         searched(found),
         together(found),
         notes(found),

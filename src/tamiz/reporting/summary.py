@@ -9,6 +9,7 @@ from tamiz.assessment.compare import Comparison
 from tamiz.assessment.nested_cv import STABLE, UNSTABLE, Assessment, beats_chance
 from tamiz.assessment.presets import BASELINE
 from tamiz.reporting.findings import Findings
+from tamiz.reporting.periods_section import changed_links
 from tamiz.reporting.wording import (
     INTERVAL,
     NO_VALUE,
@@ -239,7 +240,7 @@ def _against_all(estimate: Estimate) -> str:
 
 
 def _alerts(found: Findings) -> list[str]:
-    alerts = list(found.alerts)
+    alerts = [*found.alerts, *changed_links(found.periods)]
     if found.result is not None and found.result.stop_reason != "completed":
         alerts.append("The search was stopped early, so these are the best columns so far.")
     if missed := found.missed_pairs:

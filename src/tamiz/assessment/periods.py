@@ -1,0 +1,218 @@
+"""Each kept column's worth and drift by period, and whether its link to the target lasts.
+
+A learner finds the shape of each column's link in the first third of the rows. The shapes then
+enter one regression, on the target's loss, in each period. A link that lasts keeps its slope.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import optimize, special
+
+from tamiz.assessment.default_models import DefaultModels
+from tamiz.assessment.resampling import sample_of
+from tamiz.data.distribution import count_by_deciles, count_codes, deciles_of, divergence
+from tamiz.data.losses import Loss
+from tamiz.data.table import Table
+from tamiz.stats.corrections import adjusted
+from tamiz.stats.intervals import jackknife_error
+from tamiz.utils.arrays import Floats, Ints
+
+FADES, TURNS = "fades", "turns round"
+_MOST_PERIODS, _ROWS_PER_PERIOD, _MOST_ROWS = 6, 50, 12_000
+_N_PARTS, _N_BLOCKS = 4, 8
+_LEVEL = 0.05
+_FADED = 0.5  # of the first slope
+
+
+@dataclass(frozen=True, eq=False)
+class Periods:
+    """`worth` and `psi` are columns by periods.
+
+    Attributes
+    ----------
+    names : list
+    starts : ndarray
+        Each period's first row, in the table.
+    n_first : int
+        How many of the periods the others are compared with.
+    n_rows : int
+        How many rows a period has, on average, of those that were used.
+    worth : ndarray
+        The share of a constant's loss that the column takes away, given the others. It is negative
+        where the link runs the other way than at first.
+    psi : ndarray
+        The population stability index against the first period.
+    changes : dict
+        By name, `FADES` or `TURNS`, for the columns whose link does.
+    """
+
+    names: list[Any]
+    starts: Ints
+    n_first: int
+    n_rows: int
+    worth: Floats
+    psi: Floats
+    changes: dict[Any, str]
+
+
+def by_period(table: Table, kept: Ints) -> Periods | None:
+    """None if the rows have no time, or are too few. The covariates are allowed for."""
+    kept = kept[table.role[kept] == ""]
+    if not (table.rows.is_forecast and len(kept)):
+        return None
+    rows = sample_of(table, table.rows.originals, _MOST_ROWS, 0)
+    table = table.select(np.append(kept, np.flatnonzero(table.is_covariate))).take_rows(rows)
+    periods = table.rows.spans(min(_MOST_PERIODS, len(rows) // _ROWS_PER_PERIOD))
+    n_periods = int(periods.max()) + 1
+    n_first = max(n_periods // 3, 1)
+    first = np.flatnonzero(periods < n_first)
+    if n_periods < 2 or len(first) < _ROWS_PER_PERIOD or not np.ptp(table.target.values[first]):
+        return None
+    regression = _Regression(table, periods, first)
+    in_turn = [np.flatnonzero(periods == period) for period in range(n_periods)]
+    later = [np.concatenate(in_turn[-count:]) for count in {1, n_first}]
+    slopes, changes = _changes(regression, first, later, len(kept))
+    worth = np.array([regression.worth(part, len(kept)) for part in in_turn]).T
+    time, names = np.asarray(table.rows.time), table.names[: len(kept)].tolist()
+    return Periods(
+        names,
+        rows[[part[time[part].argmin()] for part in in_turn]],
+        n_first,
+        len(rows) // n_periods,
+        worth * np.where(slopes < 0, -1, 1)[:, None],
+        np.array([_psi(table, column, in_turn) for column in range(len(kept))]),
+        {name: change for name, change in zip(names, changes, strict=True) if change},
+    )
+
+
+def _psi(table: Table, column: int, periods: list[Ints]) -> list[float]:
+    block = table.block([column])
+    if table.nominal[column]:
+        counts = [count_codes(block[0, rows], table.n_levels[column]) for rows in periods]
+    else:
+        deciles = deciles_of(block[:, periods[0]])
+        counts = [count_by_deciles(block[:, rows], deciles)[0] for rows in periods]
+    return [divergence(np.array([counts[0], later])) for later in counts]
+
+
+def _changes(
+    regression: "_Regression", first: Ints, later: list[Ints], count: int
+) -> tuple[Floats, list[str]]:
+    """The first slopes of so many columns, and what has become of each in some `later` rows.
+
+    A link has changed if Welch's test finds its slope lower than at first, at 5% over the columns
+    (Holm) and the sets of rows, and if no more than half of it is left.
+    """
+    slopes, errors, freedom = regression.slopes_and_errors(first)
+    signs, changes = np.where(slopes < 0, -1, 1), np.full(len(slopes), "", object)
+    was_linked = special.stdtr(freedom, -np.abs(slopes) / errors) <= _LEVEL / 2
+    for rows in later:
+        new_slopes, new_errors, new_freedom = regression.slopes_and_errors(rows)
+        variances = errors**2 + new_errors**2
+        welch = variances**2 / (errors**4 / freedom + new_errors**4 / new_freedom)
+        p_values = special.stdtr(welch, signs * (new_slopes - slopes) / np.sqrt(variances))
+        # The sign was taken from the same slopes, which makes the test two-sided.
+        p_values[:count] = adjusted(2 * len(later) * p_values[:count], "holm")
+        has_changed = (p_values <= _LEVEL) & (signs * new_slopes <= _FADED * np.abs(slopes))
+        # A column that has left the range of its first values says nothing of its link.
+        has_changed &= was_linked & (regression.spreads(rows) >= _FADED)
+        is_reversed = special.stdtr(new_freedom, signs * new_slopes / new_errors) <= _LEVEL / 2
+        changes[has_changed & (changes != TURNS)] = FADES
+        changes[has_changed & is_reversed] = TURNS
+    return slopes[:count], changes[:count].tolist()
+
+
+class _Regression:
+    """Of the target on the columns' shapes, with an intercept for each period."""
+
+    def __init__(self, table: Table, periods: Ints, first: Ints) -> None:
+        self._rows, self._loss = table.rows, table.target.loss(table.row_weights)
+        divisions = table.rows.take(first).blocks(_N_PARTS, _N_PARTS)
+        parts = divisions[-1 if table.groups is None else 0]
+        models = DefaultModels(table, 0)
+        self._shapes = np.array(
+            [_shape(models, self._loss, column, first, parts) for column in range(table.n_columns)]
+        )
+        # Each part of the first rows has its shapes from another model, with another level.
+        self._cells = periods * _N_PARTS
+        self._cells[first] += parts
+
+    def spreads(self, rows: Ints) -> Floats:
+        """Of the shapes, whose spread in the first rows is 1."""
+        return np.asarray(np.sqrt(self._shapes[:, :, rows].var(axis=2).sum(axis=1)))
+
+    def slopes_and_errors(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
+        """With their standard errors, by the jackknife, and the degrees of freedom of those."""
+        divisions = self._rows.take(rows).blocks(2 * _N_BLOCKS, _N_BLOCKS)
+        errors = np.array([self._errors(rows, blocks) for blocks in divisions])
+        freedoms = np.array([blocks.max() for blocks in divisions], np.float64).clip(1)
+        return self._fit(rows)[0], errors.max(axis=0).clip(1e-12), freedoms[errors.argmax(axis=0)]
+
+    def _errors(self, rows: Ints, blocks: Ints) -> Floats:
+        slopes = [self._fit(rows[blocks != block])[0] for block in np.unique(blocks)]
+        return jackknife_error(np.array(slopes))
+
+    def worth(self, rows: Ints, count: int) -> Floats:
+        """Of the first so many columns, with the sign of each one's slope."""
+        slopes, whole = self._fit(rows)
+        everything = np.arange(len(slopes))
+        rises = [self._fit(rows, np.delete(everything, at))[1] - whole for at in range(count)]
+        return np.asarray(np.maximum(rises, 0) * np.sign(slopes[:count]))
+
+    def _fit(self, rows: Ints, columns: Ints | slice = slice(None)) -> tuple[Floats, float]:
+        """The slopes, and the loss as a share of a constant's.
+
+        A ridge with the weight of one row keeps them finite where the classes are apart.
+        """
+        loss, shapes = self._loss.take(rows), self._shapes[columns][:, :, rows]
+        constant = loss.repeated(loss.constant())
+        cells = np.unique(self._cells[rows], return_inverse=True)[1]
+        is_in_cell = (cells == np.arange(cells.max() + 1)[:, None]) * 1.0
+        shapes = shapes - (shapes @ is_in_cell.T / is_in_cell.sum(axis=1))[:, :, cells]
+        inputs, curvature = (
+            shapes.reshape(len(shapes), constant.size),
+            loss.derivatives(constant)[1],
+        )
+        unit, total = loss.mean(constant), loss.weights.sum()
+        if unit < 1e-12:  # the target does not vary here
+            return np.zeros(len(shapes)), 0.0
+        # In these units the loss curves by about 1 along each coefficient.
+        scale = np.sqrt(unit * total * len(constant) / curvature.sum())
+
+        def raw_of(fitted: Floats) -> Floats:
+            slopes, intercepts = np.split(scale * fitted, [len(shapes)])
+            levels = intercepts.reshape(len(constant), -1)[:, cells]
+            return np.asarray(constant + levels + (slopes @ inputs).reshape(constant.shape))
+
+        def objective(fitted: Floats) -> tuple[float, Floats]:
+            raw = raw_of(fitted)
+            by_row = loss.derivatives(raw)[0] * (scale / unit / total)
+            gradient = np.append(inputs @ by_row.ravel(), by_row @ is_in_cell.T)
+            ridge = fitted / len(rows)
+            return loss.mean(raw) / unit + ridge @ fitted / 2, gradient + ridge
+
+        start = np.zeros(len(shapes) + len(constant) * len(is_in_cell))
+        fitted = optimize.minimize(objective, start, jac=True, method="L-BFGS-B").x
+        return scale * fitted[: len(shapes)], loss.mean(raw_of(fitted)) / unit
+
+
+def _shape(models: DefaultModels, loss: Loss, column: int, first: Ints, parts: Ints) -> Floats:
+    """Outputs by all rows: what the column alone predicts, standardised on the `first` rows.
+
+    Each part of those has its values from a model of the other parts, so that they follow the
+    target no better than later rows would. Those have the mean of the models.
+    """
+    columns, everything = np.array([column]), np.arange(len(loss.weights))
+    tuned, shapes = models.choose(columns, first), list[Floats]()
+    for part in range(parts.max() + 1):
+        raw = loss.raw_of(models.predict(tuned, columns, (first[parts != part], everything)))
+        raw = raw - raw[:, first].mean(axis=1, keepdims=True)
+        spread = np.sqrt(raw[:, first].var(axis=1).sum())
+        raw = raw / spread if spread > 1e-12 else np.zeros_like(raw)
+        # Of a column that helps only beside others, the models may disagree even in sign.
+        shapes.append(-raw if np.sum(raw[:, first] * sum(shapes, 0 * raw)[:, first]) < 0 else raw)
+    shape = np.mean(shapes, axis=0)
+    shape[:, first] = np.array(shapes)[parts, :, first].T
+    return np.asarray(shape)
