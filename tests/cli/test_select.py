@@ -289,3 +289,10 @@ def test_no_target_names_stand_ins_and_its_selection_applies(tamiz, tmp_path):
     assert (reasons["last"]["stand_ins"], round(reasons["b"]["vif"])) == (["a"], 1)
     for flags in (["--criterion", "cfs"], ["--target", "a"]):
         assert tamiz("select", path, "--no-target", *flags).status == 2
+
+
+def test_a_kept_column_has_its_substitute_beside_it(tamiz, loans):
+    words = ["select", loans, "--ignore", "id", "-k", 2]
+    (pair,) = tamiz(*words, "--json").json["substitutes"]
+    assert {pair["kept"], pair["substitute"]} == {"income", "salary"}
+    assert f"{pair['substitute']} ({-pair['loss']:+z.3f})" in tamiz(*words).out

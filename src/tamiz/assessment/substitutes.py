@@ -16,7 +16,7 @@ from tamiz.assessment.resampling import sample_of
 from tamiz.assessment.resemblance import resemblances
 from tamiz.data.table import Table
 from tamiz.models.learners.pair import held_out_score
-from tamiz.models.scoring import for_learners
+from tamiz.models.scoring import Scoring, for_learners
 from tamiz.selection.selector import FeatureSelector
 from tamiz.stats.column_tests import dependence_p_values
 from tamiz.stats.corrections import adjusted
@@ -87,6 +87,8 @@ def substitutes(
     if not isinstance(selector, FeatureSelector):
         raise InputError(f"substitutes needs a FeatureSelector(...), not {selector!r}.")
     check_count("top", top)
+    if y is None:
+        raise InputError("substitutes scores each swap on a target, so it needs `y`.")
     if not hasattr(selector, "result_"):
         selector = clone(selector).fit(X, y, groups, sample_weight, time)
     table = selector.table_of(X, y, groups, sample_weight, time)
@@ -99,8 +101,8 @@ def find_substitutes(
     """For the kept columns of these `names`, or for all."""
     result, n_columns = selector.result_, table.n_columns
     check_width(table, selector.n_features_in_, "selector")
-    own_scoring = getattr(selector.criterion, "scoring", None) if result.scoring else None
-    table, scoring = for_learners(table.written_out(), own_scoring)
+    given = getattr(selector.criterion, "scoring", None) if result.scoring else None
+    table, scoring = for_learners(table.written_out(), given)
     kept = locate(result.importances or result.best.names, table)
     used = np.concatenate([kept, np.setdiff1d(np.flatnonzero(table.is_covariate), kept)])
     pairs = _to_try(table, used, kept if names is None else locate(names, table), top)
@@ -142,7 +144,7 @@ class _Trial:
 class _Swaps:
     """The held-out results of a table's first `n_used` columns, with one of them replaced."""
 
-    def __init__(self, table: Table, scoring: Any, n_used: int, learner: str | None) -> None:
+    def __init__(self, table: Table, scoring: Scoring, n_used: int, learner: str | None) -> None:
         self.table, self.used, self._scoring = table, np.arange(n_used), scoring
         self._models, self._loss = DefaultModels(table, 0), table.target.loss(table.row_weights)
         everything = np.arange(table.n_rows)

@@ -36,19 +36,37 @@ def score_facts(result: Result) -> list[tuple[str, str]]:
     return [*((name[:1].upper() + name[1:], text) for name, text in named), ("Model", how)]
 
 
-def show_kept(screen: Screen, result: Result, reasons: pd.DataFrame | None, whole: bool) -> None:
-    """Each kept column once, with its importance and its reason where those are known."""
-    names = list(result.importances or result.best.names)
+def shown_names(result: Result, whole: bool) -> list[Any]:
+    """The kept columns that get a line."""
+    return list(result.importances or result.best.names)[: None if whole else _MOST_KEPT]
+
+
+def show_kept(
+    screen: Screen,
+    result: Result,
+    reasons: pd.DataFrame | None,
+    whole: bool,
+    substitutes: pd.DataFrame | None = None,
+) -> None:
+    """Each kept column once, with its importance, substitute and reason where those are known."""
+    names = shown_names(result, True)
     if not names or (reasons is None and result.verdicts):
         return
-    shown = names if whole else names[:_MOST_KEPT]
+    shown, footer = shown_names(result, whole), []
     cells: dict[str, Any] = {"Column": shown}
     if result.importances:
         cells[">Importance"] = [f"{result.importances[name]:.1%}" for name in shown]
+    if substitutes is not None and len(substitutes):
+        scoring = substitutes.attrs["scoring"]
+        pairs = substitutes[["kept", "substitute", "loss"]].itertuples(index=False)
+        best = {kept: f"{substitute} ({-loss:+z.3f})" for kept, substitute, loss in pairs}
+        cells["Substitute"] = [best.get(name, "") for name in shown]
+        footer.append(f"Beside a substitute is what the swap does to the {score_name(scoring)}.")
     if reasons is not None:
         cells |= {"Reason": reasons.loc[shown, "reason"], "Why": reasons.loc[shown, "why"]}
-    more = f"--all-columns prints the other {len(names) - len(shown):,}." * (shown != names)
-    screen.table("Kept", list(cells), zip(*cells.values(), strict=True), more)
+    if shown != names:
+        footer.append(f"--all-columns prints the other {len(names) - len(shown):,}.")
+    screen.table("Kept", list(cells), zip(*cells.values(), strict=True), " ".join(footer))
 
 
 def show_dropped(screen: Screen, reasons: pd.DataFrame, whole: bool) -> None:

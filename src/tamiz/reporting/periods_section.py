@@ -76,13 +76,13 @@ def _labels(table: Table, starts: Ints) -> list[str]:
     """Each period's start: as its column has it, as a date or a number, or as a row of the file."""
     columns, times = list(table.rows.reading.times), np.asarray(table.rows.time)[starts]
     if columns and (table.nominal | table.identifier)[columns[0]]:
-        return to_pandas(table.original(columns[:1])).iloc[starts, 0].astype(str).tolist()
+        return list(map(str, to_pandas(table.original(columns[:1])).iloc[starts, 0]))
     if not (columns or "time" in table.rows.arguments):
         return [f"row {row + 1:,}" for row in starts]
     is_dated = (table.schema.dates & (table.role == "time")).any()
     if is_dated or _SECONDS_SINCE_1970[0] < times.min() <= times.max() < _SECONDS_SINCE_1970[1]:
         form = "%Y-%m-%d" if np.diff(times).min() >= _TWO_DAYS else "%m-%d %H:%M"
-        return pd.to_datetime(times, unit="s").strftime(form).tolist()
+        return list(pd.to_datetime(times, unit="s").strftime(form))
     return [f"{time:.0f}" if time % 1 == 0 else number(time, 6) for time in times]
 
 

@@ -4,7 +4,6 @@ from tamiz.reporting import tables
 from tamiz.reporting.figures import Section
 from tamiz.reporting.findings import MOST_REPLACED, Findings
 from tamiz.reporting.wording import say_change, score_name
-from tamiz.utils.errors import listing
 
 
 def replacements(found: Findings) -> Section | None:
@@ -12,7 +11,10 @@ def replacements(found: Findings) -> Section | None:
         return None
     scoring, n_kept = pairs.attrs["scoring"], len(found.result.best.names)
     best = pairs.drop_duplicates("kept")
-    others = [listing(pairs["substitute"][pairs["kept"] == name][1:]) for name in best["kept"]]
+    others = [
+        ", ".join(map(str, pairs["substitute"][pairs["kept"] == name].tolist()[1:]))
+        for name in best["kept"]
+    ]
     among = f"the first {MOST_REPLACED}" if n_kept > MOST_REPLACED else f"the {n_kept:,}"
     section = Section("substitutes", "What could replace a column")
     section.paragraphs.append(
@@ -28,7 +30,7 @@ def replacements(found: Findings) -> Section | None:
         tables.names("Best substitute", best["substitute"]),
         tables.texts("If swapped", swapped, "number"),
         tables.texts("If just dropped", dropped, "number"),
-        *([tables.texts("Others", others, "prose")] if any(others) else []),
+        *([tables.names("Others", others)] if any(others) else []),
     ])  # fmt: skip
     section.footnote = (
         f"The changes are in the held-out {score_name(scoring)}, for one column at a time. "

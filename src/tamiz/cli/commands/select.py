@@ -1,10 +1,12 @@
 """`tamiz select`."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import pandas as pd
 
 from tamiz.assessment.explain import explain_table
+from tamiz.assessment.substitutes import find_substitutes
 from tamiz.cli import answer
 from tamiz.cli.dataset import Dataset, read_dataset, takes_sample_weights
 from tamiz.cli.options import Files, Limits, Method, Model, Reading, Roles, Running
@@ -70,18 +72,22 @@ def run(
         result = selector.result_
         _show_result(screen, dataset, selector)
         is_large = table.n_rows * table.n_columns > _MOST_CELLS_PAST_LIMIT
-        reasons = None
+        reasons = substitutes = None
         if with_reasons and is_large and result.stop_reason == "time_limit":
             screen.facts([("Note", _NO_TIME_FOR_REASONS)])
             screen.data["notes"].append(_NO_TIME_FOR_REASONS)
         elif with_reasons:
             try:
                 reasons = explain_table(selector, table, change=False)
+                if has_target and result.stop_reason == "completed":
+                    with suppress(InputError):  # too few rows to score a swap
+                        shown = answer.shown_names(result, all_columns)
+                        substitutes = find_substitutes(selector, table, 1, shown)
             except KeyboardInterrupt:
                 _show_columns(screen, dataset, selector, None, whole=True)
                 raise
             reasons.loc[dataset.emptied, "why"] = "It is filled only in rows with no target."
-        _show_columns(screen, dataset, selector, reasons, all_columns)
+        _show_columns(screen, dataset, selector, reasons, all_columns, substitutes)
         write_files(selector, dataset, files)
         assess_and_report(screen, selector, dataset, model, running, files.report, test_rows)
 
@@ -127,9 +133,12 @@ def _show_columns(
     selector: FeatureSelector,
     reasons: pd.DataFrame | None,
     whole: bool,
+    substitutes: pd.DataFrame | None = None,
 ) -> None:
     result = selector.result_
-    answer.show_kept(screen, result, reasons, whole)
+    answer.show_kept(screen, result, reasons, whole, substitutes)
+    if substitutes is not None:
+        screen.data["substitutes"] = substitutes.to_dict("records")
     if reasons is not None:
         answer.show_dropped(screen, reasons, whole)
     if reasons is not None and screen.as_json:
