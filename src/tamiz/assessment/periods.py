@@ -191,7 +191,7 @@ class _Regression:
             by_row = loss.derivatives(raw)[0] * (scale / unit / total)
             gradient = np.append(inputs @ by_row.ravel(), by_row @ is_in_cell.T)
             ridge = fitted / len(rows)
-            return loss.mean(raw) / unit + ridge @ fitted / 2, gradient + ridge
+            return loss.mean(raw) / unit + float(ridge @ fitted) / 2, gradient + ridge
 
         start = np.zeros(len(shapes) + len(constant) * len(is_in_cell))
         fitted = optimize.minimize(objective, start, jac=True, method="L-BFGS-B").x
