@@ -78,3 +78,31 @@ def correlated(n, p, seed, n_classes=2, n_categories=0):
         noisy = frame[column] / frame[column].std() + random.normal(size=n)
         frame[column] = pd.qcut(noisy, 3 + column % 2, labels=list("abcd")[: 3 + column % 2])
     return frame, pd.qcut(signal, n_classes, labels=False) if n_classes else signal
+
+
+def survival_array(events, times):
+    y = np.empty(len(times), [("event", bool), ("time", float)])
+    y["event"], y["time"] = events, times
+    return y
+
+
+def cohort(n_rows, seed=0, effect=1.0, ties=False):
+    """`age` and `stage` set the hazard, and `site` sets only the censoring, which is heavy."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.normal(size=(n_rows, 4)), columns=["age", "site", "a", "b"])
+    X["stage"] = random.choice(["early", "late", "middle"], n_rows)
+    times = random.exponential(np.exp(-effect * (0.8 * X["age"] + 1.2 * (X["stage"] == "late"))))
+    ends = random.exponential(0.5 * np.exp(-1.2 * X["site"]))
+    if ties:
+        times, ends = np.ceil(8 * times), np.ceil(8 * ends)
+    return X, survival_array(times <= ends, np.minimum(times, ends))
+
+
+def several_targets(n_rows, seed=0):
+    """A number, a label and three classes, which `a`, `b` and `c` set. Some cells are missing."""
+    random = np.random.default_rng(seed)
+    X = pd.DataFrame(random.normal(size=(n_rows, 6)), columns=list("abcdef"))
+    a, b, c = X[["a", "b", "c"]].to_numpy().T + random.normal(0, 0.6, (3, n_rows))
+    grade = np.array(["low", "mid", "top"])[np.digitize(c, [-0.5, 0.5])]
+    Y = pd.DataFrame({"price": a, "sold": np.where(b > 0, "yes", "no"), "grade": grade})
+    return X, Y.mask(random.random(Y.shape) < [0.2, 0.1, 0])

@@ -13,7 +13,7 @@ FEWER_TREES = {
 }
 
 
-@pytest.mark.parametrize("model", MODEL_NAMES)
+@pytest.mark.parametrize("model", [name for name in MODEL_NAMES if name != "cox"])
 def test_every_model(tamiz, loans, model):
     if model in ("lightgbm", "xgboost", "catboost"):
         pytest.importorskip(model)

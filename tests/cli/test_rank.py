@@ -12,10 +12,15 @@ def test_scores_come_best_first(tamiz, loans):
     assert set(result["selected"]) == {"income", "salary", "region"}
 
 
-def test_two_targets_are_refused(tamiz, loans):
-    assert "one target" in tamiz("rank", loans, "-t", "salary", "-t", "income").error
-    assert "one target" in tamiz("rank", loans, "-t", "salary,income").error
-    assert "one target" in tamiz("rank", loans, "-t", "salary, income", "--sample", 50).error
+def test_two_targets_can_be_listed_in_any_way(tamiz, loans):
+    for words in (
+        ["salary", "-t", "income"],
+        ["salary,income"],
+        ["salary, income", "--sample", 99],
+    ):
+        found = tamiz("rank", loans, "-t", *words, "--json").json
+        assert found["task"] == "multi-output"
+        assert not {"salary", "income"} & set(found["scores"])
     assert "Unknown column" in tamiz("rank", loans, "-t", "salary,bonus").error
 
 

@@ -206,19 +206,10 @@ def test_a_count_or_a_score_is_a_quantity_and_codes_are_classes(seed):
     )
 
 
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda y: np.column_stack([y, y]),
-        lambda y: pd.DataFrame({"time": y, "event": y > 0}),
-        lambda y: np.rec.fromarrays([y > 0, y], names="event,time"),
-        lambda y: pd.Series(zip(y > 0, y, strict=True)),
-    ],
-)
-def test_several_targets_or_a_survival_pair_are_refused(make):
+def test_a_series_of_pairs_is_refused():
     X, y = regression()
-    with pytest.raises(ValueError, match=r"one target.*survival"):
-        FeatureSelector().fit(X, make(y))
+    with pytest.raises(ValueError, match=r"several targets as a data frame.*survival"):
+        FeatureSelector().fit(X, pd.Series(zip(y > 0, y, strict=True)))
 
 
 @pytest.mark.parametrize(("cv", "n_cases"), [(5, 30), (5, 3)])

@@ -136,7 +136,7 @@ def test_a_named_model_suits_the_task_or_is_refused(task):
     for name in MODEL_NAMES:
         if name in ("lightgbm", "xgboost", "catboost"):
             continue
-        if name in absent:
+        if name in (*absent, "cox"):
             with pytest.raises(InputError, match=f"the task is {task}"):
                 named_model(name, task)
         else:

@@ -235,7 +235,7 @@ def test_pandas_sparse_columns_and_a_global_output_format_change_nothing():
                 assert score == pytest.approx(cross_val_score(model, Z[:, :2], y).mean())
 
 
-@pytest.mark.parametrize("name", [name for name in MODEL_NAMES if name not in OPTIONAL])
+@pytest.mark.parametrize("name", [name for name in MODEL_NAMES if name not in (*OPTIONAL, "cox")])
 def test_every_named_model_scores_a_raw_table_whatever_its_scale(name):
     X, _, _, y = mixed(300)
     X = X.assign(flat=1.0, empty=np.nan, row=[f"r{row}" for row in range(300)])

@@ -110,7 +110,7 @@ def _why_none(standings: Standings) -> str:
         reason += " by this scoring, although some predictions follow the target. Try another "
         if table.target.is_classification:
             return reason + "`scoring`, such as ROC AUC for unequal classes."
-        return reason + "`model`, or transform a skewed target."
+        return reason + "`model`" + ", or transform a skewed target" * table.target.is_plain + "."
     if standings.late or standings.cut_short:
         return f"Nothing that was found in time beats chance. {_MORE_TIME}"
     if linked := listing(table.names[linked_columns(table)]):

@@ -11,8 +11,9 @@ from typing import Any
 from tamiz.assessment.arguments import criterion_of
 from tamiz.assessment.codegen import changed_parameters
 from tamiz.data.table import Table
+from tamiz.data.target import Target
 from tamiz.extraction.extractor import FeatureExtractor
-from tamiz.models.registry import MODEL_NAMES, named_model
+from tamiz.models.registry import MODEL_NAMES, model_for
 from tamiz.selection.fingerprint import describe
 from tamiz.selection.registry import CRITERIA, SEARCHES, as_criterion, as_search
 from tamiz.selection.selector import FeatureSelector
@@ -71,9 +72,7 @@ def _selector_words(selector: FeatureSelector, table: Table) -> list[str]:
     own = changed_parameters(criterion)
     words = ["--criterion", _criterion_name(criterion)]
     if "estimator" in own:
-        words += _model_words(
-            own.pop("estimator"), table.target.task, seed_from(selector.random_state)
-        )
+        words += _model_words(own.pop("estimator"), table.target, seed_from(selector.random_state))
     words += _flags(own, "--criterion-param")
     if selector.search is not None:
         words += _search_words(as_search(selector.search))
@@ -109,12 +108,12 @@ def _search_words(search: Any) -> list[str]:
     return ["--search", name, *_flags(rest, "--search-param")]
 
 
-def _model_words(model: Any, task: str, seed: int) -> list[str]:
+def _model_words(model: Any, target: Target, seed: int) -> list[str]:
     """A named model, with those plain parameters in which this one differs."""
     given = model.get_params()
     for name in MODEL_NAMES:
         try:
-            named = named_model(name, task, seed)
+            named = model_for(name, target, seed)
         except InputError:  # this model is for the other task
             continue
         usual = named.get_params()

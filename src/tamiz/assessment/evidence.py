@@ -78,6 +78,10 @@ class ColumnTests:
         self._room = _room_for_terms(table)
         self._terms = self._standard(self._leaders, _EVERY_KIND, self._room)
         self._baseline = self._allowing_for(self._terms)
+        self._given_kept = self._target
+        if table.target.is_censored:
+            kept_terms = self._baseline.terms()
+            self._given_kept = table.target.responses_given(kept_terms, table.row_weights)
         self._nothing = Baseline(table.row_weights, self._covariates)
         straight = self._terms.take(np.isin(self._terms.kinds, _STRAIGHT))
         self._factors = straight.take(slice(max(_MOST_PROBES // len(self._target), 1)))
@@ -231,7 +235,9 @@ class ColumnTests:
         self, baseline: Baseline, times: Terms | None = None, n_asked: int | None = None
     ) -> Question:
         """Against what the baseline leaves of the target, or its product with each term."""
-        weights, probes = baseline.weights, baseline.residuals(self._target)
+        is_given = times is not None or baseline is self._baseline
+        weights = baseline.weights
+        probes = baseline.residuals(self._given_kept if is_given else self._target)
         is_left = np.square(probes) @ weights > ROUNDING * (np.square(self._target) @ weights)
         probes = probes[is_left]
         owners = np.full(len(probes), NOBODY)

@@ -70,7 +70,7 @@ def score_test_rows(
 def _possible(scoring: Scoring, appended: Appended) -> Scoring:
     """The first table's scoring; or a stand-in, where the test rows lack a class that it needs."""
     target, folds = appended.table.target, [appended.fold]
-    varies = np.ptp(target.values[appended.test]) > 0
+    varies = target.can_score(appended.test)
     if scoring.name.startswith("roc_auc") and why_undefined(scoring.name, target, folds):
         if not varies:
             warn("The test rows are of one class, so Brier's score takes the place of ROC AUC.")

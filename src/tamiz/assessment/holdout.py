@@ -59,7 +59,7 @@ class Plan:
                 for (_, test), verdict in zip(self.folds, verdicts, strict=True)
                 if verdict.predictions is not None
             ]
-            if any(np.ptp(table.target.values[test]) == 0 for test, _ in parts):
+            if not all(table.target.can_score(test) for test, _ in parts):
                 parts = [
                     (
                         np.concatenate([test for test, _ in parts]),

@@ -114,6 +114,11 @@ def scan_pairs(
     """`interactions` on a table or a view of one. Positions are those of the user's array."""
     check_count("top", top)
     check_number("alpha", alpha, 0, 1)
+    if not table.target.is_plain:
+        raise InputError(
+            f"The scan of pairs is for classes or one number, not for {table.target.holds}. The "
+            "default method and 'all-relevant' also find columns that tell only together."
+        )
     table = table.for_tests()
     rule = _default_rule(table) if bins is None else bin_rule(bins, table)
     table = table.select(np.flatnonzero(table.is_candidate))

@@ -14,7 +14,7 @@ from tamiz.data.rows import Fold
 from tamiz.data.table import ALL, Table
 from tamiz.models.fit import Trainer, model_name
 from tamiz.models.learners.pair import held_out_score
-from tamiz.models.registry import named_model
+from tamiz.models.registry import model_for
 from tamiz.models.scoring import constant_score, make_scoring, predictions_of
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.capture import one_line
@@ -46,7 +46,7 @@ class Verdict:
 def candidate_models(model: Any, table: Table, seed: int) -> dict[str, Any]:
     """The user's model by its name; nothing, if they gave none."""
     if isinstance(model, str):
-        return {model: named_model(model, table.target.task, seed)}
+        return {model: model_for(model, table.target, seed)}
     return {} if model is None else {model_name(model): model}
 
 
@@ -133,7 +133,8 @@ class Judge:
                 f"The scoring {scoring.name!r} gave {score} in a fold. Use fewer folds with "
                 "`cv`, or another `scoring`."
             )
-        beside = table.target.scores_beside(predictions, test, table.row_weights)
+        among = table.rows.reference(test) if self._n_known is None else test
+        beside = table.target.scores_beside(predictions, test, table.row_weights, among)
         return Verdict(score, tuned, beside, predictions if predict else None), scorer
 
     def _by_given(self, tuned: Tuned, columns: Ints, fold: Fold) -> tuple[Scorer, Floats]:

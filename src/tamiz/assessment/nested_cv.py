@@ -29,6 +29,7 @@ from tamiz.data.folds import make_folds
 from tamiz.engine.ties import beats
 from tamiz.methods.auto.second_reading import compare_readings
 from tamiz.stats.intervals import CONFIDENCE, frequencies, stability
+from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import using_cluster
 from tamiz.utils.display import ShowsFacts
@@ -102,6 +103,8 @@ class Assessment(ShowsFacts):
         Those of the notes that put the whole answer in doubt, such as a likely leak.
     covariates : tuple
         The names in `adjust_for`. Every model also got these columns.
+    held_out : tuple
+        By fold, its held-out rows' targets and weights, and the predictions from the kept columns.
     scores_beside : dict of str to (float, float)
         Other scores, such as accuracy: the honest one, and that with all columns.
     n_test_rows : int
@@ -140,6 +143,7 @@ class Assessment(ShowsFacts):
     scores_beside: dict[str, tuple[float, float]] = field(default_factory=dict)
     n_test_rows: int = 0
     cross_validation: "Assessment | None" = None
+    held_out: tuple[tuple[Array, Floats, Floats], ...] = field(default=(), repr=False)
 
     def facts(self) -> list[tuple[str, str]]:
         """The assessment in a few labelled lines of plain text."""
@@ -433,7 +437,7 @@ def _assess_fold(
 ) -> tuple[Trial, Verdict]:
     """The selector's trial, and the verdict on all columns."""
     judge, fold = plan.judge, plan.folds[number]
-    trial = with_sizes(try_method(selector, judge, fold, n_jobs=n_jobs), judge, fold)
+    trial = with_sizes(try_method(selector, judge, fold, predict=True, n_jobs=n_jobs), judge, fold)
     captured = list(trial.captured)
     if trial.result is not None and trial.result.stop_reason != "completed":
         captured.append((TamizWarning, "The search was stopped by its limit."))
@@ -494,6 +498,11 @@ def _gather(
         seconds=math.nan,
         notes=[],
         covariates=tuple(table.names[judge.covariates]),
+        held_out=tuple(
+            (table.target.labels[test], table.row_weights[test], trial.verdict.predictions)
+            for (_, test), trial in zip(plan.folds, trials, strict=True)
+            if trial.verdict.predictions is not None
+        ),
         scores_beside={
             name: (float(of_kept[name]), float(of_all.get(name, math.nan)))
             for name in of_kept.index

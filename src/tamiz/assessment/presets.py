@@ -18,7 +18,8 @@ from tamiz.extraction.registry import METHODS
 from tamiz.models.fit import Trainer, is_fragile, model_name
 from tamiz.models.incremental.base import Unsupported
 from tamiz.models.incremental.registry import recognise
-from tamiz.models.registry import named_model
+from tamiz.models.registry import model_for
+from tamiz.models.tags import task_of
 from tamiz.selection.registry import CRITERIA, as_criterion, as_search, known_name
 from tamiz.selection.selector import FeatureSelector
 from tamiz.utils.errors import InputError, warn
@@ -63,6 +64,8 @@ class Lineup:
         }
         for size in map(self._size, (0.25, 0.5, 0.75)):
             methods[f"{ranking} top {size}"] = FeatureSelector(ranking, n_features=size)
+        if not self.table.target.is_plain:
+            return methods | self._with_linear_model() | self._extractions()
         methods["cfs"] = FeatureSelector("cfs", shortlist=self._shortlist(_CFS_SHORTLIST))
         if self.whole.weights is None:
             size = self._size(0.5)
@@ -80,6 +83,11 @@ class Lineup:
                 if criterion_of(method).tags.covariates != "refuses"
             }
         return methods | self._extractions()
+
+    def _with_linear_model(self) -> dict[str, FeatureSelector]:
+        """For a target that few filters take: a wrapper, if a linear model can learn it."""
+        [model] = self._linear().values()
+        return {} if self.table.target.why_unsuited(model, task_of(model)) else self.wrapper()
 
     @property
     def searched_size(self) -> int:
@@ -157,7 +165,7 @@ class Lineup:
         return criteria.ReliefF(sample_size=_RELIEF_ROWS) if is_tall else "relieff"
 
     def _named(self, name: str) -> dict[str, Any]:
-        return {name: named_model(name, self.table.target.task)}
+        return {name: model_for(name, self.table.target)}
 
     def _linear(self) -> dict[str, Any]:
         return self._named(self.table.target.linear_model)

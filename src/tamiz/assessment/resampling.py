@@ -41,7 +41,7 @@ def outer_folds(
     scoring = given_or_trained_loss(scoring, model)
     name = scoring or (target.scoring if as_default else target.default_scoring(table.weights))
     is_usual = name in get_scorer_names()
-    can_rank = not target.n_classes or all(np.ptp(target.values[test]) for _, test in folds)
+    can_rank = not target.n_classes or all(target.can_score(test) for _, test in folds)
     if model is None and name == target.scoring and (as_default or not is_usual) and can_rank:
         return _checked(cv, folds, table), for_learners(table, None)[1]
     given = None if scoring is None else make_scoring(scoring, target)
@@ -85,7 +85,7 @@ def _why_unscorable(name: str | None, table: Table, folds: list[Fold]) -> str | 
         return f"{name!r} needs more than one held-out row at a time"
     if name.startswith("neg_") and not table.target.is_classification:
         return None
-    if any(np.ptp(table.target.values[test]) == 0 for _, test in folds):
+    if not all(table.target.can_score(test) for _, test in folds):
         return f"{name!r} needs a target that varies, and one fold's held-out rows all agree"
     return why_undefined(name, table.target, folds)
 

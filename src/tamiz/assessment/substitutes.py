@@ -151,7 +151,7 @@ class _Swaps:
         self._folds = [
             (train, test)
             for train, test in self._models.inner_folds(everything)
-            if np.ptp(table.target.values[test])
+            if table.target.can_score(test)
         ]
         if not self._folds:
             raise InputError("These rows are too few to hold some out, so no swap can be scored.")

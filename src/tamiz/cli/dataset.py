@@ -6,19 +6,21 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from tamiz.cli.options import Limits, Method, Model, Reading, Roles
 from tamiz.data.annotated import with_columns
 from tamiz.data.quantity import could_be_quantity
-from tamiz.data.target import Target, Task, make_target
+from tamiz.data.target import Target, Task
+from tamiz.data.target_kinds import read_target
 from tamiz.data.validation import make_table
 from tamiz.io import ReadOptions, Source, read_file
 from tamiz.io.base import Sampling, match, match_each
 from tamiz.utils.errors import InputError, counted, listing, warn
 
+_MOST_NAMED = 6
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
 
@@ -31,7 +33,7 @@ class Dataset:
 
     source: Source
     X: Any
-    y: pd.Series | None
+    y: Any
     groups: Any
     weights: Any
     nominal: list[str] | None
@@ -41,12 +43,14 @@ class Dataset:
     roles: Roles = field(default_factory=Roles)
     emptied: list[str] = field(default_factory=list)
     """The columns that are filled only in the rows that have no target."""
+    targets: list[str] = field(default_factory=list)
+    """The columns of `y`."""
 
     @cached_property
     def target(self) -> Target:
         """As `fit` will read it, unless the model or the criterion needs classes."""
-        target = make_target(self.y, self.task)
-        if not could_be_quantity(target):
+        target = read_target(self.y, self.task)
+        if not any(could_be_quantity(part) for part, _ in target.parts()):
             return target
         return make_table(self.X, self.y, **self.rows, **self.settings).target
 
@@ -73,7 +77,7 @@ class Dataset:
             if name not in self.source.annotations:
                 self.features([name], "--time")
             time = self.source.frame[name]
-            time = time if self.y is None else time.loc[self.y.index]
+            time = time.loc[self.y.index] if hasattr(self.y, "index") else time
         return {"groups": self.groups, "sample_weight": self.weights, "time": time}
 
     def features(self, names: Iterable[str] | None, flag: str) -> list[str]:
@@ -96,12 +100,15 @@ class Dataset:
         shape = f"{counted(n_rows, 'row')}, {counted(n_columns, 'column')}"
         facts = [("Read", f"{name}: {shape} ({kinds})")]
         if self.y is not None:
-            is_classification = (task or self.target.task) == "classification"
-            what = f"classification, {self.y.nunique():,} classes"
-            facts.append(
-                ("Target", f"{self.y.name} ({what if is_classification else 'regression'})")
-            )
+            target = self.target
+            if task not in (None, target.task):
+                target = read_target(self.y, cast(Task, task))
+            facts.append(("Target", f"{_named(self.targets)} ({target.summary})"))
         return facts + [("Note", note) for note in self.notes]
+
+
+def _named(targets: list[str]) -> str:
+    return ", ".join(targets) if len(targets) <= _MOST_NAMED else f"{targets[0]} to {targets[-1]}"
 
 
 def takes_sample_weights(choice: Method, model: Model, limits: Limits) -> bool:
@@ -139,24 +146,23 @@ def read_dataset(
     """For a method that `takes_weights`, a sample has more rows of rare classes, and weights."""
     task: Any = roles.task and roles.task.lower()
     sampling = Sampling(
-        roles.target_name, roles.groups, task, seed, has_target, when_needed=True,
+        roles.target, roles.groups, task, seed, has_target, when_needed=True,
         weighted=takes_weights and not (roles.weights or roles.no_weights),
-        independent_rows=roles.independent_rows,
+        independent_rows=roles.independent_rows, event=roles.event,
     )  # fmt: skip
     source = read_file(path, read_options(reading), sampling=sampling)
-    if has_target:
-        source.keep_spelling(source.target(roles.target_name), task)
+    targets, y = source.outcome(roles.target, roles.event, task) if has_target else ([], None)
     frame, notes = source.frame, list(source.notes)
     named = {
-        "--target": source.target(roles.target_name) if has_target else None,
         "--groups": roles.groups and source.find(roles.groups),
         "--weights": roles.weights and source.find(roles.weights),
     }
-    taken = [name for name in named.values() if name]
+    taken = [*targets, *filter(None, named.values())]
     if len(set(taken)) < len(taken):
         both = [flag for flag, name in named.items() if name and taken.count(name) > 1]
+        name, both = named[both[0]], ["--target", *both][named[both[0]] not in targets :]
         raise InputError(
-            f"Column {named[both[0]]!r} cannot serve as both {' and '.join(both)}. The target is "
+            f"Column {name!r} cannot serve as both {' and '.join(both)}. The target is "
             "the last column, unless --target names another."
         )
     X = source.features(taken)
@@ -165,7 +171,7 @@ def read_dataset(
     covariates = match_each(roles.adjust_for or (), source.names) if source.annotations else []
     added = [name for name in source.annotations if name in covariates and name not in taken]
     X, labelled = with_columns(X, frame[added])
-    y, groups, weights = (frame[name] if name else None for name in named.values())
+    groups, weights = (frame[name] if name else None for name in named.values())
     if weights is not None and weights.dtype.kind not in "iuf":
         raise InputError(f"--weights needs a column of numbers, and {weights.name!r} is not one.")
     if weights is None and source.weights is not None and not roles.no_weights:
@@ -174,7 +180,7 @@ def read_dataset(
     if source.class_weights is not None:
         weights = pd.Series(source.class_weights, frame.index)
         roles = replace(roles, weight_type="sampling")
-    if y is not None and roles.target_name is None:
+    if y is not None and not roles.target:
         _check_last_column(y)
         if reading.transpose and reading.labels is None and y.dtype.kind in "iuf":
             warn(
@@ -182,11 +188,11 @@ def read_dataset(
                 "the samples' classes with --labels FILE, or name their row with --target."
             )
     emptied: list[str] = []
-    if y is not None and (n_missing := int(y.isna().sum())):
+    known = frame[targets].notna().any(axis=1)
+    if y is not None and (n_missing := int((~known).sum())):
         if n_missing == len(y):
-            raise InputError(f"The target {y.name!r} is empty. Name another with --target.")
+            raise InputError(f"The target {listing(targets)} is empty. Name another with --target.")
         notes.append(f"Dropped {n_missing:,} row(s) in which the target is missing.")
-        known = y.notna()
         if source.matrix is None:
             emptied, X = _filled_only_without_target(X, known), X[known]
         else:
@@ -199,7 +205,7 @@ def read_dataset(
     ] + labelled
     carry = match_each(reading.carry or (), source.names)
     return Dataset(
-        source, X, y, groups, weights, nominal or None, task, notes, carry, roles, emptied
+        source, X, y, groups, weights, nominal or None, task, notes, carry, roles, emptied, targets
     )
 
 

@@ -10,7 +10,6 @@ from typing import Annotated, Any
 import typer
 
 from tamiz.cli.flags import flag_of
-from tamiz.utils.errors import ONE_TARGET, InputError
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -85,7 +84,11 @@ Json = Annotated[bool, out(None, "Print one JSON object in place of the tables."
 @dataclass(frozen=True)
 class Roles:
     target: Annotated[
-        Words, _data("COLUMN", "What to predict. Else the last column.", "--target", "-t")
+        Words, _data("COLUMNS", "What to predict. Else the last column.", "--target", "-t")
+    ] = None
+    event: Annotated[
+        str | None,
+        _data("COLUMN[=VALUE]", "For survival: whether the target, a time, ended in it."),
     ] = None
     task: Annotated[
         str | None, _data("NAME", "classification or regression. Else it follows from the target.")
@@ -113,12 +116,6 @@ class Roles:
     no_weights: Annotated[
         bool, _data(None, "Use no row weights from an ARFF file or a sample.", "--no-weights")
     ] = False
-
-    @property
-    def target_name(self) -> str | None:
-        if len(set(self.target or ())) > 1:
-            raise InputError(ONE_TARGET)
-        return self.target[0] if self.target else None
 
 
 @dataclass(frozen=True)

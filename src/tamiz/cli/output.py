@@ -42,8 +42,7 @@ def check_files(files: Files, *inputs: str | None, checkpoint: str | None = None
 def write_files(fitted: Any, dataset: Dataset, files: Files) -> None:
     """The saved result comes first, so that a fault in a late row of the table cannot lose it."""
     source = dataset.source
-    target = None if dataset.y is None else str(dataset.y.name)
-    needed = [*fitted.needed_names(), *([] if target is None else [target])]
+    needed = [*fitted.needed_names(), *dataset.targets]
     if files.save is not None:
         fitted.save(files.save)
         kinds, private = source.kinds(needed), _private_columns(dataset, needed)
@@ -56,7 +55,7 @@ def write_files(fitted: Any, dataset: Dataset, files: Files) -> None:
         say(f"Wrote {files.save}.")
     if files.output is not None:
         blocks = partial(source.blocks, needed, dataset.carry)
-        write_reduced(fitted, blocks, dataset.carry, target, files.output)
+        write_reduced(fitted, blocks, dataset.carry, dataset.targets, files.output)
         say(f"Wrote {files.output}.")
 
 
@@ -74,16 +73,16 @@ def write_reduced(
     fitted: Any,
     blocks: Callable[[], Iterable[Source]],
     carry: Sequence[str],
-    target: str | None,
+    targets: Sequence[str],
     path: str,
 ) -> list[str]:
-    """Write every row of the carried columns, of the kept or the new ones, and of the target."""
+    """Write every row of the carried columns, of the kept or the new ones, and of the targets."""
     names = [str(name) for name in fitted.get_feature_names_out()]
-    passed = [*carry, *([] if target is None else [target])]
+    passed = [*carry, *targets]
     is_selection = hasattr(fitted, "get_support")
     if not is_selection and (taken := listing(name for name in passed if name in names)):
         raise InputError(f"Column {taken} has the name of a new column. Rename it.")
-    first = [name for name in dict.fromkeys(carry) if name != target and name not in names]
+    first = [name for name in dict.fromkeys(carry) if name not in (*targets, *names)]
     columns = [*first, *names, *passed[len(carry) :]]
     if not columns:
         raise InputError(f"There is no column to write to {path}.")
@@ -102,6 +101,7 @@ def write_reduced(
         spelled = {} if is_delimited(path) else beside.spelled
         return Output(made.join(beside.values)[columns], spelled)
 
+    target = targets[0] if len(targets) == 1 else None
     write(lambda: (replace(reduced(block), target=target) for block in blocks()), path)
     return columns
 

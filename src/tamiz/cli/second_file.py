@@ -35,7 +35,7 @@ def read_test(path: str | None, dataset: Dataset, reading: Reading) -> Any:
 def _dense_test(path: str, dataset: Dataset, reading: Reading) -> tuple[Any, Any, dict[str, Any]]:
     frame, notes = read_like(dataset.source, path, reading, with_weights=True)
     assert dataset.y is not None
-    target = pd.DataFrame(dataset.y).columns.tolist()
+    target = dataset.targets
     columns = {
         parameter: given.name
         for parameter, given in dataset.rows.items()
@@ -54,7 +54,7 @@ def _dense_test(path: str, dataset: Dataset, reading: Reading) -> tuple[Any, Any
         rows.setdefault("sample_weight", frame[_FILE_WEIGHTS])
     elif dataset.weights is not None:
         rows.setdefault("sample_weight", np.ones(len(frame)))
-    return frame[dataset.X.columns], frame[dataset.y.name], rows
+    return frame[dataset.X.columns], dataset.source.y_in(frame, target, dataset.roles.event), rows
 
 
 def _sparse_test(path: str, dataset: Dataset, reading: Reading) -> tuple[Any, Any, dict[str, Any]]:

@@ -11,10 +11,10 @@ from tamiz import criteria
 from tamiz.cli.dataset import Dataset, read_costs
 from tamiz.cli.options import Limits, Method, Model, Running
 from tamiz.criteria.base import BaseCriterion, Criterion
-from tamiz.data.target import make_target
+from tamiz.data.target_kinds import read_target
 from tamiz.models.fit import is_fragile
 from tamiz.models.libraries import library_of
-from tamiz.models.registry import MODEL_NAMES, model_classes, named_model
+from tamiz.models.registry import MODEL_NAMES, model_classes, model_for
 from tamiz.searches.base import BaseSearch
 from tamiz.selection.registry import CRITERIA, NEED_A_MODEL, as_criterion, as_search, known_name
 from tamiz.selection.selector import FeatureSelector
@@ -122,8 +122,8 @@ def _model(dataset: Dataset, model: Model, seed: int) -> Any:
         raise InputError(f"This needs a model. Give --model, one of {', '.join(MODEL_NAMES)}.")
     name = known_name("model", model.model, MODEL_NAMES)
     only_classifies = model_classes(name)["regression"] is None
-    target = make_target(dataset.y, dataset.task) if only_classifies else dataset.target
-    estimator = named_model(name, target.task, seed)
+    target = read_target(dataset.y, dataset.task) if only_classifies else dataset.target
+    estimator = model_for(name, target, seed)
     _set(estimator, model.model_param, "--model-param", name)
     return estimator
 

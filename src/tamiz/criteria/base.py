@@ -46,9 +46,10 @@ class BaseCriterion(BaseEstimator, ABC):  # type: ignore[misc]
             raise missing_target(f"The criterion {self.name!r}")
         if tags.tasks is not None and not tags.takes(target.task):
             misread = f"; or, if that reading is wrong, `task={tags.tasks[0]!r}`"
+            misread *= len(tags.tasks) == 1 and target.is_plain
             raise InputError(
                 f"The criterion {self.name!r} is for {' or '.join(tags.tasks)}, and the target is "
-                f"read as {target.holds}. Use {target.criteria}{misread * (len(tags.tasks) == 1)}."
+                f"read as {target.holds}. Use {target.criteria}{misread}."
             )
         if table.weights is not None and not tags.takes_weights:
             raise InputError(

@@ -153,7 +153,8 @@ class Bhattacharyya(CovarianceCriterion):
 class R2(CovarianceCriterion):
     """The share of the target's variance that least squares explains.
 
-    Two classes count as 0 and 1. It never falls when a column is added, so it needs a size.
+    Two classes count as 0 and 1, and of several targets it is the mean share. It never falls when
+    a column is added, so it needs a size.
 
     See Also
     --------
@@ -172,8 +173,14 @@ class R2(CovarianceCriterion):
     """
 
     name = "r2"
+    tags = replace(_MONOTONE, tasks=("classification", "regression", "multi-output"))
+
+    def n_terms(self, table: Table) -> int:
+        return len(table.target.cells)
 
     def _bind(self, table: Table, context: Context) -> Objective:
+        if not table.target.is_plain:
+            return _mean_r2(table, context)
         design, y, _ = _regression(self.name, table, context)
         terms = _least_squares(design, y, table.weights, context)
         return Quadratic(design, terms, np.ones(1), np.zeros(1), context)
@@ -343,6 +350,30 @@ def _least_squares(design: Design, y: Floats, weights: Floats | None, context: C
     mixing, vectors = np.full((1, 1), 1 / total), (part @ y)[None] / total
     variances = (~design.blank[None]).astype(np.float64)
     return Scatters([part], mixing, vectors, design.blank, context, variances)
+
+
+def _mean_r2(table: Table, context: Context) -> Objective:
+    """Each target is fitted on the rows where it is known. Equal rows share a part."""
+    design, targets = make_design(table, context), table.target.cells.copy()
+    if names := listing(part.name for part, _ in table.target.parts() if part.n_classes > 2):
+        raise InputError(
+            f"The criterion 'r2' needs numbers or two classes, and {names} is read as more "
+            "classes. Use 'auto'; or, if it is a quantity, `task='regression'`."
+        )
+    patterns, owners = np.unique(~np.isnan(targets), axis=0, return_inverse=True)
+    require_memory(
+        8 * len(patterns) * design.values.size, "A copy for each pattern of missing cells"
+    )
+    parts, vectors = [], np.zeros((len(targets), len(design.values)))
+    for at, known in enumerate(patterns):
+        shares = table.row_weights[known] / table.row_weights[known].sum()
+        inputs, sharing = design.values[:, known], targets[owners.ravel() == at][:, known]
+        standardise(sharing, shares)
+        parts.append((inputs - (inputs @ shares)[:, None]) * np.sqrt(shares))
+        vectors[owners.ravel() == at] = (sharing * np.sqrt(shares)) @ parts[-1].T
+    terms = Scatters(parts, np.eye(len(parts))[owners.ravel()], vectors, design.blank, context)
+    count = len(targets)
+    return Quadratic(design, terms, np.full(count, 1 / count), np.zeros(count), context)
 
 
 def _adjusted(y: Floats, design: Design, table: Table) -> Floats:

@@ -15,7 +15,7 @@ from tamiz.data.folds import HoldsFolds, check_cv, make_folds
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.engine.objective import Dropping, Objective, Retraining, Subset
-from tamiz.engine.tags import Tags
+from tamiz.engine.tags import ANY_TARGET, Tags
 from tamiz.engine.ties import beats
 from tamiz.models.elimination.base import Declined
 from tamiz.models.elimination.fast import FastElimination, can_update
@@ -263,6 +263,7 @@ class Embedded(HoldsFolds, HoldsModel, Criterion):
 
     name: ClassVar[str] = "embedded"
     tags = Tags(
+        ANY_TARGET,
         covariates="forces",
         keeps_copies=True,
         trains_models=True,

@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from operator import methodcaller
 from typing import ClassVar, Literal
+
+import numpy as np
 
 from tamiz.criteria.base import ColumnScores, RankingCriterion
 from tamiz.data.table import Table
@@ -12,6 +15,7 @@ from tamiz.engine.objective import Decision
 from tamiz.engine.tags import ANY_TARGET, RANKING
 from tamiz.stats.association import Association, measure_association
 from tamiz.stats.column_tests import association_p_values, is_quick_to_test
+from tamiz.stats.cox import score_association
 from tamiz.stats.partial import partial_association
 from tamiz.utils.arrays import Floats
 from tamiz.utils.errors import check_choice
@@ -20,6 +24,9 @@ from tamiz.utils.parallel import Context
 Statistic = Callable[[Association], Floats]
 
 _ADJUSTING = replace(RANKING, tasks=ANY_TARGET, covariates="adjusts")
+_MEASURES = {"survival": score_association}
+# Of ordered classes, the trend's share of the level. A difference of any shape has the rest.
+_TREND_SHARE = 0.9
 
 
 def rank_by(
@@ -29,7 +36,7 @@ def rank_by(
     check_frequencies(table, "a test")
     is_plain = table.covariates is None and table.target.is_plain
     measure = measure_association if is_plain else partial_association
-    found = measure(table, context, ranks)
+    found = _MEASURES.get(table.target.task, measure)(table.for_trend(), context, ranks)
     test = partial(_p_values, table, context, ranks, found)
     return ColumnScores(
         statistic(found), test, exact_p_values=True, defers_test=not is_quick_to_test(table)
@@ -39,7 +46,13 @@ def rank_by(
 def _p_values(
     table: Table, context: Context, ranks: bool, found: Association, _: Decision | None
 ) -> Floats:
-    return association_p_values(table, context, ranks=ranks, found=found)
+    p_values = association_p_values(table.for_trend(), context, ranks=ranks, found=found)
+    if table.target.task in _MEASURES:  # the classical test, raised where it is too bold
+        return np.maximum(p_values, found.p_values())
+    if table.target.trend is None:
+        return p_values
+    unordered = association_p_values(table, context, ranks=ranks)
+    return np.minimum(p_values / _TREND_SHARE, unordered / (1 - _TREND_SHARE)).clip(max=1)
 
 
 class AnovaF(RankingCriterion):
@@ -48,7 +61,8 @@ class AnovaF(RankingCriterion):
     A numeric column is compared between the classes, or fitted to a numeric target by a straight
     line. A numeric target is compared between the levels of a nominal column. A nominal column
     against classes gets the F of Pillai's trace. Each column uses the rows where it is known.
-    With `adjust_for` it is the partial F, of what the covariates leave unexplained.
+    With `adjust_for` it is the partial F, of what the covariates leave unexplained. For survival
+    it is Cox's score statistic over its degrees of freedom, and for ordered classes the trend's F.
 
     The p-value is the F test's on normal data with equal variances. It is raised where skewed or
     sparse columns, unequal variances, sampling weights, subjects or time make that test too bold.
@@ -79,7 +93,7 @@ class AnovaF(RankingCriterion):
     tags = _ADJUSTING
 
     def _bind(self, table: Table, context: Context) -> ColumnScores:
-        return rank_by(Association.f_statistics, table, context)
+        return rank_by(methodcaller("f_statistics"), table, context)
 
 
 class Correlation(RankingCriterion):

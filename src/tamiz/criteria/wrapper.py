@@ -10,7 +10,7 @@ from tamiz.data.folds import HoldsFolds, make_folds
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective
-from tamiz.engine.tags import SUBSETS
+from tamiz.engine.tags import ANY_TARGET, SUBSETS
 from tamiz.models.cross_validation import PlainObjective
 from tamiz.models.fit import Trainer, check_model
 from tamiz.models.incremental.base import Unsupported
@@ -68,8 +68,9 @@ class Wrapper(HoldsFolds, HoldsModel, Criterion):
 
     name = "wrapper"
     tags = replace(
-        SUBSETS, covariates="forces", trains_models=True, fills_cluster=True, cross_validated=True
-    )
+        SUBSETS, tasks=ANY_TARGET, covariates="forces", trains_models=True, fills_cluster=True,
+        cross_validated=True,
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -95,7 +96,8 @@ class Wrapper(HoldsFolds, HoldsModel, Criterion):
         trainer = Trainer(self.estimator, table, scoring, context.seed)
         require_defined(trainer.scoring, table.target, folds)
         objective = self._objective(trainer, folds, context, strict)
-        if self.scoring is None and trainer.scoring.name not in ("accuracy", "r2"):
+        is_usual = trainer.scoring.name in ("accuracy", "r2") or not table.target.is_plain
+        if self.scoring is None and not is_usual:
             is_trained_loss = trained_loss(self.estimator) is not None
             cause = (
                 "the model minimises that loss"

@@ -1,10 +1,12 @@
 """Warn of classes too small to learn from, and of what would flatter a selection."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from tamiz.data.confounders import find_confounder
+from tamiz.data.follow_up import survival_pair
 from tamiz.data.identifiers import rounded_integers
 from tamiz.data.leaks import leaking_columns, leaking_values
 from tamiz.data.oversampling import oversampled_stratum
@@ -33,11 +35,29 @@ def diagnose(table: Table) -> list[str]:
             f"Column {rounded} holds floats too long to keep their last digits, so distinct IDs "
             "may look like one subject. Read it as text, or as pandas' Int64."
         )
-    alerts = [f"Column {finding}, {_ADVICE}" for finding in _leaks(table)]
+    parts = [table] if target.is_plain else _for_each_part(table)
+    alerts = [f"Column {finding}, {_ADVICE}" for part in parts for finding in _leaks(part)]
+    alerts = [*_follow_up(table), *dict.fromkeys(alerts)]
     alerts += [*_confounding(table), *_oversampling(table)]
     for alert in alerts:
         warn(alert)
     return alerts
+
+
+def _for_each_part(table: Table) -> Iterator[Table]:
+    for part, rows in table.target.parts():
+        if part.can_score(np.arange(len(part.values))):
+            yield replace(table if rows is None else table.take_rows(rows), target=part)
+
+
+def _follow_up(table: Table) -> Iterator[str]:
+    if pair := survival_pair(table):
+        time, event = pair
+        yield (
+            f"Columns {time!r} and {event!r} look like a survival time and its event. Neither is "
+            "known when you predict, and censored times are too short. If so, read the table with "
+            f"`target={time!r}` and `event={event!r}`."
+        )
 
 
 def _leaks(table: Table) -> Iterator[str]:

@@ -81,7 +81,7 @@ def row_copies(table: Table) -> Ints | None:
     columns = np.setdiff1d(np.flatnonzero(table.is_candidate), row_labels(table), True)
     if not len(columns):
         return None
-    marks = _mixed(table.target.values.astype(np.float64), np.array([-1]))
+    marks = _target_marks(table)
     # A few columns, or one random sum of each sparse row, settle most tables.
     if not table.is_sparse:
         numeric = columns[~table.nominal[columns]]
@@ -116,7 +116,7 @@ def shared_rows(table: Table, n_first: int, has_copies: bool) -> int:
     It could if the first rows, which have no copies, repeat each other about as often: by a
     binomial test against the upper confidence limit of that share.
     """
-    marks = _mixed(table.target.values.astype(np.float64), np.array([-1]))
+    marks = _target_marks(table)
     columns = np.setdiff1d(np.flatnonzero(table.is_candidate), row_labels(table), True)
     first, second = np.split(marks + _row_marks(table, columns), [n_first])
     is_shared, counts = np.isin(second, first), np.unique(first, return_counts=True)[1]
@@ -153,7 +153,7 @@ def _agree_by_nature(
 ) -> bool:
     """Whether the columns have too few values to tell the rows apart, or most of the repeated rows
     have a near twin, which differs in just one value."""
-    target = _mixed(table.target.values[firsts].astype(np.float64), np.array([-1]))
+    target = _target_marks(table)[firsts]
     has_twin = pd.Index(marks - target).duplicated(keep=False)
     n_patterns = float(len(pd.unique(target)))
     for column in columns[spread_over(len(columns), _MOST_COLUMNS_LEFT_OUT)]:
@@ -165,6 +165,11 @@ def _agree_by_nature(
         and table.n_rows**2 / 2 / n_patterns >= is_repeated.sum()
     )
     return bool(is_crowded or has_twin[is_repeated].mean() > 0.5)
+
+
+def _target_marks(table: Table) -> Array:
+    cells = table.target.cells
+    return np.asarray(_mixed(cells, -1 - np.arange(len(cells))[:, None]).sum(axis=0))
 
 
 def _row_marks(table: Table, columns: Ints) -> Array:

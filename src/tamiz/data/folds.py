@@ -40,7 +40,7 @@ def make_folds(cv: Any, table: Table, estimator: Any = None, *, seed: int = 0) -
     check_cv(cv)
     if cv is None or isinstance(cv, Integral):
         regressor = hasattr(estimator, "__sklearn_tags__") and is_regressor(estimator)
-        folds = _by_count(int(cv or 5), table, table.target.is_classification and not regressor)
+        folds = _by_count(int(cv or 5), table, not regressor)
     elif isinstance(cv, model_selection.PredefinedSplit):
         folds = _listed(cv.split(), table)
     elif hasattr(cv, "split"):
@@ -70,7 +70,8 @@ def check_cv(cv: Any) -> None:
 
 def _by_count(count: int, table: Table, stratified: bool) -> list[Fold]:
     strata = table.target.strata * stratified
-    is_checked = stratified and table.rows.time is None and count <= table.rows.n_units
+    has_classes = stratified and table.target.is_classification
+    is_checked = has_classes and table.rows.time is None and count <= table.rows.n_units
     with _checking_rare_classes(table, count) if is_checked else nullcontext():
         return table.rows.folds(count, strata)
 
@@ -93,7 +94,8 @@ def _split(splitter: Any, table: Table) -> list[Fold]:
         raise InputError(f"cv={name} needs each row's group. Pass `groups`.")
     # scikit-learn's splitters only count the rows, and codes are quicker than labels.
     is_theirs = getattr(model_selection, name, None) is type(splitter)
-    X, y = (np.empty(table.n_rows), target.values) if is_theirs else (table.source, target.labels)
+    codes = target.values if target.is_plain else target.strata
+    X, y = (np.empty(table.n_rows), codes) if is_theirs else (table.source, target.labels)
     with ExitStack() as stack:
         if target.is_classification and isinstance(splitter, _STRATIFIED_K_FOLDS):
             count = splitter.get_n_splits() // getattr(splitter, "n_repeats", 1)

@@ -64,6 +64,14 @@ class Loss(ABC):
         """By row, what two models are compared by: the loss, unless a few rows would rule that."""
         return self.by_row(raw)
 
+    def errors_by_target(self, raw: Floats) -> Floats:
+        """Of several targets, each one's `errors`: targets by rows. Of one, none."""
+        return np.empty((0, raw.shape[1]))
+
+    def completed(self, predictions: Floats) -> Floats:
+        """All `predictions`, from as many of the last as there are outputs."""
+        return predictions
+
     def take(self, rows: Ints) -> Self:
         """The same loss, with the same outputs, on some of the rows."""
         return replace(self, y=self.y[rows], weights=self.weights[rows])
@@ -181,6 +189,9 @@ class Binomial(_LogLoss):
     def predictions(self, raw: Floats) -> Floats:
         odds = np.exp(raw.T.clip(-700, 700))
         return np.asarray(np.hstack([np.ones_like(odds), odds]) / (1 + odds))
+
+    def completed(self, predictions: Floats) -> Floats:
+        return np.hstack([1 - predictions, predictions])
 
 
 @dataclass(frozen=True, eq=False)

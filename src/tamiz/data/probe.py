@@ -51,6 +51,8 @@ def some_columns(table: Table) -> Ints:
 
 def responses(table: Table, rows: Ints) -> Floats:
     """The target's responses in some rows. Of many classes, the indicators of the largest."""
+    if not table.target.is_plain:
+        return table.target.take_responses(rows)[:_MOST_OUTPUTS]
     strata = table.target.strata[rows]
     sizes = np.bincount(strata)
     if len(sizes) > _MOST_OUTPUTS:

@@ -20,7 +20,7 @@ def could_be_quantity(target: Target) -> bool:
     """Whether only the columns can settle if a target is a quantity, however it was first read."""
     if target.is_classification:
         return target.may_be_quantity and target.n_classes >= _FEWEST_VALUES
-    if (target.values % 1).any():
+    if not target.is_plain or (target.values % 1).any():
         return False
     values = np.unique(target.values)
     are_few = 2 < len(values) <= min(_MOST_CODES, len(target.values) / _ROWS_PER_CODE)

@@ -164,7 +164,8 @@ class Rows:
         """Whether some rows are related, and the target is constant within each unit."""
         if self.n_units == self.count:
             return False
-        return bool((target.values == target.values[self._firsts][self.units]).all())
+        cells = target.cells
+        return np.array_equal(cells, cells[:, self._firsts[self.units]], equal_nan=True)
 
     def folds(self, count: int, strata: Ints, seed: int | None = None) -> list[Fold]:
         """Folds that keep units whole, train on the past only, and share out each stratum.

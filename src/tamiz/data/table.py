@@ -75,6 +75,9 @@ class Table:
     role: Array
     covariates: "Table | None" = None
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "target", self.target.weighted(self.rows.weights))
+
     @property
     def weights(self) -> Floats | None:
         return self.rows.weights
@@ -226,6 +229,10 @@ class Table:
         if table is self and weights is self.weights:
             return self
         return replace(table, rows=replace(table.rows, weights=weights, copies=None))
+
+    def for_trend(self) -> Self:
+        """With ordered classes as the numbers that stand for them."""
+        return self if (trend := self.target.trend) is None else replace(self, target=trend)
 
     def written_out(self) -> Self:
         """The table with frequency weights written out as rows, unless that is too large."""

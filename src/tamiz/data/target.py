@@ -1,6 +1,7 @@
 """What is to be predicted: the `Target` protocol, classes and numbers, and telling them apart."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
@@ -15,6 +16,11 @@ from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError, check_choice
 
 Task = Literal["classification", "regression"]
+Part = tuple["Target", Ints | None]
+"""One column of a target, on the rows where it is known, which are listed unless they are all."""
+
+NAME_SEPARATOR = ", "
+"""In the `name` of a target of several columns."""
 
 # Whole numbers are classes when there are few of them, or when they run like codes.
 _FEW_VALUES = 20
@@ -24,6 +30,7 @@ _ROWS_PER_CODE = 5
 DOMINANT_SHARE = 2 / 3
 # The ROC AUC of a class with fewer rows than this has a standard error of over 0.06.
 _ROWS_TO_SCORE = 20
+_REGRESSION_ENDINGS = ("r2", "variance", "error", "deviance", "absolute_error_score")
 _LONG_TAIL = 2  # the skewness of an exponential distribution
 _MOST_STRAY_LABELS = 0.02
 _ROWS_PER_WILD_VALUE, _WILD_GAP = 200, 10
@@ -39,6 +46,7 @@ class Target(ABC):
     ----------
     values : ndarray
         One number for each row: a class code (int64, into the sorted `classes`), or a float64.
+        A target of several columns has the first of its `cells` here.
     classes : ndarray
         Every one has a row. Empty where there are none.
     labels : ndarray
@@ -54,6 +62,9 @@ class Target(ABC):
     is_plain : bool
         Whether the responses are just the `values`, or indicators of them. Quicker code then
         applies.
+    is_censored : bool
+        Whether the responses' spread follows how long each row was watched. Only their mean then
+        tells: not their ranks, nor their products with a column whose effect they still hold.
     criteria : str
         Some that take it, for a message.
     default_ranking, quick_ranking : str
@@ -74,6 +85,7 @@ class Target(ABC):
     task: ClassVar[str]
     holds: ClassVar[str]
     is_plain: ClassVar[bool] = False
+    is_censored: ClassVar[bool] = False
     criteria: ClassVar[str] = "'auto', 'correlation' or 'all-relevant'"
     default_ranking: ClassVar[str] = "correlation"
     quick_ranking: ClassVar[str] = "correlation"
@@ -98,13 +110,47 @@ class Target(ABC):
         `weights` are of all rows. A share that is explained is of the variation `among` some rows.
         """
 
-    def scores_beside(self, predictions: Floats, test: Ints, weights: Floats) -> dict[str, float]:
+    def scores_beside(
+        self, predictions: Floats, test: Ints, weights: Floats, among: Ints | slice
+    ) -> dict[str, float]:
         """By name, what to show beside the `score`."""
         return {}
+
+    def can_score(self, rows: Ints) -> bool:
+        """Whether some rows differ enough for a `score` among them."""
+        return bool(len(rows) and np.ptp(self.values[rows]) > 0)
+
+    @property
+    def cells(self) -> Floats:
+        """Columns by rows: all that was given, as numbers. Rows with one target agree in all."""
+        return np.asarray(self.values[None], np.float64)
+
+    def parts(self) -> list[Part]:
+        """Each column as a target of its own, for the checks that look at one column."""
+        return [(self, None)]
+
+    @property
+    def trend(self) -> "Target | None":
+        """The numbers that a test should try first, if the classes have an order."""
+        return None
+
+    @property
+    def summary(self) -> str:
+        """The kind in a few words, for a reader."""
+        return f"{self.task}, {self.n_classes:,} classes" if self.n_classes else self.task
 
     @property
     def responses(self) -> Floats:
         return self.take_responses(slice(None))
+
+    def responses_given(self, terms: Floats, weights: Floats) -> Floats:
+        """Responses for a test that allows for some terms, which it goes on to fit linearly."""
+        return self.responses
+
+    @property
+    def response_labels(self) -> list[Any]:
+        """The classes; or, of several targets, what each response stands for."""
+        return list(self.classes.tolist())
 
     @property
     def response_freedom(self) -> Floats:
@@ -134,6 +180,56 @@ class Target(ABC):
         from sklearn.dummy import DummyRegressor
 
         return DummyRegressor()
+
+    @property
+    def model_task(self) -> str:
+        """The task of the named models that take it."""
+        return self.task
+
+    def why_unsuited(self, model: Any, task: str | None) -> str | None:
+        """What follows the name of a user's model for a `task`, if it cannot learn this."""
+        if task in (None, self.task):
+            return None
+        return (
+            f"is for {task}, and the target is read as {self.holds}. Use a model for "
+            f"{self.task}; or, if that reading is wrong, `task={task!r}`"
+        )
+
+    def predictions_of(self, model: Any, X: Any) -> Floats:
+        """A user's model's, as `Loss.predictions` gives the learners'. Not for classes."""
+        predictions = np.asarray(model.predict(X), np.float64)
+        return predictions.reshape(len(predictions), -1)
+
+    def with_labels(self, labels: Array) -> Self:
+        """The same kind for other rows, of which a scorer has the `labels`. Not for classes."""
+        return replace(self, values=labels, labels=labels)
+
+    def score_model(
+        self, model: Any, X: Any, y: Array, sample_weight: Floats | None = None
+    ) -> float:
+        """`score` as a scikit-learn scorer, for a target that scikit-learn has none for."""
+        rows, weights = (
+            np.arange(len(y)),
+            np.ones(len(y)) if sample_weight is None else sample_weight,
+        )
+        return self.with_labels(y).score(self.predictions_of(model, X), rows, weights, rows)
+
+    def check_scoring(self, name: str) -> None:
+        """Refuse a scikit-learn scoring that is for another task."""
+        if name.endswith(_REGRESSION_ENDINGS) == self.is_classification:
+            other = "regression" if self.is_classification else "classification"
+            raise InputError(
+                f"The scoring {name!r} is for {other}, and the task is {self.task}. Change "
+                f"`scoring`; or, if the target is misread, set `task={other!r}`."
+            )
+
+    def weighted(self, weights: Floats | None) -> Self:
+        """The same target with its table's weights, if its responses depend on them."""
+        return self
+
+    def with_quantities(self, is_quantity: Callable[["Target"], bool]) -> Self:
+        """Of several targets, those classes read as numbers that pass a test."""
+        return self
 
     def for_scoring(self, scoring: str) -> "Target":
         """The same target, with the loss that suits a scikit-learn scoring best."""
@@ -207,7 +303,9 @@ class Classes(Target):
             else np.nan
         )
 
-    def scores_beside(self, predictions: Floats, test: Ints, weights: Floats) -> dict[str, float]:
+    def scores_beside(
+        self, predictions: Floats, test: Ints, weights: Floats, among: Ints | slice
+    ) -> dict[str, float]:
         is_right = predictions.argmax(axis=1) == self.values[test]
         return {"accuracy": float(np.average(is_right, weights=weights[test]))}
 
@@ -327,10 +425,6 @@ class Amount(Quantity):
         return target, is_taken
 
 
-KINDS: tuple[type[Target], ...] = (Classes, Quantity)
-"""One for each task that a user can give."""
-
-
 def area_under_roc(values: Floats, is_positive: Bools, weights: Floats) -> float:
     """The chance that a positive row has a higher value than a negative one. A tie counts half."""
     ranks = np.unique(values, return_inverse=True)[1]
@@ -370,7 +464,7 @@ def _are_wild(numbers: Floats) -> Bools:
 
 
 def make_target(y: Any, task: Task | None = None, leaning: Task | None = None) -> Target:
-    """`leaning` is the task of the user's model. It settles what numbers are, where it can."""
+    """Of one column. `leaning` is the task of the user's model, which may settle numbers."""
     check_choice("task", task, (None, "classification", "regression"))
     if isinstance(y, Target):
         return y
@@ -426,8 +520,8 @@ def as_seconds(dates: pd.Series) -> pd.Series:
 
 def _several_targets(count: int) -> InputError:
     return InputError(
-        f"y should be a 1d array: tamiz takes one target, and `y` has {count} for each row. Select "
-        "for one at a time. A survival time with its censoring is not supported."
+        f"y should be a 1d array here, and `y` has {count} values for each row. A selector takes "
+        "several targets as a data frame, and a survival time as a structured array."
     )
 
 

@@ -27,6 +27,7 @@ from tamiz.data.quantity import are_class_codes, is_quantity
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table, find_columns, survey
 from tamiz.data.target import Target, Task, as_seconds, make_target
+from tamiz.data.target_kinds import read_target
 from tamiz.utils.arrays import Array, Bools, Floats
 from tamiz.utils.errors import InputError, infinity_in, listing, warn
 from tamiz.utils.memory import require_memory
@@ -216,7 +217,7 @@ def make_table(
         if needs_target:
             raise missing_target()
         y = NoTarget.of(n_rows)
-    target = make_target(y, task, leaning)
+    target = read_target(y, task, leaning)
     weights = None if sample_weight is None else _as_weights(sample_weight)
     names, has_names = _names(source)
     groups = _or_named_column(groups, source, names, has_names, "groups")
@@ -264,6 +265,11 @@ def make_table(
     elif task is None and leaning is None and are_class_codes(table):
         codes = pd.Series(table.target.values.astype(np.int64), name=target.name)
         table = _with_target(table, make_target(codes, "classification"), "classes", "regression")
+    if task is None and leaning is None and target is not y:
+        settled = table.target.with_quantities(
+            lambda part: is_quantity(replace(table, target=part))
+        )
+        table = replace(table, target=settled)
     return replace(table, covariates=table.select(covariates)) if covariates else table
 
 

@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -14,7 +14,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tamiz.utils.errors import (
-    ONE_TARGET,
     InputError,
     check_choice,
     check_count,
@@ -195,12 +194,17 @@ def match_each(names: Iterable[str], known: Collection[str]) -> list[str]:
     return [match(name, known) for listed in lists for name in listed if name.strip()]
 
 
-def check_one_target(name: object, known: Collection[str]) -> None:
-    """Refuse a target that lists several columns with commas, unless a column is named so."""
-    typed = tidy(str(name))
-    listed = {tidy(part) for part in typed.split(",")}
-    if typed not in known and len(listed) > 1 and all(part in known for part in listed):
-        raise InputError(ONE_TARGET)
+def listed_targets(names: object, known: Collection[str]) -> list[str]:
+    """Of a name or several, each of which may list columns with commas, unless one is named so."""
+    given = [] if names is None else names if isinstance(names, list | tuple) else [names]
+    lists = ([name] if tidy(name) in known else name.split(",") for name in map(str, given))
+    return list(dict.fromkeys(name for listed in lists for name in listed if name.strip()))
+
+
+def event_column(event: str, known: Collection[str]) -> tuple[str, str | None]:
+    """The name and the value in ``COLUMN=VALUE``, unless a column is named so."""
+    name, equals, value = event.partition("=")
+    return (name, value) if equals and tidy(event) not in known else (event, None)
 
 
 def _is_slip(typed: str, name: str) -> bool:
@@ -302,7 +306,7 @@ class ReadOptions:
 class Sampling:
     """The columns that a sample of the rows must heed, by the names that the user gave."""
 
-    target: str | None = None
+    target: str | Sequence[str] | None = None
     groups: str | None = None
     task: Literal["classification", "regression"] | None = None
     seed: int = 0
@@ -313,6 +317,15 @@ class Sampling:
     """The caller takes `Source.class_weights`, so rare classes may get many more rows."""
     independent_rows: bool = False
     """Look for no subjects to keep whole."""
+    event: str | None = None
+
+    def among(self, known: Collection[str]) -> "Sampling":
+        """With one `target`: the event of a survival time, and of several targets none."""
+        if self.event is not None:
+            return replace(self, target=event_column(self.event, known)[0], event=None)
+        names = listed_targets(self.target, known)
+        has_one = self.has_target and len(names) < 2
+        return replace(self, target=names[0] if names else None, has_target=has_one)
 
 
 def _strings(given: object) -> tuple[str, ...]:

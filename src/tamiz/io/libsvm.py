@@ -92,7 +92,11 @@ def libsvm_bytes(output: Output) -> bytes:
     values = output.values
     unfit = [name for name, own in values.items() if own.dtype.kind not in "biuf" or own.hasnans]
     if unfit or output.target is None:
-        lack = f"{listing(unfit)} has text or missing values" if unfit else "there is no target"
+        lack = (
+            f"{listing(unfit)} has text or missing values"
+            if unfit
+            else "there is no target, or several"
+        )
         raise InputError(
             f"A LIBSVM file holds a numeric target and numbers, but {lack}. Write a .csv or "
             ".parquet file instead."

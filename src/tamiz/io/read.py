@@ -217,6 +217,7 @@ def read_file(
         table = reader.whole_or_stream() if sampling.when_needed else reader.whole()
     first = first_rows(table)
     wanted = wanted_columns(first, options, columns)
+    sampling = sampling.among(set(first.names.values()))
     if isinstance(table, Contents) and options.sample is None:
         source = reader.source(table, wanted)
     else:
@@ -273,7 +274,7 @@ def wanted_columns(
 
 def read_table(
     path: str | os.PathLike[str],
-    target: str | Literal[False] | None = None,
+    target: str | Sequence[str] | Literal[False] | None = None,
     *,
     sheet: str | int | None = None,
     encoding: str | None = None,
@@ -295,7 +296,8 @@ def read_table(
     groups: str | None = None,
     random_state: int = 0,
     text_as_na: bool = False,
-) -> tuple[Any, pd.Series]:
+    event: str | None = None,
+) -> tuple[Any, Any]:
     """Read a file as features and a target.
 
     The formats are CSV, TSV, ARFF, Parquet, Excel, LIBSVM, Stata, SAS, SPSS and AnnData. The last
@@ -305,8 +307,9 @@ def read_table(
     ----------
     path : str or path
         The file, which may be gzipped; a folder of Parquet files; or ``"-"`` for standard input.
-    target : str or False, optional
-        The column to predict. The last one, unless named. With False, `X` has all, and `y` is None.
+    target : str, list of str or False, optional
+        The column to predict, or several. The last one, unless named. With False, `X` has all, and
+        `y` is None.
     sheet : str or int, optional
         A workbook's sheet, by name or counted from 1. The first with data, unless given.
     encoding : str, optional
@@ -352,6 +355,9 @@ def read_table(
         The seed of the sample.
     text_as_na : bool
         In columns of numbers or dates, read any other text as a missing value.
+    event : str, optional
+        For survival: the column that says whether the `target`, a time, ended in the event.
+        ``"status=2"`` also says which value does.
 
     Returns
     -------
@@ -359,8 +365,9 @@ def read_table(
         ``X.attrs["notes"]`` lists what was skipped or converted, and the warnings; `report` shows
         them. A LIBSVM file gives a SciPy sparse matrix, whose feature with the index 7 is named
         ``x7`` in ``X.columns``. So does a sparse AnnData file, with its ``var_names``.
-    y : Series
-        Missing values in the target are kept.
+    y : Series, DataFrame or structured array
+        Missing values in the target are kept. Several targets give a frame, and an `event` an array
+        of the event and the time, as scikit-survival takes it.
 
     Examples
     --------
@@ -394,14 +401,12 @@ def read_table(
     check_count("random_state", random_state, least=0)
     sampling = Sampling(
         target or None, groups, None, random_state, target is not False,
-        weighted=weight_column is not None,
+        weighted=weight_column is not None, event=event,
     )  # fmt: skip
     with recording_warnings() as warned:
         source = read_file(path, options, sampling=sampling)
-        names = [] if target is False else [source.target(target)]
-        for name in names:
-            source.keep_spelling(name)
-    X, y = source.features(names), source.frame[names[0]] if names else None
+        names, y = ([], None) if target is False else source.outcome(target, event)
+    X = source.features(names)
     if source.matrix is not None and weight_column is not None:
         raise InputError("A sparse file has no row weights. Leave out `weight_column`.")
     if weight_column is not None:

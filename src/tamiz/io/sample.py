@@ -9,7 +9,7 @@ import pandas as pd
 
 from tamiz.data.sampling import Block, Rule, Sample, draw, gather, usual_size
 from tamiz.data.subjects import split_subjects
-from tamiz.io.base import Contents, ReadOptions, Sampling, Stream, check_one_target, match, tidy
+from tamiz.io.base import Contents, ReadOptions, Sampling, Stream, match, tidy
 from tamiz.io.infer import is_na_a_label
 from tamiz.io.source import Source
 from tamiz.utils.errors import InputError
@@ -49,7 +49,6 @@ def sample_stream(
     """`wanted` has the positions of the columns that will be read."""
     target = groups = None
     if sampling.has_target:
-        check_one_target(sampling.target, wanted)
         target = wanted[match(sampling.target or list(wanted)[-1], wanted)]
     if sampling.groups is not None:
         groups = wanted[match(sampling.groups, wanted)]

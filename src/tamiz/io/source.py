@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tamiz.io.base import Contents, Output, ReadOptions, check_one_target, match, tidy
+from tamiz.io.base import Contents, Output, ReadOptions, event_column, listed_targets, match, tidy
 from tamiz.io.infer import are_truth_values, label_order
 from tamiz.io.kinds import Kind, kind_of
 from tamiz.utils.arrays import Floats, Ints
@@ -89,8 +89,30 @@ class Source:
             )
         if name is None:
             return str(self.frame.columns[-1])
-        check_one_target(name, self.names)
         return self.find(name)
+
+    def outcome(
+        self, target: object, event: str | None, task: str | None = None
+    ) -> tuple[list[str], Any]:
+        """The columns to predict, and `y` of them: a series, a frame, or a survival array."""
+        names = list(dict.fromkeys(map(self.target, listed_targets(target, self.names))))
+        if event is not None:
+            if len(names) != 1:
+                raise InputError("With `event`, name the one column of the times as the `target`.")
+            names.append(self.find(event_column(event, self.names)[0]))
+        else:
+            for name in (names := names or [self.target()]):
+                self.keep_spelling(name, task)
+        return names, self.y_in(self.frame, names, event)
+
+    def y_in(self, frame: pd.DataFrame, names: list[str], event: str | None) -> Any:
+        """`y` of the `outcome`'s columns, in this file's frame or in one like it."""
+        if event is None:
+            return frame[names if len(names) > 1 else names[0]]
+        from tamiz.data.survival import Survival  # It imports scikit-learn.
+
+        value = event_column(event, self.names)[1]
+        return Survival.of(frame[names[0]], frame[names[1]], value).labels
 
     def features(self, without: Collection[str]) -> Any:
         """A frame of the other columns, or a sparse file's matrix."""

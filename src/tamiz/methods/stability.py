@@ -18,7 +18,7 @@ from tamiz.engine.context import FitContext
 from tamiz.engine.evaluations import Evaluations
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
-from tamiz.engine.tags import Tags
+from tamiz.engine.tags import ANY_TARGET, Tags
 from tamiz.methods.discoveries import by_column, only_forced, verdicts_of, within_limits
 from tamiz.models.lasso_path import Lasso
 from tamiz.stats.terms import (
@@ -251,7 +251,7 @@ class Stability(Method):
     @property
     def tags(self) -> Tags:
         is_users = not isinstance(self.selector, str | None)
-        return Tags(covariates="adjusts", trains_models=is_users, fills_cluster=True)
+        return Tags(ANY_TARGET, covariates="adjusts", trains_models=is_users, fills_cluster=True)
 
     def check(self, table: Table) -> None:
         super().check(table)

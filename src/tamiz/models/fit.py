@@ -182,13 +182,9 @@ def check_model(estimator: Any, table: Table) -> None:
     if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
         raise InputError(f"The model must be a scikit-learn estimator, not {estimator!r}.")
     refuse_bare_catboost(innermost(estimator)[1])
-    name, task = model_name(estimator), task_of(estimator)
-    if task not in (None, table.target.task):
-        has = "classes" if table.target.is_classification else "numbers"
-        raise InputError(
-            f"{name} is for {task}, and the target is read as {has}. Use a model for "
-            f"{table.target.task}; or, if that reading is wrong, `task={task!r}`."
-        )
+    name = model_name(estimator)
+    if why := table.target.why_unsuited(estimator, task_of(estimator)):
+        raise InputError(f"{name} {why}.")
     if table.weights is not None and not weight_parameters(estimator):
         raise InputError(
             f"{name} takes no row weights (`sample_weight`). Leave them out, or use a model that "

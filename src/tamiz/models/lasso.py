@@ -18,9 +18,9 @@ from tamiz.utils.arrays import Floats, Ints
 
 _LEAST_CURVATURE = 1e-5
 _MOST_NEWTON_STEPS, _MOST_SWEEPS = 100, 100_000
-_SMALLEST_SHARE = 1e-3
+SMALLEST_SHARE = 1e-3
 # The path ends once so many weaker penalties in a row have done no better on the held-out rows.
-_PATIENCE = 4
+PATIENCE = 4
 
 
 class LogisticElasticNetCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -70,7 +70,7 @@ class LogisticElasticNetCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
         whole = _Path(self, X, codes, weights)
-        alphas = whole.largest_alpha() * np.geomspace(1, _SMALLEST_SHARE, self.n_alphas)
+        alphas = whole.largest_alpha() * np.geomspace(1, SMALLEST_SHARE, self.n_alphas)
         folds = [
             (_Path(self, X[train], codes[train], weights[train]), X[test], test)
             for train, test in self._folds(X, codes)
@@ -82,7 +82,7 @@ class LogisticElasticNetCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc
                 path.solve(alpha)
                 loss -= weights[test] @ path.log_shares(held)[np.arange(len(test)), codes[test]]
             losses.append(loss)
-            if len(losses) - np.argmin(losses) > _PATIENCE:
+            if len(losses) - np.argmin(losses) > PATIENCE:
                 break
         chosen = int(np.argmin(losses))
         for alpha in alphas[1 : chosen + 1]:
@@ -144,30 +144,48 @@ class _Path:
         """Newton's step for one class. It updates `logits`, and says how far they moved."""
         chances = np.exp(_log_shares(logits)[:, self.first + k])
         curvatures = np.maximum(chances * (1 - chances), _LEAST_CURVATURE)
-        residuals, own = self.targets[:, k] - chances, self.coefficients[k]
-        working, weights = logits[:, k] + residuals / curvatures, self.shares * curvatures
-        # A zero weight whose gradient is within the penalty stays zero in this step.
-        slopes = np.abs((self.shares * residuals) @ self.X)
-        used = np.flatnonzero((own != 0) | (slopes > alpha * self.l1_ratio))
-        inputs = self.X[:, used]
-        centres, centre = weights @ inputs / weights.sum(), weights @ working / weights.sum()
-        if len(used):
-            roots = np.sqrt(len(weights) * weights)
-            own[used] = enet_path(
-                np.asfortranarray((inputs - centres) * roots[:, None]),
-                (working - centre) * roots,
-                l1_ratio=self.l1_ratio,
-                alphas=[alpha],
-                coef_init=own[used],
-                precompute=False,
-                check_input=False,
-                tol=self.tol / 10,
-                max_iter=_MOST_SWEEPS,
-            )[1][:, 0]
-        self.intercepts[k] = centre - centres @ own[used]
-        moved = inputs @ own[used] + self.intercepts[k] - logits[:, k]
+        self.intercepts[k], moved = newton_step(
+            self.X, self.shares, logits[:, k], self.targets[:, k] - chances, curvatures,
+            self.coefficients[k], alpha, self.l1_ratio, self.tol,
+        )  # fmt: skip
         logits[:, k] += moved
-        return float(np.sqrt(weights @ moved**2))
+        return float(np.sqrt((self.shares * curvatures) @ moved**2))
+
+
+def newton_step(
+    X: Floats,
+    shares: Floats,
+    raw: Floats,
+    residuals: Floats,
+    curvatures: Floats,
+    coefficients: Floats,
+    alpha: float,
+    l1_ratio: float,
+    tol: float,
+) -> tuple[float, Floats]:
+    """Move the `coefficients` to the penalised minimum of a loss's quadratic approximation at the
+    `raw` predictions. Returns the intercept, and by how much those move."""
+    working, weights = raw + residuals / curvatures, shares * curvatures
+    # A zero weight whose gradient is within the penalty stays zero in this step.
+    slopes = np.abs((shares * residuals) @ X)
+    used = np.flatnonzero((coefficients != 0) | (slopes > alpha * l1_ratio))
+    inputs = X[:, used]
+    centres, centre = weights @ inputs / weights.sum(), weights @ working / weights.sum()
+    if len(used):
+        roots = np.sqrt(len(weights) * weights)
+        coefficients[used] = enet_path(
+            np.asfortranarray((inputs - centres) * roots[:, None]),
+            (working - centre) * roots,
+            l1_ratio=l1_ratio,
+            alphas=[alpha],
+            coef_init=coefficients[used],
+            precompute=False,
+            check_input=False,
+            tol=tol / 10,
+            max_iter=_MOST_SWEEPS,
+        )[1][:, 0]
+    intercept = float(centre - centres @ coefficients[used])
+    return intercept, inputs @ coefficients[used] + intercept - raw
 
 
 def _log_shares(logits: Floats) -> Floats:

@@ -35,7 +35,6 @@ _FOR_MORE_CLASSES = {
     "roc_auc": "roc_auc_ovr",
     **{name: f"{name}_macro" for name in ("f1", "precision", "recall", "jaccard")},
 }
-_REGRESSION_ENDINGS = ("r2", "variance", "error", "deviance", "absolute_error_score")
 
 
 @dataclass(frozen=True)
@@ -179,8 +178,7 @@ def predictions_of(model: Any, X: Any, target: Target) -> Floats:
     """A user's model's, as `Loss.predictions` gives the learners'."""
     if len(target.classes):
         return class_shares(model, X, target.classes)
-    predictions = np.asarray(model.predict(X), np.float64)
-    return predictions.reshape(len(predictions), -1)
+    return target.predictions_of(model, X)
 
 
 def class_shares(model: Any, X: Any, classes: Array) -> Floats:
@@ -198,14 +196,11 @@ def positive_class(target: Target) -> int:
 
 
 def _named_scorer(name: str, target: Target) -> Any:
+    if name == target.scoring and not target.is_plain:
+        return target.score_model
     if name not in (names := metrics.get_scorer_names()):
         raise unknown("scoring", name, names)
-    if name.endswith(_REGRESSION_ENDINGS) == target.is_classification:
-        other = "regression" if target.is_classification else "classification"
-        raise InputError(
-            f"The scoring {name!r} is for {other}, and the task is {target.task}. Change "
-            f"`scoring`; or, if the target is misread, set `task={other!r}`."
-        )
+    target.check_scoring(name)
     if target.n_classes > 2 and name in _FOR_MORE_CLASSES:
         instead = _FOR_MORE_CLASSES[name]
         raise InputError(
@@ -223,7 +218,10 @@ def why_undefined(name: str | None, target: Target, folds: Sequence[Fold]) -> st
     """Why scikit-learn has no score in some fold, whatever the subset; None if it has."""
     if name == "r2" and any(len(test) < 2 for _, test in folds):
         return "'r2' needs two test rows in every fold, unlike 'neg_mean_squared_error'"
-    if name and name.startswith(("roc_auc", "neg_log_loss")):
+    if name == target.scoring and not target.is_plain:
+        is_scored = all(target.can_score(test) for _, test in folds)
+        return None if is_scored else f"{name!r} needs rows that differ, and one fold has none"
+    if name and name.startswith(("roc_auc", "neg_log_loss")) and target.is_classification:
         for rows in (rows for fold in folds for rows in fold):
             counts = np.bincount(target.values[rows], minlength=target.n_classes)
             if not counts.all():
@@ -247,7 +245,7 @@ def constant_score(scoring: Scoring, table: Table, folds: Sequence[Fold]) -> flo
     by_formula = _class_formula if table.target.is_classification else _number_formula
     scores = []
     for fold in folds:
-        score = by_formula(scoring.standard, table, fold)
+        score = by_formula(scoring.standard, table, fold) if table.target.is_plain else None
         scores.append(_by_scorer(scoring, table, fold) if score is None else score)
     mean = float(np.mean(scores))
     return -np.inf if np.isnan(mean) else mean

@@ -123,10 +123,15 @@ def _page(
 
 def _default_title(found: Findings) -> str:
     what, name = f"Feature {found.kind}", found.table.target.name
-    return what if name is None else f"{what} for {quoted([name])}"
+    return (
+        what
+        if name is None or len(found.table.target.parts()) > 2
+        else f"{what} for {quoted([name])}"
+    )
 
 
 def _subject(table: Table) -> str:
     target = table.target
     kind = f"{target.n_classes:,} classes" if target.is_classification else "numeric target"
+    kind = kind if target.is_plain else target.summary
     return f"{counted(table.n_rows, 'row')} · {counted(table.n_columns, 'column')} · {kind}"

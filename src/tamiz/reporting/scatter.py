@@ -54,11 +54,12 @@ def commonest(codes: Array, most: int) -> Array:
 
 
 def draw_points(ax: Axes, scales: list[Scale], target: Target) -> Axes:
-    """With one scale, the target itself is the other."""
-    name = target.name or "Target"
+    """With one scale, the target itself is the other. Of several, the first is shown."""
+    name, first = target.parts()[0][0].name or "Target", target.cells[0]
+    values = target.values if target.is_plain else first
     alone = len(scales) == 1
     if alone:
-        scales = [*scales, Scale(name, target.values, target.classes if target.n_classes else None)]
+        scales = [*scales, Scale(name, values, target.classes if target.n_classes else None)]
     rng = np.random.default_rng(0)
     x, y = (_place(own, axis, rng) for own, axis in zip(scales, (ax.xaxis, ax.yaxis), strict=True))
     crowded = len(x) > _CROWD
@@ -73,7 +74,7 @@ def draw_points(ax: Axes, scales: list[Scale], target: Target) -> Axes:
         ax.scatter(x, y, color=style.MAIN, **look)
     else:
         look["alpha"] = 0.9
-        dots = ax.scatter(x, y, c=target.values, cmap="viridis", **look)
+        dots = ax.scatter(x, y, c=values, cmap="viridis", **look)
         bar = ax.figure.colorbar(dots, ax=ax, aspect=30)
         bar.set_label(style.label(name, 36), **style.AS_TYPED)
         bar.outline.set_visible(False)

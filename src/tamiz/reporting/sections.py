@@ -20,6 +20,7 @@ from tamiz.reporting.pairs_section import together
 from tamiz.reporting.periods_section import over_time
 from tamiz.reporting.score_sections import assessed, compared, fewer
 from tamiz.reporting.substitutes_section import replacements
+from tamiz.reporting.survival import survival_curves
 from tamiz.reporting.wording import number
 from tamiz.selection.fingerprint import data_digest
 from tamiz.utils.errors import counted
@@ -205,6 +206,7 @@ def make_sections(found: Findings, command: str | None) -> list[Section]:
         replacements(found),
         assessed(found),
         over_time(found),
+        survival_curves(found),
         searched(found),
         together(found),
         notes(found),

@@ -11,6 +11,7 @@ _NAMES = {
     "r2": "R²",
     "roc_auc": "ROC AUC",
     "roc_auc_ovr": "ROC AUC",
+    "concordance": "Harrell's C",
     "f1": "F1",
     "d2_tweedie": "D² (Tweedie)",
 }
@@ -23,6 +24,8 @@ def is_share(scoring: str) -> bool:
 
 
 def score_name(scoring: str) -> str:
+    if scoring.startswith("mean_") and scoring.removeprefix("mean_") in _NAMES:
+        return f"mean {_NAMES[scoring.removeprefix('mean_')]}"
     return _NAMES.get(scoring, scoring.replace("neg_", "negative ").replace("_", " "))
 
 

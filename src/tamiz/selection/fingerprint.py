@@ -19,7 +19,7 @@ def data_digest(table: Table) -> str:
     digest = hashlib.sha256(repr((table.n_rows, table.target.task, list(table.names))).encode())
     given = table.rows.arguments
     groups = np.unique(given["groups"], return_inverse=True)[1] if "groups" in given else None
-    for values in (table.nominal, table.target.values, given.get("sample_weight"), groups):
+    for values in (table.nominal, table.target.cells, given.get("sample_weight"), groups):
         digest.update(b"none" if values is None else values.astype("<f8").tobytes())
     if "time" in given:
         digest.update(given["time"].astype("<f8").tobytes())

@@ -110,7 +110,8 @@ def linear_designs(
     """The `target_design`, and the `covariate_design`."""
     (targets, shares, labels), covariates = target_design(table), covariate_design(table, curved)
     if ranks:
-        targets, covariates = (midranks(own, table.row_weights) for own in (targets, covariates))
+        covariates = midranks(covariates, table.row_weights)
+        targets = targets if table.target.is_censored else midranks(targets, table.row_weights)
     return targets, shares, labels, covariates
 
 

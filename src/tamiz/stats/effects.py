@@ -59,7 +59,7 @@ def measure_effects(table: Table, context: Context, *, ranks: bool = False) -> E
         rows, classes = np.divmod(best, len(sides))
         levels = table.high[columns] if piece.levels is None else piece.levels[rows]
         codes[0, columns] = np.where(table.nominal[columns], levels, -1)
-        codes[1, columns] = labels[classes] if table.target.is_classification else -1
+        codes[1, columns] = labels[classes] if table.target.response_labels else -1
 
     context.map(lambda make: fill(make()), column_pieces(table, ranks))
     correlation, low, high = numbers[0], numbers[1], numbers[2]

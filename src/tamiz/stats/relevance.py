@@ -106,9 +106,7 @@ class RelevanceTests:
             pooled, applies = self._pooled(z_scores)
             by_column = np.where(applies, np.minimum(by_column, pooled) + math.log(2), by_column)
         self.log_p_values = by_column - math.log(_ALONE)
-        trends = self._trend_p_values(
-            targets if self.table.target.is_classification else targets[:1]
-        )
+        trends = self._trend_p_values(targets[: len(self.table.target.response_freedom)])
         self.log_p_values = np.minimum(
             self.log_p_values, np.log(np.maximum(trends, 1e-300) / _TREND)
         )
@@ -231,9 +229,12 @@ class RelevanceTests:
 
     def _targets(self, fitted: Floats, with_spread: bool = False) -> tuple[Array, Floats]:
         """What `fitted` leaves of the target, and the shares of those terms. Numbers are ranked."""
-        targets = residuals(target_terms(self.table) * self._roots, fitted)
+        target, responses = self.table.target, target_terms(self.table)
+        if target.is_censored:
+            responses = target.responses_given(fitted / self._roots, self.table.row_weights)
+        targets = residuals(responses * self._roots, fitted)
         shares = np.full(len(targets), 1 / len(targets))
-        if not self.table.target.is_classification:
+        if target.is_plain and not target.is_classification:
             n_degrees = 2 if with_spread else 1
             ranked = _polynomials(targets / self._roots, self.table.row_weights)[0, :n_degrees]
             targets, shares = (
@@ -244,7 +245,8 @@ class RelevanceTests:
 
     def _both_targets(self, fitted: Floats) -> Array:
         """What `fitted` leaves of the target shows a weak product; all of it, a redundant one."""
-        bases = [self._basis] if fitted is self._basis else [self._basis, fitted]
+        is_one = fitted is self._basis or self.table.target.is_censored
+        bases = [fitted] if is_one else [self._basis, fitted]
         return np.concatenate([self._targets(basis)[0] for basis in bases])
 
     def _tiles(self, count: int) -> list[slice]:

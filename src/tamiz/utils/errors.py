@@ -18,8 +18,6 @@ PARAMETER = re.compile(
     r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")|`(?P<name>[\w.]+)(?:=(?P<value>[^`]+))?`"""
 )
 
-ONE_TARGET = "tamiz takes one target. Select for one at a time."
-
 
 class InputError(ValueError):
     """Bad input or settings. The message names the cause and the way out, on one line."""

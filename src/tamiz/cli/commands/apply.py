@@ -13,6 +13,7 @@ from tamiz.cli.output import write_reduced
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import say
 from tamiz.data.summary import SummaryCheck
+from tamiz.data.target import NAME_SEPARATOR
 from tamiz.io import Source, check_output
 from tamiz.io.base import match_each
 from tamiz.io.infer import respelled
@@ -45,14 +46,13 @@ def run(saved: str, file: str, reading: Reading, output: str, as_json: bool) -> 
         table = reader.whole_or_stream()
         present = set(first_rows(table).names.values())
         carry = match_each(reading.carry or (), present)
-        target = fitted.schema.target
-        if target not in present.difference(match_each(reading.ignore or (), present)):
-            target = None
-        elif target in kinds:
+        usable = present.difference(match_each(reading.ignore or (), present))
+        targets = _target_columns(fitted.schema.target, usable, needed)
+        for target in filter(kinds.__contains__, targets):
             # The target is only passed through, so whatever it holds now will do.
             kind = kinds.pop(target)
             kinds |= {} if kind.held == "numbers" else {target: replace(kind, labels=None)}
-        names = [*needed, *([] if target is None else [target])]
+        names = [*needed, *targets]
         is_selection = isinstance(fitted, FeatureSelector)
         distributions = fitted.kept_distributions() if is_selection else {}
         n_rows, notes, check = 0, list[str](), SummaryCheck(distributions)
@@ -73,12 +73,19 @@ def run(saved: str, file: str, reading: Reading, output: str, as_json: bool) -> 
                 n_rows += len(block.frame)
                 yield block
 
-        columns = write_reduced(fitted, blocks, carry, target, output)
+        columns = write_reduced(fitted, blocks, carry, targets, output)
         for message in check.warnings(with_new_labels):
             warn(message)
         facts = [("Wrote", f"{output}: {n_rows:,} rows, {len(columns):,} columns")]
         screen.facts([*facts, *(("Note", note) for note in notes)])
         screen.data |= {"columns": columns, "n_rows": n_rows, "notes": notes}
+
+
+def _target_columns(target: str | None, usable: set[str], needed: list[str]) -> list[str]:
+    """Those that the file has, of the one or several that a saved target's name lists."""
+    if target is None or target in usable:
+        return [] if target is None else [target]
+    return [name for name in target.split(NAME_SEPARATOR) if name in usable and name not in needed]
 
 
 def _warn_of_new_labels(block: Source, kinds: dict[str, Kind]) -> list[str]:

@@ -80,11 +80,19 @@ def _python_that_reads(
         taken["sample_weight"] = given["weight_column"] = name
     if reading.sample is not None:
         given |= {"groups": roles.groups, "random_state": seed}
+    target: object = dataset.targets
+    if roles.event is not None or len(dataset.targets) == 1:
+        target, given = dataset.targets[0], given | ({"event": roles.event} if roles.event else {})
     settings = "".join(f", {key}={own!r}" for key, own in given.items())
     yield "import tamiz"
-    yield f"X, y = tamiz.read_table({file!r}, {source.target(roles.target_name)!r}{settings})"
+    yield f"X, y = tamiz.read_table({file!r}, {target!r}{settings})"
     if dataset.X.shape[0] < len(source.frame):
-        yield "X, y = X[y.notna()], y.dropna()"
+        is_one = len(dataset.targets) == 1
+        yield (
+            "X, y = X[y.notna()], y.dropna()"
+            if is_one
+            else "X, y = X[y.notna().any(axis=1)], y.dropna(how='all')"
+        )
     for variable, column in taken.items():
         yield f"{variable} = " + (f"X[{column!r}]" if variable == "time" else f"X.pop({column!r})")
 

@@ -26,7 +26,7 @@ def run(
     running: Running,
 ) -> None:
     method = as_method(name)
-    if not has_target and (method.supervised or roles.target_name or files.report):
+    if not has_target and (method.supervised or roles.target or files.report):
         raise InputError("--no-target is for pca and kernel-pca, without --target or --report.")
     if files.save is not None and not method.linear:
         raise InputError(

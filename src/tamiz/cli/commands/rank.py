@@ -12,10 +12,12 @@ from tamiz.cli.output import assess_and_report, check_files, write_files
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import Screen, number
 from tamiz.cli.selector import make_selector
+from tamiz.data.survival import Survival
 from tamiz.data.table import Table
 from tamiz.engine.ties import descending
 from tamiz.selection.selector import FeatureSelector
 from tamiz.stats.corrections import adjusted
+from tamiz.stats.cox import hazard_ratios
 from tamiz.stats.effects import measure_effects
 from tamiz.utils.errors import InputError, TamizWarning, check_count, listing
 from tamiz.utils.parallel import Context
@@ -135,9 +137,9 @@ def _ranking(selector: FeatureSelector, names: pd.Index, with_p_values: bool) ->
 def _effects(table: Table, names: pd.Index, ranks: bool) -> dict[Any, dict[str, Any]]:
     """By name, for those of the columns that have one, as `--json` prints them."""
     columns = pd.Index(table.names).get_indexer(names)
-    table = table.select(columns[table.is_candidate[columns]])
-    found, classes = measure_effects(table, Context(), ranks=ranks), table.target.classes.tolist()
-    return {
+    table = table.select(columns[table.is_candidate[columns]]).for_trend()
+    found, classes = measure_effects(table, Context(), ranks=ranks), table.target.response_labels
+    effects = {
         name: {
             "correlation": correlation,
             "interval": [low, high],
@@ -149,29 +151,50 @@ def _effects(table: Table, names: pd.Index, ranks: bool) -> dict[Any, dict[str, 
         )
         if not np.isnan(correlation)
     }
+    if isinstance(table.target, Survival):
+        for name, hazard in zip(table.names, hazard_ratios(table, found.level), strict=True):
+            if name in effects:
+                ratio, *interval = hazard or (None, None, None)
+                effects[name] |= {"hazard_ratio": ratio, "hazard_interval": interval}
+    return effects
 
 
 def _effect_cells(table: Table, effects: list[dict[str, Any] | None]) -> pd.DataFrame:
     """The level, and the class among more than two, get a column only where there is one."""
-    named = ("level", "class") if table.target.n_classes > 2 else ("level",)
+    named = ("level", "class") if len(table.target.response_freedom) > 1 else ("level",)
     rows = [
         ("", "", "")
         if own is None
         else (
-            f"{own['correlation']:+.2f}",
-            "{:+.2f} to {:+.2f}".format(*own["interval"]),
+            *_size_and_interval(own),
             ", ".join(str(own[key]) for key in named if own[key] is not None),
         )
         for own in effects
     ]
-    cells = pd.DataFrame(rows, columns=[">Effect", ">95% interval", "For"])
+    head = ">Hazard ratio" if isinstance(table.target, Survival) else ">Effect"
+    cells = pd.DataFrame(rows, columns=[head, ">95% interval", "For"])
     return cells if any(cells["For"]) else cells.drop(columns="For")
 
 
+def _size_and_interval(effect: dict[str, Any]) -> tuple[str, str]:
+    if "hazard_ratio" not in effect:
+        return f"{effect['correlation']:+.2f}", "{:+.2f} to {:+.2f}".format(*effect["interval"])
+    if effect["hazard_ratio"] is None:
+        return "", ""
+    return f"{effect['hazard_ratio']:#.4g}", "{:#.4g} to {:#.4g}".format(*effect["hazard_interval"])
+
+
 def _what_effects_are(table: Table, ranks: bool) -> str:
-    target = table.target
+    target = table.for_trend().target
+    if isinstance(target, Survival):
+        given = "with the covariates" if table.covariates is not None else "alone"
+        return f"A hazard ratio is Cox's for the column {given}: per unit, or against other levels."
     kind = "partial " * (table.covariates is not None) + "rank " * ranks + "correlation"
-    side = "the target" if not target.is_classification else "the class named"
+    side = (
+        "the class named"
+        if target.is_classification
+        else "the target" + " named" * (not target.is_plain)
+    )
     if target.n_classes == 2:
         side = f"the class {listing(target.classes[1:])}"
     is_series = table.rows.time is not None and table.rows.groups is None

@@ -44,7 +44,7 @@ def run(
     has_target: bool,
 ) -> None:
     if not has_target:
-        if roles.target or files.report or test or model != Model():
+        if roles.target or roles.event or files.report or test or model != Model():
             raise InputError(
                 "With --no-target nothing is predicted. Leave out --target, --test, --report and "
                 "a model's flags."

@@ -41,7 +41,7 @@ class Sample:
         if (written := table.written_out()) is not table:
             table = replace(written, rows=replace(written.rows, copies=row_copies(written)))
         order = table.rows.originals
-        keys = [_row_keys(table), table.target.values, table.rows.time]
+        keys = [_row_keys(table), *table.target.cells, table.rows.time]
         order = order[np.lexsort([key[order] for key in keys if key is not None])]
         most = int(np.clip(_MOST_CELLS // table.n_columns, _FEWEST_ROWS, _MOST_ROWS))
         return cls(table, order, min(len(order), most))
@@ -105,7 +105,7 @@ class Sample:
         count = min(count, rows.n_units, rows.count // 2, *np.sort(sizes)[-2:])
         seeds = range(0 if count < 2 else 1 if rows.is_forecast else n_repeats)
         folds = [fold for seed in seeds for fold in rows.folds(count, target.strata, seed)]
-        return [self.split(fold) for fold in folds if np.ptp(target.values[fold[1]]) > 0]
+        return [self.split(fold) for fold in folds if target.can_score(fold[1])]
 
     def split(self, fold: Fold) -> Split:
         """With the levels' statistics from all rows of the whole table that the fold may know."""

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from tamiz.engine.one_se import standard_error
-from tamiz.methods.auto.trials import Point, Trials
+from tamiz.methods.auto.trials import N_BATCHES, Point, Trials
 from tamiz.utils.arrays import Floats
 
 TOLERANCE = 0.004
@@ -19,7 +20,7 @@ _SHARE_OF_LEAD = 0.02
 _MOST_LUCK, _MARGIN = 3, 5
 # As many columns as there are rows must lower the error by this share of a constant's.
 _PRICE = 0.003
-_STANDARD_ERRORS = 1.645  # for a one-sided test at 5%
+_LEVEL, _STANDARD_ERRORS = 0.05, 1.645  # of a one-sided test
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +62,23 @@ class SizeRule:
             return False
         else:
             tolerance = default_tolerance(self.skill(best))
+        if self._fails_a_target(point, best):
+            return False
         is_close = shortfall <= np.clip(luck, tolerance, _MOST_LUCK * tolerance)
         return point is best or (
             is_close and loss + _STANDARD_ERRORS * error <= _MARGIN * tolerance
         )
+
+    def _fails_a_target(self, point: Point, best: Point) -> bool:
+        """Whether one of several targets is shown to lose what the mean must not. By Bonferroni's
+        rule, since a mean over many hides a column that only one of them needs."""
+        if not point.batch_errors.size:
+            return False
+        rises = point.batch_errors - best.batch_errors
+        reach = -special.stdtrit(N_BATCHES - 1, _LEVEL / len(rises)) / math.sqrt(N_BATCHES)
+        least = rises.mean(axis=1) - reach * rises.std(axis=1, ddof=1)
+        margin = _MARGIN * max(self.tolerance or 0, TOLERANCE)
+        return bool((least > margin * self.chance.batch_errors.mean(axis=1)).any())
 
     def _loss(self, point: Point, other: Point) -> tuple[float, float]:
         """By how much a point is worse than another, and the standard error of that."""

@@ -18,12 +18,15 @@ from tamiz.stats.chance import agreements
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.parallel import Context
 
+N_BATCHES = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Point:
     """How a learner did at one size. `errors` and `agreements` are by held-out row, fold by fold.
 
-    `n_needed` columns hold nearly all of the worth, and boosting needed `n_rounds`.
+    `n_needed` columns hold nearly all of the worth, and boosting needed `n_rounds`. Of several
+    targets, `batch_errors` has each one's summed errors in the same batches of unrelated rows.
     """
 
     size: int
@@ -33,6 +36,7 @@ class Point:
     agreements: Floats
     n_needed: int
     n_rounds: int
+    batch_errors: Floats
 
     @classmethod
     def of(cls, size: int, answers: list[dict[str, Any]], n_needed: int) -> Self:
@@ -46,6 +50,7 @@ class Point:
             np.concatenate([[], *(answer["agreements"] for answer in answers)]),
             n_needed,
             math.ceil(sum(answer["n_rounds"] for answer in answers) / max(len(answers), 1)),
+            np.sum([answer.get("batch_errors", []) for answer in answers], axis=0),
         )
 
     @property
@@ -97,10 +102,15 @@ class Trials:
     def _held_out(self, raw: Floats, columns: Ints, test: Ints) -> dict[str, Any]:
         table, loss = self.table, self._loss.take(test)
         predictions = loss.predictions(raw)
+        batches, among = table.rows.units[test] % N_BATCHES, table.rows.reference(test)
         return {
             "score": held_out_score(table, self.scoring, predictions, columns, test),
-            "beside": table.target.scores_beside(predictions, test, table.row_weights),
+            "beside": table.target.scores_beside(predictions, test, table.row_weights, among),
             "errors": loss.errors(raw).tolist(),
+            "batch_errors": [
+                np.bincount(batches, errors * loss.weights, N_BATCHES).tolist()
+                for errors in loss.errors_by_target(raw)
+            ],
             "agreements": agreements(table, test, predictions).tolist(),
         }
 

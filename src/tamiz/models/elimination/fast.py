@@ -109,6 +109,7 @@ def can_update(trainer: Trainer, dropping: Dropping, n_folds: int) -> bool:
         and getattr(estimator, "class_weight", None) is None
         and (kind.drops_several or dropping.is_single)
         and (can_score or not n_folds)
+        and table.target.is_plain
         and table.n_columns >= FEWEST_COLUMNS
         and n_bytes * (1 + n_folds) < memory() // 4
         and not (table.is_sparse or (table.n_levels > 2).any())

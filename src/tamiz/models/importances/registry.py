@@ -4,15 +4,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn import linear_model, svm
 
 from tamiz.data.table import Table
+from tamiz.models.cox import CoxModel
 from tamiz.models.importances.svm import KERNELS, kernel_changes, squared_weights
-from tamiz.models.importances.trained import Trained
+from tamiz.models.importances.trained import Trained, variances
 from tamiz.models.importances.wald import Cost, deviance, squared_error, wald_scores
 from tamiz.models.lasso import LogisticElasticNetCV
 from tamiz.models.libraries import library_of
 from tamiz.models.tags import is_a, wrapped
+from tamiz.stats.arithmetic import quotient
 from tamiz.utils.arrays import Floats
 from tamiz.utils.parallel import Context
 
@@ -32,6 +35,7 @@ _LEAST_SQUARES = (
     linear_model.OrthogonalMatchingPursuit,
     linear_model.OrthogonalMatchingPursuitCV,
 )
+_MULTI_TASK = (linear_model.MultiTaskLassoCV, linear_model.MultiTaskElasticNetCV)
 
 
 class Estimate(NamedTuple):
@@ -52,6 +56,16 @@ class Estimate(NamedTuple):
 
 def estimate_for(predictor: Any, table: Table) -> Estimate | None:
     """The estimate for an unfitted model; None where only permutation will do."""
+    if isinstance(predictor, CoxModel) or is_a(
+        predictor, "CoxPHSurvivalAnalysis", library="sksurv"
+    ):
+        return Estimate("squared weights on standardised columns", squared_weights)
+    if not table.target.is_plain and isinstance(predictor, (*_LEAST_SQUARES, *_MULTI_TASK)):
+        return Estimate("squared weights on standardised columns and targets", _joint_weights)
+    if not table.target.is_plain and is_a(predictor, "SurvivalAnalysisMixin", library="sksurv"):
+        if not is_a(predictor, "GradientBoostingSurvivalAnalysis", library="sksurv"):
+            return None  # Its forests have importances only in name.
+        return Estimate("the trees' importances", _importances)
     if _is_linear_booster(predictor) and (table.n_levels > 2).any():
         # It has no penalty by default, so the chance weights of many levels add up to a real one's.
         return None
@@ -85,6 +99,12 @@ def _is_linear_booster(predictor: Any) -> bool:
 
 def _wald(name: str, cost: Cost) -> Estimate:
     return Estimate(f"Wald estimates of the rise in {name}", partial(wald_scores, cost), cost)
+
+
+def _joint_weights(trained: Trained, _: Context) -> Floats:
+    spreads = variances(np.asarray(trained.y, np.float64), trained.weights)
+    squares = quotient(1, spreads) @ np.square(trained.coefficients)
+    return trained.per_column(squares * variances(trained.inputs, trained.weights))
 
 
 def _total_gains(trained: Trained, _: Context) -> Floats:

@@ -99,7 +99,7 @@ class Trained:
     def __init__(self, model: Any, X: Any, y: Array, weights: Floats | None) -> None:
         *front, last = steps_of(model)
         while _transforms_target(last):
-            y = np.ravel(last.transformer_.transform(y.reshape(-1, 1)))
+            y = last.transformer_.transform(y.reshape(len(y), -1)).reshape(y.shape)
             *more, last = steps_of(last.regressor_)
             front += more
         self.predictor = last.estimator_ if isinstance(last, CodedLabels) else last

@@ -43,6 +43,8 @@ def recognise(trainer: Trainer) -> tuple[FastModel, Any]:
         raise Unsupported("a kernel allows one StandardScaler before the model, and nothing else")
     for scaler in before:
         require(scaler, with_mean=(True, False), with_std=(True, False))
+    if not table.target.is_plain:
+        raise Unsupported(f"no kernel takes {table.target.holds}")
     if scoring.standard not in SCORINGS:
         raise Unsupported(f"no kernel reproduces the scoring {scoring.name!r}")
     needs_probabilities = scoring.standard in BY_PROBABILITY and scoring.standard != "roc_auc"
