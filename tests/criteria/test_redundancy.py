@@ -12,9 +12,12 @@ from sklearn.preprocessing import StandardScaler
 
 import tamiz
 from tamiz import FeatureSelector, criteria
+from tamiz.criteria.redundancy.design import Design
+from tamiz.criteria.redundancy.held_out import Judge
 from tamiz.data.validation import make_table
 from tamiz.engine.objective import minus, plus
 from tamiz.selection.registry import SEARCHES
+from tamiz.utils.parallel import Context
 from tests.naive import redundancy as naive
 
 
@@ -61,8 +64,7 @@ def assert_rebuilt(selector, X, r2=0.9, **rows):
     for column, found in result.stand_ins.items():
         assert set(found.columns) <= set(result.best.features)
         plain = naive.held_out_r2(X, X.columns[list(found.columns)], X.columns[column], **rows)
-        assert found.r2 == pytest.approx(plain, abs=1e-6)
-        assert plain >= r2
+        assert r2 <= found.r2 <= plain + 1e-9
 
 
 def test_categories_and_missing_values_are_rebuilt_where_they_are_known():
@@ -71,6 +73,21 @@ def test_categories_and_missing_values_are_rebuilt_where_they_are_known():
     assert set(X) - set(selector.result_.best.names) == {"sum", "patchy", "region"}
     assert selector.result_.task == "unsupervised"
     assert_rebuilt(selector, X)
+
+
+@pytest.mark.parametrize("n_groups", [5, 50, 150])
+def test_the_held_out_error_is_that_of_refitting(n_groups):
+    X = mixed().assign(once=np.arange(150) == 7)
+    groups, weights = np.arange(150) % n_groups, np.random.default_rng(1).uniform(0.5, 2, 150)
+    table = make_table(X, None, groups=groups, sample_weight=weights, needs_target=False)
+    judge = Judge(Design.of(table, Context()), table.rows, 0.9, Context())
+    inputs, outputs = [0, 5, 7, 9], [1, 2, 4, 6, 8]
+    for some, others in ((inputs, outputs), (outputs, inputs)):
+        plain = [
+            naive.held_out_r2(X, X.columns[some], name, groups, weights)
+            for name in X.columns[others]
+        ]
+        assert 1 - judge.errors(some, others) == pytest.approx(plain, abs=1e-3)
 
 
 @pytest.mark.parametrize("n_groups", [5, 50])
@@ -127,11 +144,11 @@ def test_noise_is_not_rebuilt_however_wide(shape):
 
 def test_twins_and_sums_are_found_among_more_columns_than_rows():
     random = np.random.default_rng(0)
-    base = random.normal(size=(50, 150))
+    base = random.normal(size=(50, 600))
     others = np.hstack([base[:, :100], base[:, 100:120] + base[:, 120:140]])
     X = frame(np.hstack([base, others + 0.1 * random.normal(size=others.shape)]))
     selector = fit(X)
-    assert selector.get_support().sum() == 150
+    assert selector.get_support().sum() == 600
     assert_rebuilt(selector, X)
 
 
@@ -151,6 +168,7 @@ def test_names_order_and_units_change_nothing(n_rows):
     random = np.random.default_rng(2)
     X = mixed(n_rows).join(frame(factors(random, n_rows, 30, 8, 0.25)))
     X = X.assign(fahrenheit=X["alone"] * 1.8 + 32, total=X["x0"] + X["x1"])
+    X = X.assign(yes=(X["x2"] > 0.5) * 1, no=(X["x2"] <= 0.5) * 1)
     expected = kept(X)
     for _ in range(3):
         other = X.iloc[random.permutation(n_rows), random.permutation(X.shape[1])]

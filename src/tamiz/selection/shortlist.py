@@ -9,6 +9,7 @@ import numpy as np
 
 from tamiz.criteria.base import Criterion
 from tamiz.data.duplicates import copy_sets
+from tamiz.data.no_target import NoTarget
 from tamiz.data.table import Table
 from tamiz.engine.objective import Ranking, Subset, plus
 from tamiz.engine.space import SearchSpace
@@ -166,6 +167,10 @@ def shortlister(table: Table, space: SearchSpace, count: Any, by: Any) -> Criter
             raise InputError("`shortlist_by` needs `shortlist`.")
         return None
     check_count("shortlist", count)
+    if table.target.task == NoTarget.task:
+        raise InputError(
+            "A shortlist ranks by the target, and there is none. Leave out `shortlist`."
+        )
     if count + len(space.keep) < space.min_size:
         raise InputError(
             f"A shortlist of {count} is too short for the {space.min_size} columns that "

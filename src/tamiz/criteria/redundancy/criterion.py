@@ -121,7 +121,7 @@ class Redundancy(CovarianceCriterion):
                 "more."
             )
         elif outcome.stop_reason == "completed" and not outcome.search:
-            notes.append(f"No column was rebuilt from others with a held-out R2 of {self.r2:g}.")
+            notes.append(f"No candidate could be dropped with a held-out R2 of {self.r2:g}.")
         return replace(outcome, notes=(*notes, *outcome.notes))
 
 

@@ -22,7 +22,11 @@ RIDGE = 1e-9
 NEGLIGIBLE = 10 * RIDGE
 """A smaller variance is rounding noise."""
 
+DIGITS = 6
+"""Shares of a variance that agree to so many decimals tie, and the order of the columns decides."""
+
 _MOST_LEVELS = 256
+_NEIGHBOURS, _BATCH = 512, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +103,7 @@ class Design:
 
     def by_column(self, by_vector: Floats) -> Floats:
         """The sums over each column's vectors."""
-        return np.add.reduceat(by_vector, self.starts[:-1])
+        return sums_of_runs(by_vector, self.widths)
 
     def take(self, columns: Ints) -> Self:
         """Some columns, in the order given."""
@@ -112,12 +116,41 @@ class Design:
         )
 
     def on_rows(self, columns: Ints | list[int], rows: Bools | None) -> Floats:
-        """Some columns' vectors in some rows, or in all, centred there."""
+        """Some columns' vectors centred in some rows, and zero in the others. None is all."""
         vectors = self.vectors[self.spans(columns)]
-        if rows is None:
-            return vectors
-        vectors, constant = vectors[:, rows], self.constant[rows]
-        return np.asarray(vectors - np.outer(vectors @ constant / (constant @ constant), constant))
+        if rows is not None:
+            constant = self.constant * rows
+            for vector, mean in zip(
+                vectors, vectors @ constant / (constant @ constant), strict=True
+            ):
+                vector -= mean * constant
+                vector *= rows
+        return vectors
+
+    def most_alike(self, column: int, among: Ints, count: int) -> Ints:
+        """So many of some ascending columns, from the one that alone explains most of another."""
+        if len(among) > _NEIGHBOURS:
+            batch, at = divmod(column, _BATCH)
+            if batch not in self._neighbours:
+                outputs = np.arange(self.n_columns)[batch * _BATCH :][:_BATCH]
+                self._neighbours[batch] = self._ranked(outputs, slice(None))[:, :_NEIGHBOURS].copy()
+            nearest = self._neighbours[batch][at]
+            if len(nearest := nearest[np.isin(nearest, among)]) >= count:
+                return np.asarray(nearest[:count])
+        return np.asarray(among[self._ranked([column], among)[0, :count]])
+
+    @cached_property
+    def _neighbours(self) -> dict[int, Ints]:
+        """By batch of columns, each one's most alike: one product of matrices is far quicker."""
+        return {}
+
+    def _ranked(self, outputs: Ints | list[int], inputs: Ints | slice) -> Ints:
+        spans = inputs if isinstance(inputs, slice) else self.spans(inputs)
+        products = self.compact[self.spans(outputs)] @ self.compact[spans].T
+        explained = products**2 / self.variances[spans]
+        for axis, widths in enumerate((self.widths[outputs], self.widths[inputs])):
+            explained = sums_of_runs(explained, widths, axis)
+        return np.argsort(-explained.round(DIGITS), kind="stable")
 
     def inflation_factors(self, columns: Ints) -> Floats:
         """``1 / (1 - R2)`` of each column from the others; NaN if they are as many as the rows."""
@@ -149,6 +182,12 @@ def squares(vectors: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", vectors, vectors))
 
 
+def sums_of_runs(values: Floats, lengths: Ints, axis: int = 0) -> Floats:
+    if len(lengths) == values.shape[axis]:
+        return values
+    return np.add.reduceat(values, np.cumsum(lengths) - lengths, axis)
+
+
 def gram(vectors: Floats) -> Floats:
     """The vectors' products, with the ridge."""
     products = vectors @ vectors.T
@@ -156,11 +195,18 @@ def gram(vectors: Floats) -> Floats:
     return products
 
 
+def whitener(vectors: Floats) -> Floats:
+    """The triangular matrix that makes the vectors orthonormal, but for the ridge."""
+    factor = np.linalg.cholesky(gram(vectors))
+    return np.asarray(linalg.solve_triangular(factor, np.eye(len(factor)), lower=True))
+
+
 def compacted(vectors: Floats) -> Floats:
     """Vectors with the same products, and no more entries than there are vectors."""
     if vectors.shape[1] <= len(vectors):
         return vectors
-    return np.ascontiguousarray(np.transpose(np.linalg.qr(vectors.T, mode="r")))
+    variances, axes = np.linalg.eigh(vectors @ vectors.T)
+    return np.asarray(axes * np.sqrt(variances.clip(0)))
 
 
 class Basis:

@@ -1,13 +1,14 @@
 """The fewest columns found from which each of the others can be rebuilt."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 
-from tamiz.criteria.redundancy.design import Design, squares
+from tamiz.criteria.redundancy.design import DIGITS, Design, squares
 from tamiz.criteria.redundancy.held_out import Judge
 from tamiz.criteria.redundancy.joint import JointSearch
-from tamiz.criteria.redundancy.stand_ins import DIGITS, all_as_stand_ins, find_stand_ins
+from tamiz.criteria.redundancy.stand_ins import all_as_stand_ins, find_stand_ins
 from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
@@ -60,15 +61,26 @@ def _drop_singly(judge: Judge, space: SearchSpace, dropped: dict[int, StandIns])
     This finds what one regression on all kept columns cannot, where those are many for the rows.
     """
     is_kept = ~np.isin(np.arange(space.n_columns), list(dropped))
+    dependants = defaultdict[int, set[int]](set)
+
+    def remember(found: dict[int, StandIns]) -> None:
+        for column, stand_ins in found.items():
+            for stand_in in stand_ins.columns:
+                dependants[stand_in].add(column)
+
+    remember(dropped)
     for unit in space.units[is_kept[space.units]][::-1].tolist():
         columns = space.columns([unit])
         is_kept[columns] = False
         among = np.flatnonzero(is_kept)
         found = _all_rebuilt(judge, columns, among)
         if found is not None:
-            orphans = [at for at, known in dropped.items() if found.keys() & known.columns]
+            orphans = sorted(
+                {at for gone in columns for at in dependants[gone] if gone in dropped[at].columns}
+            )
             if (others := _all_rebuilt(judge, orphans, among)) is not None:
                 dropped |= found | others
+                remember(found | others)
                 continue
         is_kept[columns] = True
 
@@ -92,10 +104,13 @@ def _by_preference(table: Table, design: Design, space: SearchSpace) -> tuple[In
     merits = np.column_stack([costs, -_relevance(table, design).round(DIGITS)])
     ranks = np.unique(merits, axis=0, return_inverse=True)[1].ravel()
     n_missing = np.array([0 if known is None else (~known).sum() for known in design.known_rows])
-    lengths = np.add.reduceat(design.vectors**2, design.starts[:-1])
+    lengths = design.by_column(design.vectors**2)
     kurtosis = squares(lengths / design.constant).round(DIGITS)
-    contents = np.unique(lengths.round(2 * DIGITS), axis=0, return_inverse=True)[1].ravel()
-    order = np.lexsort((contents, table.low, table.high, kurtosis, n_missing, ranks))
+    # These tell a flag from its opposite, and the columns of a balanced design from each other.
+    ranges = np.where(table.high > table.low, table.high - table.low, 1)
+    values = np.nan_to_num((table.block() - table.low[:, None]) / ranges[:, None])
+    means, moments = values.mean(axis=1).round(DIGITS), values @ np.sqrt(np.arange(table.n_rows))
+    order = np.lexsort((moments, means, table.low, table.high, kurtosis, n_missing, ranks))
     return order, ranks[order]
 
 

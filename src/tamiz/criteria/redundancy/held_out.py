@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from scipy import linalg, sparse, special
+from scipy import sparse, special
 
-from tamiz.criteria.redundancy.design import Design, gram, squares
+from tamiz.criteria.redundancy.design import Design, squares, sums_of_runs, whitener
 from tamiz.data.rows import Rows
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.parallel import Context
@@ -49,8 +49,7 @@ class Judge:
             self.context.poll()
             columns = np.asarray(targets)[places]
             residuals = self._residuals(predictors, columns, design.known_rows[columns[0]])
-            widths = design.widths[columns]
-            errors[places] += np.add.reduceat(squares(residuals), np.cumsum(widths) - widths)
+            errors[places] += sums_of_runs(squares(residuals), design.widths[columns])
         return errors
 
     def tolerances(self, columns: list[int] | slice, width: int, n_sets: int = 1) -> Floats:
@@ -63,8 +62,8 @@ class Judge:
         by_chance = (1 - between) * self._least_by_chance(n_known, width, n_sets)
         if self._blocks is not None:
             by_chance += between * self._least_by_chance(self._n_blocks[columns], width, n_sets)
-        asked = (1 - self.r2) * luck(n_sets, n_known - width - 1)
-        return np.asarray(np.minimum(asked.clip(_LEAST_TOLERANCE), by_chance))
+        asked = max(1 - self.r2, _LEAST_TOLERANCE) * luck(n_sets, n_known - width - 1)
+        return np.asarray(np.minimum(asked, by_chance))
 
     def _least_by_chance(self, counts: Ints, width: int, n_sets: int) -> Floats:
         distinct, places = np.unique(counts, return_inverse=True)
@@ -75,15 +74,16 @@ class Judge:
     def _residuals(
         self, predictors: Ints | list[int], targets: Ints, known: Bools | None
     ) -> Floats:
-        design, rows = self.design, slice(None) if known is None else known
+        design = self.design
         inputs, outputs = design.on_rows(predictors, known), design.on_rows(targets, known)
-        constant = design.constant[rows]
-        whitened = linalg.solve_triangular(np.linalg.cholesky(gram(inputs)), inputs, lower=True)
-        basis = np.vstack([constant / np.linalg.norm(constant), whitened])
+        constant = design.constant if known is None else design.constant * known
+        basis = np.empty((len(inputs) + 1, len(constant)))
+        basis[0] = constant / np.linalg.norm(constant)
+        np.matmul(whitener(inputs), inputs, out=basis[1:])
         residuals = outputs - (outputs @ basis.T) @ basis
         if self._blocks is None:
             return np.asarray(residuals / np.maximum(1 - squares(basis.T), _JUST_OVER_ONE - 1))
-        return _without_blocks(residuals.T, basis.T, self._blocks[rows]).T
+        return _without_blocks(residuals.T, basis.T, self._blocks).T
 
 
 def luck(n_sets: int, freedom: Ints) -> Floats:

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from tamiz.criteria.redundancy.design import NEGLIGIBLE, Basis, compacted, gram, squares
+from tamiz.criteria.redundancy.design import DIGITS, NEGLIGIBLE, Basis, compacted, squares, whitener
 from tamiz.criteria.redundancy.held_out import Judge
-from tamiz.criteria.redundancy.stand_ins import DIGITS, completed
+from tamiz.criteria.redundancy.stand_ins import completed
 from tamiz.engine.space import SearchSpace
 from tamiz.utils.arrays import Bools, Floats, Ints
 
@@ -219,13 +219,12 @@ class _Shrinking:
     """The regression of all outputs on fewer and fewer inputs, by the reverse sweep."""
 
     def __init__(self, inputs: Floats, outputs: Floats) -> None:
-        factor = np.linalg.cholesky(gram(inputs))
-        whitened = linalg.solve_triangular(factor, inputs, lower=True) @ outputs.T
+        whiten = whitener(inputs)
+        whitened = whiten @ inputs @ outputs.T
         self.errors = squares(outputs) - squares(whitened.T)
         self._n_inputs = len(inputs)
         # The inverse of the inputs' products, and beside it the slopes.
-        unwhiten = linalg.solve_triangular(factor, np.eye(len(inputs)), lower=True)
-        self._swept = unwhiten.T @ np.hstack([unwhiten, whitened])
+        self._swept = whiten.T @ np.hstack([whiten, whitened])
 
     def errors_without(self, places: Ints) -> Floats:
         return self.errors + squares(self._pivoted(places)[:, self._n_inputs :].T)

@@ -6,13 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamiz.criteria.redundancy.design import NEGLIGIBLE, Basis, Design, gram, squares
+from tamiz.criteria.redundancy.design import (
+    DIGITS,
+    NEGLIGIBLE,
+    Basis,
+    Design,
+    compacted,
+    gram,
+    squares,
+    sums_of_runs,
+)
 from tamiz.criteria.redundancy.held_out import Judge, luck
 from tamiz.engine.outcome import StandIns
 from tamiz.utils.arrays import Floats, Ints
-
-DIGITS = 6
-"""Errors that agree to so many decimals tie, and the order of the columns decides."""
 
 _MOST_SCREENED = 64
 # A difference of two similar columns shows only once both are in.
@@ -28,40 +34,48 @@ class Step(NamedTuple):
 
 
 def find_stand_ins(judge: Judge, column: int, among: Ints) -> StandIns | None:
-    """The first columns of a forward regression whose held-out error is within tolerance."""
+    """The first columns of a forward regression whose held-out error is within tolerance.
+
+    Their R2 allows for the luck of choosing them.
+    """
     optimism = 1.0
     for step in forward_steps(judge, column, among):
         width = int(judge.design.widths[step.columns].sum())
-        tolerance = judge.tolerances([column], width, math.comb(len(among), len(step.columns)))[0]
+        n_sets = math.comb(len(among), len(step.columns))
+        tolerance = judge.tolerances([column], width, n_sets)[0]
         if step.error * optimism <= tolerance:
             error = float(judge.errors(step.columns, [column])[0])
             if error < tolerance:
-                return StandIns(tuple(step.columns), 1 - error)
+                charged = error / luck(n_sets, judge.n_known[column] - width - 1)
+                return StandIns(tuple(step.columns), 1 - float(charged))
             optimism = error / step.error
     return None
 
 
 def all_as_stand_ins(design: Design, column: int, among: Ints, error: float) -> StandIns:
     """All of some columns, the most correlated first."""
-    return StandIns(tuple(_by_likeness(design, column, among).tolist()), 1 - error)
+    return StandIns(tuple(design.most_alike(column, among, len(among)).tolist()), 1 - error)
 
 
 def forward_steps(judge: Judge, column: int, among: Ints) -> Iterator[Step]:
     """Add the column that lowers the error most, for as long as that beats luck."""
     design, known = judge.design, judge.design.known_rows[column]
     judge.context.poll()
-    candidates = np.sort(_by_likeness(design, column, among)[:_MOST_SCREENED])
-    if known is None:
-        inputs, outputs = (design.compact[design.spans(side)] for side in (candidates, [column]))
-    else:
-        inputs, outputs = (design.on_rows(side, known) for side in (candidates, [column]))
+    candidates = np.sort(design.most_alike(column, among, _MOST_SCREENED))
+    columns = np.append(candidates, column)
+    vectors = (
+        design.compact[design.spans(columns)]
+        if known is None
+        else compacted(design.on_rows(columns, known))
+    )
+    inputs, outputs = np.split(vectors, [-design.widths[column]])
     widths, basis = design.widths[candidates], Basis(inputs.shape[1])
     starts, variances, products = np.cumsum(widths) - widths, squares(inputs), inputs @ outputs.T
     error = float(squares(outputs).sum() + design.unseen[column])
     freedom, is_free = judge.n_known[column] - 1, np.ones(len(candidates), bool)
     chosen, least_charged, n_without_gain = list[int](), error, 0
     while n_without_gain < _STEPS_WITHOUT_GAIN and (fits := is_free & (widths < freedom)).any():
-        gains = np.add.reduceat(squares(products) / variances.clip(NEGLIGIBLE), starts)
+        gains = sums_of_runs(squares(products) / variances.clip(NEGLIGIBLE), widths)
         gains = np.minimum(gains, error) - widths * error / freedom
         best = int(np.argmax(np.where(fits, (gains / error).round(DIGITS), -np.inf)))
         for vector in inputs[starts[best] : starts[best] + widths[best]]:
@@ -93,20 +107,8 @@ def completed(judge: Judge, column: int) -> tuple[Floats, float]:
         return vectors, 0.0
     best = min(steps, key=lambda step: step.charged_error)
     inputs = np.vstack([design.constant, design.on_rows(best.columns, None)])
-    slopes = np.linalg.solve(gram(inputs[:, known]), inputs[:, known] @ vectors[:, known].T)
+    slopes = np.linalg.solve(gram(inputs * known), inputs @ vectors.T)  # those are 0 where missing
     vectors[:, ~known] = slopes.T @ inputs[:, ~known]
     vectors -= np.outer(vectors @ design.constant, design.constant)
     known_share = float(design.constant**2 @ known)
     return vectors * math.sqrt(known_share), (1 - known_share) * best.error
-
-
-def _by_likeness(design: Design, column: int, among: Ints) -> Ints:
-    """Some columns, from the one that alone explains most of another."""
-    outputs = design.compact[design.spans([column])]
-    if 2 * len(among) > design.n_columns:  # quicker than copying so many
-        explained = design.by_column(squares(design.compact @ outputs.T) / design.variances)[among]
-    else:
-        spans, widths = design.spans(among), design.widths[among]
-        by_vector = squares(design.compact[spans] @ outputs.T) / design.variances[spans]
-        explained = np.add.reduceat(by_vector, np.cumsum(widths) - widths)
-    return among[np.argsort(-explained.round(DIGITS), kind="stable")]
