@@ -30,6 +30,7 @@ nav:
       - index.md
       - choosing.md
       - models.md
+      - redundancy.md
       - constraints.md
       - tables.md
       - trusting.md

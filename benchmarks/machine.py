@@ -23,6 +23,7 @@ PACKAGES = (
     "dask",
     "lightgbm",
     "abess",
+    "statsmodels",
 )
 R_VERSIONS = """
 cat("R", format(getRversion()))

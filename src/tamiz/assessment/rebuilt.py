@@ -27,9 +27,10 @@ def rebuilding_reasons(
     for copy, original in result.copy_of.items():
         if original in stand_ins or original in result.best.features:
             stand_ins[copy] = stand_ins.get(original, StandIns((original,), 1.0))
+    rebuilt = [column for column in sorted(stand_ins) if stand_ins[column].reaches(wanted)]
     stands_in_for = defaultdict(list)
-    for column, found in stand_ins.items():
-        for stand_in in found.columns:
+    for column in rebuilt:
+        for stand_in in stand_ins[column].columns:
             stands_in_for[stand_in].append(names[column])
 
     rows: list[dict[str, Any]] = []
@@ -39,8 +40,8 @@ def rebuilding_reasons(
         if is_kept:
             reason, why = _kept(column in space.keep, stands_in_for[column], factor)
         elif columns:
-            reason = "redundant" if round(r2, 5) >= round(wanted, 5) else "left-out"
-            how = "rebuilt" if reason == "redundant" else "only partly rebuilt"
+            is_rebuilt = stand_ins[column].reaches(wanted)
+            reason, how = ("redundant", "rebuilt") if is_rebuilt else ("left-out", "partly rebuilt")
             why = f"It is {how} from {listing(partners, _MOST_NAMED)}, with an R2 of {r2:.3f}."
         else:
             unknown = "left-out", "It missed the shortlist, or the search was stopped early."

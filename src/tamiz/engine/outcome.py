@@ -16,6 +16,10 @@ class StandIns(NamedTuple):
     columns: tuple[int, ...]
     r2: float
 
+    def reaches(self, r2: float) -> bool:
+        """Whether the R2 is so high, but for rounding."""
+        return round(self.r2, 5) >= round(r2, 5)
+
     def renumbered(self, positions: Ints) -> "StandIns":
         return StandIns(tuple(positions[list(self.columns)].tolist()), self.r2)
 

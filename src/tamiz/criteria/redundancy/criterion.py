@@ -110,7 +110,7 @@ class Redundancy(CovarianceCriterion):
 
     def _noted(self, outcome: Outcome) -> Outcome:
         notes, fits = [_SCORE], [found.r2 for found in outcome.stand_ins.values()]
-        if n_short := sum(round(fit, 5) < round(self.r2, 5) for fit in fits):
+        if n_short := sum(not found.reaches(self.r2) for found in outcome.stand_ins.values()):
             notes.append(
                 f"The limits leave {counted(n_short, 'dropped column')} with a held-out R2 below "
                 f"{self.r2:g}. The lowest is {min(fits):.3f}."
