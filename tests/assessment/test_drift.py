@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from scipy import signal, sparse, stats
 
 import tamiz
+from tamiz.stats.batch_means import run_lengths
 from tamiz.utils.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -119,6 +120,15 @@ def test_two_samples_of_one_source_seldom_drift(source, n_old, n_new):
 def test_a_shift_is_found_whatever_the_rows(source):
     random = np.random.default_rng(0)
     assert "a" in drifted(source(random, 1000), source(random, 1000).eval("a = a + 1.5"))
+
+
+def test_a_slow_level_under_noise_shows_in_a_short_series():
+    """Its autocorrelations are too weak to show it reliably."""
+    random, n_seen = np.random.default_rng(0), {0.0: 0, 0.97: 0}
+    for memory in [*n_seen] * 200:
+        block = (series(random, 30, memory) + random.normal(0, 0.7, (30, 4))).to_numpy().T
+        n_seen[memory] += run_lengths(block, np.zeros(30, np.int64), False).max() > 1
+    assert n_seen[0.0] < 40 < 120 < n_seen[0.97]
 
 
 def test_a_trifle_is_no_drift_however_sure():

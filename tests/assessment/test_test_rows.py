@@ -95,6 +95,8 @@ def test_test_rows_that_lack_a_class_or_have_a_new_one():
     )
     default = {"selector": FeatureSelector()}
     assert assess(X, y, later[truth != "x"], truth[truth != "x"], **default).score > 0.7
+    found = assess(X, y, later[truth != "x"], truth[truth != "x"], scoring="neg_log_loss")
+    assert found.chance_score < found.score < 0
     with pytest.warns(TamizWarning, match="of one class"):
         found = assess(X, y, later[truth == "z"], truth[truth == "z"], **default)
     assert (found.scoring, found.cross_validation.scoring) == ("neg_brier_score", "roc_auc_ovr")
@@ -110,7 +112,7 @@ def test_rows_in_both_tables_get_an_alert():
     assert found.alerts[0].startswith("3 of the 53 test rows are also in the first table")
 
 
-@pytest.mark.parametrize("n_columns", [3, 8, 12, 16])
+@pytest.mark.parametrize("n_columns", [3, 8, 12, 16, 18, 19])
 def test_rows_that_agree_by_nature_get_none(n_columns):
     random = np.random.default_rng(0)
     X = random.integers(2, size=(900, n_columns))

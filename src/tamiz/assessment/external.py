@@ -2,9 +2,11 @@
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import log_loss, make_scorer
 
 from tamiz.assessment.arguments import uses_learners
 from tamiz.assessment.holdout import reduced
@@ -76,6 +78,9 @@ def _possible(scoring: Scoring, appended: Appended) -> Scoring:
             warn("The test rows are of one class, so Brier's score takes the place of ROC AUC.")
         if not (varies and scoring.is_targets):
             return default_scoring_in(folds, appended.table, scoring.name)
+    elif scoring.name == "neg_log_loss":  # whose scorer takes the classes from the rows
+        options = {"greater_is_better": False, "response_method": "predict_proba"}
+        return replace(scoring, scorer=make_scorer(log_loss, labels=target.classes, **options))
     elif not varies and (scoring.is_targets or scoring.name == "r2"):
         raise InputError(
             f"In `test`, the target is the same in every row, and {scoring.name!r} needs one that "

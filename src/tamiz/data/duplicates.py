@@ -113,20 +113,20 @@ def row_copies(table: Table) -> Ints | None:
 def shared_rows(table: Table, n_first: int, has_copies: bool) -> int:
     """How many rows after the first so many repeat one of those; 0 if nature could explain it.
 
-    It could if the first rows, which have no copies, repeat each other about as often: by a
-    binomial test against the upper confidence limit of that share.
+    It cannot if the first rows have copies, or if half of the columns tell them all apart. Else a
+    binomial test decides, against the upper limit of the share of them that repeat each other.
     """
     marks = _target_marks(table)
     columns = np.setdiff1d(np.flatnonzero(table.is_candidate), row_labels(table), True)
-    first, second = np.split(marks + _row_marks(table, columns), [n_first])
-    is_shared, counts = np.isin(second, first), np.unique(first, return_counts=True)[1]
-    usual = counts[counts > 1].sum() / n_first
-    if is_shared.any() and usual and not has_copies:
-        n_pairs = usual * n_first / 2  # Repeats come in pairs, so they are half the evidence.
-        usual = special.betaincinv(n_pairs + 1, n_first / 2 - n_pairs + 1, 1 - _CHANCE_LEVEL)
-        if special.bdtrc(is_shared.sum() - 1, len(second), usual) > _CHANCE_LEVEL:
-            return 0
-    return int(is_shared.sum())
+    halves = [_row_marks(table, columns[start::2]) for start in (0, 1)]
+    first, second = np.split(marks + halves[0] + halves[1], [n_first])
+    n_shared = int(np.isin(second, first).sum())
+    if not n_shared or has_copies or any(pd.Index(half[:n_first]).is_unique for half in halves):
+        return n_shared
+    # Repeats come in pairs, so they are half as much evidence.
+    n_pairs = pd.Index(first).duplicated(keep=False).sum() / 2
+    usual = special.betaincinv(n_pairs + 1, n_first / 2 - n_pairs + 1, 1 - _CHANCE_LEVEL)
+    return n_shared if special.bdtrc(n_shared - 1, len(second), usual) <= _CHANCE_LEVEL else 0
 
 
 def _repeat_often(table: Table, marks: Array) -> bool:

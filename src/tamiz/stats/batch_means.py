@@ -24,14 +24,17 @@ def run_lengths(block: Floats, strata: Ints, is_series: bool) -> Ints:
     `strata`, by which the rows were sorted, do not count.
     """
     count = block.shape[1]
-    firsts, lengths = [], []
+    firsts, lengths, wanderings = [], [], []
     for some in slices(len(block), _CELLS_AT_ONCE // count):
         ranks = centred_ranks(block[some])
         series = np.vstack([ranks, np.abs(ranks)])
-        correlations = _autocorrelations(series - means_by(series, strata)[:, strata])
+        series -= means_by(series, strata)[:, strata]
+        correlations = _autocorrelations(series)
+        wanderings.append(_wandering(series[: len(ranks)]))
         firsts.append(correlations[:, :1].ravel())
         lengths.append(_needed_length(correlations).reshape(2, -1).max(axis=0))
-    if not (is_series or _are_correlated(np.concatenate(firsts), count)):
+    wanders = _do_wander(np.concatenate(wanderings))
+    if not (is_series or wanders or _are_correlated(np.concatenate(firsts), count)):
         return np.ones(len(block), np.int64)
     needed = np.concatenate(lengths).clip(1)
     # A short series often hides its own memory, which the others then show.
@@ -44,6 +47,23 @@ def _are_correlated(correlations: Floats, count: int) -> bool:
     squares, n_series = count * correlations.clip(0) ** 2, np.count_nonzero(correlations) or 1
     of_sum = special.chdtrc(n_series, count * correlations @ correlations)
     return bool(min(of_sum, n_series * special.chdtrc(1, squares.max(initial=0))) <= _LEVEL)
+
+
+def _wandering(centred: Floats) -> Floats:
+    """Nyblom and Mäkeläinen's (1983) statistic of each series that varies, for a level that walks.
+
+    It shows a slow level under noise, in a series too short for its autocorrelations to do so.
+    """
+    squares = np.square(centred).sum(axis=1)
+    varies = squares > 1e-12
+    sums = np.square(centred[varies].cumsum(axis=1)).mean(axis=1)
+    return np.asarray(sums / squares[varies])
+
+
+def _do_wander(statistics: Floats) -> bool:
+    """By their sum, as a gamma variable. By chance, each has the mean 1/6 and variance 1/45."""
+    shape, scale = len(statistics) * 45 / 36, 6 / 45
+    return bool(len(statistics) and special.gammaincc(shape, statistics.sum() / scale) <= _LEVEL)
 
 
 def prediction_p_value(values: Floats, others: Floats, length: int, are_codes: bool) -> float:
