@@ -60,6 +60,15 @@ def test_the_worth_and_the_index_are_the_plain_ones():
         assert found.psi[:, period] == pytest.approx(plain.to_numpy())
 
 
+def test_survival_times_and_several_targets():
+    random = np.random.default_rng(0)
+    X, risk = series(random, np.where(DAYS < 600, 1, -1))
+    times, ends = random.exponential(np.exp(-risk)), random.exponential(2, COUNT)
+    survival = np.rec.fromarrays([times < ends, np.minimum(times, ends)], names="event,time")
+    for y in (survival, pd.DataFrame({"risk": risk, "is_early": times < 1})):
+        assert followed(X, y).changes == {"a": "turns round"}
+
+
 def test_a_category_whose_levels_swap_their_effects():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"shop": random.choice([*"abcde"], COUNT)})

@@ -68,7 +68,7 @@ def by_period(table: Table, kept: Ints) -> Periods | None:
     n_periods = int(periods.max()) + 1
     n_first = max(n_periods // 3, 1)
     first = np.flatnonzero(periods < n_first)
-    if n_periods < 2 or len(first) < _ROWS_PER_PERIOD or not np.ptp(table.target.values[first]):
+    if n_periods < 2 or len(first) < _ROWS_PER_PERIOD or not table.target.can_score(first):
         return None
     regression = _Regression(table, periods, first)
     in_turn = [np.flatnonzero(periods == period) for period in range(n_periods)]

@@ -223,7 +223,7 @@ def _related(first: Table, second: Table, described: dict[str, Array], independe
         )
     if independent:
         return rows
-    if first.rows.reading.kind == "independent" and np.ptp(second.target.values):
+    if first.rows.reading.kind == "independent" and second.target.can_score(np.arange(rows.count)):
         return with_dependence(second, False).rows
     return replace(read_as(second, first.rows.reading).rows, copies=row_copies(second))
 

@@ -26,6 +26,7 @@ from tamiz.utils.errors import counted
 
 # The names that fit a phone's first screen.
 _MOST_LETTERS, _LETTERS_AROUND_A_NAME = 280, 4
+_MOST_BESIDE = 4
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ class Estimate:
         beside = [
             f"{capitalised(score_name(other))}: {say_score(kept, other)}."
             for other, (kept, _) in self.beside.items()
+            if len(self.beside) <= _MOST_BESIDE
         ]
         tone = "bad" if self.is_guess else ""
         baseline = "The covariates alone get" if self.has_covariates else "A guess gets"
