@@ -115,6 +115,36 @@ def series(seed, strength, n_columns=N_COLUMNS, n_rows=300, memory=1.0):
     return _table(values[:, :-1], y, strength, {"day": pd.date_range("2020-01-01", periods=n_rows)})
 
 
+def panel(seed, strength, n_columns=N_COLUMNS, n_shops=20, n_months=40):
+    """Shops by month. Each column has a level for each shop, and a walk that all shops share."""
+    random = np.random.default_rng(seed)
+    shops, months = np.divmod(np.arange(n_shops * n_months), n_months)
+    values = random.normal(size=(n_shops, n_columns + 1))[shops]
+    values += 0.3 * random.normal(size=(n_months, n_columns + 1)).cumsum(axis=0)[months]
+    values += random.normal(size=values.shape) * (np.arange(n_columns + 1) % 7 != 5)
+    y = values[:, -1] + 0.3 * strength * values[:, :N_TRUE].sum(axis=1)
+    extra = {"shop": [f"S{at:02}" for at in shops], "month": months}
+    X, y, keywords, true = _table(values[:, :-1], y, strength, extra, time="month")
+    return Simulated(X, y, keywords, [*true, "shop"])
+
+
+def matched_sets(seed, strength, n_columns=N_COLUMNS, n_sets=40):
+    """Pairs that differ much from each other, with one row of each class."""
+    random = np.random.default_rng(seed)
+    pairs, y = np.divmod(np.arange(2 * n_sets), 2)
+    values = 2 * random.normal(size=(n_sets, n_columns))[pairs]
+    values += random.normal(size=values.shape) + _effects(y, 1.2 * strength, n_columns)
+    return _table(values, y, strength, {"pair": [f"P{at:03}" for at in pairs]})
+
+
+def skewed_target(seed, strength, n_columns=N_COLUMNS, n_rows=200):
+    """A log-normal target, with which every column's spread grows."""
+    random = np.random.default_rng(seed)
+    y = random.lognormal(size=n_rows)
+    values = random.normal(size=(n_rows, n_columns)) * np.sqrt(y)[:, None]
+    return _table(values + _effects(np.log(y), 0.7 * strength, n_columns), y, strength)
+
+
 def sampling_weights(seed, strength, n_columns=N_COLUMNS, n_rows=500):
     """A survey in which each row stands for hundreds or thousands of people."""
     X, y, _, _ = independent(seed, strength, n_columns, n_rows)
@@ -132,5 +162,8 @@ KINDS = {
     "Subjects with one class": subjects,
     "Subjects with a changing target": visits,
     "Series": series,
+    "Panel": panel,
+    "Matched sets": matched_sets,
+    "A skewed target sets the spread": skewed_target,
     "Sampling weights": sampling_weights,
 }

@@ -99,7 +99,7 @@ def test_what_a_filter_cannot_see_is_left_out_and_not_irrelevant():
     assert told(xor) == {"first": ("left-out", "second"), "second": ("left-out", "first")}
     noisy = explain(FeatureSelector("cfs"), *datasets.make_useless_alone(n_noise=3))
     assert told(noisy)["background"] == ("left-out", "signal")
-    assert noisy.loc["background", "why"].endswith("but this method passed it over.")
+    assert noisy.loc["background", "why"].endswith("remaining variation that it would explain.")
 
 
 def test_two_copies_that_are_both_kept_say_so():
@@ -390,3 +390,35 @@ def test_columns_that_only_share_their_gaps_are_no_copies():
     X, y = X.iloc[order].assign(copy=X["a"]), y.iloc[order]
     reasons = explain(FeatureSelector(n_features=1, keep=["a"]).fit(X, y), X, y).to_string()
     assert reasons.count("repeats") == 1
+
+
+def test_categories_that_only_share_their_gaps_are_no_copies():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({name: random.choice(list("abc"), 400) for name in ("height", "view")})
+    left = random.random(400) < 0.3
+    X[left] = None
+    y = (X["height"] == "a") + 2 * left + random.normal(0, 0.3, 400)
+    assert "repeats" not in explain(FeatureSelector(independent_rows=True), X, y).to_string()
+
+
+def test_nothing_would_add_to_a_perfect_prediction():
+    random = np.random.default_rng(0)
+    age, y = random.normal(size=500), random.random(500) < 0.5
+    X = pd.DataFrame({"age": age, "score": y + 0.02 * age + random.normal(0, 0.002, 500)})
+    with pytest.warns(UserWarning, match="leak"):
+        assert explain(FeatureSelector(), X, y).loc["age", "reason"] == "irrelevant"
+
+
+def test_a_column_that_the_held_out_score_needs_is_no_chance():
+    random = np.random.default_rng(0)
+    X = random.uniform(-1, 1, (2000, 3))
+    reasons = explain(FeatureSelector(), X, np.cos(6 * np.pi * X[:, 0]) + random.normal(size=2000))
+    assert reasons["reason"].tolist() == ["relevant", "irrelevant", "irrelevant"]
+
+
+def test_a_gene_that_is_only_like_a_kept_one_is_not_redundant():
+    random = np.random.default_rng(0)
+    signal, background, *noise = random.normal(size=(22, 300))
+    X = np.c_[signal + 3 * background, background, background[:, None] + 0.6 * np.transpose(noise)]
+    reasons = explain(FeatureSelector("r2", n_features=2), X, signal + random.normal(size=300))
+    assert "redundant" not in set(reasons["reason"])

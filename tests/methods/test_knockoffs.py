@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from benchmarks import simulated_rows
-from benchmarks.error_control_tables import chain, confounded, linear, simulate
+from benchmarks.error_control_tables import chain, concentrations, confounded, linear, simulate
 from tamiz import FeatureSelector
 from tamiz.criteria import Knockoffs
 from tamiz.data.validation import make_table
@@ -31,9 +31,23 @@ TALL = {"n_rows": 300, "n_columns": 20, "correlation": 0.6}
         (partial(simulated_rows.subjects, n_columns=40, n_rows=180), 1.5, {}),
         (partial(simulated_rows.series, n_columns=20), 1, {}),
         (partial(simulated_rows.sampling_weights, n_columns=40), 1, {}),
+        (concentrations, 1.2, {}),
+        (partial(simulated_rows.panel, n_columns=14), 1.5, {}),
         (confounded, 0.5, {"adjust_for": ["age", "batch"]}),
     ],
-    ids=["mixed", "rare", "wide", "wide mixed", "visits", "subjects", "series", "weights", "age"],
+    ids=[
+        "mixed",
+        "rare",
+        "wide",
+        "wide mixed",
+        "visits",
+        "subjects",
+        "series",
+        "weights",
+        "logs",
+        "panel",
+        "age",
+    ],
 )
 def test_the_share_of_false_columns_is_bounded(make, strength, settings):
     method = Knockoffs(n_draws=2)
@@ -41,6 +55,14 @@ def test_the_share_of_false_columns_is_bounded(make, strength, settings):
     # The rate of 0.1, and two and a half standard errors.
     assert (noise.false_share + signal.false_share) / 2 < 0.21
     assert signal.power > 0.5
+
+
+@pytest.mark.parametrize("criterion", ["knockoffs", "stability", "all-relevant"])
+def test_one_wild_cell_hides_no_column(criterion):
+    X = np.random.default_rng(0).normal(size=(500, 7))
+    y = 2 * X[:, 0] + X[:, 6]
+    X[0, 0] = 500
+    assert FeatureSelector(criterion, random_state=0).fit(X[:, :6], y).get_support()[0]
 
 
 def model_of(X):

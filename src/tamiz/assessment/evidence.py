@@ -137,7 +137,7 @@ class ColumnTests:
         return evidence
 
     def retest_beside_kin(self, columns: Bools) -> None:
-        """Where the baseline had no room for a column's nearest kept one, test beside that too."""
+        """Also condition on the most correlated kept column, if the baseline left it out."""
         own = columns & self.akin.holds & ~np.isin(self.akin.partners, self._terms.owners)
         again = self.beside_partners(own, self.akin.partners)
         for known in (self.beside, self.paired):
@@ -187,25 +187,32 @@ class ColumnTests:
         return evidence
 
     def _nearest(self, columns: Bools, among: Bools, n_asked: int) -> Evidence:
-        """Two columns that are missing in the same rows are related, but no copies."""
-        evidence, has_missing = self._most_alike(columns, among, n_asked), self._table.has_missing
-        by_missing = (
-            evidence.holds & has_missing & has_missing[evidence.partners] & (evidence.shares > 0.5)
-        )
-        for partner in np.unique(evidence.partners[by_missing]):
-            own, other = (
-                by_missing & (evidence.partners == partner),
-                np.arange(len(among)) == partner,
+        """Columns that are missing in the same rows are compared where they are known."""
+        evidence, table = self._most_alike(columns, among, n_asked), self._table
+        both_miss = table.has_missing & table.has_missing[evidence.partners]
+        suspects = evidence.holds & both_miss & (evidence.shares > 0.5)
+        for partner in np.unique(evidence.partners[suspects]).tolist():
+            alike = np.flatnonzero(suspects & (evidence.partners == partner))
+            known = table.take_rows(np.flatnonzero(~np.isnan(table.block([partner])[0])))
+            probes = standard_terms(
+                known, np.array([partner]), _STRAIGHT, _MOST_TERMS, _MOST_LEVELS
             )
-            evidence.shares[own] = self._most_alike(own, other, 1, (VALUE, LEVEL)).shares[own]
+            if len(probes):  # or else its presence is all that it has
+                again = Evidence.none(len(columns))
+                question = Question(
+                    Baseline(known.row_weights), probes.values, probes.owners, 1, known.rows
+                )
+                ask(
+                    terms_of(known, alike[~known.constant[alike]], _MOST_LEVELS),
+                    [(question, again)],
+                )
+                evidence.shares[alike] = again.shares[alike]
         return evidence
 
-    def _most_alike(
-        self, columns: Bools, among: Bools, n_asked: int, kinds: tuple[int, ...] = _STRAIGHT
-    ) -> Evidence:
+    def _most_alike(self, columns: Bools, among: Bools, n_asked: int) -> Evidence:
         evidence, kin = Evidence.none(len(columns)), self._best_first(among)
         if len(kin) and columns.any():
-            terms = self._standard(kin, kinds, self._affordable(columns, _MOST_TERMS))
+            terms = self._standard(kin, _STRAIGHT, self._affordable(columns, _MOST_TERMS))
             probes = self._nothing.residuals(terms.values)
             is_left = np.square(probes).mean(axis=1) > ROUNDING
             owners, rows = terms.owners[is_left], self._table.rows

@@ -1,5 +1,6 @@
 """Give a reason for every column: why it was kept or dropped."""
 
+import math
 from typing import Any, cast
 
 import numpy as np
@@ -8,12 +9,15 @@ from sklearn.base import clone
 
 from tamiz.assessment.arguments import check_width, criterion_of, locate
 from tamiz.assessment.evidence import ColumnTests
-from tamiz.assessment.reasons import OwnEvidence, decide, obstacles
 from tamiz.assessment.rebuilt import rebuilding_reasons
+from tamiz.assessment.reasons import MethodEvidence, decide, obstacles
 from tamiz.criteria.base import Criterion
+from tamiz.data.leaks import leaking_columns
+from tamiz.data.standout import ordering_columns
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.evaluator import Evaluator
+from tamiz.engine.result import Result
 from tamiz.engine.space import SearchSpace
 from tamiz.selection.constraints import make_space
 from tamiz.selection.selector import FeatureSelector
@@ -31,6 +35,7 @@ CASES = {
     "overlaps": ("relevant", "It tells about the target, but much the same as {partner} does."),
     "tells faintly": ("relevant", "Its effect shows once the other kept columns are allowed for."),
     "confirmed": ("relevant", "The method's own test confirms it."),
+    "needed": ("relevant", "The held-out score is clearly lower without it."),
     "unproven": (
         "unconfirmed",
         "The method chose it, but that could be chance: no test confirms it.",
@@ -50,7 +55,6 @@ CASES = {
     "would interact": ("left-out", "It would help together with {partner}, but {obstacle}."),
     "repeats": ("redundant", "It repeats {partner}, which is kept."),
     "covered": ("redundant", "The kept columns, chiefly {partner}, tell most of what it does."),
-    "echoes": ("redundant", "It is much like {partner}, which is kept, and adds nothing to it."),
     "nothing": (
         "irrelevant",
         "It shows no clear link to the target, alone or beside the kept ones.",
@@ -73,7 +77,6 @@ OBSTACLES = {
     "size": "the size limit leaves no room",
     "shortlist": "it did not make the shortlist",
     "stop": "the search was stopped early",
-    "method": "this method passed it over",
 }
 _SUMMARIES = {
     "relevant": "Kept for telling about the target",
@@ -92,6 +95,7 @@ _SUMMARIES = {
     "time": "Set aside as the time",
     "covariate": "Allowed for",
 }
+_CLEAR_ERRORS = 2
 
 
 @using_cluster()
@@ -137,7 +141,25 @@ def _moves(
 
 
 def sentence(case: str, partner: Any, obstacle: str) -> str:
-    return CASES[case][1].format(partner=f"'{partner}'", obstacle=OBSTACLES[obstacle])
+    return CASES[case][1].format(partner=f"'{partner}'", obstacle=obstacle)
+
+
+def _shortfalls(result: Result, found: ColumnTests, columns: Ints) -> list[str]:
+    """For some columns that no limit kept out, what the method gave up by dropping them."""
+    if result.all_features_score is not None:
+        gain = result.all_features_score - result.best.score
+        effect = f"add only {gain:.2g} to" if gain > 0 else "do not raise"
+        return [f"all the dropped columns together {effect} the held-out score"] * len(columns)
+    shares = (
+        np.maximum(found.beside.shares, found.paired.shares)
+        if result.best.features
+        else found.worth
+    )
+    return [
+        f"{result.criterion} did not count the {max(share, 0.001):.1%} of the remaining variation "
+        "that it would explain"
+        for share in shares[columns]
+    ]
 
 
 def summarise(reasons: pd.DataFrame, n_examples: int = 3) -> list[tuple[str, int, str]]:
@@ -222,9 +244,12 @@ def explain_table(selector: FeatureSelector, table: Table, *, change: bool = Tru
     if not criterion_of(selector).tags.needs_target:
         return rebuilding_reasons(selector, space, CASES).iloc[np.argsort(order)]
     found = ColumnTests(table, kept)
-    cases = decide(table, kept, found, _own_evidence(selector), space)
+    cases = decide(table, kept, found, _method_evidence(selector, table), space)
     blocked = obstacles(kept, space, selector.result_)
-    keys = list(zip(cases.names, cases.partners.tolist(), blocked.tolist(), strict=True))
+    causes = np.array([OBSTACLES.get(cause, "") for cause in blocked], object)
+    passed = np.flatnonzero((causes == "") & [CASES[case][0] == "left-out" for case in cases.names])
+    causes[passed] = _shortfalls(selector.result_, found, passed)
+    keys = list(zip(cases.names, cases.partners.tolist(), causes.tolist(), strict=True))
     said = {key: sentence(key[0], table.names[key[1]], key[2]) for key in set(keys)}
     index = pd.Index(table.names, name="column", tupleize_cols=False)
     partners = np.where(cases.partners == NOBODY, None, table.names[cases.partners])  # type: ignore[call-overload]
@@ -240,16 +265,37 @@ def explain_table(selector: FeatureSelector, table: Table, *, change: bool = Tru
     return pd.DataFrame(reasons, index).iloc[np.argsort(order)]
 
 
-def _own_evidence(selector: FeatureSelector) -> OwnEvidence:
+def _method_evidence(selector: FeatureSelector, table: Table) -> MethodEvidence:
     """A permutation test that nobody has asked for is not run."""
     result, count = selector.result_, selector.n_features_in_
     verdicts, p_values = np.full(count, "", object), np.full(count, np.nan)
     if result.shortlisted is None:  # or else the verdicts are on columns that the same rows picked
         verdicts[list(result.verdicts)] = list(result.verdicts.values())
-    if (own := selector.ready_p_values()) is not None:
+    if (ready := selector.ready_p_values()) is not None:
         candidates = np.setdiff1d(np.arange(count), list(result.set_aside))
-        p_values[candidates] = adjusted(own[candidates], "bh")
-    return OwnEvidence(verdicts, p_values)
+        p_values[candidates] = adjusted(ready[candidates], "bh")
+    kept = table.select(list(result.best.features))
+    perfect = bool(kept.n_columns and len(leaking_columns(kept, ordering_columns(kept))))
+    return MethodEvidence(verdicts, p_values, _needed(selector), perfect)
+
+
+def _needed(selector: FeatureSelector) -> Bools:
+    """The most important column of each step down the held-out curve that clearly loses."""
+    result, is_needed = selector.result_, np.zeros(selector.n_features_in_, bool)
+    smaller: tuple[int, ...] = ()
+    scores = np.array(result.chance_score, np.float64)
+    for size in sorted(result.cv_scores) if result.importances else ():
+        if size not in result.best_by_size or size > len(result.best.features):
+            continue
+        columns = result.best_by_size[size].features
+        gains, added = result.cv_scores[size] - scores, np.setdiff1d(columns, smaller)
+        # Repeated folds hold out the same rows again, which adds no evidence.
+        if len(added) and gains.mean() > _CLEAR_ERRORS * gains.std() / math.sqrt(
+            min(len(gains), 5) - 1 or 1
+        ):
+            is_needed[added[selector.feature_scores_[added].argmax()]] = True
+        smaller, scores = columns, np.array(result.cv_scores[size])
+    return is_needed
 
 
 def _fitted_order(selector: FeatureSelector, table: Table) -> Ints:

@@ -42,11 +42,14 @@ class Cases:
 
 
 @dataclass(frozen=True, eq=False)
-class OwnEvidence:
-    """By column, the method's own verdict ("" for none), and its adjusted p-value."""
+class MethodEvidence:
+    """By column, the method's own verdict ("" for none), its adjusted p-value, and whether
+    its held-out score clearly needs the column. If the kept ones are `perfect`, none can add."""
 
     verdicts: Array
     p_values: Floats
+    is_needed: Bools
+    perfect: bool
 
     @property
     def holds(self) -> Bools:
@@ -56,7 +59,7 @@ class OwnEvidence:
 
 
 def decide(
-    table: Table, kept: Bools, found: ColumnTests, own: OwnEvidence, space: SearchSpace
+    table: Table, kept: Bools, found: ColumnTests, by_method: MethodEvidence, space: SearchSpace
 ) -> Cases:
     """The case of every column."""
     count = table.n_columns
@@ -64,17 +67,19 @@ def decide(
     for role in ("identifier", "subject", "time", "covariate"):
         cases.give(role, ~kept & (table.role == role), np.nan)
     cases.give("constant", ~kept & table.constant, np.nan)
+    if by_method.perfect:  # What a straight line leaves of their fit is no room for another column.
+        found.beside.p_values[~kept] = found.paired.p_values[~kept] = 1
     hinted = found.alone.holds | found.beside.holds | found.paired.holds
-    hinted |= (found.by_filter < FALSE_DISCOVERY_RATE) | own.holds
+    hinted |= (found.by_filter < FALSE_DISCOVERY_RATE) | by_method.holds
     found.relate(hinted)
     found.retest_beside_kin(~kept & (found.beside.holds | found.paired.holds))
-    helpers = _decide_kept(cases, kept, found, own, space)
-    _decide_dropped(cases, found, own, helpers)
+    helpers = _decide_kept(cases, kept, found, by_method, space)
+    _decide_dropped(cases, found, by_method, helpers)
     return cases
 
 
 def _decide_kept(
-    cases: Cases, kept: Bools, found: ColumnTests, own: OwnEvidence, space: SearchSpace
+    cases: Cases, kept: Bools, found: ColumnTests, by_method: MethodEvidence, space: SearchSpace
 ) -> Bools:
     """Also says which kept columns are of no use alone, and yet were wanted.
 
@@ -105,19 +110,22 @@ def _decide_kept(
         cases.give("cancels", faint.holds & may_cancel, faint.p_values, kin.partners)
         cases.give("tells faintly", faint.holds, faint.p_values)
     cases.give("tells", kept & (found.by_filter < FALSE_DISCOVERY_RATE), found.by_filter)
-    cases.give("confirmed", kept & own.holds, own.p_values)
+    cases.give("confirmed", kept & by_method.holds, by_method.p_values)
+    cases.give("needed", kept & by_method.is_needed, np.nan)
     proven = kept & ~cases.open
     leaders = np.full(len(kept), NOBODY)
     for group in map(np.array, space.groups):
         if proven[group].any():
             leaders[group] = group[np.lexsort((cases.p_values[group], ~proven[group]))[0]]
     cases.give("in a group", leaders != NOBODY, least, leaders)
-    cases.give("kept tentatively", kept & (own.verdicts == TENTATIVE), least)
+    cases.give("kept tentatively", kept & (by_method.verdicts == TENTATIVE), least)
     cases.give("fills" if kept.sum() <= space.min_size else "unproven", kept, least)
     return np.asarray((proven | (leaders != NOBODY)) & ~alone.holds)
 
 
-def _decide_dropped(cases: Cases, found: ColumnTests, own: OwnEvidence, helpers: Bools) -> None:
+def _decide_dropped(
+    cases: Cases, found: ColumnTests, by_method: MethodEvidence, helpers: Bools
+) -> None:
     alone, beside, paired, akin = found.alone, found.beside, found.paired, found.akin
     covered, least_gain = akin.holds, np.where(akin.holds, LITTLE * alone.shares, 0)
     adds = beside.holds & (beside.shares >= least_gain)
@@ -128,8 +136,8 @@ def _decide_dropped(cases: Cases, found: ColumnTests, own: OwnEvidence, helpers:
     cases.give("would interact", pairs, paired.p_values, paired.partners)
     least = _least_p_values(found)
     by_filter = found.by_filter < FALSE_DISCOVERY_RATE
-    tells = (least < ALPHA) | by_filter | own.holds
-    least = np.where(least < ALPHA, least, np.where(by_filter, found.by_filter, own.p_values))
+    tells = (least < ALPHA) | by_filter | by_method.holds
+    least = np.where(least < ALPHA, least, np.where(by_filter, found.by_filter, by_method.p_values))
     cases.give("repeats", tells & covered & (akin.shares > SAME), least, akin.partners)
     # Failing the test beside the kept columns does not show that they cover a column.
     undiminished = (alone.holds | by_filter) & (beside.shares > _MOST * alone.shares)
@@ -137,17 +145,16 @@ def _decide_dropped(cases: Cases, found: ColumnTests, own: OwnEvidence, helpers:
     cases.give("would tell", alone.holds, alone.p_values)
     kin = found.nearest(cases.open, among=helpers)
     cases.give("repeats", kin.holds & (kin.shares > SAME), kin.p_values, kin.partners)
-    cases.give("echoes", kin.holds & (kin.shares > _MOST), kin.p_values, kin.partners)
     joint = found.pair_plainly(kin.holds & cases.open)
     cases.give("covered", joint.holds, joint.p_values, kin.partners)
-    found.pair_up(cases.open)
+    found.pair_up(cases.open & (not by_method.perfect))
     cases.give("would interact", paired.holds, paired.p_values, paired.partners)
     # A false discovery rate lets one noise column through in many a table that has true ones.
-    weak = cases.open & tells & (own.verdicts == "")
+    weak = cases.open & tells & (by_method.verdicts == "")
     cases.give("borderline", weak & (weak.sum() == 1) & (least >= ALPHA), least)
     cases.give("may tell", by_filter, found.by_filter)
-    cases.give("confirmed, dropped", own.holds, own.p_values)
-    cases.give("tentative", own.verdicts == TENTATIVE, _least_p_values(found))
+    cases.give("confirmed, dropped", by_method.holds, by_method.p_values)
+    cases.give("tentative", by_method.verdicts == TENTATIVE, _least_p_values(found))
     cases.give("nothing", cases.open, _least_p_values(found))
 
 

@@ -1,5 +1,6 @@
 """`Rows`: how a table's rows depend on each other, and the folds and shuffles that respect it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -250,6 +251,34 @@ class Rows:
     def one_for_each_label(self, target: Target) -> Ints:
         """A row of each unit, if the target is constant within them; or else all rows."""
         return self._firsts if self.has_one_label_per_unit(target) else np.arange(self.count)
+
+    @cached_property
+    def blocks(self) -> list[Ints]:
+        """Each way in which the rows fall into blocks, whose sums are about independent.
+
+        Those are the units, or stretches of a series. A panel has both. Independent rows have none.
+        """
+        if self.time is None or self.n_units < self.count:
+            return [] if self.are_independent else [self.units]
+        moments, places = np.unique(self.time, return_inverse=True)
+        stretches = (places // math.ceil(len(moments) ** (1 / 3))).astype(np.int64)
+        is_sample = self.panel is not None and len(np.unique(self.panel)) >= FEWEST_SAMPLED_UNITS
+        return [stretches, *([np.asarray(self.panel)] if is_sample else [])]
+
+    def variances_of_sums(self, products: Array) -> Floats:
+        """By row of `products`, the sandwich variance of its sum over these rows, about 0."""
+        if not self._members:
+            return np.asarray(np.square(products) @ (1 / self.counts).astype(products.dtype))
+        return np.max([np.square(products @ members).sum(axis=1) for members in self._members], 0)
+
+    @cached_property
+    def _members(self) -> list[Any]:
+        ones, rows = np.ones(self.count, np.float32), np.arange(self.count)
+        return [sparse.csr_array((ones, (rows, blocks))) for blocks in self.blocks]
+
+    def with_units_as_groups(self) -> Self:
+        """For a test that takes both the units and the time of a panel."""
+        return self if self.panel is None else replace(self, groups=self.panel, panel=None)
 
     def known_before(self, test: Ints) -> Ints:
         """The rows that a model may learn from, if it is to predict the `test` rows as new ones."""

@@ -1,6 +1,7 @@
 """Each column's p-value against the target, true for any shape of column and any kind of rows."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -45,7 +46,21 @@ def association_p_values(
         return _on_simple_rows(table, context, ranks, found.p_values())
     table = table if table.rows.are_independent else table.written_out()
     pieces = column_pieces(table, ranks)
-    return _linear_test(table, ranks).p_values(pieces, table.n_columns, context)
+    p_values = _linear_test(table, ranks).p_values(pieces, table.n_columns, context)
+    if len(units := _panel_units(table)):
+        as_series = replace(table.select(units), rows=replace(table.rows, panel=None))
+        p_values[units] = association_p_values(as_series, context, ranks=ranks)
+    return p_values
+
+
+def _panel_units(table: Table) -> Ints:
+    """The columns that name a panel's units. Those stay the same, so they are not a sample."""
+    if (panel := table.rows.panel) is None:
+        return np.empty(0, np.int64)
+    firsts, units = np.unique(panel, return_index=True, return_inverse=True)[1:]
+    suspects = np.flatnonzero(table.n_levels >= len(firsts))
+    codes = table.block(suspects)
+    return suspects[(codes == codes[:, firsts][:, units]).all(axis=1)]
 
 
 def dependence_p_values(table: Table, context: Context, *, missing_tells: bool = False) -> Floats:

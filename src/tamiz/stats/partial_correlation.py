@@ -10,7 +10,7 @@ from scipy import sparse, special
 
 from tamiz.data.rows import Rows
 from tamiz.stats.column_tests import slope_p_values
-from tamiz.stats.shapes import LEVEL, Terms
+from tamiz.stats.shapes import VALUE, Terms
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.parallel import Context, slices
 
@@ -256,7 +256,7 @@ class Alone(Question):
 
     def answer(self, terms: Terms, evidence: Evidence) -> None:
         sums, squares = self._products(terms)
-        are_levels = terms.kinds[0] == LEVEL
+        are_levels = terms.kinds[0] != VALUE
         if self._freedom >= 1:
             # A nominal column gets a second test, of all its levels at once.
             self._test(terms, sums, squares, _n_terms(terms) * (1 + are_levels), evidence)

@@ -16,7 +16,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import fft, sparse, special
 
-from tamiz.data.rows import Rows
+from tamiz.data.rows import FEWEST_SAMPLED_UNITS, Rows
 from tamiz.stats import contrasts
 from tamiz.stats.arithmetic import quotient
 from tamiz.stats.contrasts import ALARM_LEVEL, ORDER, UNITS, VARIANCE, Contrasts
@@ -26,8 +26,6 @@ from tamiz.stats.series import autoregression, innovations, interpolated, serial
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.parallel import Context
 
-# Fewer units than this are taken as given, like the sites of a study, and not as a sample.
-_FEWEST_SAMPLED_UNITS = 10
 # Neighbours are alike if their correlations raise the variance of a sum of products by this share.
 _SERIAL_INFLATION = 0.1
 
@@ -55,6 +53,7 @@ class LinearTest:
     def __init__(
         self, rows: Rows, targets: Floats, shares: Floats, covariates: Floats, are_classes: bool
     ) -> None:
+        rows = rows.with_units_as_groups()
         self._shares, self._are_classes, self._counts = shares, are_classes, rows.counts
         self._shapes = [Histogram.of(own[None], rows.counts) for own in targets]
         has_units = 1 < rows.n_units < rows.count
@@ -81,7 +80,9 @@ class LinearTest:
         between, within = np.split(each, [self._n_between])
         each = np.vstack([between, np.minimum(np.fmin.reduce(within) * len(within), 1)])
         n_parts = (~np.isnan(each)).sum(axis=0)
-        return np.asarray(special.chdtrc(2 * n_parts.clip(1), -2 * np.nansum(np.log(each), axis=0)))
+        return np.asarray(
+            special.chdtrc(2 * n_parts.clip(1), -2 * np.nansum(np.log(each.clip(1e-300)), axis=0))
+        )
 
     def _contrasts(self, piece: Piece) -> list[list[Contrasts]]:
         shape = Histogram.of(piece.values, self._counts)
@@ -196,7 +197,7 @@ class _Within(_Plain):
 
     def _check(self, found: Contrasts, values: Floats, target: Floats) -> Floats:
         rows = self._rows
-        if rows.n_units >= _FEWEST_SAMPLED_UNITS:
+        if rows.n_units >= FEWEST_SAMPLED_UNITS:
             terms = _check_units(found, values, target, _members(replace(rows, weights=None)))
             found.alarms[UNITS] |= rows.time is not None
         else:
@@ -220,7 +221,7 @@ class _Within(_Plain):
             by_time = np.argsort(time, kind="stable")
             yield self._by_frequency(values[:, by_time], target[by_time], self.basis[:, by_time])
         moments = Rows(len(time), groups=time)
-        if _FEWEST_SAMPLED_UNITS <= moments.n_units < len(time):
+        if FEWEST_SAMPLED_UNITS <= moments.n_units < len(time):
             yield (values * target) @ _members(moments)
 
 

@@ -12,7 +12,6 @@ covariance measure. Annals of Statistics 48(3).
 import math
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from tamiz.data.rows import Rows
@@ -34,23 +33,18 @@ class ScoreTest:
         How many independent sums there are. No statistic exceeds its root.
     are_independent : bool
     by_time : ndarray or None
-        The rows in time order, if they are one series.
+        The rows in time order, if they are a series; a panel's, unit by unit.
+    places : ndarray
+        In that order, how many rows of its unit precede each.
     """
 
     def __init__(self, rows: Rows) -> None:
-        self._counts = rows.counts
-        self.by_time: Ints | None = None
-        self._order: Ints | None = None
-        self.n_rows = self.n_units = float(self._counts.sum())
-        self.are_independent, self._are_simple = rows.are_independent, rows.are_simple
-        if self.are_independent:
-            return
-        units = rows.units
-        if rows.time is not None and rows.n_units == rows.count:
-            self.by_time, units = np.argsort(rows.time, kind="stable"), _stretches(rows.time)
-        self._order = np.argsort(units, kind="stable")
-        self._starts = np.unique(units[self._order], return_index=True)[1]
-        self.n_units = len(self._starts)
+        self._rows = rows
+        self.n_rows = float(rows.counts.sum())
+        self.n_units = min((len(np.unique(blocks)) for blocks in rows.blocks), default=self.n_rows)
+        self.are_independent = rows.are_independent
+        order, self.places = rows.sequence
+        self.by_time = order if rows.time is not None and rows.n_units == rows.count else None
 
     @property
     def assumption(self) -> str:
@@ -66,15 +60,17 @@ class ScoreTest:
         """
         if self.by_time is None:
             return terms
-        n_rows = terms.shape[1]
-        n_lags = int(np.clip(n_rows // _ROWS_PER_LAG, 1, _MOST_LAGS))
-        ordered = terms[:, self.by_time].astype(np.float64)
-        lagged = np.stack([ordered[:, n_lags - lag : n_rows - lag] for lag in range(n_lags + 1)], 1)
+        n_lags = int(np.clip(self.places.max() // _ROWS_PER_LAG, 1, _MOST_LAGS))
+        ordered, later = (
+            terms[:, self.by_time].astype(np.float64),
+            np.flatnonzero(self.places >= n_lags),
+        )
+        lagged = np.stack([ordered.take(later - lag, axis=1) for lag in range(n_lags + 1)], 1)
         lagged -= lagged.mean(axis=2, keepdims=True)
         moments = lagged @ lagged.transpose(0, 2, 1)
         slopes = np.linalg.pinv(moments[:, 1:, 1:], hermitian=True) @ moments[:, 1:, :1]
         steps = np.zeros_like(terms)
-        steps[:, self.by_time[n_lags:]] = lagged[:, 0] - (slopes * lagged[:, 1:]).sum(axis=1)
+        steps[:, self.by_time[later]] = lagged[:, 0] - (slopes * lagged[:, 1:]).sum(axis=1)
         return steps
 
     def whitened_basis(self, basis: Floats) -> Floats:
@@ -92,11 +88,12 @@ class ScoreTest:
         gets its residuals from a fit without it (Bell and McCaffrey 2002). Plain rows, whose errors
         are of one size, need only half of that step.
         """
-        if self._order is None:
-            unfitted = np.maximum(1 - squares(fitted.T) / self._counts, _LEAST_UNFITTED)
-            return np.asarray(left / (np.sqrt(unfitted) if self._are_simple else unfitted))
+        if self.are_independent:
+            unfitted = np.maximum(1 - squares(fitted.T) / self._rows.counts, _LEAST_UNFITTED)
+            return np.asarray(left / (np.sqrt(unfitted) if self._rows.are_simple else unfitted))
         restored = left.copy()
-        for rows in np.split(self._order, self._starts[1:]):
+        blocks = self._rows.blocks[0]
+        for rows in np.split(np.argsort(blocks, kind="stable"), np.bincount(blocks).cumsum()[:-1]):
             axes, sizes, _ = np.linalg.svd(fitted[:, rows].T, full_matrices=False)
             gains = 1 / np.maximum(1 - sizes**2, _LEAST_UNFITTED) - 1
             restored[rows] += axes @ (gains * (left[rows] @ axes))
@@ -115,18 +112,9 @@ class ScoreTest:
         shuffled = squares(first).astype(np.float64) * squares(second) / self.n_rows / left
         if restored is not None:
             products, left = first * restored, 1
-        if self._order is None:
-            sandwich = np.square(products) @ (1 / self._counts).astype(products.dtype)
-        else:
-            sandwich = squares(np.add.reduceat(products[:, self._order], self._starts, axis=1))
+        sandwich = self._rows.variances_of_sums(products)
         variances = np.maximum(shuffled, sandwich / left)
         return np.asarray(sums / np.sqrt(np.where(variances > 0, variances, np.inf)))
-
-
-def _stretches(time: Floats) -> Ints:
-    """By row, its stretch of a series. Rows of one time share a stretch."""
-    length = math.ceil(len(time) ** (1 / 3))
-    return np.asarray(pd.factorize(np.searchsorted(np.sort(time), time) // length)[0], np.int64)
 
 
 def log_p_values(z_scores: Floats) -> Floats:

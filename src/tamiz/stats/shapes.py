@@ -145,7 +145,7 @@ def _of_stored(table: Table, columns: Ints) -> Terms:
 
 
 def _of_levels(table: Table, columns: Ints, most: int | None) -> Terms:
-    """The commonest levels first. A missing value is a level."""
+    """The commonest levels first. Missing values count as one."""
     widths = table.n_levels[columns] + 1
     codes = np.nan_to_num(table.block(columns) + 1).astype(np.int64)
     codes += (widths.cumsum() - widths)[:, None]
@@ -156,4 +156,5 @@ def _of_levels(table: Table, columns: Ints, most: int | None) -> Terms:
     order = np.lexsort((-sizes, places))
     ranks = np.arange(len(order)) - (widths.cumsum() - widths)[places]
     order = order[(sizes[order] > 0) & (ranks < (most or len(order)))]
-    return Terms(values[order], columns[places[order]], np.full(len(order), LEVEL))
+    is_missing = order == (widths.cumsum() - widths)[places[order]]
+    return Terms(values[order], columns[places[order]], np.where(is_missing, PRESENCE, LEVEL))

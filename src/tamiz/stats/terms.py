@@ -8,20 +8,27 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 from tamiz.data.preprocessing import MOST_LEVELS, commonest_levels
 from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
 from tamiz.engine.space import SearchSpace
-from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.stats.association import midranks
+from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context
 
+Scale = Literal["given", "normal", "both"]
+
 _NEGLIGIBLE = 1e-7
+# The share of a number's variance that its normal scores miss: the least that matters, and, over
+# the rows, the most that normal values give.
+_LEAST_BEND, _BEND_BY_CHANCE = 0.01, 4
 _ROWS_PER_COVARIATE_TERM = 15
 _MOST_KNOTS, _MOST_COVARIATE_TERMS = 7, 200
 _FEWER_COLUMNS = "Leave out the rarest columns, or use a sample of the rows."
@@ -61,11 +68,15 @@ def require_terms(table: Table, n_terms: int, bytes_each: int) -> None:
     require_memory(bytes_each * n_terms * table.n_rows, what, _FEWER_COLUMNS)
 
 
-def linear_terms(table: Table, context: Context, most_levels: int = MOST_LEVELS) -> Terms:
+def linear_terms(
+    table: Table, context: Context, most_levels: int = MOST_LEVELS, scale: Scale = "given"
+) -> Terms:
     """By column, terms of mean 0 and length 1, or of zeros if the column does not vary.
 
     A number gives itself, with its mean for a missing value, and an indicator of missing values.
     A category gives an indicator for each level but the commonest; missing is one more level.
+
+    The `scale` is for numbers that are far from normal: as given, as normal scores, or both.
     """
     weights = table.row_weights
     most = np.clip(table.n_levels - 1, 1, most_levels) + table.has_missing
@@ -73,11 +84,14 @@ def linear_terms(table: Table, context: Context, most_levels: int = MOST_LEVELS)
 
     def expand(columns: slice) -> tuple[Floats, list[int]]:
         block, widths = table.block(columns), [1] * (columns.stop - columns.start)
-        if (table.nominal[columns] | table.has_missing[columns]).any():
+        scores = {} if scale == "given" else _normal_scores(block, table.nominal[columns], weights)
+        if scores or (table.nominal[columns] | table.has_missing[columns]).any():
             parts = [
                 _column_terms(values, nominal, weights, most_levels)
                 for values, nominal in zip(block, table.nominal[columns], strict=True)
             ]
+            for column, values in scores.items():
+                parts[column] = np.vstack([values, parts[column][int(scale == "normal") :]])
             block, widths = np.concatenate(parts), [len(part) for part in parts]
         standardise(block, weights)
         block *= np.sqrt(weights / weights.sum())
@@ -86,6 +100,26 @@ def linear_terms(table: Table, context: Context, most_levels: int = MOST_LEVELS)
     blocks, widths = zip(*context.map(expand, table.block_slices()), strict=True)
     owners = np.repeat(np.arange(table.n_columns), np.concatenate(widths))
     return Terms(np.concatenate(blocks), owners)
+
+
+def _normal_scores(block: Floats, nominal: Bools, weights: Floats) -> dict[int, Floats]:
+    """By number that is far from normal, the normal quantiles of its ranks.
+
+    Those are the same on any monotone scale, and no wild value stands out of them. The measure is
+    Shapiro and Francia's: their squared correlation with the values.
+    """
+    numbers = np.flatnonzero(~nominal)
+    values = block[numbers]
+    counts = np.maximum(~np.isnan(values) @ weights, 1e-300)
+    ranks = midranks(values, weights)
+    ranks -= (np.nan_to_num(ranks) @ weights / counts)[:, None]
+    scores = special.ndtri(ranks / counts[:, None] + 0.5)
+    standard = scores.copy()
+    for rows in (values, standard):
+        standardise(rows, weights)
+    unexplained = 1 - np.square((values * standard) @ weights / weights.sum())
+    is_far = (unexplained > _LEAST_BEND + _BEND_BY_CHANCE / weights.sum()) & values.any(axis=1)
+    return dict(zip(numbers[is_far].tolist(), scores[is_far], strict=True))
 
 
 def _column_terms(values: Floats, nominal: bool, weights: Floats, most_levels: int) -> Floats:
@@ -111,10 +145,10 @@ def level_indicators(codes: Floats, weights: Floats, most_levels: int = MOST_LEV
     return np.array([*indicators, rest] if rest.any() else indicators, np.float64)
 
 
-def unit_terms(table: Table, space: SearchSpace, context: Context) -> Terms:
+def unit_terms(table: Table, space: SearchSpace, context: Context, scale: Scale = "given") -> Terms:
     """`linear_terms` of the columns that are not forced, owned by their place in `space.units`."""
     columns = np.array(space.columns(space.units), np.int64)
-    terms = linear_terms(table.select(columns), context)
+    terms = linear_terms(table.select(columns), context, scale=scale)
     return Terms(terms.values, np.searchsorted(space.units, space.unit_of[columns])[terms.owners])
 
 
@@ -139,7 +173,7 @@ def covariate_basis(table: Table, context: Context, forced: Sequence[int] = ()) 
         room = min(int(n_rows // _ROWS_PER_COVARIATE_TERM), _MOST_COVARIATE_TERMS)
         parts += [terms.values, *_curved_terms(terms, covariates, roots, room - len(terms.values))]
     if len(forced):
-        parts.append(linear_terms(table.select(list(forced)), context).values)
+        parts.append(linear_terms(table.select(list(forced)), context, scale="both").values)
     basis = orthonormal(np.concatenate(parts))
     if len(basis) > 1 and len(basis) + 2 > n_rows:
         raise InputError(

@@ -1,6 +1,6 @@
 """The default method's test of whether the columns tell anything at all."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,30 +13,28 @@ from tamiz.stats.global_test import global_p_value, suits_global_test
 from tamiz.utils.parallel import Context
 
 LEVEL = 0.05
-_HELD_OUT_SHARE, _COLUMNS_SHARE, _GLOBAL_SHARE = 0.1, 0.3, 0.6
-_MOST_DENSE_CELLS = 1 << 24
+_HELD_OUT_SHARE = 0.1
 
 
 def p_of_noise(trials: Trials, eliminations: Sequence[Elimination], context: Context) -> float:
-    """Bonferroni's p-value over three kinds of evidence; or the first that is below `LEVEL`."""
-    least = 1.0
-    for p_value in _weighted_p_values(trials, eliminations, context):
-        if (least := min(least, p_value)) <= LEVEL:
-            break
-    return least
+    """Bonferroni's p-value over two kinds of evidence; or the first, if that is below `LEVEL`.
 
-
-def _weighted_p_values(
-    trials: Trials, eliminations: Sequence[Elimination], context: Context
-) -> Iterator[float]:
-    """Held-out predictions show a link of any shape, given enough rows. With few, one strong column
-    shows best in its own test, and many weak ones in their joint fit."""
+    Held-out predictions show a link of any shape, and need many rows. A linear fit to all rows
+    needs few. Where the rows are many or cannot be shuffled, it is of each column alone.
+    """
     table = trials.table
-    for run in (run for run in eliminations if run.points):
-        # Pooled over the sizes, so that no luck picks one.
-        agreement = np.mean([point.agreements for point in run.points.values()], axis=0)
-        yield p_of_chance(table, trials.tests, agreement) * len(eliminations) / _HELD_OUT_SHARE
-    yield association_p_values(table, context).min() * table.n_columns / _COLUMNS_SHARE
-    if suits_global_test(table) and table.n_rows * table.n_columns <= _MOST_DENSE_CELLS:
-        inputs = encoded(table.block(), table.n_levels, table.row_weights)[0]
-        yield global_p_value(inputs, table) / _GLOBAL_SHARE
+    # Each learner's predictions are pooled over the sizes, so that no luck picks one.
+    agreements = [
+        np.mean([point.agreements for point in run.points.values()], axis=0)
+        for run in eliminations
+        if run.points
+    ]
+    held_out = min(p_of_chance(table, trials.tests, agreement) for agreement in agreements)
+    held_out *= len(agreements) / _HELD_OUT_SHARE
+    if held_out <= LEVEL:
+        return held_out
+    if suits_global_test(table):
+        linear = global_p_value(encoded(table.block(), table.n_levels, table.row_weights)[0], table)
+    else:
+        linear = association_p_values(table, context).min() * table.n_columns
+    return min(held_out, linear / (1 - _HELD_OUT_SHARE), 1)

@@ -25,6 +25,7 @@ from tamiz.methods.knockoffs.regression_tests import is_logistic, regression_tes
 from tamiz.methods.knockoffs.weighted_tests import NEARLY_DETERMINED, WeightedTests
 from tamiz.stats.score_test import ScoreTest, too_few_units
 from tamiz.stats.terms import (
+    Scale,
     Terms,
     covariate_basis,
     level_indicators,
@@ -156,8 +157,8 @@ class Knockoffs(Method):
         by_levels = rows.time is None and rows.n_units < min(rows.count // 2, _FEWEST_GROUPS)
         by_levels = by_levels and not rows.has_one_label_per_unit(table.target)
 
-        def design(table: Table) -> tuple[Terms, Floats]:
-            terms = unit_terms(table, space, context)
+        def design(table: Table, scale: Scale = "normal") -> tuple[Terms, Floats]:
+            terms = unit_terms(table, space, context, scale)
             require_terms(table, len(terms.owners), _BYTES_PER_CELL)
             basis = covariate_basis(table, context, space.keep)
             if not by_levels:
@@ -174,7 +175,10 @@ class Knockoffs(Method):
             )
         terms, basis = design(table)
         if self._uses_tests(table, len(terms.owners) + len(basis), len(space.units)):
-            found = self._by_tests(table, terms, basis, context)
+            # The target may be linear in a skewed column as given, or on another scale.
+            both = design(table, "both")[0]
+            has_room = table.rows.counts.sum() >= _ROWS_PER_TERM * (len(both.owners) + len(basis))
+            found = self._by_tests(table, both if has_room else terms, basis, context)
         else:
             if not by_levels and (sample := _independent_rows(table, context.seed)) is not table:
                 if not rows.are_independent:
@@ -218,7 +222,7 @@ class Knockoffs(Method):
             (),
             guarantee=self._guarantee(
                 f"by large-sample tests, if {test.assumption} and either {link} linear in the "
-                "columns or each column is linear in the others"
+                "columns or their normal scores, or each column's are linear in the others'"
             ),
             notes=[
                 "Each column was tested in a regression on all the others. With this many rows "

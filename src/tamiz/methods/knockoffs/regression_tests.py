@@ -55,7 +55,7 @@ def regression_tests(
 
     def tested(problem: Problem) -> WeightedTests:
         if test.by_time is not None:
-            problem = _filtered(problem, test.by_time)
+            problem = _filtered(problem, test.by_time, test.places)
         regression = _Regression(problem, terms.owners, context)
         hints = regression.hints(test.n_rows) if table.rows.are_simple else None
         z_scores, shares = regression.z_scores(test), regression.own_share * regression.is_testable
@@ -128,20 +128,17 @@ def _logistic(
         yield Problem(values, orthonormal(covariates), response, is_doubtful)
 
 
-def _filtered(problem: Problem, by_time: Ints) -> Problem:
+def _filtered(problem: Problem, by_time: Ints, places: Ints) -> Problem:
     """The same slopes, on rows whose errors do not follow each other (Cochrane and Orcutt 1949).
 
     The first filter is the target's own: a fit to unfiltered random walks hides their memory.
     """
     stacked = np.concatenate([problem.values, problem.basis, problem.response[None]])[:, by_time]
-    places = np.arange(len(by_time))
     steps = innovations(stacked, autoregression(stacked[-1], places), places)
     slopes = linalg.lstsq(steps[:-1].T, steps[-1], cond=1e-9, lapack_driver="gelsy")[0]
-    steps = innovations(
-        stacked, autoregression(stacked[-1] - slopes @ stacked[:-1], places), places
-    )
+    memory = autoregression(stacked[-1] - slopes @ stacked[:-1], places)
     filtered, n_terms = np.zeros_like(stacked), len(problem.values)
-    filtered[:, by_time[-steps.shape[1] :]] = steps
+    filtered[:, by_time[places >= len(memory)]] = innovations(stacked, memory, places)
     return Problem(filtered[:n_terms], orthonormal(filtered[n_terms:-1]), filtered[-1])
 
 
