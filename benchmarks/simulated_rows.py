@@ -142,7 +142,7 @@ def skewed_target(seed, strength, n_columns=N_COLUMNS, n_rows=200):
     random = np.random.default_rng(seed)
     y = random.lognormal(size=n_rows)
     values = random.normal(size=(n_rows, n_columns)) * np.sqrt(y)[:, None]
-    return _table(values + _effects(np.log(y), 0.7 * strength, n_columns), y, strength)
+    return _table(values + _effects(np.log(y), strength, n_columns), y, strength)
 
 
 def sampling_weights(seed, strength, n_columns=N_COLUMNS, n_rows=500):

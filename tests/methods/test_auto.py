@@ -402,3 +402,16 @@ def test_a_few_large_groups_show_an_interaction_and_no_noise(n_groups):
     found = FeatureSelector().fit(X, noise + 2 * np.sign(X[:, 0] * X[:, 1]), groups=groups)
     assert found.get_support(indices=True).tolist() == [0, 1]
     assert not FeatureSelector().fit(X + levels[:, :6], noise, groups=groups).get_support().any()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_panel_keeps_its_true_column_and_more_often_than_not_no_walk():
+    months, n_exact = np.tile(np.arange(60), 20), 0
+    for random in map(np.random.default_rng, range(8)):
+        X = pd.DataFrame(random.normal(size=(60, 4)).cumsum(axis=0)[months]).add_prefix("walk")
+        X = X.assign(x=random.normal(size=1200), store=np.repeat(list("abcdefghijklmnopqrst"), 60))
+        y = X["x"] + 0.3 * X.pop("walk0") + random.normal(size=1200)
+        names = FeatureSelector().fit(X, y, time=months).result_.best.names
+        assert "x" in names
+        n_exact += names == ("x",)
+    assert n_exact > 8 / 2

@@ -9,8 +9,8 @@ from sklearn.base import clone
 
 from tamiz.assessment.arguments import check_width, criterion_of, locate
 from tamiz.assessment.evidence import ColumnTests
-from tamiz.assessment.rebuilt import rebuilding_reasons
 from tamiz.assessment.reasons import MethodEvidence, decide, obstacles
+from tamiz.assessment.rebuilt import rebuilding_reasons
 from tamiz.criteria.base import Criterion
 from tamiz.data.leaks import leaking_columns
 from tamiz.data.standout import ordering_columns
@@ -95,7 +95,7 @@ _SUMMARIES = {
     "time": "Set aside as the time",
     "covariate": "Allowed for",
 }
-_CLEAR_ERRORS = 2
+_CLEAR_ERRORS, _CLEAR_GAIN = 2, 0.01  # of the mean gain, and in every fold
 
 
 @using_cluster()
@@ -290,9 +290,8 @@ def _needed(selector: FeatureSelector) -> Bools:
         columns = result.best_by_size[size].features
         gains, added = result.cv_scores[size] - scores, np.setdiff1d(columns, smaller)
         # Repeated folds hold out the same rows again, which adds no evidence.
-        if len(added) and gains.mean() > _CLEAR_ERRORS * gains.std() / math.sqrt(
-            min(len(gains), 5) - 1 or 1
-        ):
+        error = gains.std() / math.sqrt(min(len(gains), 5) - 1 or 1)
+        if len(added) and (gains.mean() > _CLEAR_ERRORS * error or gains.min() > _CLEAR_GAIN):
             is_needed[added[selector.feature_scores_[added].argmax()]] = True
         smaller, scores = columns, np.array(result.cv_scores[size])
     return is_needed

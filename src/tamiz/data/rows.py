@@ -253,7 +253,7 @@ class Rows:
         return self._firsts if self.has_one_label_per_unit(target) else np.arange(self.count)
 
     @cached_property
-    def blocks(self) -> list[Ints]:
+    def partitions(self) -> list[Ints]:
         """Each way in which the rows fall into blocks, whose sums are about independent.
 
         Those are the units, or stretches of a series. A panel has both. Independent rows have none.
@@ -269,12 +269,13 @@ class Rows:
         """By row of `products`, the sandwich variance of its sum over these rows, about 0."""
         if not self._members:
             return np.asarray(np.square(products) @ (1 / self.counts).astype(products.dtype))
-        return np.max([np.square(products @ members).sum(axis=1) for members in self._members], 0)
+        each = [np.square(products @ members).sum(axis=1) for members in self._members]
+        return np.asarray(np.max(each, axis=0))
 
     @cached_property
     def _members(self) -> list[Any]:
         ones, rows = np.ones(self.count, np.float32), np.arange(self.count)
-        return [sparse.csr_array((ones, (rows, blocks))) for blocks in self.blocks]
+        return [sparse.csr_array((ones, (rows, blocks))) for blocks in self.partitions]
 
     def with_units_as_groups(self) -> Self:
         """For a test that takes both the units and the time of a panel."""

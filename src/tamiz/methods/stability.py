@@ -97,7 +97,7 @@ class LassoChooser:
         context: Context,
         noise_rate: float | None = None,
     ) -> None:
-        self.terms, self.n_chosen = unit_terms(table, space, context, "normal"), n_chosen
+        self.terms, self.n_chosen = unit_terms(table, space, context, "tamed"), n_chosen
         self.noise_rate = noise_rate
         self.basis = covariate_basis(table, context, space.keep)
         self.targets = target_terms(table) * np.sqrt(table.row_weights)

@@ -60,7 +60,7 @@ def _panel_units(table: Table) -> Ints:
     firsts, units = np.unique(panel, return_index=True, return_inverse=True)[1:]
     suspects = np.flatnonzero(table.n_levels >= len(firsts))
     codes = table.block(suspects)
-    return suspects[(codes == codes[:, firsts][:, units]).all(axis=1)]
+    return np.asarray(suspects[(codes == codes[:, firsts][:, units]).all(axis=1)])
 
 
 def dependence_p_values(table: Table, context: Context, *, missing_tells: bool = False) -> Floats:

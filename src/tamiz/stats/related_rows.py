@@ -8,6 +8,7 @@ The rows are first turned into parts whose entries are independent where a colum
   What dependence is left, such as a shared trend or season, lies in a few frequencies. So the test
   is also made on the cosine transform, whose terms are nearly independent for any spectrum.
   Filtering drowns a slow signal in a column's quick noise, so the series is also tested without.
+- A panel is both, and is also tested less its means at each time.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -53,14 +54,14 @@ class LinearTest:
     def __init__(
         self, rows: Rows, targets: Floats, shares: Floats, covariates: Floats, are_classes: bool
     ) -> None:
-        rows = rows.with_units_as_groups()
+        is_panel, rows = rows.panel is not None, rows.with_units_as_groups()
         self._shares, self._are_classes, self._counts = shares, are_classes, rows.counts
         self._shapes = [Histogram.of(own[None], rows.counts) for own in targets]
         has_units = 1 < rows.n_units < rows.count
         kinds: list[type[_Plain]] = [_Between] if has_units else []
         self._n_between = len(kinds)
         if rows.time is not None:
-            kinds += [Innovations, _Levels]
+            kinds += [Innovations, _Levels, *([_TwoWay] if is_panel else [])]
         else:
             kinds += [_Within if has_units else _Plain]
         self._parts = [[kind(rows, own, covariates) for own in targets] for kind in kinds]
@@ -182,9 +183,7 @@ class _Within(_Plain):
         self.n_fitted += rows.n_units - 1
 
     def _entries(self, block: Floats) -> Floats:
-        within = block - _unit_means(block, self._members)[:, self._units]
-        within[np.abs(within) <= 1e-12 * np.abs(block)] = 0
-        return within[:, self._order]
+        return _less_means(block, self._members, self._units)[:, self._order]
 
     def _errors(self, target: Floats, covariates: Floats) -> Floats:
         if not len(covariates):
@@ -245,6 +244,18 @@ class Innovations(_Within):
         return innovations(interpolated(within), self._filter, self._places)
 
 
+class _TwoWay(Innovations):
+    """A panel less its means at each time, where the shocks that all units share hide nothing."""
+
+    def __init__(self, rows: Rows, target: Floats, covariates: Floats) -> None:
+        moments = replace(rows, groups=rows.time, copies=None)
+        self._moments, self._moment_of = _members(moments), moments.units
+        super().__init__(rows, target, covariates)
+
+    def _entries(self, block: Floats) -> Floats:
+        return super()._entries(_less_means(block, self._moments, self._moment_of))
+
+
 class _Levels(_Within):
     """A series as it is. Its slowest frequencies are damped, lest a few terms outweigh the rest."""
 
@@ -298,6 +309,12 @@ def _unit_means(block: Floats, members: sparse.csr_array) -> Floats:
     is_known = ~np.isnan(block)
     sizes = is_known @ members
     return np.where(sizes > 0, quotient(np.where(is_known, block, 0) @ members, sizes), np.nan)
+
+
+def _less_means(block: Floats, members: sparse.csr_array, units: Ints) -> Floats:
+    within = block - _unit_means(block, members)[:, units]
+    within[np.abs(within) <= 1e-12 * np.abs(block)] = 0
+    return np.asarray(within)
 
 
 def _neighbours_correlation(values: Floats) -> Floats:

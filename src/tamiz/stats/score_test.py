@@ -41,7 +41,9 @@ class ScoreTest:
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
         self.n_rows = float(rows.counts.sum())
-        self.n_units = min((len(np.unique(blocks)) for blocks in rows.blocks), default=self.n_rows)
+        self.n_units = min(
+            (len(np.unique(blocks)) for blocks in rows.partitions), default=self.n_rows
+        )
         self.are_independent = rows.are_independent
         order, self.places = rows.sequence
         self.by_time = order if rows.time is not None and rows.n_units == rows.count else None
@@ -92,7 +94,7 @@ class ScoreTest:
             unfitted = np.maximum(1 - squares(fitted.T) / self._rows.counts, _LEAST_UNFITTED)
             return np.asarray(left / (np.sqrt(unfitted) if self._rows.are_simple else unfitted))
         restored = left.copy()
-        blocks = self._rows.blocks[0]
+        blocks = self._rows.partitions[0]
         for rows in np.split(np.argsort(blocks, kind="stable"), np.bincount(blocks).cumsum()[:-1]):
             axes, sizes, _ = np.linalg.svd(fitted[:, rows].T, full_matrices=False)
             gains = 1 / np.maximum(1 - sizes**2, _LEAST_UNFITTED) - 1

@@ -23,12 +23,13 @@ from tamiz.utils.errors import InputError
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context
 
-Scale = Literal["given", "normal", "both"]
+Scale = Literal["given", "tamed", "normal", "both"]
 
 _NEGLIGIBLE = 1e-7
 # The share of a number's variance that its normal scores miss: the least that matters, and, over
 # the rows, the most that normal values give.
 _LEAST_BEND, _BEND_BY_CHANCE = 0.01, 4
+_WILD_BEND = 0.7
 _ROWS_PER_COVARIATE_TERM = 15
 _MOST_KNOTS, _MOST_COVARIATE_TERMS = 7, 200
 _FEWER_COLUMNS = "Leave out the rarest columns, or use a sample of the rows."
@@ -36,10 +37,14 @@ _FEWER_COLUMNS = "Leave out the rarest columns, or use a sample of the rows."
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """`values` has a row for each term. `owners` ascends from 0, and every owner has a term."""
+    """`values` has a row for each term. `owners` ascends from 0, and every owner has a term.
+
+    Each term that `is_twin` is the one before it, on another scale.
+    """
 
     values: Array
     owners: Ints
+    is_twin: Bools | None = None
 
     @cached_property
     def widths(self) -> Ints:
@@ -77,32 +82,42 @@ def linear_terms(
     A category gives an indicator for each level but the commonest; missing is one more level.
 
     The `scale` is for numbers that are far from normal: as given, as normal scores, or both.
+    Those that are "tamed" stay as given, unless a few wild values are most of their variance.
     """
     weights = table.row_weights
+    least = _WILD_BEND if scale == "tamed" else _LEAST_BEND + _BEND_BY_CHANCE / weights.sum()
     most = np.clip(table.n_levels - 1, 1, most_levels) + table.has_missing
     require_terms(table, int(most.sum()), 32)
 
-    def expand(columns: slice) -> tuple[Floats, list[int]]:
+    def expand(columns: slice) -> tuple[Floats, list[int], list[int]]:
         block, widths = table.block(columns), [1] * (columns.stop - columns.start)
-        scores = {} if scale == "given" else _normal_scores(block, table.nominal[columns], weights)
+        scores = (
+            {}
+            if scale == "given"
+            else _normal_scores(block, table.nominal[columns], weights, least)
+        )
         if scores or (table.nominal[columns] | table.has_missing[columns]).any():
             parts = [
                 _column_terms(values, nominal, weights, most_levels)
                 for values, nominal in zip(block, table.nominal[columns], strict=True)
             ]
             for column, values in scores.items():
-                parts[column] = np.vstack([values, parts[column][int(scale == "normal") :]])
+                parts[column] = np.vstack([values, parts[column][int(scale != "both") :]])
             block, widths = np.concatenate(parts), [len(part) for part in parts]
         standardise(block, weights)
         block *= np.sqrt(weights / weights.sum())
-        return block, widths
+        return block, widths, [columns.start + column for column in scores if scale == "both"]
 
-    blocks, widths = zip(*context.map(expand, table.block_slices()), strict=True)
+    blocks, widths, doubled = zip(*context.map(expand, table.block_slices()), strict=True)
     owners = np.repeat(np.arange(table.n_columns), np.concatenate(widths))
-    return Terms(np.concatenate(blocks), owners)
+    is_twin = np.zeros(len(owners), bool)
+    is_twin[np.searchsorted(owners, np.concatenate(doubled)) + 1] = True
+    return Terms(np.concatenate(blocks), owners, is_twin)
 
 
-def _normal_scores(block: Floats, nominal: Bools, weights: Floats) -> dict[int, Floats]:
+def _normal_scores(
+    block: Floats, nominal: Bools, weights: Floats, least: float
+) -> dict[int, Floats]:
     """By number that is far from normal, the normal quantiles of its ranks.
 
     Those are the same on any monotone scale, and no wild value stands out of them. The measure is
@@ -118,7 +133,7 @@ def _normal_scores(block: Floats, nominal: Bools, weights: Floats) -> dict[int, 
     for rows in (values, standard):
         standardise(rows, weights)
     unexplained = 1 - np.square((values * standard) @ weights / weights.sum())
-    is_far = (unexplained > _LEAST_BEND + _BEND_BY_CHANCE / weights.sum()) & values.any(axis=1)
+    is_far = (unexplained > least) & values.any(axis=1)
     return dict(zip(numbers[is_far].tolist(), scores[is_far], strict=True))
 
 
@@ -149,7 +164,11 @@ def unit_terms(table: Table, space: SearchSpace, context: Context, scale: Scale 
     """`linear_terms` of the columns that are not forced, owned by their place in `space.units`."""
     columns = np.array(space.columns(space.units), np.int64)
     terms = linear_terms(table.select(columns), context, scale=scale)
-    return Terms(terms.values, np.searchsorted(space.units, space.unit_of[columns])[terms.owners])
+    return Terms(
+        terms.values,
+        np.searchsorted(space.units, space.unit_of[columns])[terms.owners],
+        terms.is_twin,
+    )
 
 
 def target_terms(table: Table) -> Floats:

@@ -12,20 +12,17 @@ from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.evaluations import Evaluations
 from tamiz.engine.outcome import Outcome
-from tamiz.engine.space import SearchSpace, largest_affordable
+from tamiz.engine.space import SearchSpace
 from tamiz.engine.tags import ANY_TARGET, Tags
-from tamiz.methods.auto.elimination import Elimination
+from tamiz.methods.auto.elimination import Elimination, Shared
 from tamiz.methods.auto.sample import Sample
+from tamiz.methods.auto.second_try import Choice, cheapest, without_noise
 from tamiz.methods.auto.signal import LEVEL, p_of_noise
 from tamiz.methods.auto.size import TOLERANCE, SizeRule
 from tamiz.methods.auto.trials import Point, Trials
-from tamiz.models.learners.base import Split
 from tamiz.models.scoring import for_learners, require_defined
-from tamiz.utils.arrays import Ints
 from tamiz.utils.errors import check_number, counted, listing
 
-_MOST_BISECTIONS, _FINEST_STEP = 4, 0.15
-_MOST_PRICED_OUT = 10
 _UNSCORED = "A limit, or too few rows, left no held-out score: do not trust these columns."
 
 
@@ -90,8 +87,6 @@ class _Selection:
     def __init__(self, auto: Auto, table: Table, space: SearchSpace, context: FitContext) -> None:
         self.space, self.context = space, context
         self.evaluations = Evaluations(context.budget, context.checkpoint)
-        self.smallest = max(space.min_size, 1)
-        self.largest = max(largest_affordable(space), self.smallest)
         table, self.warnings = _without_strays(table)
         table, scoring = for_learners(table, auto.scoring)
         self.sample = Sample.of(table)
@@ -104,10 +99,13 @@ class _Selection:
             require_defined(scoring, self.trials.table.target, folds)
         by_one_error = context.size_rule == "one-se"
         self.rule = SizeRule(self.trials, self.trials.chance(), auto.tolerance, by_one_error)
-        self._first_order = space.units[np.argsort(self.trials.places[space.units])]
-        self.linear = self._elimination(next(iter(self.trials.learners)))
+        self._shared = Shared(self.sample, self.trials, space, self.evaluations, context)
+        orders = [space.units[np.argsort(self.trials.places[space.units])]] * (
+            len(self.trials.splits) + 1
+        )
+        self.linear = Elimination(next(iter(self.trials.learners)), self._shared, orders)
         self.eliminations = [self.linear]
-        self._cheapest: tuple[Elimination, int] | None = None
+        self._final: Choice | None = None
 
     def _needs_more_rows(self) -> bool:
         """Whether half of the sample loses more than the tolerance. If not, twice as many rows
@@ -119,141 +117,66 @@ class _Selection:
         more, fewer = (self.trials.best_skill(split, self.context) for split in (whole, half))
         return more - fewer > TOLERANCE
 
-    def _elimination(
-        self, name: str, orders: list[Ints] | None = None, label: str = ""
-    ) -> Elimination:
-        orders = orders or [self._first_order] * (len(self.trials.splits) + 1)
-        return Elimination(
-            name, name + label, self.trials, self.space, orders, self.evaluations, self.context
-        )
-
     @property
     def points(self) -> list[Point]:
         return [point for run in self.eliminations for point in run.points.values()]
-
-    @property
-    def allowed_points(self) -> list[Point]:
-        return [point for point in self.points if point.size <= self.largest]
 
     def cross_validate(self) -> None:
         """Take the learners down through the sizes, and then bisect the step below the choice."""
         if not self.trials.splits:
             return
-        self.linear.step(self.space.n_columns)
+        self.linear.step_down()
         # The trees leave most columns of a wide table unused, and the linear model orders those.
         for name in list(self.trials.learners)[1:]:
-            self.eliminations.append(self._elimination(name, self.linear.orders))
-            self.eliminations[-1].step(self._first_size(name, self.space.n_columns))
+            self.eliminations.append(Elimination(name, self._shared, self.linear.orders))
+            self.eliminations[-1].step_down()
         going = list(self.eliminations)
         while going := [run for run in going if self._goes_on(run)]:
-            run = max(going, key=lambda run: run.sizes[-1])
-            run.step(self._next_size(run))
+            max(going, key=lambda run: run.sizes[-1]).step_down()
         if not self.keeps_nothing:
-            self._bisect(self.choice()[0])
-
-    def _first_size(self, name: str, n_columns: int) -> int:
-        most = max(self.trials.learners[name].most_columns, self.smallest)
-        return int(min(n_columns, most))
+            run = self.choice()[0]
+            run.settle(lambda: self.rule.fewest(run, self.points))
 
     def _goes_on(self, run: Elimination) -> bool:
         """Not if it trails the other learner by far, at a size where noise cannot be the cause.
 
         Under a limit on the size or the cost, it may yet be the better one.
         """
-        best = self.rule.skill(self.rule.best(self.points))
-        behind = best - self.rule.skill(self.rule.best(list(run.points.values())))
-        is_clear = 10 * run.sizes[-1] < self.sample.count and self.largest == self.space.n_columns
-        return run.sizes[-1] > self.smallest and not (is_clear and behind > max(0.1 * best, 0.03))
+        rule, size = self.rule, run.sizes[-1]
+        is_clear = 10 * size < self.sample.count and run.largest == self.space.n_columns
+        trails = rule.is_far_behind(rule.best(list(run.points.values())), rule.best(self.points))
+        return size > run.smallest and not (is_clear and trails)
 
-    def _next_size(self, run: Elimination) -> int:
-        """Long steps while the columns are many or idle."""
-        size = run.sizes[-1]
-        share = 0.4 if size > 200 else 0.6 if size > 40 else 0.8
-        following = min(round(share * size), size - 1, max(run.points[size].n_needed, size // 4))
-        return self.largest if following < self.largest < size else max(following, self.smallest)
-
-    def _bisect(self, run: Elimination) -> None:
-        for _ in range(_MOST_BISECTIONS):
-            size = self._fewest(run) or 0
-            below = max((smaller for smaller in run.sizes if smaller < size), default=size)
-            if size - below <= max(1, _FINEST_STEP * size):
-                return
-            run.step(math.ceil(math.sqrt(size * below)))
-
-    def _fewest(self, run: Elimination) -> int | None:
-        """Its smallest size that is as good as the best, within the limits."""
-        rule, best = self.rule, self.rule.best(self.allowed_points)
-        whole = rule.best([point for point in self.points if point.size == self.space.n_columns])
-        allowed = (point for point in run.points.values() if point.size <= self.largest)
-        enough = (point.size for point in allowed if rule.is_enough(point, whole, best))
-        return min(enough, default=None)
-
-    def choice(self) -> tuple[Elimination, int]:
+    def choice(self) -> Choice:
         """The elimination and the size. Until an allowed size is scored, that is the largest."""
-        if self._cheapest is not None:
-            return self._cheapest
-        if not self.points:
-            return self.linear, self.largest
-        best = self.rule.best(self.allowed_points or self.points)
+        largest = self.linear.largest
+        if self._final is not None or not self.points:
+            return self._final or (self.linear, largest)
+        allowed = [point for point in self.points if point.size <= largest]
+        best = self.rule.best(allowed or self.points)
         run = next(run for run in self.eliminations if run.points.get(best.size) is best)
-        return run, (self._fewest(run) or best.size) if self.allowed_points else self.largest
-
-    @cached_property
-    def _all_rows(self) -> Split:
-        return self.sample.split((np.arange(self.sample.count), np.arange(0)))
+        return run, self.rule.fewest(run, self.points) or largest
 
     def eliminate(self) -> None:
         """Take the chosen learner through its sizes on all rows, down to the one chosen."""
         if self.keeps_nothing:
             return
-        run, size = self.choice()
-        if not run.points or run.sizes[0] < self.space.n_columns:
-            self.linear.on_all_rows(self._all_rows, self.space.n_columns)
+        run, size = self._final = self.choice()
+        if not run.points or run.first_size < self.space.n_columns:
+            self.linear.on_all_rows(self.space.n_columns)
             run.ranking.order = self.linear.ranking.order
-        subset = run.on_all_rows(self._all_rows, size)
-        if self.space.costs is not None and run.points:
-            self._price_out(run, subset)
-
-    def _price_out(self, first: Elimination, subset: Ints) -> None:
-        """Eliminate again without each of the dearest kept units, and keep what comes cheaper."""
-        space, costs = self.space, self.space.unit_costs
-        banned: list[int] = []
-        tried: list[int] = []
-        for _ in range(_MOST_PRICED_OUT):
-            spare = np.setdiff1d(space.outside(tuple(subset)), banned)
-            dear = np.setdiff1d(space.inside(tuple(subset)), tried)
-            dear = dear[costs[dear] > costs[spare].min(initial=np.inf)]
-            if not len(dear):
-                return
-            tried.append(unit := int(dear[np.lexsort((self.trials.places[dear], -costs[dear]))[0]]))
-            found = self._without(first, [*banned, unit])
-            if found is not None and space.cost(tuple(found[0].subsets[found[1]])) < space.cost(
-                tuple(subset)
-            ):
-                banned.append(unit)
-                self._cheapest, subset = found, found[0].subsets[found[1]]
-
-    def _without(self, first: Elimination, units: list[int]) -> tuple[Elimination, int] | None:
-        """An elimination like the `first` that lacks some units, and its size; if one is enough."""
-        space, rule = self.space, self.rule
-        orders = [order[~np.isin(order, units)] for order in first.orders]
-        if not len(orders[0]) or not space.can_complete(
-            len(space.keep), space.cost(space.keep), orders[0]
-        ):
-            return None
-        run = self._elimination(first.name, orders, f" without {units}")
-        whole = run.step(self._first_size(run.name, space.n_columns - len(space.columns(units))))
-        if rule.skill(first.points[first.sizes[0]]) - rule.skill(whole) > 5 * max(
-            TOLERANCE, rule.tolerance or 0
-        ):
-            return None
-        while run.sizes[-1] > self.smallest:
-            run.step(self._next_size(run))
-        self._bisect(run)
-        if (size := self._fewest(run)) is None:
-            return None
-        run.on_all_rows(self._all_rows, size)
-        return run, size
+        run.on_all_rows(size)
+        if size not in run.points:
+            return
+        if self.rule.tolerance is None:
+            self._final = without_noise(self._final, self.rule, self.context)
+        if self.space.costs is not None:
+            chosen = self._final[0]
+            self._final = cheapest(
+                self._final,
+                self.rule,
+                self.points if chosen is run else list(chosen.points.values()),
+            )
 
     @cached_property
     def _p_of_noise(self) -> float:
@@ -283,19 +206,16 @@ class _Selection:
                 f"(p = {self._p_of_noise:.2g}), so none is kept."
             )
             return replace(found, why_empty=why if found.stop_reason == "completed" else None)
-        # A run that was stopped takes a fold's ranking, which has been further.
-        ranking = run.ranking if size in run.subsets or not run.points else run.in_folds[0]
-        subsets = {step: run.subsets.get(step, ranking.best(step)) for step in {*run.points, size}}
-        subset, worth = subsets[size], np.zeros(self.space.n_columns)
+        subset, ranking = run.subset_at(size), run.furthest_ranking
+        worth = np.zeros(self.space.n_columns)
         worth[subset] = ranking.worth[subset].clip(0)
-        # Groups and costs can make a subset smaller than its step.
-        steps = {len(subsets[step]): step for step in (*run.sizes, size) if step in run.points}
+        curve = run.curve(size)
         return replace(
             found,
             subset=tuple(subset.tolist()),
-            size_scores={count: run.points[step].score for count, step in steps.items()},
-            size_columns={count: subsets[step] for count, step in steps.items()},
-            cv_scores={count: run.points[step].fold_scores for count, step in steps.items()},
+            size_scores={count: point.score for count, (point, _) in curve.items()},
+            size_columns={count: columns for count, (_, columns) in curve.items()},
+            cv_scores={count: point.fold_scores for count, (point, _) in curve.items()},
             feature_scores=worth / (worth.sum() or 1),
             order=subset[np.lexsort((self.trials.places[subset], -worth[subset]))].tolist(),
         )

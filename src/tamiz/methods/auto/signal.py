@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import chdtrc
 
 from tamiz.methods.auto.elimination import Elimination
 from tamiz.methods.auto.trials import Trials
@@ -10,6 +11,7 @@ from tamiz.models.learners.linear import encoded
 from tamiz.stats.chance import p_of_chance
 from tamiz.stats.column_tests import association_p_values
 from tamiz.stats.global_test import global_p_value, suits_global_test
+from tamiz.utils.arrays import Floats
 from tamiz.utils.parallel import Context
 
 LEVEL = 0.05
@@ -38,3 +40,9 @@ def p_of_noise(trials: Trials, eliminations: Sequence[Elimination], context: Con
     else:
         linear = association_p_values(table, context).min() * table.n_columns
     return min(held_out, linear / (1 - _HELD_OUT_SHARE), 1)
+
+
+def are_noise(p_values: Floats) -> bool:
+    """Whether neither Bonferroni's test finds one link in some columns, nor Fisher's many."""
+    combined = chdtrc(2 * len(p_values), -2 * np.log(p_values.clip(1e-300)).sum())
+    return bool(min(p_values.min() * len(p_values), combined) > LEVEL / 2)

@@ -56,7 +56,7 @@ def regression_tests(
     def tested(problem: Problem) -> WeightedTests:
         if test.by_time is not None:
             problem = _filtered(problem, test.by_time, test.places)
-        regression = _Regression(problem, terms.owners, context)
+        regression = _Regression(problem, terms, context)
         hints = regression.hints(test.n_rows) if table.rows.are_simple else None
         z_scores, shares = regression.z_scores(test), regression.own_share * regression.is_testable
         return WeightedTests.of(terms, z_scores, shares, hints, test.are_independent)
@@ -150,7 +150,7 @@ class _Regression:
     alone : ndarray
         For each unit, orthonormal terms for what the other units leave of it.
     is_testable : ndarray
-        By term, whether anything is left. If not, its row of `alone` is zeros.
+        By term, whether it is tested. If nothing is left of it, its row of `alone` is zeros.
     own_share : ndarray
         By term, the share of it that all other terms leave.
     slopes : ndarray
@@ -159,7 +159,8 @@ class _Regression:
         The residuals.
     """
 
-    def __init__(self, problem: Problem, owners: Ints, context: Context) -> None:
+    def __init__(self, problem: Problem, terms: Terms, context: Context) -> None:
+        owners = terms.owners
         values = unit_length(residuals(problem.values, problem.basis))
         self.terms, self._basis, self._context = Terms(values, owners), problem.basis, context
         self._response = unit_length(residuals(problem.response[None], problem.basis))[0]
@@ -182,7 +183,19 @@ class _Regression:
         # The ridge shortens a row only if the other terms span its term.
         self.is_testable = squares(self.alone) > 0.9
         self.alone[~self.is_testable] = 0
+        if terms.is_twin is not None:
+            self._merge_scales(np.flatnonzero(terms.is_twin))
         self.slopes = self.alone @ self._response
+
+    def _merge_scales(self, twins: Ints) -> None:
+        """Test a column that has two scales by their mean, which spends one degree of freedom."""
+        twins = twins[self.is_testable[twins] & self.is_testable[twins - 1]]
+        first, second = self.alone[twins - 1], self.alone[twins]
+        self.alone[twins - 1], self.alone[twins] = (
+            (first + second) / 2**0.5,
+            (first - second) / 2**0.5,
+        )
+        self.is_testable[twins] = False
 
     def z_scores(self, test: ScoreTest) -> Floats:
         """By term, against the residuals of a regression without its unit."""
@@ -197,7 +210,7 @@ class _Regression:
             return np.where(squares(self.left + own) > 1e-14, z_scores, 0)
 
         tiles = slices(len(self.alone), _CELLS_PER_TILE // len(self.left))
-        return np.concatenate(self._context.map(score, tiles))
+        return np.asarray(np.concatenate(self._context.map(score, tiles)) * self.is_testable)
 
     def hints(self, n_rows: float) -> Hints | None:
         """From a lasso on the other terms, for each term. None if the fit is perfect."""

@@ -89,11 +89,14 @@ def encoded(block: Floats, n_levels: Ints, weights: Floats) -> tuple[Floats, Int
 
 
 def _worth(model: PenalisedModel, X: Any, owners: Ints, n_columns: int) -> Floats:
-    """By column: its squared slopes; of few enough inputs, Wald's rises in a backward search."""
+    """By column, Wald's estimate: of few enough inputs in a backward search, or else singly."""
+    counts = np.bincount(owners, minlength=n_columns)[owners]
     if len(owners) > _MOST_SWEPT or sparse.issparse(X):
-        return np.bincount(owners, np.square(model.slopes).sum(axis=0), n_columns).astype(
-            np.float64
-        )
+        spreads = np.full(len(owners), model.hessians.mean(axis=0).sum())
+        if len(levels := np.flatnonzero(counts > 1)):  # whose indicators are not standardised
+            spreads[levels] *= X[levels].var(axis=1)
+        rises = np.square(model.slopes).sum(axis=0) * (spreads + model.penalty)
+        return np.bincount(owners, rises, n_columns).astype(np.float64)
     curvatures = model.hessians.mean(axis=0)
     rooted = (X - (X @ curvatures / curvatures.sum())[:, None]) * np.sqrt(curvatures)
     inverse = np.linalg.inv(rooted @ rooted.T + model.penalty * np.eye(len(X)))
@@ -102,7 +105,6 @@ def _worth(model: PenalisedModel, X: Any, owners: Ints, n_columns: int) -> Float
     # An input outranks all that went before it. Many inputs must also beat their luck (AIC).
     ranked = np.empty(len(rises))
     ranked[order] = np.maximum.accumulate(rises[order]) * (1 + 1e-9 * np.arange(len(order)))
-    counts = np.bincount(owners, minlength=n_columns)[owners]
     by_input = np.where(counts == 1, ranked, rises - 2 * luck * (1 - 1 / counts))
     return np.bincount(owners, by_input, n_columns).astype(np.float64)
 

@@ -1,7 +1,6 @@
 """The boosted trees. A column is worth the total gain of its splits."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,17 +35,24 @@ class Trees(Learner):
             self._binned = bin_table(table, self._known, self._n_bins, poll=poll)
         # Of a category with more levels than bins, the commonest would be a small and noisy part.
         self._is_binned = table.n_levels <= MAX_BINS
-        self._settings = Settings(
-            learning_rate=0.12 if len(constant) == 1 else 0.25,
-            max_iter=int(np.clip(600 // len(constant), 16, 250)),
-            max_leaf_nodes=int(np.clip(n_rows // 60, 4, 16)),
-            min_samples_leaf=int(np.clip(n_rows // 15, 1, 10)),
+        self._n_outputs, self._constant_loss = len(constant), loss.mean(loss.repeated(constant))
+        self._rate = 0.12 if len(constant) == 1 else 0.25
+
+    def _settings(self, n_rows: int, n_inputs: int, n_rounds: int | None) -> Settings:
+        most = int(np.clip(600 // self._n_outputs, 16, 250))
+        return Settings(
+            learning_rate=self._rate,
+            max_iter=most if n_rounds is None else n_rounds,
+            max_leaf_nodes=int(np.clip(n_rows // 45, 4, 16)),
+            min_samples_leaf=int(np.clip(n_rows // 12, 1, 10)),
             l2_regularization=2.0,
+            # Drawing inputs for each tree is quicker, and spreads the gain over those alike.
+            max_features=min(max(8 / n_inputs, min(0.5, 5 / math.sqrt(n_inputs))), 1.0),
             n_iter_no_change=8,
-            tol=_LEAST_PROGRESS * loss.mean(loss.repeated(constant)),
+            tol=_LEAST_PROGRESS * self._constant_loss,
             keep_best=False,
             cat_l2=10.0,
-            min_category_rows=float(np.clip(n_rows // 30, 1, 10)),
+            min_category_rows=float(np.clip(n_rows // 100, 1, 10)),
         )
 
     def train(
@@ -55,11 +61,7 @@ class Trees(Learner):
         binned, owners = self._inputs(columns, split)
         loss, width = self.loss.take(split.rows), len(owners)
         train, test = np.split(np.arange(len(loss.weights)), [len(split.train)])
-        # Drawing columns for each tree is quicker, and spreads the gain over those that are alike.
-        share = min(max(8 / width, min(0.5, 5 / math.sqrt(width))), 1.0)
-        settings = replace(self._settings, max_features=share)
-        if n_rounds is not None:
-            settings = replace(settings, max_iter=n_rounds)
+        settings = self._settings(len(train), width, n_rounds)
         model = boost(
             binned, np.arange(width), loss, train, test, settings,
             stop_rows=test if n_rounds is None else None, poll=poll,
@@ -108,7 +110,7 @@ class Trees(Learner):
         for errors in (unexplained[output], of_target[output])[: 1 + (count <= _FEW_PAIRED)]:
             best = _best_products(ranks, errors - errors.mean())
             gains = np.maximum(gains, (best > least) * best * errors.var())
-        curvature = max(hessians[output].mean(), 1e-9) * self._settings.learning_rate
+        curvature = max(hessians[output].mean(), 1e-9) * self._rate
         return np.asarray(gains * len(train) / len(rows) / curvature)
 
     def _confirmed(self, model: Boosted, loss: Loss, train: Ints, test: Ints) -> Floats:
@@ -120,7 +122,7 @@ class Trees(Learner):
             return gains
         donors, held_out = np.random.default_rng(0).permutation(test), loss.take(test)
         # A split lowers the training rows' loss by about its gain times the learning rate.
-        as_gain = loss.weights[train].sum() / self._settings.learning_rate
+        as_gain = loss.weights[train].sum() / self._rate
         for suspect in suspects[np.argsort(-gains[suspects])[:_MOST_CHECKED]].tolist():
             rise = held_out.mean(model.raw_for(test, suspect, donors)) - held_out.mean(model.raw)
             gains[suspect] = rise * as_gain
