@@ -30,17 +30,17 @@ class Auto(Method):
     """The fewest columns that predict about as well as all of them.
 
     Boosted trees and a penalised linear model each drop their least useful columns, step by step,
-    inside each fold. The smallest size wins that is within the `tolerance` of the best, if a paired
-    test rules out a loss of five times that against all columns. That model then eliminates on all
-    rows. Nothing is kept if a test at 5% cannot tell the columns from noise. The answer depends
-    neither on a seed nor on the order of the columns or of independent rows.
+    inside each fold. The smallest size wins whose held-out loss against all columns, plus one
+    standard error, is within the `tolerance`. That model then eliminates on all rows. Nothing is
+    kept if a test at 5% cannot tell the columns from noise. The answer depends neither on a seed
+    nor on the order of the columns or of independent rows.
 
     Parameters
     ----------
     tolerance : float, optional
-        How much of the score to give up for fewer columns. By default the held-out errors decide,
-        with a tolerance of 0.004 of a constant's error, and less for a weak signal. With `scoring`,
-        it is 0.4% of the score's lead over a constant.
+        How much of the score to give up for fewer columns. By default 0.012, both of the score and
+        of a constant's error, and at most 6% of the lead over a constant. With `scoring`, it is
+        1.2% of that lead.
     scoring : str or scorer, optional
         A scikit-learn scoring to choose the size by. By default ROC AUC for classes, R2 for
         numbers, and the share of Tweedie's deviance that is explained for counts or money.
@@ -108,14 +108,14 @@ class _Selection:
         self._final: Choice | None = None
 
     def _needs_more_rows(self) -> bool:
-        """Whether half of the sample loses more than the tolerance. If not, twice as many rows
+        """Whether half of the sample loses over half the tolerance. If not, twice as many rows
         would gain less still, since a learning curve flattens."""
         if not self.trials.splits:
             return True
         whole = self.trials.splits[-1]
         half = self.sample.split((whole.train[::2], whole.test))
         more, fewer = (self.trials.best_skill(split, self.context) for split in (whole, half))
-        return more - fewer > TOLERANCE
+        return more - fewer > TOLERANCE / 2
 
     @property
     def points(self) -> list[Point]:
@@ -142,9 +142,9 @@ class _Selection:
 
         Under a limit on the size or the cost, it may yet be the better one.
         """
-        rule, size = self.rule, run.sizes[-1]
+        size = run.sizes[-1]
         is_clear = 10 * size < self.sample.count and run.largest == self.space.n_columns
-        trails = rule.is_far_behind(rule.best(list(run.points.values())), rule.best(self.points))
+        trails = self.rule.is_far_behind(run.points.values(), self.points)
         return size > run.smallest and not (is_clear and trails)
 
     def choice(self) -> Choice:
@@ -152,8 +152,7 @@ class _Selection:
         largest = self.linear.largest
         if self._final is not None or not self.points:
             return self._final or (self.linear, largest)
-        allowed = [point for point in self.points if point.size <= largest]
-        best = self.rule.best(allowed or self.points)
+        best = self.rule.best(self.points, largest)
         run = next(run for run in self.eliminations if run.points.get(best.size) is best)
         return run, self.rule.fewest(run, self.points) or largest
 

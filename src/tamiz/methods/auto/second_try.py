@@ -69,9 +69,7 @@ def cheapest(chosen: Choice, rule: SizeRule, rivals: list[Point]) -> Choice:
             break
         tried.append(int(dear[np.lexsort((places[dear], -costs[dear]))[0]]))
         run = first.without(np.array(tried[-1:]))
-        if run is None or rule.is_far_behind(
-            run.points[run.sizes[0]], first.points[first.sizes[0]]
-        ):
+        if run is None or rule.is_far_behind(run.points.values(), [first.points[first.sizes[0]]]):
             continue
         run.descend()
         size = run.settle(partial(rule.fewest, run, rivals))

@@ -114,7 +114,9 @@ class SizeRule:
             table, tests = self.trials.table, self.trials.tests
             unit = np.average(self.chance.errors, weights=table.row_weights[np.concatenate(tests)])
             differences = (point.errors - other.errors) / (unit or 1)
-            self._rises[point, other] = table.rows.held_out_mean(tests, differences, table.target)[:2]
+            self._rises[point, other] = table.rows.held_out_mean(tests, differences, table.target)[
+                :2
+            ]
         return self._rises[point, other]
 
 
