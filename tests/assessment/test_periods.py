@@ -69,6 +69,13 @@ def test_survival_times_and_several_targets():
         assert followed(X, y).changes == {"a": "turns round"}
 
 
+def test_a_column_that_outgrows_its_first_values_keeps_its_worth():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"a": random.normal(size=COUNT) + 5 * (DAYS >= 600)})
+    found = followed(X, X["a"] + 3 * (X["a"] > 0) + random.normal(0, 0.3, COUNT))
+    assert found.worth.min() > 0.6
+
+
 def test_a_category_whose_levels_swap_their_effects():
     random = np.random.default_rng(0)
     X = pd.DataFrame({"shop": random.choice([*"abcde"], COUNT)})

@@ -1,7 +1,8 @@
 """Each kept column's worth and drift by period, and whether its link to the target lasts.
 
 A learner finds the shape of each column's link in the first third of the rows. The shapes then
-enter one regression, on the target's loss, in each period. A link that lasts keeps its slope.
+enter one regression, on the target's loss, in each period. A link that lasts keeps its slope. A
+column's worth in a period comes from the same regression, with shapes found in that period.
 """
 
 from dataclasses import dataclass
@@ -10,10 +11,9 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from tamiz.assessment.default_models import DefaultModels
+from tamiz.assessment.default_models import DefaultModels, Tuned
 from tamiz.assessment.resampling import sample_of
 from tamiz.data.distribution import count_by_deciles, count_codes, deciles_of, divergence
-from tamiz.data.losses import Loss
 from tamiz.data.table import Table
 from tamiz.stats.corrections import adjusted
 from tamiz.stats.intervals import jackknife_error
@@ -41,7 +41,7 @@ class Periods:
         How many rows a period has, on average, of those that were used.
     worth : ndarray
         The share of a constant's loss that the column takes away, given the others. It is negative
-        where the link runs the other way than at first.
+        where the link runs the other way than at first, and NaN where the rows cannot show it.
     psi : ndarray
         The population stability index against the first period.
     changes : dict
@@ -70,21 +70,34 @@ def by_period(table: Table, kept: Ints) -> Periods | None:
     first = np.flatnonzero(periods < n_first)
     if n_periods < 2 or len(first) < _ROWS_PER_PERIOD or not table.target.can_score(first):
         return None
-    regression = _Regression(table, periods, first)
+    models = DefaultModels(table, 0)
+    tuned = [models.choose(np.array([column]), first) for column in range(table.n_columns)]
+    regression = _Regression(table, tuned, periods, first)
     in_turn = [np.flatnonzero(periods == period) for period in range(n_periods)]
     later = [np.concatenate(in_turn[-count:]) for count in {1, n_first}]
     slopes, changes = _changes(regression, first, later, len(kept))
-    worth = np.array([regression.worth(part, len(kept)) for part in in_turn]).T
+    worth = np.array([_worth(table, tuned, part)[: len(kept)] for part in in_turn])
+    directions = np.array([regression.fit(part)[0][: len(kept)] for part in in_turn]) * slopes
     time, names = np.asarray(table.rows.time), table.names[: len(kept)].tolist()
     return Periods(
         names,
         rows[[part[time[part].argmin()] for part in in_turn]],
         n_first,
         len(rows) // n_periods,
-        worth * np.where(slopes < 0, -1, 1)[:, None],
+        np.where(directions < 0, -worth, worth).T,
         np.array([_psi(table, column, in_turn) for column in range(len(kept))]),
         {name: change for name, change in zip(names, changes, strict=True) if change},
     )
+
+
+def _worth(table: Table, tuned: list[Tuned], rows: Ints) -> Floats:
+    """By column, the rise in the loss of some rows without it, as a share of a constant's loss."""
+    if len(rows) < _ROWS_PER_PERIOD / 2 or not table.target.can_score(rows):
+        return np.full(table.n_columns, np.nan)
+    places, columns = np.arange(len(rows)), np.arange(table.n_columns)
+    regression = _Regression(table.take_rows(rows), tuned, np.zeros_like(places), places)
+    losses = [regression.fit(places, np.delete(columns, column))[1] for column in columns]
+    return np.asarray(np.maximum(np.array(losses) - regression.fit(places)[1], 0))
 
 
 def _psi(table: Table, column: int, periods: list[Ints]) -> list[float]:
@@ -100,7 +113,7 @@ def _psi(table: Table, column: int, periods: list[Ints]) -> list[float]:
 def _changes(
     regression: "_Regression", first: Ints, later: list[Ints], count: int
 ) -> tuple[Floats, list[str]]:
-    """The first slopes of so many columns, and what has become of each in some `later` rows.
+    """The first slopes of so many columns, 0 if unproven; and what became of them `later`.
 
     A link has changed if Welch's test finds its slope lower than at first, at 5% over the columns
     (Holm) and the sets of rows, and if no more than half of it is left.
@@ -121,19 +134,19 @@ def _changes(
         is_reversed = special.stdtr(new_freedom, signs * new_slopes / new_errors) <= _LEVEL / 2
         changes[has_changed & (changes != TURNS)] = FADES
         changes[has_changed & is_reversed] = TURNS
-    return slopes[:count], changes[:count].tolist()
+    return (slopes * was_linked)[:count], changes[:count].tolist()
 
 
 class _Regression:
     """Of the target on the columns' shapes, with an intercept for each period."""
 
-    def __init__(self, table: Table, periods: Ints, first: Ints) -> None:
+    def __init__(self, table: Table, tuned: list[Tuned], periods: Ints, first: Ints) -> None:
         self._rows, self._loss = table.rows, table.target.loss(table.row_weights)
         divisions = table.rows.take(first).blocks(_N_PARTS, _N_PARTS)
         parts = divisions[-1 if table.groups is None else 0]
         models = DefaultModels(table, 0)
         self._shapes = np.array(
-            [_shape(models, self._loss, column, first, parts) for column in range(table.n_columns)]
+            [_shape(models, table, *chosen, first, parts) for chosen in enumerate(tuned)]
         )
         # Each part of the first rows has its shapes from another model, with another level.
         self._cells = periods * _N_PARTS
@@ -148,20 +161,13 @@ class _Regression:
         divisions = self._rows.take(rows).blocks(2 * _N_BLOCKS, _N_BLOCKS)
         errors = np.array([self._errors(rows, blocks) for blocks in divisions])
         freedoms = np.array([blocks.max() for blocks in divisions], np.float64).clip(1)
-        return self._fit(rows)[0], errors.max(axis=0).clip(1e-12), freedoms[errors.argmax(axis=0)]
+        return self.fit(rows)[0], errors.max(axis=0).clip(1e-12), freedoms[errors.argmax(axis=0)]
 
     def _errors(self, rows: Ints, blocks: Ints) -> Floats:
-        slopes = [self._fit(rows[blocks != block])[0] for block in np.unique(blocks)]
+        slopes = [self.fit(rows[blocks != block])[0] for block in np.unique(blocks)]
         return jackknife_error(np.array(slopes))
 
-    def worth(self, rows: Ints, count: int) -> Floats:
-        """Of the first so many columns, with the sign of each one's slope."""
-        slopes, whole = self._fit(rows)
-        everything = np.arange(len(slopes))
-        rises = [self._fit(rows, np.delete(everything, at))[1] - whole for at in range(count)]
-        return np.asarray(np.maximum(rises, 0) * np.sign(slopes[:count]))
-
-    def _fit(self, rows: Ints, columns: Ints | slice = slice(None)) -> tuple[Floats, float]:
+    def fit(self, rows: Ints, columns: Ints | slice = slice(None)) -> tuple[Floats, float]:
         """The slopes, and the loss as a share of a constant's.
 
         A ridge with the weight of one row keeps them finite where the classes are apart.
@@ -198,17 +204,22 @@ class _Regression:
         return scale * fitted[: len(shapes)], loss.mean(raw_of(fitted)) / unit
 
 
-def _shape(models: DefaultModels, loss: Loss, column: int, first: Ints, parts: Ints) -> Floats:
+def _shape(
+    models: DefaultModels, table: Table, column: int, tuned: Tuned, first: Ints, parts: Ints
+) -> Floats:
     """Outputs by all rows: what the column alone predicts, standardised on the `first` rows.
 
     Each part of those has its values from a model of the other parts, so that they follow the
     target no better than later rows would. Those have the mean of the models.
     """
-    columns, everything = np.array([column]), np.arange(len(loss.weights))
-    tuned, shapes = models.choose(columns, first), list[Floats]()
+    columns, everything = np.array([column]), np.arange(table.n_rows)
+    loss = table.target.loss(table.row_weights)
+    shapes: list[Floats] = []
     for part in range(parts.max() + 1):
         raw = loss.raw_of(models.predict(tuned, columns, (first[parts != part], everything)))
         raw = raw - raw[:, first].mean(axis=1, keepdims=True)
+        if tuned.name != loss.regression and not table.nominal[column]:
+            raw = _extended(raw, table.block(columns)[0], first)
         spread = np.sqrt(raw[:, first].var(axis=1).sum())
         raw = raw / spread if spread > 1e-12 else np.zeros_like(raw)
         # Of a column that helps only beside others, the models may disagree even in sign.
@@ -216,3 +227,16 @@ def _shape(models: DefaultModels, loss: Loss, column: int, first: Ints, parts: I
     shape = np.mean(shapes, axis=0)
     shape[:, first] = np.array(shapes)[parts, :, first].T
     return np.asarray(shape)
+
+
+def _extended(raw: Floats, values: Floats, first: Ints) -> Floats:
+    """Trees are level beyond the values that they saw. There, go on along their overall slope.
+
+    Otherwise a column that grows would seem to lose its worth.
+    """
+    seen = first[~np.isnan(values[first])]
+    if not (len(seen) and np.ptp(values[seen])):
+        return raw
+    centred = values[seen] - values[seen].mean()
+    beyond = np.nan_to_num(values - values.clip(values[seen].min(), values[seen].max()))
+    return np.asarray(raw + np.outer(raw[:, seen] @ centred / (centred @ centred), beyond))

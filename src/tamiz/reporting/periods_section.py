@@ -47,7 +47,8 @@ def over_time(found: Findings) -> Section | None:
         f"No test finds a link that fades or turns round, among the{shown} kept columns."
     ]
     worth, height = periods.worth, height_for(len(periods.names)) + 0.5
-    shades = np.sign(worth) * np.sqrt(np.abs(worth) / max(np.abs(worth).max(), _LEAST_DARK_WORTH))
+    sizes = np.nan_to_num(np.abs(worth))
+    shades = np.where(worth < 0, -1, 1) * np.sqrt(sizes / max(sizes.max(), _LEAST_DARK_WORTH))
     section.pictures.append(picture(
         "Worth by period",
         "The percentage of a guess's loss that the column takes away, given the others. It is "
@@ -65,9 +66,9 @@ def over_time(found: Findings) -> Section | None:
         height,
     ))  # fmt: skip
     section.footnote = (
-        f"Each link is learnt in the first {counted(periods.n_first, 'period')}, one column at a "
-        "time, so a column that tells only together with another shows little worth. The test "
-        "compares the last periods with those, at 5% over the columns."
+        "Links are learnt one column at a time, so a column that tells only together with another "
+        f"shows little worth. The test compares the first {counted(periods.n_first, 'period')} "
+        "with the last, at 5% over the columns."
     )
     return section
 

@@ -15,12 +15,12 @@ def replacements(found: Findings) -> Section | None:
         ", ".join(map(str, pairs["substitute"][pairs["kept"] == name].tolist()[1:]))
         for name in best["kept"]
     ]
-    among = f"the first {MOST_REPLACED}" if n_kept > MOST_REPLACED else f"the {n_kept:,}"
+    among = f", of the first {MOST_REPLACED}" * (n_kept > MOST_REPLACED)
     section = Section("substitutes", "What could replace a column")
     section.paragraphs.append(
-        f"A dropped column could stand in for {len(best):,} of {among} kept. That helps if one "
-        "cannot be measured. Where a swap costs little, other rows may choose either column, which "
-        "lowers the stability and does no harm."
+        f"Dropped columns could stand in for these kept ones{among}. That helps if one cannot be "
+        "measured. Where a swap costs little, other rows may choose either column, which lowers "
+        "the stability and does no harm."
     )
     swapped, dropped = (
         [say_change(-loss, scoring) for loss in best[name]] for name in ("loss", "loss_without")
