@@ -14,7 +14,7 @@ from benchmarks.harness import Report
 from tamiz import FeatureSelector
 
 R2 = 0.9
-N_ROWS, N_COLUMNS, N_REDUNDANT = 600, 300, 30
+N_ROWS, N_COLUMNS, N_REDUNDANT = 600, 300, 10
 
 
 def by_tamiz(X):
