@@ -134,7 +134,8 @@ class Several(Target):
             donors[~known] = np.resize(np.arange(known.sum()), np.count_nonzero(~known))
             column = frame.iloc[:, at][known].rename(names[at])
             has_two = column.nunique() == 2  # a regressor's predictions order two classes too
-            members.append(make_target(column, task, None if has_two else leaning).take(donors))
+            member = make_target(column, task, None if has_two else leaning)
+            members.append((member.as_quantity() if _has_gaps(member) else member).take(donors))
         return cls._joining(members, is_known, NAME_SEPARATOR.join(names))
 
     @classmethod
@@ -318,6 +319,13 @@ class Several(Target):
     def check_varies(self) -> None:
         if not self.can_score(np.arange(len(self.labels))):
             raise InputError("No target in `y` has two values, so no column can tell anything.")
+
+
+def _has_gaps(target: Target) -> bool:
+    """Whether it is whole numbers that do not run like codes, such as the counts 0, 1, 3 and 5."""
+    if not target.may_be_quantity or target.n_classes <= 2:
+        return False
+    return bool(np.ptp(np.diff(target.classes.astype(np.float64))))
 
 
 def as_target_frame(y: Any) -> pd.DataFrame | None:
