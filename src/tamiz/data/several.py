@@ -33,7 +33,8 @@ class JointLoss(Loss):
     units: Floats
     error_scales: Floats
 
-    regression, has_dispersion = "multi-output regression", True
+    regression = "multi-output regression"
+    has_dispersion = has_separate_outputs = True
 
     @staticmethod
     def of(members: list[Loss], is_known: Bools, weights: Floats) -> "JointLoss":

@@ -16,6 +16,7 @@ _MOST_PENALTIES, _PENALTY_STEP = 16, 5
 _CLEAR_RISE = 5  # the useless slopes whose cost in the leave-one-out loss ends the path
 _TOLERANCE = 3e-5  # of a constant's loss
 _MOST_ITERATIONS = 100
+_LEAST_LEFT = 0.1  # of 1 less a leverage, which that shortcut can overstate
 
 
 class PenalisedModel:
@@ -104,6 +105,8 @@ class PenalisedModel:
             for _ in range(10):
                 odds = (spreads / (self.penalty + spreads / (1 + odds))).sum() / count
             return float(odds / curvatures.mean())
+        if self._loss.has_separate_outputs and not self._is_exact:
+            return self._reach_by_output()
         if self._is_exact or len(spreads) > _MOST_INVERTED:
             curvatures = self._curvature.mean() * self._loss.weights
             reach = 1 / (spreads + self.penalty) @ np.square(self._X)
@@ -113,6 +116,17 @@ class PenalisedModel:
             reach = np.einsum("ij,ij->j", inputs, np.linalg.inv(gram) @ inputs)
         reach += 1 / max(curvatures.sum(), NOISE)  # the intercept's
         return np.asarray(reach / np.maximum(1 - curvatures * reach, NOISE))
+
+    def _reach_by_output(self) -> Floats:
+        """A rare label's curvature lies in a few rows of its own, which a mean over the outputs
+        would hide. To be quick, the axes are taken as uncorrelated under each one's curvature."""
+        hessians, squares = self.hessians, np.square(self._X)
+        totals = np.maximum(hessians.sum(axis=1, keepdims=True), NOISE)
+        means = hessians @ self._X.T / totals
+        inverses = 1 / ((hessians @ squares.T - totals * means**2).clip(0) + self.penalty)
+        reach = inverses @ squares - 2 * (inverses * means) @ self._X
+        reach += np.vecdot(inverses, means**2)[:, None] + 1 / totals
+        return np.asarray(reach / np.maximum(1 - hessians * reach, _LEAST_LEFT))
 
     def fit(self, penalty: float, tolerance: float = _TOLERANCE) -> None:
         """By L-BFGS, on coefficients scaled so that the loss curves about equally along each."""
