@@ -33,6 +33,7 @@ nav:
       - redundancy.md
       - constraints.md
       - tables.md
+      - targets.md
       - trusting.md
       - files.md
       - saving.md

@@ -11,6 +11,9 @@ from sklearn.model_selection import cross_val_score
 import tamiz
 from tamiz import FeatureSelector, criteria
 from tamiz.data.target_kinds import read_target
+from tamiz.data.validation import make_table
+from tamiz.models.learners.base import Split
+from tamiz.models.learners.linear import Linear
 from tests.problems import several_targets
 
 
@@ -62,6 +65,21 @@ def test_rare_and_empty_labels():
     Y = pd.DataFrame({"usual": X["a"] > 0, "rare": X.index == 7, "never": False})
     with pytest.warns(UserWarning, match="'never' has only one value"):
         assert tamiz.assess(FeatureSelector(), X, Y, cv=2).frequencies["a"] == 1
+
+
+def test_many_rare_labels_are_not_overfitted():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(600, 20))
+    merits = X[:, :3] @ random.normal(size=(3, 20)) + random.normal(size=(600, 20))
+    table = make_table(X, merits > np.quantile(merits, 0.98, axis=0))
+    loss, split = table.target.loss(table.row_weights), Split(np.arange(450), np.arange(450, 600))
+    raw, held_out = Linear(table, loss).train(np.arange(20), split).raw, loss.take(split.test)
+    assert held_out.errors(raw).mean() < held_out.errors(held_out.repeated(loss.constant())).mean()
+
+
+def test_whole_numbers_with_gaps_are_no_codes():
+    Y = pd.DataFrame({"codes": [0, 1, 2, 3] * 5, "counts": [0, 1, 3, 5] * 5})
+    assert [part.task for part, _ in read_target(Y).parts()] == ["classification", "regression"]
 
 
 def test_r2_is_the_mean_over_the_targets_on_their_known_rows():

@@ -7,7 +7,7 @@ from typing import Any
 from tamiz.criteria.base import Criterion
 from tamiz.data.table import Table
 from tamiz.engine.objective import Objective, Subset
-from tamiz.engine.tags import SUBSETS, Tags
+from tamiz.engine.tags import ANY_TARGET, SUBSETS, Tags
 from tamiz.utils.errors import InputError, check_choice
 from tamiz.utils.parallel import Context
 
@@ -42,7 +42,11 @@ class Function(Criterion):
     @property
     def tags(self) -> Tags:
         return replace(
-            SUBSETS, takes_weights=False, trains_models=True, monotone=bool(self.monotone)
+            SUBSETS,
+            tasks=ANY_TARGET,
+            takes_weights=False,
+            trains_models=True,
+            monotone=bool(self.monotone),
         )
 
     def _bind(self, table: Table, context: Context) -> Objective:

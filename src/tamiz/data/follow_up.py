@@ -1,10 +1,14 @@
 """Find a survival time and its event, of which the target is only one, or both side by side."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import combinations, permutations
+from typing import NamedTuple
 
 import numpy as np
 
+from tamiz.data.probe import at_the_ends
+from tamiz.data.survival import is_outcome_word
 from tamiz.data.table import Table
 from tamiz.data.target import area_under_roc
 from tamiz.utils.arrays import Floats
@@ -20,7 +24,7 @@ _ENDPOINT = "os|pfs|dfs|rfs|dss|dmfs|fu|up|overall|to|until|of|in|is|last|obs|le
 _MOST_EVENT_VALUES = 3
 # How often a row on one side of the event has the shorter time, if the names leave a doubt.
 _PLAINLY_SHORTER = 0.7
-_FEWEST_ROWS = 20
+_FEWEST_ROWS, _MOST_NAMES = 20, 1000
 
 
 def _named_by(words: str) -> re.Pattern[str]:
@@ -32,50 +36,63 @@ def _named_by(words: str) -> re.Pattern[str]:
 _EVENT_NAME, _TIME_NAME, _UNIT_NAME = _named_by(_EVENT), _named_by(_TIME), re.compile(_UNIT)
 
 
+class _Column(NamedTuple):
+    name: object
+    values: Floats
+    labels: Sequence[object]
+
+
 def survival_pair(table: Table) -> tuple[object, object] | None:
-    """The names of the time and of the event. No test tells a follow-up time from a good
-    predictor, so the names must suggest it."""
-    if table.n_rows < _FEWEST_ROWS or table.target.is_censored:
+    """The names of the time and of the event; of several pairs, that with the earliest events.
+
+    No test tells a follow-up time from a good predictor, so the names must suggest it.
+    """
+    if table.n_rows < _FEWEST_ROWS or table.target.is_censored or len(table.target.cells) > 2:
         return None
-    parts = [(part.name, part.values) for part, rows in table.target.parts() if rows is None]
-    if len(parts) > 2:
-        return None
-    for name, values in parts:
-        for other, cells in [*parts[::-1][: len(parts) - 1], *_suspects(table, name)]:
-            if _are_pair(name, values, other, cells):
-                return name, other
-            if _are_pair(other, cells, name, values):
-                return other, name
-    return None
+    targets = [
+        _Column(part.name, part.values, part.classes.tolist())
+        for part, rows in table.target.parts()
+        if rows is None and part.name is not None
+    ]
+    pairs = [(one, other) for one in targets for other in _suspects(table, one.name)]
+    found = {
+        (time.name, event.name): share
+        for pair in [*pairs, *combinations(targets, 2)]
+        for time, event in permutations(pair)
+        if (share := _share_shorter(time, event)) is not None
+    }
+    return max(found, key=found.__getitem__, default=None)
 
 
 def _letters(name: object) -> str:
     return re.sub(r"[^a-z]", "", str(name).lower())
 
 
-def _suspects(table: Table, target: str | None) -> Iterator[tuple[object, Floats]]:
-    if target is None or not table.has_names:
-        return
+def _suspects(table: Table, target: object) -> Iterator[_Column]:
     stem = _letters(target)
-    hint = re.compile(f"{_EVENT}|{_TIME}|^(?:{_UNIT})$|{stem}" if len(stem) > 1 else _TIME)
-    for column in np.flatnonzero(table.is_candidate).tolist():
+    if len(stem) < 2 or not table.has_names:
+        return
+    hint = re.compile(f"{_EVENT}|{_TIME}|^(?:{_UNIT})$|{stem}")
+    for column in at_the_ends(np.flatnonzero(table.is_candidate), _MOST_NAMES).tolist():
         name = str(table.names[column]).lower()
         if hint.search(name) or (len(name) > 1 and name in stem):
-            yield table.names[column], table.block([column])[0]
+            yield _Column(table.names[column], table.block([column])[0], table.levels[column] or ())
 
 
-def _are_pair(time_name: object, times: Floats, event_name: object, events: Floats) -> bool:
-    time, event = _letters(time_name), _letters(event_name)
-    is_time, is_event = _TIME_NAME.fullmatch(time), _EVENT_NAME.fullmatch(event)
-    shares_stem = len(event) > 1 and (time.startswith(event) or time.endswith(event))
-    if not (shares_stem or (is_event and (is_time or _UNIT_NAME.fullmatch(time)))):
-        return False
-    is_known = ~(np.isnan(times) | np.isnan(events))
-    times, events = times[is_known], events[is_known]
+def _share_shorter(time: _Column, event: _Column) -> float | None:
+    """How often a row with the event has the shorter time. None if these are no such pair."""
+    first, second = _letters(time.name), _letters(event.name)
+    is_time, is_event = _TIME_NAME.fullmatch(first), _EVENT_NAME.fullmatch(second)
+    shares_stem = len(second) > 1 and (first.startswith(second) or first.endswith(second))
+    if not (shares_stem or (is_event and (is_time or _UNIT_NAME.fullmatch(first)))):
+        return None
+    words = [label for label in event.labels if isinstance(label, str)]
+    if words and not any(map(is_outcome_word, words)):
+        return None
+    is_known = ~(np.isnan(time.values) | np.isnan(event.values))
+    times, events = time.values[is_known], event.values[is_known]
     codes = np.unique(events)
     if not 1 < len(codes) <= _MOST_EVENT_VALUES < len(np.unique(times)) or times.min() < 0:
-        return False
-    if is_time and is_event:
-        return True
-    shorter = 1 - area_under_roc(times, events == codes[-1], np.ones(len(times)))
-    return shorter >= _PLAINLY_SHORTER
+        return None
+    share = 1 - area_under_roc(times, events == codes[-1], np.ones(len(times)))
+    return share if (is_time and is_event) or share >= _PLAINLY_SHORTER else None

@@ -213,7 +213,7 @@ def _as_events(events: pd.Series, event_value: object) -> Bools:
         return np.asarray(np.isin(words, wanted)[codes])
     # cBioPortal writes 1:DECEASED and 0:LIVING.
     stems = [word.partition(":")[0] for word in words]
-    is_clear = len(stems) <= 2 and set(stems) <= _EVENT_WORDS | _CENSORED_WORDS
+    is_clear = len(stems) <= 2 and all(map(is_outcome_word, words))
     is_event = np.array([stem in _EVENT_WORDS for stem in stems], bool)
     if not is_clear or len(set(is_event)) < len(stems) or _OPPOSITE_NAME.fullmatch(str(name)):
         shown = sorted(words)
@@ -222,6 +222,11 @@ def _as_events(events: pd.Series, event_value: object) -> Bools:
             f"`event={f'{name}={shown[-1]}'!r}`. The other values are then censored."
         )
     return np.asarray(is_event[codes])
+
+
+def is_outcome_word(label: str) -> bool:
+    """Whether a label plainly says that the event happened, or that it did not."""
+    return _word(label).partition(":")[0] in _EVENT_WORDS | _CENSORED_WORDS
 
 
 def _word(value: object) -> str:

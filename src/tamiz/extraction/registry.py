@@ -40,9 +40,10 @@ class Extractor:
                     f"`gamma` is for the kernel methods, and {self.name!r} is linear. Leave it out."
                 )
         if self.supervised and not table.target.is_classification:
+            misread = "; or, if that reading is wrong, `task='classification'`"
             raise InputError(
-                f"The method {self.name!r} needs classes, and the target is read as numbers. Use "
-                "'pca' or 'kernel-pca'; or, if that reading is wrong, `task='classification'`."
+                f"The method {self.name!r} needs classes, and the target is read as "
+                f"{table.target.holds}. Use 'pca' or 'kernel-pca'{misread * table.target.is_plain}."
             )
         if self.function is bhattacharyya and (lone := lone_classes(table)):
             raise InputError(

@@ -274,7 +274,10 @@ class RelevanceTests:
         table, roots = self.table, self._roots
         if table.covariates is None:
             # Ranks suit a skewed target, and plain values an effect that lies in a long tail.
-            each = [association_p_values(table, self.context, ranks=own) for own in (True, False)]
+            each = [
+                association_p_values(table.for_trend(), self.context, ranks=own)
+                for own in (True, False)
+            ]
             return np.asarray(2 * np.min(each, axis=0))
         leading = np.flatnonzero(self._is_leading)
         values, covariates = self.terms.values[leading] / roots, self._basis / roots
