@@ -208,7 +208,8 @@ class FeatureSelector(HoldsModel, ColumnsInMixin, SelectorMixin, BaseEstimator):
             of its `obs`.
         y : array-like
             The target: classes or numbers; a frame of several targets; or, for survival, a
-            structured array of the event and the time. Only the criterion ``"redundancy"`` needs none.
+            structured array of the event and the time.
+            Only the criterion ``"redundancy"`` needs none.
         groups : array-like or str, optional
             A label for each row, or the name of that column. Rows that share one, such as a
             patient's, stay in one fold.
