@@ -69,11 +69,11 @@ def halves(loans):
 
 def test_a_test_file(tamiz, halves, tmp_path):
     (X, y), test = ((part.drop(columns="repaid"), part["repaid"]) for part in halves)
-    found = assess(FeatureSelector(random_state=0), X, y, cv=2, test=test)
-    printed = tamiz("assess", "first.csv", "--test", "test.csv", "--cv", 2, "--json").json
+    found = assess(FeatureSelector(n_features=2, random_state=0), X, y, cv=2, test=test)
+    printed = tamiz("assess", "first.csv", "--test", "test.csv", "-k", 2, "--cv", 2, "--json").json
     assert (printed["score"], printed["n_test_rows"]) == (pytest.approx(found.score), 99)
     assert printed["cross_validation"]["score"] == pytest.approx(found.cross_validation.score)
-    words = "select first.csv --test test.csv --cv 2 --report page.html --json"
+    words = "select first.csv --test test.csv -k 2 --cv 2 --report page.html --json"
     assert tamiz(*words.split()).json["test"]["interval"] == pytest.approx(found.interval)
     page = (tmp_path / "page.html").read_text("utf-8")
     assert f'ROC AUC on 99 test rows</dt><dd class="value">{found.score:.3f}<' in page

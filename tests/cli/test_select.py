@@ -229,7 +229,7 @@ def test_the_default_method_is_not_said_to_train_no_model(tamiz, loans):
 
 def test_a_stopped_run_says_so_beside_its_answer(tamiz, loans):
     answer, _ = tamiz("select", loans, "--max-evaluations", 25, "--no-reasons").out.split("Details")
-    assert "Stopped  by the limit on evaluations" in answer
+    assert "Stopped by the limit on evaluations" in " ".join(answer.split())
 
 
 def test_the_reasons_for_a_large_table_do_not_outlast_the_time_limit(tamiz, loans, monkeypatch):
