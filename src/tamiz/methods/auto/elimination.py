@@ -1,7 +1,6 @@
 """One learner's backward elimination, repeated in each fold and then on all rows."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -17,8 +16,6 @@ from tamiz.methods.auto.trials import Point, Trials
 from tamiz.models.learners.base import Split
 from tamiz.utils.arrays import Ints
 from tamiz.utils.cluster import cluster_for
-
-_MOST_BISECTIONS, _FINEST_STEP = 4, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,16 +102,6 @@ class Elimination:
     def descend(self) -> None:
         while self.sizes[-1] > self.smallest:
             self.step_down()
-
-    def settle(self, fewest: Callable[[], int | None]) -> int | None:
-        """Bisect the step below the size that a rule takes, and give what it takes then."""
-        for _ in range(_MOST_BISECTIONS):
-            size = fewest() or 0
-            below = max((smaller for smaller in self.sizes if smaller < size), default=size)
-            if size - below <= max(1, _FINEST_STEP * size):
-                break
-            self.step(math.ceil(math.sqrt(size * below)))
-        return fewest()
 
     def step(self, size: int) -> None:
         """Train at one size in every fold."""

@@ -30,17 +30,17 @@ class Auto(Method):
     """The fewest columns that predict about as well as all of them.
 
     Boosted trees and a penalised linear model each drop their least useful columns, step by step,
-    inside each fold. The smallest size wins whose held-out loss against all columns, plus one
-    standard error, is within the `tolerance`. That model then eliminates on all rows. Nothing is
-    kept if a test at 5% cannot tell the columns from noise. The answer depends neither on a seed
-    nor on the order of the columns or of independent rows.
+    inside each fold. The smallest size within the `tolerance` of the best wins, with a margin where
+    the rows are too few to be sure. That model then eliminates on all rows. Nothing is kept if a
+    test at 5% cannot tell the columns from noise. The answer depends neither on a seed nor on the
+    order of the columns or of independent rows.
 
     Parameters
     ----------
     tolerance : float, optional
-        How much of the score to give up for fewer columns. By default 0.012, both of the score and
-        of a constant's error, and at most 6% of the lead over a constant. With `scoring`, it is
-        1.2% of that lead.
+        How much of the score to give up for fewer columns. By default the held-out errors decide,
+        with a tolerance of 0.006 of a constant's error, and less for a weak signal. With `scoring`,
+        it is 0.6% of the score's lead over a constant. A given one gets no margin.
     scoring : str or scorer, optional
         A scikit-learn scoring to choose the size by. By default ROC AUC for classes, R2 for
         numbers, and the share of Tweedie's deviance that is explained for counts or money.
@@ -108,21 +108,21 @@ class _Selection:
         self._final: Choice | None = None
 
     def _needs_more_rows(self) -> bool:
-        """Whether half of the sample loses over half the tolerance. If not, twice as many rows
+        """Whether half of the sample loses more than the tolerance. If not, twice as many rows
         would gain less still, since a learning curve flattens."""
         if not self.trials.splits:
             return True
         whole = self.trials.splits[-1]
         half = self.sample.split((whole.train[::2], whole.test))
         more, fewer = (self.trials.best_skill(split, self.context) for split in (whole, half))
-        return more - fewer > TOLERANCE / 2
+        return more - fewer > TOLERANCE
 
     @property
     def points(self) -> list[Point]:
         return [point for run in self.eliminations for point in run.points.values()]
 
     def cross_validate(self) -> None:
-        """Take the learners down through the sizes, and then bisect the step below the choice."""
+        """Take the learners down through the sizes, and then look closer near the choice."""
         if not self.trials.splits:
             return
         self.linear.step_down()
@@ -134,8 +134,7 @@ class _Selection:
         while going := [run for run in going if self._goes_on(run)]:
             max(going, key=lambda run: run.sizes[-1]).step_down()
         if not self.keeps_nothing:
-            run = self.choice()[0]
-            run.settle(lambda: self.rule.fewest(run, self.points))
+            self.rule.refine(self.choice()[0])
 
     def _goes_on(self, run: Elimination) -> bool:
         """Not if it trails the other learner by far, at a size where noise cannot be the cause.
@@ -154,7 +153,7 @@ class _Selection:
             return self._final or (self.linear, largest)
         best = self.rule.best(self.points, largest)
         run = next(run for run in self.eliminations if run.points.get(best.size) is best)
-        return run, self.rule.fewest(run, self.points) or largest
+        return run, self.rule.choose(run) or largest
 
     def eliminate(self) -> None:
         """Take the chosen learner through its sizes on all rows, down to the one chosen."""

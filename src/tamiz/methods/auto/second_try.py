@@ -1,7 +1,6 @@
 """Eliminations that start again without some columns: those that are noise, or that are dear."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -33,7 +32,7 @@ def without_noise(chosen: Choice, rule: SizeRule, context: Context) -> Choice:
     if (run := first.without(noise)) is None:
         return chosen
     run.descend()
-    fewest = run.settle(lambda: rule.fewest(run, run.points.values()))
+    fewest = rule.refine(run)
     if (
         fewest is None
         or fewest > size
@@ -72,7 +71,7 @@ def cheapest(chosen: Choice, rule: SizeRule, rivals: list[Point]) -> Choice:
         if run is None or rule.is_far_behind(run.points.values(), [first.points[first.sizes[0]]]):
             continue
         run.descend()
-        size = run.settle(partial(rule.fewest, run, rivals))
+        size = rule.refine(run, rivals)
         if size is not None and space.cost(tuple(run.on_all_rows(size))) < space.cost(subset):
             chosen = run, size
     return chosen

@@ -1,4 +1,4 @@
-"""The default method's rule for the size: paired non-inferiority against all columns."""
+"""The default method's rule for the size."""
 
 import math
 from collections.abc import Collection
@@ -12,22 +12,24 @@ from tamiz.methods.auto.elimination import Elimination
 from tamiz.methods.auto.signal import LEVEL
 from tamiz.methods.auto.trials import N_BATCHES, Point, Trials
 
-TOLERANCE = 0.012
-"""What may be lost by default, as a share of a constant's error, and of a score that ends at 1."""
+TOLERANCE = 0.006
+"""What may be lost by default, as a share of a constant's error."""
 
-_SHARE_OF_LEAD = 0.06  # the most that may be lost of a weak signal
-_PRICE = 0.003  # of as many columns as there are rows, as a share of a constant's error
-_DOUBT, _CLEAR = 1, 2  # standard errors
+_SHARE_OF_LEAD = 0.04  # the most that may be lost of a weak signal
+_PRICE = 0.005  # of as many columns as there are rows, as a share of a constant's error
+_CLEAR, _AT_WORST = 2, 3  # standard errors
+# The margin goes this far toward all columns, in logarithms, for a doubt of so many tolerances.
+_MOST_MARGIN, _MOST_DOUBT = 0.5, 8
+_MOST_BISECTIONS, _FINEST_STEP = 4, 0.15
 
 
 @dataclass(frozen=True, eq=False)
 class SizeRule:
-    """A size's *bound* is its held-out loss against all columns, plus one standard error.
+    """The smallest size within the tolerance of the best, and a margin for what it may yet lose.
 
-    The smallest size wins whose bound is within the tolerance of the lowest. That is 0, unless
-    dropping columns gains. The loss is in each held-out row's error, which shows what a score near
-    1 hides; and the score, which shows what a rare class loses, must stay within the tolerance too.
-    If the user gave a `tolerance` or a scoring, the score alone counts.
+    The loss is in the held-out rows' errors, which show what a score near 1 hides; and the score,
+    which shows what a rare class loses, must stay within twice the tolerance. If the user gave a
+    `tolerance` or a scoring, the score alone counts.
     """
 
     trials: Trials
@@ -41,17 +43,52 @@ class SizeRule:
         return self.tolerance is not None or not self.trials.scoring.is_targets or self.by_one_error
 
     def best(self, points: Collection[Point], largest: int) -> Point:
-        """The one of the lowest bound, among those of up to `largest` columns if there are any."""
-        whole = self._whole(points)
+        """Among those of up to `largest` columns, if there are any."""
         allowed = [point for point in points if point.size <= largest] or points
-        return min(allowed, key=lambda point: (self._bound(point, whole), point.size))
+        return min(allowed, key=lambda point: (self._loss(point, self.chance)[0], point.size))
 
-    def fewest(self, run: Elimination, rivals: Collection[Point]) -> int | None:
-        """An elimination's smallest allowed size that is as good as the best of some points."""
-        best, whole = self.best(rivals, run.largest), self._whole(rivals)
+    def choose(self, run: Elimination, rivals: Collection[Point] = ()) -> int | None:
+        """Of the sizes that an elimination has scored; None if none is as good as the `rivals`."""
+        if (fewest := self._fewest(run, rivals)) is None:
+            return None
+        wanted = self._with_margin(run, fewest)
+        sizes = [size for size in run.sizes if fewest <= size <= run.largest]
+        return min(sizes, key=lambda size: abs(math.log(size / wanted)))
+
+    def refine(self, run: Elimination, rivals: Collection[Point] = ()) -> int | None:
+        """`choose`, after scoring more sizes near the choice."""
+        for _ in range(_MOST_BISECTIONS):
+            size = self._fewest(run, rivals) or 0
+            below = max((smaller for smaller in run.sizes if smaller < size), default=size)
+            if size - below <= max(1, _FINEST_STEP * size):
+                break
+            run.step(math.ceil(math.sqrt(size * below)))
+        if (fewest := self._fewest(run, rivals)) is not None:
+            wanted = round(self._with_margin(run, fewest))
+            if min(abs(size - wanted) for size in run.sizes) > _FINEST_STEP * wanted:
+                run.step(wanted)
+        return self.choose(run, rivals)
+
+    def _fewest(self, run: Elimination, rivals: Collection[Point]) -> int | None:
+        best = self.best([*rivals, *run.points.values()], run.largest)
         allowed = (point for point in run.points.values() if point.size <= run.largest)
-        enough = (point.size for point in allowed if self._is_enough(point, best, whole))
-        return min(enough, default=None)
+        return min((point.size for point in allowed if self._is_enough(point, best)), default=None)
+
+    def _with_margin(self, run: Elimination, size: int) -> float:
+        """With few rows, the smallest size that seems enough is often just lucky. So it moves
+        toward all columns, or as many as there are rows, by the loss that cannot be ruled out."""
+        if self.tolerance is not None or self.by_one_error:
+            return size
+        point, whole = run.points[size], run.points[run.sizes[0]]
+        loss, error = self._loss(point, whole)
+        lead = self.skill(point)
+        if self._by_score:
+            lead = point.score - self.chance.score
+        tolerance = TOLERANCE * lead if self._by_score else _default_tolerance(lead)
+        doubt = (loss + _AT_WORST * error) / max(tolerance, 1e-300)
+        share = _MOST_MARGIN * np.clip(doubt / _MOST_DOUBT, 0, 1)
+        most = min(whole.size, max(self.trials.table.n_rows, size))
+        return float(min(size * (most / size) ** share, run.largest))
 
     def is_clearly_worse(self, point: Point, other: Point) -> bool:
         loss, error = self._loss(point, other)
@@ -66,27 +103,17 @@ class SizeRule:
         """The share of a constant's held-out error that it takes away."""
         return self._rise(self.chance, point)[0]
 
-    def _whole(self, points: Collection[Point]) -> Point:
-        """The better learner's, with all columns."""
-        merit = (lambda point: point.score) if self._by_score else self.skill
-        return max(points, key=lambda point: (point.size, merit(point)))
-
-    def _is_enough(self, point: Point, best: Point, whole: Point) -> bool:
+    def _is_enough(self, point: Point, best: Point) -> bool:
         shortfall, lead = best.score - point.score, max(best.score - self.chance.score, 0)
         if self.by_one_error:
             return shortfall <= max(standard_error(best.fold_scores), self.tolerance or 0)
         if self._by_score:
             tolerance = TOLERANCE * lead if self.tolerance is None else self.tolerance
-        elif shortfall > _default_tolerance(lead):
+        elif shortfall > 2 * _default_tolerance(lead):
             return False
         else:
             tolerance = _default_tolerance(self.skill(best))
-        is_close = self._bound(point, whole) <= self._bound(best, whole) + tolerance
-        return is_close and not self._fails_a_target(point, best)
-
-    def _bound(self, point: Point, whole: Point) -> float:
-        loss, error = self._loss(point, whole)
-        return loss + _DOUBT * error * (not self.by_one_error)
+        return self._loss(point, best)[0] <= tolerance and not self._fails_a_target(point, best)
 
     def _fails_a_target(self, point: Point, best: Point) -> bool:
         """Whether one of several targets is shown to lose what the mean must not. By Bonferroni's
@@ -96,7 +123,7 @@ class SizeRule:
         rises = point.batch_errors - best.batch_errors
         reach = -special.stdtrit(N_BATCHES - 1, LEVEL / len(rises)) / math.sqrt(N_BATCHES)
         least = rises.mean(axis=1) - reach * rises.std(axis=1, ddof=1)
-        margin = max(self.tolerance or 0, TOLERANCE)
+        margin = 3 * max(self.tolerance or 0, TOLERANCE)
         return bool((least > margin * self.chance.batch_errors.mean(axis=1)).any())
 
     def _loss(self, point: Point, other: Point) -> tuple[float, float]:

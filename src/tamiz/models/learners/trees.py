@@ -15,7 +15,7 @@ from tamiz.utils.arrays import Floats, Ints, centred_ranks, spread_over
 _MANY_LEVELS, _MOST_CHECKED = 12, 10
 _FEW_PAIRED, _MOST_PAIRED, _MOST_PAIR_ROWS, _PAIR_RISK = 30, 1000, 1500, 0.001
 _MOST_SPARSE_CELLS = 1 << 24  # that are binned at a time, since bins are dense
-_LEAST_PROGRESS = 0.002  # of the loss of a constant, in the rounds that boosting waits
+_LEAST_PROGRESS = 0.0005  # of the loss of a constant, in the rounds that boosting waits
 
 
 class Trees(Learner):
