@@ -40,14 +40,16 @@ class Trees(Learner):
 
     def _settings(self, n_rows: int, n_inputs: int, n_rounds: int | None) -> Settings:
         most = int(np.clip(600 // self._n_outputs, 16, 250))
+        # Drawing inputs for each tree spreads the gain over those alike, which steadies the choice
+        # among them on few rows. On many it only adds noise, and saves time where inputs are many.
+        n_drawn = max(np.clip(n_rows / 50, 8, 32), min(n_inputs / 2, 5 * math.sqrt(n_inputs)))
         return Settings(
             learning_rate=self._rate,
             max_iter=most if n_rounds is None else n_rounds,
             max_leaf_nodes=int(np.clip(n_rows // 45, 4, 16)),
             min_samples_leaf=int(np.clip(n_rows // 12, 1, 10)),
             l2_regularization=2.0,
-            # Drawing inputs for each tree is quicker, and spreads the gain over those alike.
-            max_features=min(max(8 / n_inputs, min(0.5, 5 / math.sqrt(n_inputs))), 1.0),
+            max_features=min(n_drawn / n_inputs, 1.0),
             n_iter_no_change=8,
             tol=_LEAST_PROGRESS * self._constant_loss,
             keep_best=False,
