@@ -16,6 +16,7 @@ TOLERANCE = 0.006
 """What may be lost by default, as a share of a constant's error."""
 
 _SHARE_OF_LEAD = 0.04  # the most that may be lost of a weak signal
+_FOR_SCORE = 2  # tolerances
 _PRICE = 0.005  # of as many columns as there are rows, as a share of a constant's error
 _CLEAR, _AT_WORST = 2, 3  # standard errors
 # The margin goes this far toward all columns, in logarithms, for a doubt of so many tolerances.
@@ -109,7 +110,7 @@ class SizeRule:
             return shortfall <= max(standard_error(best.fold_scores), self.tolerance or 0)
         if self._by_score:
             tolerance = TOLERANCE * lead if self.tolerance is None else self.tolerance
-        elif shortfall > 2 * _default_tolerance(lead):
+        elif shortfall > _FOR_SCORE * _default_tolerance(lead):
             return False
         else:
             tolerance = _default_tolerance(self.skill(best))

@@ -1,0 +1,74 @@
+"""What each rule of the default method is worth: the same tables, without one at a time."""
+
+import hashlib
+import warnings
+from contextlib import nullcontext
+from unittest.mock import patch
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import real_tables
+from benchmarks.bench_default import by_tamiz, noise_table, planted
+from benchmarks.harness import Report
+from tamiz.methods.auto import method, size
+from tamiz.methods.auto.trials import Trials
+from tamiz.models.learners.base import never_stop
+
+WITHOUT = {
+    "None": nullcontext(),
+    "The margin": patch.object(size, "_MOST_MARGIN", 0),
+    "The score's bound beside the errors'": patch.object(size, "_FOR_SCORE", 1e9),
+    "Less tolerance for a weak signal": patch.object(size, "_SHARE_OF_LEAD", 1e9),
+    "The price of a column": patch.object(size, "_PRICE", 0),
+    "The second try without noise": patch.object(method, "without_noise", lambda own, *_: own),
+    "The test for nothing": patch.object(method, "LEVEL", 1),
+}
+FIGURES = ("Mean loss", "Worst loss", "Mean loss of accuracy", "Median share kept")
+PLANTED, N_NOISE = ((1000, 30), (1000, 300), (3000, 30), (3000, 300), (10_000, 100)), 40
+
+
+def trainings_shared():
+    """The rules change which trainings are asked for, and not their answers."""
+    answers, train = {}, Trials.run
+
+    def run(self, name, split, columns, n_rounds=None, poll=never_stop):
+        rows = hashlib.sha1(self.table.block([0, self.table.n_columns - 1]).tobytes()).digest()
+        fold = split if isinstance(split, int) else None
+        key = rows, name, fold, columns.tobytes(), n_rounds
+        if key not in answers:
+            answers[key] = train(self, name, split, columns, n_rounds, poll)
+        return answers[key]
+
+    return patch.object(Trials, "run", run)
+
+
+def without_each(work, *arguments):
+    with trainings_shared():
+        for rule_removed in WITHOUT.values():
+            with rule_removed:
+                yield work(*arguments)
+
+
+def run():
+    tables = [*real_tables.first_tables(), *real_tables.from_r(real_tables.SECOND)]
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+        trials = [list(without_each(table.trial, by_tamiz)) for table in tables]
+        kept = [list(without_each(by_tamiz, *planted(*shape, 2))) for shape in PLANTED]
+        noise = [
+            list(without_each(by_tamiz, *noise_table((200, 20), "classes", seed)))
+            for seed in range(N_NOISE)
+        ]
+    report = Report(
+        "The default without each rule",
+        f"The first figures are of the first {len(tables)} real tables of `default`. "
+        f"{real_tables.PROTOCOL} The planted tables are {len(PLANTED)}, with 10 true columns each "
+        f"among 30 to 300. The {N_NOISE} tables of noise are 200 by 20.",
+        ("Rule removed", *FIGURES, "Planted: true and false columns", "Noise tables not empty"),
+    )
+    for at, rule in enumerate(WITHOUT):
+        figures = real_tables.summary([own[at] for own in trials])
+        true, false = np.sum([(own[at][:10].sum(), own[at][10:].sum()) for own in kept], axis=0)
+        n_kept = sum(own[at].any() for own in noise)
+        report.rows.append((rule, *map(figures.get, FIGURES), f"{true}, {false}", n_kept))
+    yield report
