@@ -9,7 +9,7 @@ from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
 from benchmarks import simulated_rows
-from benchmarks.error_control_tables import errors_of, linear, simulate
+from benchmarks.error_control_tables import concentrations, errors_of, linear, simulate
 from benchmarks.harness import IF_GENERATED, Report, duration, in_fresh_process, literature, timed
 from tamiz import FeatureSelector
 from tamiz.utils.errors import InputError
@@ -123,7 +123,8 @@ def guarantees():
         label: (partial(linear, **own), partial(linear, correlation=0.5, **own), strength)
         for label, (own, strength) in shapes.items()
     }
-    for label in ("Subjects with one class", "Series", "Sampling weights"):
+    kinds["Skewed, acting on a log scale"] = (concentrations, concentrations, 1.2)
+    for label in ("Subjects with one class", "Matched sets", "Series", "Panel", "Sampling weights"):
         kinds[label] = (simulated_rows.KINDS[label], simulated_rows.KINDS[label], 1)
 
     def cell(method, error, n_seeds, make, strength):

@@ -334,7 +334,8 @@ def test_defaults_for_sparse_counts_of_three_classes():
     X[np.arange(90), y] += 3
     found = compare(sparse.csr_array(X), y, cv=2, random_state=0)
     assert found.table["error"].isna().all()
-    assert set(found.selector.get_support(indices=True)) < {0, 1, 2}
+    assert found.table.loc[found.recommended, "size"] == 2
+    assert set(found.selector.get_support(indices=True)) <= {0, 1, 2}
 
 
 def test_defaults_for_a_single_column():
