@@ -24,7 +24,8 @@ class JointLoss(Loss):
 
     `y` says which cells are known, rows by targets, and a member gives the others no weight.
     `scales` are the members' factors. An output times its member's unit is the member's own, so
-    that the loss curves alike along all outputs, and one penalty suits them all.
+    that the loss curves alike along all outputs at even odds. One penalty then suits them all, and
+    shrinks a rare label's log odds as much as a common one's.
     """
 
     members: tuple[Loss, ...]
@@ -47,7 +48,7 @@ class JointLoss(Loss):
             if np.ptp(member.y[is_known[at]] * 1.0) if is_known[at].any() else False:
                 shares = member.weights / weights.sum()
                 scale = 1 / (2 * member.by_row(constant) @ shares)
-                curvature = scale * member.derivatives(constant)[1].mean() / weights.mean()
+                curvature = scale * member.derivatives(0 * constant)[1].mean() / weights.mean()
                 factors[:, at] = scale, curvature**-0.5, 1 / (member.errors(constant) @ shares)
         ends = np.cumsum(widths).tolist()
         spans = tuple(slice(end - width, end) for end, width in zip(ends, widths, strict=True))
