@@ -130,6 +130,7 @@ class _Selection:
         for name in list(self.trials.learners)[1:]:
             self.eliminations.append(Elimination(name, self._shared, self.linear.orders))
             self.eliminations[-1].step_down()
+        self.rule = replace(self.rule, whole=self.rule.best(self.points, self.space.n_columns))
         going = list(self.eliminations)
         while going := [run for run in going if self._goes_on(run)]:
             max(going, key=lambda run: run.sizes[-1]).step_down()

@@ -27,17 +27,19 @@ def without_noise(chosen: Choice, rule: SizeRule, context: Context) -> Choice:
     (first, size), space = chosen, chosen[0].space
     linked = _linked_among_noise(rule.trials.table, context)
     noise = np.setdiff1d(space.units, space.unit_of[linked])
-    if not len(linked) or not np.isin(first.subsets[size], noise).any():
+    is_noise = np.isin(space.unit_of[first.subsets[size]], noise)
+    if not len(linked) or not is_noise.any():
         return chosen
     if (run := first.without(noise)) is None:
         return chosen
     run.descend()
-    fewest = rule.refine(run)
-    if (
-        fewest is None
-        or fewest > size
-        or rule.is_clearly_worse(run.points[fewest], first.points[size])
-    ):
+    if (fewest := rule.refine(run)) is None or fewest > size:
+        return chosen
+    # The tolerance is spent already, so only the noise may go.
+    fewest = max(fewest, int(np.count_nonzero(~is_noise)))
+    if fewest not in run.points:
+        run.step(fewest)
+    if rule.is_clearly_worse(run.points[fewest], first.points[size]):
         return chosen
     run.on_all_rows(fewest)
     return run, fewest

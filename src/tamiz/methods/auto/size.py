@@ -30,13 +30,15 @@ class SizeRule:
 
     The loss is in the held-out rows' errors, which show what a score near 1 hides; and the score,
     which shows what a rare class loses, must stay within twice the tolerance. If the user gave a
-    `tolerance` or a scoring, the score alone counts.
+    `tolerance` or a scoring, the score alone counts. `whole` is the better learner's point with all
+    columns, once both have been scored.
     """
 
     trials: Trials
     chance: Point
     tolerance: float | None
     by_one_error: bool
+    whole: Point | None = None
     _rises: dict[tuple[Point, Point], tuple[float, float]] = field(default_factory=dict)
 
     @property
@@ -80,15 +82,15 @@ class SizeRule:
         toward all columns, or as many as there are rows, by the loss that cannot be ruled out."""
         if self.tolerance is not None or self.by_one_error:
             return size
-        point, whole = run.points[size], run.points[run.sizes[0]]
-        loss, error = self._loss(point, whole)
+        point, first = run.points[size], run.points[run.sizes[0]]
+        loss, error = self._loss(point, self.whole or first)
         lead = self.skill(point)
         if self._by_score:
             lead = point.score - self.chance.score
         tolerance = TOLERANCE * lead if self._by_score else _default_tolerance(lead)
         doubt = (loss + _AT_WORST * error) / max(tolerance, 1e-300)
         share = _MOST_MARGIN * np.clip(doubt / _MOST_DOUBT, 0, 1)
-        most = min(whole.size, max(self.trials.table.n_rows, size))
+        most = min(first.size, max(self.trials.table.n_rows, size))
         return float(min(size * (most / size) ** share, run.largest))
 
     def is_clearly_worse(self, point: Point, other: Point) -> bool:
