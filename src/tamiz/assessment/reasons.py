@@ -98,6 +98,7 @@ def _decide_kept(
     cases.give("better together", kept & alone.holds & cancels, alone.p_values, kin.partners)
     cases.give("overlaps", kept & alone.holds & twins, alone.p_values, found.akin.partners)
     cases.give("tells", kept & alone.holds, alone.p_values)
+    cases.give("tells", kept & (found.by_filter < ALPHA), found.by_filter)
     cases.give("cancels", cancels, pair_p_values, kin.partners)
     cases.give("interacts", kept & paired.holds, paired.p_values, paired.partners)
     for test in (found.pair_plainly, found.pair_with_two, found.pair_by_quarters):

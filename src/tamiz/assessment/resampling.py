@@ -1,5 +1,6 @@
 """The rows of an assessment: its outer folds, a criterion's folds inside those, and samples."""
 
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -38,6 +39,8 @@ def outer_folds(
     `model` has that only where scikit-learn does.
     """
     target, folds = table.target, make_folds(cv, table, seed=seed)
+    if isinstance(cv, Integral) and table.rows.is_forecast:
+        folds = [fold for fold in folds if _has_a_past_of_its_own(table, fold[0])] or folds
     scoring = given_or_trained_loss(scoring, model)
     name = scoring or (target.scoring if as_default else target.default_scoring(table.weights))
     is_usual = name in get_scorer_names()
@@ -55,6 +58,13 @@ def outer_folds(
             f"`scoring={instead!r}`."
         )
     return _checked(cv, folds, table), checked
+
+
+def _has_a_past_of_its_own(table: Table, train: Ints) -> bool:
+    """Whether a selection can be cross-validated within these rows: one date is too few."""
+    with suppress(InputError):
+        return bool(table.rows.take(train).folds(2, table.target.strata[train], 0))
+    return False
 
 
 def _checked(cv: Any, folds: list[Fold], table: Table) -> list[Fold]:

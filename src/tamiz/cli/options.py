@@ -187,7 +187,7 @@ class Method:
         str, method("RULE", "best, or one-se for the smallest size within a standard error.")
     ] = "best"
     tolerance: Annotated[
-        float | None, method("LOSS", "The ROC AUC or R2 to give up for fewer columns. Else 0.004.")
+        float | None, method("LOSS", "How much of the score to give up for fewer columns.")
     ] = None
     min_gain: Annotated[float | None, method("GAIN", "What a column must add to be kept.")] = None
     criterion_param: Annotated[Words, method("KEY=VALUE", "A parameter of the criterion.")] = None

@@ -131,10 +131,12 @@ class SquaredError(Loss):
 class Tweedie(Loss):
     """Of an amount ``unit * y`` whose variance is its mean to the power 1.5, with a log link.
 
-    That lies between Poisson's and the gamma's, and allows zeros.
+    That lies between Poisson's and the gamma's, and allows zeros. No prediction is below `least`,
+    since the deviance of one positive amount among predicted zeros has no bound.
     """
 
     unit: float = 1.0
+    least: float = 0.0
 
     regression, has_dispersion = "Tweedie regression", True
 
@@ -151,7 +153,10 @@ class Tweedie(Loss):
         hessians[0] = (root + self.y / root) * self.weights / 2
 
     def predictions(self, raw: Floats) -> Floats:
-        return np.asarray(self.unit * np.square(_root_of_mean(raw))[:, None])
+        return np.asarray(self.unit * np.square(_root_of_mean(raw)).clip(self.least)[:, None])
+
+    def errors(self, raw: Floats) -> Floats:
+        return self.by_row(self.raw_of(self.predictions(raw)))
 
     def raw_of(self, predictions: Floats) -> Floats:
         return np.asarray(np.log(np.maximum(predictions.T / self.unit, _EPSILON)))

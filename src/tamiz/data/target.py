@@ -405,7 +405,12 @@ class Amount(Quantity):
     """Counts or money, whose spread grows with their mean. The loss is Tweedie's deviance."""
 
     def loss(self, weights: Floats) -> Loss:
-        return Tweedie(self.values / self._mean, weights, self._mean)
+        amounts = self.values / self._mean
+        positive = amounts[(amounts > 0) & (weights > 0)]
+        # By Laplace's rule of succession, the zeros may hide one more usual amount.
+        n_zeros = np.count_nonzero(weights) - len(positive)
+        least = min(positive.mean() / (n_zeros + 1), positive.min()) if len(positive) else 0
+        return Tweedie(amounts, weights, self._mean, least)
 
     @cached_property
     def _mean(self) -> float:

@@ -257,20 +257,27 @@ def make_table(
         table = table.take_rows(rows)
         table = replace(table, rows=replace(table.rows, given=rows))
     table.target.check_varies()
-    table = with_gap(with_dependence(with_weight_type(table, weight_type), independent_rows), gap)
-    if table.rows.panel is not None:
-        table = _as_nominal(table, table.rows.reading.units)
+    plain = with_weight_type(table, weight_type)
+    table = _with_rows_read(plain, independent_rows, gap)
+    # The rows' reading rests on the kind of target, so it is made again once that is settled.
     if takes_quantity and task is None and leaning is None and is_quantity(table):
-        table = _with_target(table, table.target.as_quantity(), "a quantity", "classification")
+        plain = _with_target(plain, plain.target.as_quantity(), "a quantity", "classification")
+        table = _with_rows_read(plain, independent_rows, gap)
     elif task is None and leaning is None and are_class_codes(table):
-        codes = pd.Series(table.target.values.astype(np.int64), name=target.name)
-        table = _with_target(table, make_target(codes, "classification"), "classes", "regression")
+        codes = pd.Series(plain.target.values.astype(np.int64), name=target.name)
+        plain = _with_target(plain, make_target(codes, "classification"), "classes", "regression")
+        table = _with_rows_read(plain, independent_rows, gap)
     if task is None and leaning is None and target is not y:
         settled = table.target.with_quantities(
             lambda part: is_quantity(replace(table, target=part))
         )
         table = replace(table, target=settled)
     return replace(table, covariates=table.select(covariates)) if covariates else table
+
+
+def _with_rows_read(table: Table, independent_rows: bool, gap: int) -> Table:
+    table = with_gap(with_dependence(table, independent_rows), gap)
+    return table if table.rows.panel is None else _as_nominal(table, table.rows.reading.units)
 
 
 def _as_nominal(table: Table, columns: Collection[int]) -> Table:
