@@ -177,3 +177,17 @@ def test_the_interval_covers(kind):
 def test_bad_test_rows(spoil, message):
     with pytest.raises(InputError, match=message):
         tamiz.assess(TOP_TWO, *rows(50, 0), test=spoil(*rows(50, 1)))
+
+
+@pytest.mark.parametrize("name", ["a", "kind", "price"])
+def test_test_rows_in_other_units_or_codes_get_a_warning(name):
+    first, later = (
+        X.assign(kind=np.where(X["c"] > 0, "yes", "no"), price=y + 3 * (X["c"] > 0)).drop(
+            columns="c"
+        )
+        for X, y in (rows(200, 0), rows(150, 1))
+    )
+    later[name] = (later[name] == "yes") * 1 if name == "kind" else later[name] * 100
+    y, truth = first.pop("price"), later.pop("price")
+    with pytest.warns(TamizWarning, match=f"test rows: Column '{name}' has moved"):
+        assess(first, y, later, truth, selector=FeatureSelector("anova-f", n_features=3))

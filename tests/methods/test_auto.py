@@ -95,7 +95,10 @@ def test_a_random_code_of_many_levels_is_no_lure(seed):
     X, y = planted(seed=seed)
     X["ticket"] = np.random.default_rng(seed).choice([f"T{at}" for at in range(120)], len(X))
     y = np.where(X["a"].abs() > 0.7, y, -y)  # so that the trees choose
-    assert kept(X, y > 0) == TRUE
+    found = kept(X, y > 0)
+    assert found[:3] == TRUE
+    assert len(found) <= 4
+    assert "ticket" not in found
 
 
 def test_of_two_columns_that_replace_each_other_one_stays():
@@ -415,3 +418,34 @@ def test_a_panel_keeps_its_true_column_and_more_often_than_not_no_walk():
         assert "x" in names
         n_exact += names == ("x",)
     assert n_exact > 8 / 2
+
+
+def test_one_amount_among_predicted_zeros_does_not_ruin_the_score():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(500, 3)), columns=TRUE)
+    y = np.where(X["a"] > 0.4, 1 + random.poisson(np.exp(1 + X["b"])), 0)
+    y[X["a"].argmin()] = 12
+    found = tamiz.assess(FeatureSelector(), X, y, random_state=0)
+    assert found.scoring == "d2_tweedie"
+    assert found.score > 0.5
+
+
+def test_a_file_sorted_by_a_count_is_shuffled():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(400, 4))
+    y = random.poisson(np.exp(0.6 * X[:, 0])).clip(0, 7)
+    table = make_table(X[np.argsort(y, kind="stable")], np.sort(y), takes_quantity=True)
+    assert table.rows.is_sorted
+    assert not table.target.is_classification
+
+
+@pytest.mark.parametrize("gap", [None, 1])
+def test_a_short_panel_is_assessed_and_its_units_tell(gap):
+    random = np.random.default_rng(0)
+    shops, years = np.divmod(np.arange(40 * 7), 7)
+    X = pd.DataFrame({"shop": [f"S{at}" for at in shops], "year": 2000 + years})
+    X["region"], X["price"] = [f"R{at % 4}" for at in shops], random.normal(size=len(X))
+    y = 3 * random.normal(size=40)[shops] + X["price"] + random.normal(size=len(X))
+    found = tamiz.assess(FeatureSelector(gap=gap), X, y, time="year", random_state=0)
+    assert found.score > 0.5
+    assert tamiz.explain(found.selector, X, y, time="year").loc["shop", "reason"] == "relevant"

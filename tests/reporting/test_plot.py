@@ -29,6 +29,7 @@ def calls(awkward, comparison):
     return {
         "comparison": [comparison[0]],
         "components": [extractor, X, y],
+        "drift": [tamiz.drift(X[::2], X[1::2])],
         "loadings": [extractor],
         "pair": [X, y, *AWKWARD[:2]],
         "redundancy": [awkward.selector, X, y],

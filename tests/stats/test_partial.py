@@ -41,7 +41,8 @@ def test_scores_are_those_of_nested_least_squares(n_classes):
     X["whole"] += X["age"] + X["batch"].astype(int)
     X.loc[(X["batch"] == 2) | (random.random(150) < 0.1), ["partly", "ward"]] = np.nan
     y = X["age"] + 0.3 * X["whole"] + random.normal(size=150)
-    y = pd.qcut(y, n_classes, labels=[*"abcd"[:n_classes]]) if n_classes else y
+    if n_classes:
+        y = pd.qcut(y, n_classes, labels=[*"abcd"[:n_classes]]).cat.as_unordered()
     table = make_table(X, y, adjust_for=["age", "batch"])
     for name in ["whole", "partly", "ward"][: 3 if n_classes <= 2 else 2]:
         own, target = X[X[name].notna()], y[X[name].notna()]

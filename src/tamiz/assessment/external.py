@@ -12,6 +12,7 @@ from tamiz.assessment.arguments import uses_learners
 from tamiz.assessment.holdout import reduced
 from tamiz.assessment.judge import Judge, Scorer
 from tamiz.data.appending import Appended
+from tamiz.data.summary import moved_columns
 from tamiz.models.scoring import Scoring, default_scoring_in, why_undefined
 from tamiz.stats.design_effect import independent_counts
 from tamiz.stats.intervals import held_out_difference_interval, held_out_interval
@@ -33,6 +34,8 @@ def score_test_rows(
     scoring = _possible(first.scoring, appended)
     judge = Judge(models, table, scoring, first.seed, n_known=len(fold[0]))
     of_method, columns = reduced(fitted, judge)
+    if of_method is judge:
+        _warn_of_moves(appended, columns)
     learner = fitted.result_.model if uses_learners(fitted) else None
     tuned = of_method.choose(columns, fold[0], learner)
     kept, scorer = of_method.verdict_and_scorer(columns, fold, tuned)
@@ -67,6 +70,17 @@ def score_test_rows(
         },
         "n_test_rows": len(appended.test),
     }
+
+
+def _warn_of_moves(appended: Appended, columns: Ints) -> None:
+    """One row stands for each unit, since the check counts rows as independent."""
+    table, (known, test) = appended.table, appended.fold
+    first, later = (
+        table.take_rows(rows[np.unique(units, return_index=True)[1]])
+        for rows, units in ((known, table.rows.units[known]), (test, appended.test_rows.units))
+    )
+    for moved in moved_columns(first, later, columns):
+        warn(f"In the test rows: {moved}")
 
 
 def _possible(scoring: Scoring, appended: Appended) -> Scoring:

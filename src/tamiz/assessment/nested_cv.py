@@ -46,6 +46,8 @@ from tamiz.utils.parallel import seed_from
 
 # The bands that Nogueira (2018) proposes.
 STABLE, UNSTABLE = 0.75, 0.4
+MOST_KEPT = 0.75
+"""Past this share of the columns, the stability index speaks of the few that are dropped."""
 
 _BRIEF_SECONDS, _FEW_CELLS = 8.0, 10**6
 _FEW_ROWS_PER_COLUMN = 10
@@ -201,6 +203,8 @@ class Assessment(ShowsFacts):
             return "undefined: it needs two folds that keep some columns, but not all"
         if self.stability > STABLE:
             return f"{self.stability:.2f}: the folds chose much the same columns"
+        if self.stability < UNSTABLE and self.frequencies.mean() > MOST_KEPT:
+            return f"{self.stability:.2f}: the folds keep most columns, and drop different ones"
         if self.stability < UNSTABLE:
             return f"{self.stability:.2f}: other rows would give other columns"
         return f"{self.stability:.2f}: the folds agree on some of the columns"

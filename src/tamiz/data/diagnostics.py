@@ -81,7 +81,8 @@ def _leaks(table: Table) -> Iterator[str]:
                 f"{where} {_shown(table, leak.column, leak.value)} are of class {label}"
             )
     if rest := [leak.column for leak in partial[_MOST_NAMED:]]:
-        yield f"{listing(table.names[rest])} nearly gives the target away too"
+        verb = "gives" if len(rest) == 1 else "give"
+        yield f"{listing(table.names[rest])} nearly {verb} the target away too"
     if not whole and (found := standout(table, ordering)):
         column, best, second = found
         if column not in [leak.column for leak in partial]:

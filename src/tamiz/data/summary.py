@@ -111,6 +111,27 @@ class SummaryCheck:
                 )
 
 
+def moved_columns(first: Table, later: Table, columns: Ints) -> Iterator[str]:
+    """`SummaryCheck.warnings` for later rows of one table; also of a target of numbers."""
+    summary = summarise(first, columns[first.role[columns] == ""])
+    block = later.sample(_sample(later), np.array(list(summary), np.int64))
+    compared: dict[str, tuple[Distribution, Any]] = {}
+    for column, values in zip(summary, block, strict=True):
+        if first.nominal[column]:
+            codes = np.nan_to_num(values, nan=-1).astype(np.int64)
+            values = np.array([*first.levels[column], None], object)[codes]
+        compared[str(first.names[column])] = summary[column], values
+    if first.target.is_plain and not first.target.is_classification:
+        known = first.target.values[None]
+        deciles = deciles_of(known)
+        of_target = Distribution(count_by_deciles(known, deciles)[0], deciles[0])
+        compared[str(first.target.name or "target")] = of_target, later.target.values
+    check = SummaryCheck({name: old for name, (old, _) in compared.items()})
+    for name, (_, values) in compared.items():
+        check.add(name, pd.Series(values))
+    return check.warnings()
+
+
 def _is_by_new_labels(counts: Floats) -> bool:
     others = counts[:, -2]
     return divergence(np.column_stack([others, counts.sum(axis=1) - others])) >= LARGE_SHIFT

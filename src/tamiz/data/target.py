@@ -25,7 +25,7 @@ NAME_SEPARATOR = ", "
 # Whole numbers are classes when there are few of them, or when they run like codes.
 _FEW_VALUES = 20
 _MOST_CODES = 100
-_ROWS_PER_CODE = 5
+_ROWS_PER_CODE, _TAIL = 5, 5
 # A class with more of the rows than this makes the others rare.
 DOMINANT_SHARE = 2 / 3
 # The ROC AUC of a class with fewer rows than this has a standard error of over 0.06.
@@ -560,8 +560,11 @@ def _looks_continuous(values: Array) -> bool:
         return False
     if (distinct % 1 != 0).any():
         return True
-    are_codes = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
+    has_gaps = distinct[-1] - distinct[0] >= len(distinct)
+    are_codes = distinct[0] in (0, 1) and not has_gaps
+    sizes = np.unique(values, return_counts=True)[1]
+    if len(distinct) > 2 * _TAIL and (sizes[-_TAIL:] < _ROWS_PER_CODE).all() and has_gaps:
+        return True  # a count's scattered tail
     if len(distinct) <= _FEW_VALUES:
         return len(distinct) > len(values) / 2 and not (are_codes and len(distinct) < len(values))
-    rows_in_rarest = np.unique(values, return_counts=True)[1].min()
-    return not (are_codes and len(distinct) <= _MOST_CODES and rows_in_rarest >= _ROWS_PER_CODE)
+    return not (are_codes and len(distinct) <= _MOST_CODES and sizes.min() >= _ROWS_PER_CODE)

@@ -275,7 +275,7 @@ def make_table(
     return replace(table, covariates=table.select(covariates)) if covariates else table
 
 
-def _with_rows_read(table: Table, independent_rows: bool, gap: int) -> Table:
+def _with_rows_read(table: Table, independent_rows: bool, gap: int | None) -> Table:
     table = with_gap(with_dependence(table, independent_rows), gap)
     return table if table.rows.panel is None else _as_nominal(table, table.rows.reading.units)
 

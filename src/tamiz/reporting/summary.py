@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any, Self
 
 from tamiz.assessment.compare import Comparison
-from tamiz.assessment.nested_cv import STABLE, UNSTABLE, Assessment, beats_chance
+from tamiz.assessment.nested_cv import MOST_KEPT, STABLE, UNSTABLE, Assessment, beats_chance
 from tamiz.assessment.presets import BASELINE
 from tamiz.reporting.findings import Findings
 from tamiz.reporting.periods_section import changed_links
@@ -54,13 +54,14 @@ class Estimate:
     has_covariates: bool
     beside: dict[str, tuple[float, float]] = field(default_factory=dict)
     n_test_rows: int = 0
+    share_kept: float = 0.0
 
     @classmethod
     def of_assessment(cls, found: Assessment) -> Self:
         return cls(
             found.scoring, found.chance_score, found.score, *found.interval, found.difference,
             *found.difference_interval, found.stability, found.model, bool(found.covariates),
-            found.scores_beside, found.n_test_rows,
+            found.scores_beside, found.n_test_rows, found.frequencies.mean(),
         )  # fmt: skip
 
     @classmethod
@@ -133,6 +134,8 @@ class Estimate:
         value, text, tone = "Moderate", "Other rows would change some columns.", ""
         if self.stability > STABLE:
             value, text = "High", "Other rows would give much the same."
+        elif self.stability < UNSTABLE and self.share_kept > MOST_KEPT:
+            text = "Other rows would keep most of these, and drop different ones."
         elif self.stability < UNSTABLE:
             value, text, tone = "Low", "Other rows would give other columns.", "bad"
         lines = [text, f"The index is {self.stability:z.2f}, of at most 1."]

@@ -48,7 +48,8 @@ def raw_problem(seed, n_classes=2, n_rows=90):
 
 def bind(estimator, X, y, *, n_jobs=1, groups=None, sample_weight=None, **options):
     task = "classification" if is_classifier(estimator) else "regression"
-    table = make_table(X, y, groups=groups, sample_weight=sample_weight, task=task)
+    rows = {"groups": groups, "sample_weight": sample_weight}
+    table = make_table(X, y, task=task, independent_rows=True, **rows)  # as the reference's folds
     return Wrapper(estimator, **options).bind(table, Context(n_jobs))
 
 
