@@ -252,3 +252,13 @@ def test_the_plot_has_a_bar_for_each_index():
     ax = tamiz.plot.drift(found, top=3, ax=Figure().subplots())
     assert [bar.get_width() for bar in ax.patches] == found["psi"].head(3).tolist()
     assert ax.get_yticklabels()[0].get_text() == "a"
+
+
+def test_the_year_of_a_panel_is_not_compared():
+    random = np.random.default_rng(0)
+    shops, years = np.divmod(np.arange(40 * 14), 14)
+    frame = pd.DataFrame({"shop": [f"S{at}" for at in shops], "year": 2000 + years})
+    frame[["a", "b"]] = random.normal(size=(40, 2))[shops] + random.normal(size=(len(frame), 2))
+    found = tamiz.drift(frame[years < 12], frame[years >= 12])
+    assert "year" not in found.index
+    assert not found["drifted"].any()

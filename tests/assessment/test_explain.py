@@ -422,3 +422,12 @@ def test_a_gene_that_is_only_like_a_kept_one_is_not_redundant():
     X = np.c_[signal + 3 * background, background, background[:, None] + 0.6 * np.transpose(noise)]
     reasons = explain(FeatureSelector("r2", n_features=2), X, signal + random.normal(size=300))
     assert "redundant" not in set(reasons["reason"])
+
+
+def test_a_perfect_column_covers_those_that_tell_alone():
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=200)
+    X = pd.DataFrame({"weak": 0.7 * y + random.normal(size=200), "noise": random.normal(size=200)})
+    X["whole"] = (2 * y - 1) * random.lognormal(0, 2, size=200)
+    reasons = explain(FeatureSelector(keep=["whole"], n_features=1).fit(X, y), X, y)
+    assert told(reasons)["weak"] == ("redundant", "whole")

@@ -74,7 +74,7 @@ def decide(
     found.relate(hinted)
     found.retest_beside_kin(~kept & (found.beside.holds | found.paired.holds))
     helpers = _decide_kept(cases, kept, found, by_method, space)
-    _decide_dropped(cases, found, by_method, helpers)
+    _decide_dropped(cases, kept, found, by_method, helpers)
     return cases
 
 
@@ -125,7 +125,7 @@ def _decide_kept(
 
 
 def _decide_dropped(
-    cases: Cases, found: ColumnTests, by_method: MethodEvidence, helpers: Bools
+    cases: Cases, kept: Bools, found: ColumnTests, by_method: MethodEvidence, helpers: Bools
 ) -> None:
     alone, beside, paired, akin = found.alone, found.beside, found.paired, found.akin
     covered, least_gain = akin.holds, np.where(akin.holds, LITTLE * alone.shares, 0)
@@ -143,6 +143,9 @@ def _decide_dropped(
     # Failing the test beside the kept columns does not show that they cover a column.
     undiminished = (alone.holds | by_filter) & (beside.shares > _MOST * alone.shares)
     cases.give("covered", tells & covered & ~undiminished, least, akin.partners)
+    if by_method.perfect:
+        leader = np.where(kept, found.worth, -1).argmax()
+        cases.give("covered", alone.holds | by_filter, least, np.full(len(kept), leader))
     cases.give("would tell", alone.holds, alone.p_values)
     kin = found.nearest(cases.open, among=helpers)
     cases.give("repeats", kin.holds & (kin.shares > SAME), kin.p_values, kin.partners)

@@ -68,10 +68,11 @@ def stack(
     group_columns += subjects[np.argsort(table.n_levels[subjects], kind="stable")].tolist()
     group_columns += [] if independent_rows else _few_subjects(table, is_new)
     clocks = _clocks(table, is_new, is_dated)
+    of_panel = () if alone.rows.panel is None else alone.rows.reading.times
     is_left_out = np.zeros(len(names), bool)
     for what, columns in (
         ("the groups", group_columns),
-        ("the time", [*time_columns, *clocks]),
+        ("the time", [*time_columns, *clocks, *of_panel]),
         ("identifiers", np.flatnonzero(is_identifier).tolist()),
     ):
         if found := [column for column in dict.fromkeys(columns) if not is_left_out[column]]:
