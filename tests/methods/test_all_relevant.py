@@ -11,6 +11,7 @@ from benchmarks.error_control_tables import chain, confounded, linear, simulate
 from benchmarks.simulated_rows import Simulated
 from tamiz import FeatureSelector
 from tamiz.criteria import AllRelevant
+from tamiz.stats import relevance
 from tamiz.utils.errors import InputError, TamizWarning
 
 
@@ -122,3 +123,18 @@ def test_limits_are_kept_and_only_padding_voids_the_guarantee():
 def test_a_bad_level_is_refused(alpha):
     with pytest.raises(InputError, match="`alpha`"):
         FeatureSelector(AllRelevant(alpha)).fit(*linear(0, 1)[:2])
+
+
+def test_a_screened_sparse_table_keeps_the_level(monkeypatch):
+    monkeypatch.setattr(relevance, "_MOST_DENSE_CELLS", 0)
+    monkeypatch.setattr(relevance, "_FEWEST_SCREENED", 20)
+    n_false = 0
+    for seed in range(100):
+        random = np.random.default_rng(seed)
+        X = random.poisson(0.2, (300, 200)) * 1.0
+        y = 2 * X[:, 0] + X[:, 0] * X[:, 1] * 4 + random.normal(size=300)
+        selector = FeatureSelector("all-relevant").fit(sparse.csr_array(X), y)
+        assert selector.get_support()[0]
+        n_false += selector.get_support()[2:].any()
+    assert n_false <= 9  # 5, and two standard errors
+    assert any("All but the strongest 20" in note for note in selector.result_.notes)

@@ -13,7 +13,7 @@ from tamiz.engine.space import SearchSpace
 from tamiz.engine.tags import ANY_TARGET, Tags
 from tamiz.methods.discoveries import check_rate, unused_options, within_limits
 from tamiz.stats.corrections import adjusted
-from tamiz.stats.relevance import RelevanceTests
+from tamiz.stats.relevance import RelevanceTests, screen
 from tamiz.stats.score_test import too_few_units
 from tamiz.utils.errors import counted, listing
 
@@ -81,7 +81,9 @@ class AllRelevant(Method):
     def run(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome:
         notes = unused_options(self.name, context)
         context.show(lambda: (None, "testing each column"))
-        tests = RelevanceTests(table.for_tests(), self.alpha, context)
+        tested = table.for_tests()
+        closely, log_p_values = screen(tested, context)
+        tests = RelevanceTests(tested.select(closely), self.alpha, context, table.n_columns)
         tests.test_alone()
         context.budget.has_result = True
         context.show(lambda: (None, f"{tests.is_confirmed.sum():,} confirmed; testing products"))
@@ -90,11 +92,16 @@ class AllRelevant(Method):
             tests.test_pairs()
             tests.test_products()
             tests.test_given_confirmed()
-        p_values = np.exp(np.minimum(tests.log_p_values, 0))
+        log_p_values[closely] = tests.log_p_values
+        p_values = np.exp(np.minimum(log_p_values, 0))
         is_confirmed = adjusted(p_values, "holm") <= self.alpha
         is_tentative = (adjusted(p_values, "bh") <= self.alpha) & ~is_confirmed
         if is_tentative.any():
             notes.append(f"Tentative, and not confirmed: {listing(table.names[is_tentative])}.")
+        if len(closely) < table.n_columns:
+            notes.append(
+                f"All but the strongest {len(closely):,} columns were tested for a trend alone."
+            )
         if tests.n_paired < table.n_columns:
             notes.append(
                 f"Only the strongest {counted(tests.n_paired, 'column')} were tried in every pair, "
@@ -119,5 +126,5 @@ class AllRelevant(Method):
             if is_confirmed.any()
             else too_few_units(tests.test, self.alpha / table.n_columns),
         )
-        scores = -tests.log_p_values / math.log(10)
+        scores = -log_p_values / math.log(10)
         return within_limits(table, space, is_confirmed, scores, outcome, holds_for_fewer=True)

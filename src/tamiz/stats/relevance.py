@@ -43,8 +43,10 @@ _MISSING_SHARE = 0.25
 
 # Products of two numbers: a few tenths of a second, and a few seconds.
 _SMALL_SCAN, _LARGE_SCAN = 1e10, 1.5e11
-_CELLS_PER_TILE, _MOST_TERMS_PER_TILE, _FEWEST_TERMS_PER_TILE = 1 << 21, 1024, 32
+_CELLS_PER_TILE, _MOST_TERMS_PER_TILE, _FEWEST_TERMS_PER_TILE = 1 << 21, 1024, 8
 _ROWS_PER_FITTED_TERM, _MOST_FITTED_TERMS = 8, 150
+_MOST_FITTED_CELLS, _FEWEST_FITTED_TERMS = 1 << 23, 16  # so many rows have power to spare
+_MOST_DENSE_CELLS, _FEWEST_SCREENED = 1 << 26, 100
 _MOST_MULTIPLIED = 8
 _MOST_PRODUCT_CELLS = 2e7
 _PROMISING, _MOST_POOLED_PRODUCTS, _ROWS_PER_POOLED_PRODUCT = math.log(1e-3), 64, 10
@@ -81,9 +83,10 @@ class RelevanceTests:
         How many columns were tried in every pair.
     """
 
-    def __init__(self, table: Table, alpha: float, context: Context) -> None:
+    def __init__(self, table: Table, alpha: float, context: Context, n_columns: int) -> None:
+        """The `table` may be a part of `n_columns`, whose every test counts against the level."""
         self.table, self.context, self.test = table, context, ScoreTest(table.rows)
-        self._log_level = math.log(alpha / table.n_columns)
+        self._n_columns, self._log_level = n_columns, math.log(alpha / n_columns)
         self._roots = np.sqrt(table.row_weights)
         self._basis = covariate_basis(table, context)
         self.terms, self._shares, self._spreads = _column_terms(table, self._basis, context)
@@ -137,7 +140,7 @@ class RelevanceTests:
         terms = np.arange(len(self._shares))
         if len(terms) ** 2 * targets.size > _SMALL_SCAN:
             terms = terms[self._is_leading]
-        shares = self._shares / self._shares[terms].sum()
+        shares = self._shares / self._shares[terms].sum() * self.table.n_columns / self._n_columns
         if len(terms) > (most := max(int(math.sqrt(_LARGE_SCAN / targets.size)), 2)):
             terms = np.sort(self._strongest_first(terms)[:most])
             self.n_paired = len(np.unique(self.terms.owners[terms]))
@@ -161,7 +164,7 @@ class RelevanceTests:
             cells *= max(self.table.target.n_classes - 1, 1)
             if (
                 self.is_confirmed.all()
-                or self.table.n_columns < count
+                or not count <= self.table.n_columns == self._n_columns
                 or cells > _MOST_PRODUCT_CELLS / (count - 2)
             ):
                 return
@@ -182,7 +185,7 @@ class RelevanceTests:
             [self.test.z_scores(products, own[None], len(self._basis)) for own in targets]
         )
         log_p = log_chi_squared_tail(squares(z_scores), np.array(len(products))).min()
-        n_tests = len(targets) * (self.table.n_columns - 1)
+        n_tests = len(targets) * (self._n_columns - 1)
         return float(log_p + math.log(n_tests / _IN_WHOLE_PAIRS))
 
     def _record(self, tested: Ints, log_p: Floats, share: float) -> None:
@@ -212,7 +215,8 @@ class RelevanceTests:
     def _fitted(self) -> Floats:
         """A basis of the covariates and the strongest confirmed columns, with their products."""
         n_rows = self.test.n_units if self.test.by_time is None else self.test.n_rows
-        room = min(int(n_rows // _ROWS_PER_FITTED_TERM), _MOST_FITTED_TERMS)
+        affordable = max(_MOST_FITTED_CELLS // self.table.n_rows, _FEWEST_FITTED_TERMS)
+        room = min(int(n_rows // _ROWS_PER_FITTED_TERM), _MOST_FITTED_TERMS, affordable)
         confirmed = self._confirmed_terms()
         if not len(confirmed) or not room:
             return self._basis
@@ -220,8 +224,9 @@ class RelevanceTests:
         products = [
             own for own in self._products if self.is_confirmed[self.terms.owners[own]].all()
         ]
+        most_levels = min(affordable // 2, MOST_LEVELS)
         parts = [
-            *linear_terms(self.table.select(columns), self.context).values,
+            *linear_terms(self.table.select(columns), self.context, most_levels).values,
             *(self._product(own[None])[0] * self._roots for own in products[:room]),
             *self.terms.values[confirmed[:room]],
         ]
@@ -384,6 +389,19 @@ class RelevanceTests:
         return np.asarray(probes)
 
 
+def screen(table: Table, context: Context) -> tuple[Ints, Floats]:
+    """The columns that get all the tests, and each column's log p-value before those.
+
+    Terms are dense, so of a large sparse table only the strongest by the filters' test get them.
+    """
+    most = max(_MOST_DENSE_CELLS // (len(_DEGREE_SHARES) * table.n_rows), _FEWEST_SCREENED)
+    if not table.is_sparse or table.n_columns <= most:
+        return np.arange(table.n_columns), np.full(table.n_columns, np.inf)
+    p_values = association_p_values(table.for_trend(), context)
+    log_p = np.log(np.maximum(p_values, 1e-300) * 2 / _TREND)
+    return np.sort(np.argsort(log_p, kind="stable")[:most]), log_p
+
+
 def _polynomials(block: Floats, weights: Floats) -> Floats:
     """By column, orthonormal polynomials of its ranks: zeros for a degree that it cannot have."""
     ranks, is_known = midranks(block, weights), ~np.isnan(block)
@@ -416,12 +434,14 @@ def _column_terms(table: Table, basis: Floats, context: Context) -> tuple[Terms,
         parts = [
             _of_category(values, weights)
             if is_nominal
-            else _of_number(next(numbers), values, roots)
+            else _of_number(next(numbers) / roots, values)
             for values, is_nominal in zip(block, nominal, strict=True)
         ]
-        terms = unit_length(residuals(np.concatenate([part[0] for part in parts]), basis))
-        ends = np.cumsum([len(part[0]) for part in parts])
-        pieces = np.split(terms.astype(np.float32), ends[:-1])
+        plain = [term for part in parts for term in part[0]]
+        terms = np.empty((len(plain), table.n_rows), np.float32)
+        for some in slices(len(plain), _CELLS_PER_TILE // table.n_rows):
+            terms[some] = unit_length(residuals(np.array(plain[some]) * roots, basis))
+        pieces = np.split(terms, np.cumsum([len(part[0]) for part in parts])[:-1])
         return [(piece, *part[1:]) for piece, part in zip(pieces, parts, strict=True)]
 
     parts = [part for some in context.map(expand, table.block_slices()) for part in some]
@@ -440,17 +460,18 @@ def _adjusted(block: Floats, basis: Floats, weights: Floats) -> Floats:
     return np.where(is_missing, np.nan, (residuals(block * roots, basis) / roots).round(9))
 
 
-def _of_number(polynomials: Floats, values: Floats, roots: Floats) -> tuple[Floats, Floats, Floats]:
+def _of_number(polynomials: Floats, values: Floats) -> tuple[Array, Floats, Floats]:
     n_degrees, is_missing = int(polynomials.any(axis=1).sum()), np.isnan(values)
     terms, shares = polynomials[:n_degrees], _DEGREE_SHARES[:n_degrees]
     if is_missing.any() or not n_degrees:
-        terms, shares = np.array([*terms, is_missing * roots]), np.append(shares, _MISSING_SHARE)
+        terms, shares = np.array([*terms, is_missing]), np.append(shares, _MISSING_SHARE)
     return terms, shares / shares.sum(), np.eye(1, len(terms))[0]
 
 
-def _of_category(codes: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    indicators = level_indicators(codes, weights)
+def _of_category(codes: Floats, weights: Floats) -> tuple[Array, Floats, Floats]:
+    indicators = level_indicators(codes, weights, dtype=bool)
     if len(indicators) <= 2:
-        return indicators[:1] * np.sqrt(weights), np.ones(1), np.ones(1)
+        return indicators[:1], np.ones(1), np.ones(1)
     shares = np.full(len(indicators), 1 / len(indicators))
-    return indicators * np.sqrt(weights), shares, 1 - indicators @ weights / weights.sum()
+    sizes = np.array([weights[indicator].sum() for indicator in indicators])
+    return indicators, shares, 1 - sizes / weights.sum()

@@ -152,12 +152,14 @@ def _column_terms(values: Floats, nominal: bool, weights: Floats, most_levels: i
     )
 
 
-def level_indicators(codes: Floats, weights: Floats, most_levels: int = MOST_LEVELS) -> Floats:
+def level_indicators(
+    codes: Floats, weights: Floats, most_levels: int = MOST_LEVELS, dtype: type = np.float64
+) -> Array:
     """One row for each level, with missing as a level. Beyond `most_levels`, the rest share one."""
     codes = np.nan_to_num(codes + 1)
     indicators = codes == commonest_levels(codes, weights, most_levels)[:, None]
     rest = ~indicators.any(axis=0)
-    return np.array([*indicators, rest] if rest.any() else indicators, np.float64)
+    return np.array([*indicators, rest] if rest.any() else indicators, dtype)
 
 
 def unit_terms(table: Table, space: SearchSpace, context: Context, scale: Scale = "given") -> Terms:
