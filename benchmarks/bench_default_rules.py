@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from contextlib import nullcontext
+from itertools import chain, product
 from unittest.mock import patch
 
 import numpy as np
@@ -25,7 +26,9 @@ WITHOUT = {
     "The test for nothing": patch.object(method, "LEVEL", 1),
 }
 FIGURES = ("Mean loss", "Worst loss", "Mean loss of accuracy", "Median share kept")
-PLANTED, N_NOISE = ((1000, 30), (1000, 300), (3000, 30), (3000, 300), (10_000, 100)), 40
+FIGURES += ("The same, of over 1,000 columns",)
+MOST_ROWS = 1000
+PLANTED, N_NOISE = list(product((400, 700, 1000, 3000), (20, 50, 200))), 40
 
 
 def trainings_shared():
@@ -51,7 +54,12 @@ def without_each(work, *arguments):
 
 
 def run():
-    tables = [*real_tables.first_tables(), *real_tables.from_r(real_tables.SECOND)]
+    every = chain(
+        real_tables.first_tables(),
+        real_tables.from_r(real_tables.SECOND),
+        real_tables.fresh_tables(),
+    )
+    tables = [table for table in every if len(table.y) <= MOST_ROWS]
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         trials = [list(without_each(table.trial, by_tamiz)) for table in tables]
         kept = [list(without_each(by_tamiz, *planted(*shape, 2))) for shape in PLANTED]
@@ -61,9 +69,10 @@ def run():
         ]
     report = Report(
         "The default without each rule",
-        f"The first figures are of the first {len(tables)} real tables of `default`. "
+        f"The first figures are of the {len(tables)} real tables of `default` with at most "
+        f"{MOST_ROWS:,} rows, since few rows are where the rules act. "
         f"{real_tables.PROTOCOL} The planted tables are {len(PLANTED)}, with 10 true columns each "
-        f"among 30 to 300. The {N_NOISE} tables of noise are 200 by 20.",
+        f"among 20 to 200. The {N_NOISE} tables of noise are 200 by 20.",
         ("Rule removed", *FIGURES, "Planted: true and false columns", "Noise tables not empty"),
     )
     for at, rule in enumerate(WITHOUT):

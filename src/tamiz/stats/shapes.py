@@ -19,6 +19,7 @@ a sparse table; whether it has some level."""
 
 _DECILES, _QUARTILES = np.array([0.1, 0.5, 0.9]), np.array([0.25, 0.5, 0.75])
 _CELLS_PER_BLOCK, _LEAST_COLUMNS, _MOST_SPARSE_COLUMNS = 1 << 17, 8, 4096
+_MOST_CELLS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,7 @@ def terms_of(table: Table, columns: Ints, most_levels: int | None = None) -> Ite
     nominal = table.nominal[columns]
     thin = ~nominal & _mostly_zero(table)[columns]
     step = max(_CELLS_PER_BLOCK // table.n_rows, _LEAST_COLUMNS)
+    step = min(step, _MOST_CELLS // table.n_rows)
     for part in slices(len(own := columns[~nominal & ~thin]), step):
         yield _of_numbers(table, own[part])
     for part in slices(len(own := columns[thin]), _MOST_SPARSE_COLUMNS):
