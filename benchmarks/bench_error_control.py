@@ -109,7 +109,8 @@ def guarantees():
         "the true columns found. The errors are the chance of any false column (at most 0.05, 20 "
         "seeds), the mean share of false ones (0.1, 30 seeds) and their mean number (1, 5 seeds). "
         "With so few seeds a rate of 0.1 has a standard error of up to 0.05. For `knockoffs`, "
-        "neighbouring columns are correlated 0.5 in the first five rows.",
+        "neighbouring columns are correlated 0.5 in the first five rows, and share four factors in "
+        "the sixth.",
         ("Table", "`all-relevant`", "`knockoffs`", "`stability`"),
     )
     shapes = {
@@ -123,7 +124,8 @@ def guarantees():
         label: (partial(linear, **own), partial(linear, correlation=0.5, **own), strength)
         for label, (own, strength) in shapes.items()
     }
-    kinds["Skewed, acting on a log scale"] = (concentrations, concentrations, 1.2)
+    apart = partial(concentrations, shared=0)
+    kinds["Skewed, acting on a log scale"] = (apart, concentrations, 1.2)
     for label in ("Subjects with one class", "Matched sets", "Series", "Panel", "Sampling weights"):
         kinds[label] = (simulated_rows.KINDS[label], simulated_rows.KINDS[label], 1)
 

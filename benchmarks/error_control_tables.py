@@ -77,11 +77,11 @@ def linear(
     return Simulated(X, y, {}, list(X.columns[true]) if strength else [])
 
 
-def concentrations(seed, strength, n_rows=400, n_columns=24, n_true=6):
+def concentrations(seed, strength, n_rows=400, n_columns=24, n_true=6, shared=0.4):
     """Skewed columns with a few common factors. The target is linear in their logarithms."""
     random = np.random.default_rng(seed)
-    logs = 0.4 * random.normal(size=(n_rows, 4)) @ random.normal(size=(4, n_columns))
-    logs += 0.3 * random.normal(size=logs.shape)
+    logs = shared * random.normal(size=(n_rows, 4)) @ random.normal(size=(4, n_columns))
+    logs += (0.3 if shared else 0.85) * random.normal(size=logs.shape)
     y = strength * logs[:, :n_true] @ random.choice([-1, 1], n_true) + random.normal(size=n_rows)
     X = pd.DataFrame(np.exp(logs)).add_prefix("x")
     return Simulated(X, y, {}, list(X.columns[:n_true]) if strength else [])

@@ -9,7 +9,7 @@ from sklearn.linear_model import lars_path
 from sklearn.utils.estimator_checks import check_estimator
 
 from benchmarks import simulated_rows
-from benchmarks.error_control_tables import confounded, linear, simulate
+from benchmarks.error_control_tables import concentrations, confounded, linear, simulate
 from tamiz import FeatureSelector
 from tamiz.criteria import Stability
 from tamiz.data.validation import make_table
@@ -214,3 +214,9 @@ def test_a_run_stops_at_its_evaluations_and_resumes_from_its_checkpoint(tmp_path
 def test_scikit_learns_checks(criterion):
     """Repeated rows equal weights only if they are not taken for copies of one record."""
     check_estimator(FeatureSelector(criterion, independent_rows=True, random_state=0))
+
+
+def test_the_bound_holds_for_correlated_columns_that_act_on_a_log_scale():
+    errors = simulate("stability", concentrations, 1.2, 5)
+    assert errors.n_false <= 1
+    assert errors.power > 0.7

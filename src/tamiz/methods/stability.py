@@ -97,7 +97,7 @@ class LassoChooser:
         context: Context,
         noise_rate: float | None = None,
     ) -> None:
-        self.terms, self.n_chosen = unit_terms(table, space, context, "tamed"), n_chosen
+        self.terms, self.n_chosen = unit_terms(table, space, context, "both"), n_chosen
         self.noise_rate = noise_rate
         self.basis = covariate_basis(table, context, space.keep)
         self.targets = target_terms(table) * np.sqrt(table.row_weights)
@@ -130,7 +130,7 @@ class LassoChooser:
                 break
         if self.noise_rate is not None:
             z_scores = [
-                _refitted_z_scores(path, target, len(rows) - len(basis))
+                _refitted_z_scores(path, target, len(rows) - len(basis), self.terms)
                 for path, target in zip(paths, targets, strict=True)
             ]
             passes = self.terms.highest(np.max(z_scores, axis=0) / self.factors) > needed_z
@@ -140,12 +140,14 @@ class LassoChooser:
     def _fair_factors(self, table: Table) -> Floats:
         """Penalties that give every noise column the same chance, as the bound assumes.
 
-        A category has a try for each level. A column that is alike within groups, or large where
-        the weights are, has chance correlations that vary more.
+        A category has a try for each level, and a number's two scales are nearly one. A column that
+        is alike within groups, or large where the weights are, has chance correlations that vary
+        more.
         """
         terms, rows = self.terms, table.rows
         share = (self.noise_rate or min(self.n_chosen / len(terms.widths), 0.1)) / len(self.targets)
-        factors = special.ndtri(share / 2 / terms.widths) / special.ndtri(share / 2)
+        n_tries = terms.widths - terms.total(np.asarray(terms.is_twin, np.int64))
+        factors = special.ndtri(share / 2 / n_tries) / special.ndtri(share / 2)
         if rows.are_independent and not rows.are_sampled:
             return np.asarray(factors[terms.owners])
         order = np.argsort(rows.units, kind="stable")
@@ -158,9 +160,14 @@ class LassoChooser:
         return np.asarray(factors[terms.owners] * np.sqrt(np.maximum(variances * rows.count, 1)))
 
 
-def _refitted_z_scores(lasso: Lasso, target: Floats, df: int) -> Floats:
-    """By term, the size of its z-score in least squares on the lasso's terms, or 0 outside them."""
-    z_scores, active = np.zeros(len(lasso.coefficients)), np.flatnonzero(lasso.coefficients)
+def _refitted_z_scores(lasso: Lasso, target: Floats, df: int, every: Terms) -> Floats:
+    """By term, the size of its z-score in least squares on the lasso's terms, or 0 outside them.
+
+    Of a column's two scales only the stronger is fitted, since each would hide the other.
+    """
+    sizes, twins = np.abs(lasso.coefficients), np.flatnonzero(np.asarray(every.is_twin))
+    sizes[twins - (sizes[twins] > sizes[twins - 1])] = 0
+    z_scores, active = np.zeros(len(sizes)), np.flatnonzero(sizes)
     terms = lasso.predictors[active]
     inverse = np.linalg.pinv(terms @ terms.T, 1e-10, hermitian=True)
     slopes = inverse @ (terms @ target)

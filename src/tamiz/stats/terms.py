@@ -23,13 +23,12 @@ from tamiz.utils.errors import InputError
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import Context
 
-Scale = Literal["given", "tamed", "normal", "both"]
+Scale = Literal["given", "normal", "both"]
 
 _NEGLIGIBLE = 1e-7
 # The share of a number's variance that its normal scores miss: the least that matters, and, over
 # the rows, the most that normal values give.
 _LEAST_BEND, _BEND_BY_CHANCE = 0.01, 4
-_WILD_BEND = 0.7
 _ROWS_PER_COVARIATE_TERM = 15
 _MOST_KNOTS, _MOST_COVARIATE_TERMS = 7, 200
 _FEWER_COLUMNS = "Leave out the rarest columns, or use a sample of the rows."
@@ -82,10 +81,9 @@ def linear_terms(
     A category gives an indicator for each level but the commonest; missing is one more level.
 
     The `scale` is for numbers that are far from normal: as given, as normal scores, or both.
-    Those that are "tamed" stay as given, unless a few wild values are most of their variance.
     """
     weights = table.row_weights
-    least = _WILD_BEND if scale == "tamed" else _LEAST_BEND + _BEND_BY_CHANCE / weights.sum()
+    least = _LEAST_BEND + _BEND_BY_CHANCE / weights.sum()
     most = np.clip(table.n_levels - 1, 1, most_levels) + table.has_missing
     require_terms(table, int(most.sum()), 32)
 
