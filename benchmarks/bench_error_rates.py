@@ -15,6 +15,7 @@ LEVEL = 0.05
 N_TABLES = {"anova-f": 600, "info-gain": 40, "relieff": 6}
 # A difference in spread tells about the class, and these criteria are right to find it.
 SEES_SPREAD = ("info-gain", "relieff")
+DIFFER_IN_SPREAD = ("Unequal variances", "A skewed target sets the spread")
 COLUMNS = ("Rows", "Test", "Tables", "Rate on noise", "Rate with signal", "Power")
 
 
@@ -59,7 +60,7 @@ def run():
     tests = {"classical F": by_classical_f, **{name: by_tamiz(name) for name in N_TABLES}}
     for kind, make in KINDS.items():
         for name, select in tests.items():
-            if kind == "Unequal variances" and name in SEES_SPREAD:
+            if kind in DIFFER_IN_SPREAD and name in SEES_SPREAD:
                 continue
             count = N_TABLES.get(name, 40)
             try:
