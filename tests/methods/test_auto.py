@@ -449,3 +449,12 @@ def test_a_short_panel_is_assessed_and_its_units_tell(gap):
     found = tamiz.assess(FeatureSelector(gap=gap), X, y, time="year", random_state=0)
     assert found.score > 0.5
     assert tamiz.explain(found.selector, X, y, time="year").loc["shop", "reason"] == "relevant"
+
+
+def test_a_telling_category_of_very_many_levels_needs_no_indicators():
+    random = np.random.default_rng(0)
+    X, y = planted(n_rows=50_000, n_noise=2)
+    shops = random.integers(20_000, size=len(X))
+    X["shop"] = pd.Categorical(shops)
+    y += 2 * random.normal(size=20_000)[shops]
+    assert kept(X, y, independent_rows=True) == [*TRUE, "shop"]

@@ -9,6 +9,7 @@ from tamiz.methods.auto.elimination import Elimination
 from tamiz.methods.auto.signal import LEVEL, are_noise
 from tamiz.methods.auto.size import SizeRule
 from tamiz.methods.auto.trials import Point
+from tamiz.models.learners.levels import has_many_levels
 from tamiz.stats.column_tests import association_p_values
 from tamiz.utils.arrays import Ints
 from tamiz.utils.parallel import Context
@@ -51,7 +52,10 @@ def _linked_among_noise(table: Table, context: Context) -> Ints:
     is_linked = p_values * table.n_columns <= LEVEL
     linked, rest = np.flatnonzero(is_linked), np.flatnonzero(~is_linked)
     if 0 < len(linked) <= _MOST_LINKED and len(rest) and are_noise(p_values[rest]):
-        beside = replace(table.select(rest), covariates=table.select(linked))
+        given = linked[~has_many_levels(table)[linked]]  # whose indicators would fill the memory
+        if not len(given):
+            return linked
+        beside = replace(table.select(rest), covariates=table.select(given))
         if are_noise(association_p_values(beside, context)):
             return linked
     return linked[:0]
