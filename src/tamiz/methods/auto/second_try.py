@@ -52,8 +52,9 @@ def _linked_among_noise(table: Table, context: Context) -> Ints:
     is_linked = p_values * table.n_columns <= LEVEL
     linked, rest = np.flatnonzero(is_linked), np.flatnonzero(~is_linked)
     if 0 < len(linked) <= _MOST_LINKED and len(rest) and are_noise(p_values[rest]):
-        given = linked[~has_many_levels(table)[linked]]  # whose indicators would fill the memory
-        if not len(given):
+        # That test is dense: in the table's cells, and in the levels of what it allows for.
+        given = linked[~has_many_levels(table)[linked]]
+        if table.is_sparse or not len(given):
             return linked
         beside = replace(table.select(rest), covariates=table.select(given))
         if are_noise(association_p_values(beside, context)):
