@@ -14,6 +14,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from tamiz.criteria.base import Method
 from tamiz.data.table import Table
+from tamiz.data.value_order import in_order_of_values
 from tamiz.engine.context import FitContext
 from tamiz.engine.evaluations import Evaluations
 from tamiz.engine.outcome import Outcome
@@ -415,7 +416,9 @@ def _check_foreign(selector: Any, table: Table) -> None:
 
 def _halves(table: Table, n_pairs: int, seed: int) -> list[Ints]:
     seeds = np.random.default_rng(seed).integers(1, 2**31, n_pairs).tolist()
-    return [half for own in seeds for half in table.rows.folds(2, table.target.strata, own)[0]]
+    order = in_order_of_values(table, np.arange(table.n_rows))
+    rows, strata = table.rows.take(order), table.target.strata[order]
+    return [np.sort(order[half]) for own in seeds for half in rows.folds(2, strata, own)[0]]
 
 
 def _choose(chooser: Chooser, rows: Ints) -> Ints:

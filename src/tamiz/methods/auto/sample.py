@@ -1,25 +1,22 @@
 """The rows that the default method trains on, in an order of their own, and their folds."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from tamiz.data.duplicates import row_copies
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
+from tamiz.data.value_order import DIGITS, in_order_of_values, unit_blocks
 from tamiz.models.learners.base import Split
 from tamiz.models.learners.levels import has_many_levels, level_statistics
 from tamiz.stats.arithmetic import quotient
-from tamiz.utils.arrays import Floats, Ints
+from tamiz.utils.arrays import Ints
 
 _MOST_CELLS, _FEWEST_ROWS, _MOST_ROWS = 4_000_000, 10_000, 50_000
 # Below so many rows: the number of folds, and of repeats. Few rows give noisier scores.
 _FOLDS = ((300, 5, 3), (800, 5, 2), (2500, 5, 1), (np.inf, 3, 1))
-_DIGITS = 9  # of a sum that the order of its terms cannot change
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +37,7 @@ class Sample:
         table = replace(table, covariates=None)
         if (written := table.written_out()) is not table:
             table = replace(written, rows=replace(written.rows, copies=row_copies(written)))
-        order = table.rows.originals
-        keys = [_row_keys(table), *table.target.cells, table.rows.time]
-        order = order[np.lexsort([key[order] for key in keys if key is not None])]
+        order = in_order_of_values(table, table.rows.originals)
         most = int(np.clip(_MOST_CELLS // table.n_columns, _FEWEST_ROWS, _MOST_ROWS))
         return cls(table, order, min(len(order), most))
 
@@ -93,8 +88,8 @@ class Sample:
     def column_places(self) -> Ints:
         """By column, its place in an order that depends on neither the file's nor the target."""
         table, marks = self.table, np.random.default_rng(0).standard_normal(self.count)
-        keys = np.concatenate([block @ (marks - marks.mean()) for block, _ in _unit_blocks(table)])
-        return np.argsort(np.argsort(keys.round(_DIGITS), kind="stable"))
+        keys = np.concatenate([block @ (marks - marks.mean()) for block, _ in unit_blocks(table)])
+        return np.argsort(np.argsort(keys.round(DIGITS), kind="stable"))
 
     @cached_property
     def splits(self) -> list[Split]:
@@ -114,33 +109,3 @@ class Sample:
         train, test = (self.picked[rows] for rows in fold)
         known = self.order[np.isin(self.order, self.whole.rows.known_before(test))]
         return Split(*fold, level_statistics(self.whole, known, train, test))
-
-
-def _row_keys(table: Table) -> Floats:
-    """By row, a sum of its values, each column's with a factor that its mean sets."""
-    keys, shares = np.zeros(table.n_rows), table.row_weights / table.row_weights.sum()
-    for block, origins in _unit_blocks(table):
-        factors = np.sin(1000 * (block @ shares - origins).round(_DIGITS))
-        keys += factors @ block - factors @ origins
-    return keys.round(_DIGITS)
-
-
-def _unit_blocks(table: Table) -> Iterator[tuple[Any, Floats]]:
-    """The columns over their ranges, in blocks, and where each starts. A missing value is 1 below.
-
-    Only a sparse block starts elsewhere than at 0.
-    """
-    spans = np.where(table.high > table.low, table.high - table.low, 1)
-    if table.is_sparse:
-        block = sparse.csr_array(sparse.diags_array(1 / spans) @ table.sparse_block().T)
-        origins, is_missing = np.nan_to_num(table.low / spans), np.isnan(block.data)
-        block.data[is_missing] = origins.repeat(np.diff(block.indptr))[is_missing] - 1
-        yield block, origins
-        return
-    for some in table.block_slices():
-        block = table.block(some)
-        block -= table.low[some, None]
-        block /= spans[some, None]
-        if table.has_missing[some].any():
-            np.nan_to_num(block, copy=False, nan=-1)
-        yield block, np.zeros(len(block))
