@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from tamiz.data.risk_sets import CoxLoss
-from tamiz.models.lasso import PATIENCE, SMALLEST_SHARE, newton_step
+from tamiz.models.lasso import PATIENCE, SMALLEST_SHARE, ElasticNetSettings, newton_step
 from tamiz.models.learners.penalised import PenalisedModel
 from tamiz.utils.arrays import Array, Floats
 
@@ -44,24 +44,15 @@ class CoxRidge(CoxModel):
         return self
 
 
-class CoxElasticNetCV(CoxModel):
+class CoxElasticNetCV(ElasticNetSettings, CoxModel):
     """With a lasso or elastic-net penalty, whose strength cross-validation chooses.
 
     The parameters are those of `LogisticElasticNetCV`. The folds' loss is Verweij's and van
     Houwelingen's: what the held-out rows add to the partial likelihood of the others.
     """
 
-    def __init__(
-        self, l1_ratio: float = 1.0, n_alphas: int = 25, cv: Any = 5, tol: float = 1e-3
-    ) -> None:
-        self.l1_ratio = l1_ratio
-        self.n_alphas = n_alphas
-        self.cv = cv
-        self.tol = tol
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if not 0 < self.l1_ratio <= 1:
-            raise ValueError(f"`l1_ratio` must be above 0 and at most 1, not {self.l1_ratio!r}.")
+        self._check_l1_ratio()
         X, loss = self._checked(X, y, sample_weight)
         total = loss.weights.sum()
         slopes = loss.derivatives(np.zeros((1, len(X))))[0][0] @ X / total

@@ -23,7 +23,23 @@ SMALLEST_SHARE = 1e-3
 PATIENCE = 4
 
 
-class LogisticElasticNetCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class ElasticNetSettings:
+    """The parameters of a model whose penalty is chosen along a cross-validated path."""
+
+    def __init__(
+        self, l1_ratio: float = 1.0, n_alphas: int = 25, cv: Any = 5, tol: float = 1e-3
+    ) -> None:
+        self.l1_ratio = l1_ratio
+        self.n_alphas = n_alphas
+        self.cv = cv
+        self.tol = tol
+
+    def _check_l1_ratio(self) -> None:
+        if not 0 < self.l1_ratio <= 1:
+            raise ValueError(f"`l1_ratio` must be above 0 and at most 1, not {self.l1_ratio!r}.")
+
+
+class LogisticElasticNetCV(ElasticNetSettings, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Penalised logistic regression, multinomial for more than two classes.
 
     It minimises the mean log loss plus ``alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2)``, for
@@ -54,17 +70,8 @@ class LogisticElasticNetCV(ClassifierMixin, BaseEstimator):  # type: ignore[misc
 
     fit_intercept = True
 
-    def __init__(
-        self, l1_ratio: float = 1.0, n_alphas: int = 25, cv: Any = 5, tol: float = 1e-3
-    ) -> None:
-        self.l1_ratio = l1_ratio
-        self.n_alphas = n_alphas
-        self.cv = cv
-        self.tol = tol
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if not 0 < self.l1_ratio <= 1:
-            raise ValueError(f"`l1_ratio` must be above 0 and at most 1, not {self.l1_ratio!r}.")
+        self._check_l1_ratio()
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
