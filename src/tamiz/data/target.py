@@ -555,14 +555,13 @@ def _as_numbers(labels: pd.Series) -> Array:
 
 
 def _looks_continuous(values: Array) -> bool:
-    distinct = np.unique(values)
+    distinct, sizes = np.unique(values, return_counts=True)
     if len(distinct) <= 2:
         return False
     if (distinct % 1 != 0).any():
         return True
     has_gaps = distinct[-1] - distinct[0] >= len(distinct)
     are_codes = distinct[0] in (0, 1) and not has_gaps
-    sizes = np.unique(values, return_counts=True)[1]
     if len(distinct) > 2 * _TAIL and (sizes[-_TAIL:] < _ROWS_PER_CODE).all() and has_gaps:
         return True  # a count's scattered tail
     if len(distinct) <= _FEW_VALUES:

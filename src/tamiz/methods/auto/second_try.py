@@ -25,11 +25,11 @@ def without_noise(chosen: Choice, rule: SizeRule, context: Context) -> Choice:
 
     The burden of proof then turns: the others stay only if the held-out errors clearly need them.
     """
-    (first, size), space = chosen, chosen[0].space
-    linked = _linked_among_noise(rule.trials.table, context)
+    (first, size), space, table = chosen, chosen[0].space, rule.trials.table
+    linked = _linked_among_noise(table, context)
     noise = np.setdiff1d(space.units, space.unit_of[linked])
     is_noise = np.isin(space.unit_of[first.subsets[size]], noise)
-    if not len(linked) or not is_noise.any():
+    if not len(linked) or not is_noise.any() or _rest_tell_beside(table, linked, context):
         return chosen
     if (run := first.without(noise)) is None:
         return chosen
@@ -47,19 +47,23 @@ def without_noise(chosen: Choice, rule: SizeRule, context: Context) -> Choice:
 
 
 def _linked_among_noise(table: Table, context: Context) -> Ints:
-    """The few columns that pass Bonferroni's test; none, if the rest tell alone or beside them."""
+    """The few columns that pass Bonferroni's test; none, if the rest tell something too."""
     p_values = association_p_values(table, context)
     is_linked = p_values * table.n_columns <= LEVEL
     linked, rest = np.flatnonzero(is_linked), np.flatnonzero(~is_linked)
     if 0 < len(linked) <= _MOST_LINKED and len(rest) and are_noise(p_values[rest]):
-        # That test is dense: in the table's cells, and in the levels of what it allows for.
-        given = linked[~has_many_levels(table)[linked]]
-        if table.is_sparse or not len(given):
-            return linked
-        beside = replace(table.select(rest), covariates=table.select(given))
-        if are_noise(association_p_values(beside, context)):
-            return linked
+        return linked
     return linked[:0]
+
+
+def _rest_tell_beside(table: Table, linked: Ints, context: Context) -> bool:
+    """This test is dense: in the table's cells, and in the levels of what it allows for."""
+    given = linked[~has_many_levels(table)[linked]]
+    if table.is_sparse or not len(given):
+        return False
+    rest = np.delete(np.arange(table.n_columns), linked)
+    beside = replace(table.select(rest), covariates=table.select(given))
+    return not are_noise(association_p_values(beside, context))
 
 
 def cheapest(chosen: Choice, rule: SizeRule, rivals: list[Point]) -> Choice:
