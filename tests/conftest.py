@@ -1,7 +1,16 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+
+def pytest_runtest_call():
+    """Whatever a test or a fixture leaves without a seed is the same in each run."""
+    np.random.seed(0)
+
+
+pytest_fixture_setup = pytest_runtest_call
 
 
 @pytest.fixture(scope="session")

@@ -35,13 +35,13 @@ class Tuned:
 
 
 class DefaultModels:
-    """The default method's pair of learners, on one table.
+    """The default method's pair of learners, on one table. Like that method, it needs no seed.
 
     Rows after the first `n_known` are only predicted: they set no scale and no bin.
     """
 
-    def __init__(self, table: Table, seed: int, n_known: int | None = None) -> None:
-        self._table, self._seed = table, seed
+    def __init__(self, table: Table, n_known: int | None = None) -> None:
+        self._table = table
         weights = table.row_weights
         if n_known is not None:
             weights = weights * (np.arange(table.n_rows) < n_known)
@@ -98,7 +98,7 @@ class DefaultModels:
         """With no `pace`, the held-out rows stop the boosting, which then takes fewer rows."""
         (known, test), table = fold, self._table.select(columns)
         most = _MOST_TUNING_ROWS if pace is None else _MOST_TRAINING_ROWS
-        train = sample_of(table, known, most, self._seed)
+        train = sample_of(table, known, most)
         statistics = level_statistics(table, known, train, test)
         if (learners := self._prepared) is None:
             rows = np.append(train, test)
@@ -123,11 +123,11 @@ class DefaultModels:
         part, strata = self._table.rows.take(train), self._table.target.strata[train]
         count, folds = min(3 if len(train) < 3 * _ENOUGH_HELD_OUT else 4, part.n_units), []
         with suppress(InputError):
-            folds = part.folds(count, strata, self._seed) if count > 1 else []
+            folds = part.folds(count, strata, 0) if count > 1 else []
         enough: list[Fold] = []
         held = np.zeros(strata.max() + 1)
         for first, second in reversed(folds):  # of a series, the latest
-            test = sample_of(self._table, train[second], _MOST_TUNING_ROWS, self._seed)
+            test = sample_of(self._table, train[second], _MOST_TUNING_ROWS)
             enough.append((train[first], test))
             held += np.bincount(strata[second], minlength=len(held))
             if held.sum() >= _ENOUGH_HELD_OUT and (

@@ -71,7 +71,7 @@ class ColumnTests:
         )
         self.worth = self._test_alone(table)
         self.by_filter = _filter_p_values(table)
-        rows = sample_of(table, np.arange(table.n_rows), _MOST_ROWS, 0)
+        rows = sample_of(table, np.arange(table.n_rows), _MOST_ROWS)
         self._table = table = table.take_rows(rows) if len(rows) < table.n_rows else table
         self._target, self._covariates = _target(table), _covariates(table)
         self._leaders = self._best_first(kept)

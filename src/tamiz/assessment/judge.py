@@ -71,7 +71,7 @@ class Judge:
             table = replace(table, target=table.target.for_scoring(self.scoring.name))
         self.table = table
         self.covariates = np.flatnonzero(table.is_covariate)
-        self._defaults = DefaultModels(table, seed, n_known)
+        self._defaults = DefaultModels(table, n_known)
         self._trainers = {
             name: Trainer(own, table, self.scoring, seed) for name, own in models.items()
         }

@@ -21,7 +21,7 @@ def would_add(table: Table, kept: Ints, pairs: Iterable[Ints]) -> list[bool]:
     known = np.union1d(kept, np.flatnonzero(table.is_covariate)).astype(np.int64)
     if not len(known):
         return [True for _ in pairs]
-    models, rows, answers = DefaultModels(table, 0), np.arange(table.n_rows), []
+    models, rows, answers = DefaultModels(table), np.arange(table.n_rows), []
     before = None
     for pair in pairs:
         before = before or models.choose(known, rows)

@@ -62,7 +62,7 @@ def by_period(table: Table, kept: Ints) -> Periods | None:
     kept = kept[table.role[kept] == ""]
     if not (table.rows.is_forecast and len(kept)):
         return None
-    rows = sample_of(table, table.rows.originals, _MOST_ROWS, 0)
+    rows = sample_of(table, table.rows.originals, _MOST_ROWS)
     table = table.select(np.append(kept, np.flatnonzero(table.is_covariate))).take_rows(rows)
     periods = table.rows.spans(min(_MOST_PERIODS, len(rows) // _ROWS_PER_PERIOD))
     n_periods = int(periods.max()) + 1
@@ -70,7 +70,7 @@ def by_period(table: Table, kept: Ints) -> Periods | None:
     first = np.flatnonzero(periods < n_first)
     if n_periods < 2 or len(first) < _ROWS_PER_PERIOD or not table.target.can_score(first):
         return None
-    models = DefaultModels(table, 0)
+    models = DefaultModels(table)
     tuned = [models.choose(np.array([column]), first) for column in range(table.n_columns)]
     regression = _Regression(table, tuned, periods, first)
     in_turn = [np.flatnonzero(periods == period) for period in range(n_periods)]
@@ -144,7 +144,7 @@ class _Regression:
         self._rows, self._loss = table.rows, table.target.loss(table.row_weights)
         divisions = table.rows.take(first).blocks(_N_PARTS, _N_PARTS)
         parts = divisions[-1 if table.groups is None else 0]
-        models = DefaultModels(table, 0)
+        models = DefaultModels(table)
         self._shapes = np.array(
             [_shape(models, table, *chosen, first, parts) for chosen in enumerate(tuned)]
         )

@@ -150,7 +150,7 @@ def as_observed(table: Table, cv: Any, methods: list[Any], independent: bool = F
     return written if independent or row_copies(written) is None else table
 
 
-def sample_of(table: Table, rows: Ints, most: int, seed: int) -> Ints:
+def sample_of(table: Table, rows: Ints, most: int, seed: int = 0) -> Ints:
     """About so many of some rows, in their order: a random share of each class.
 
     It takes more where the smaller classes would have few. Thinning keeps every group and the

@@ -111,7 +111,7 @@ def find_substitutes(
         # From here on, the columns are those that are used, and then those to try.
         columns = np.concatenate([used, tried := np.unique(pairs["substitute"])])
         pairs["substitute"] = len(used) + np.searchsorted(tried, pairs["substitute"])
-        sample = sample_of(table, np.arange(table.n_rows), _MOST_ROWS, 0)
+        sample = sample_of(table, np.arange(table.n_rows), _MOST_ROWS)
         part = table.select(columns).take_rows(sample)
         rows = _confirmed(_Swaps(part, scoring, len(used), result.model), pairs, n_columns)
     found = pd.DataFrame(rows, columns=list(_FIELDS)).astype(_FIELDS)
@@ -146,7 +146,7 @@ class _Swaps:
 
     def __init__(self, table: Table, scoring: Scoring, n_used: int, learner: str | None) -> None:
         self.table, self.used, self._scoring = table, np.arange(n_used), scoring
-        self._models, self._loss = DefaultModels(table, 0), table.target.loss(table.row_weights)
+        self._models, self._loss = DefaultModels(table), table.target.loss(table.row_weights)
         everything = np.arange(table.n_rows)
         self._folds = [
             (train, test)

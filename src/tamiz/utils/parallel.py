@@ -84,10 +84,15 @@ def slices_by_cost(costs: Ints, step: int) -> list[slice]:
 
 
 def seed_from(random_state: Any) -> int:
-    """A seed from a user's int, generator or None. A generator is left as it was."""
+    """A seed from a user's int, generator or None. A generator is left as it was.
+
+    None draws from NumPy's global generator, as in scikit-learn, so `np.random.seed` repeats a run.
+    """
+    if random_state is None:
+        return int(np.random.randint(2**31 - 1))
     if isinstance(random_state, np.random.RandomState):
         return int(copy.deepcopy(random_state).randint(2**31 - 1))
-    if random_state is None or isinstance(random_state, np.random.Generator):
+    if isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(copy.deepcopy(random_state)).integers(2**31 - 1))
     check_count("random_state", random_state, least=0)
     return int(random_state) % 2**32
