@@ -32,6 +32,17 @@ def series(random, n, memory=0.8):
     return pd.DataFrame(signal.lfilter([1], [1, -memory], steps, axis=0)[100:], columns=[*"abcd"])
 
 
+def bursts(random, n):
+    """About one burst of 15 rows in every 100."""
+    starts = random.random((n + 15, 4)) < 0.01
+    is_on = signal.lfilter(np.ones(15), [1], starts, axis=0)[15:] > 0
+    return pd.DataFrame(random.normal(4 * is_on), columns=[*"abcd"])
+
+
+def walks(random, n):
+    return pd.DataFrame(random.normal(size=(n, 4)).cumsum(axis=0), columns=[*"abcd"])
+
+
 def alike_in_runs(random, n, length):
     runs = np.arange(n) // length
     values = 0.8 * random.normal(size=(runs[-1] + 1, 4))[runs] + 0.6 * random.normal(size=(n, 4))
@@ -103,6 +114,8 @@ def test_an_empty_bin_counts_half_a_row():
         (mixed, 500, 40),
         (series, 200, 200),
         (series, 50, 500),
+        (series, 8, 8),
+        (bursts, 100, 100),
         (patients, 30, 30),
         (patients, 200, 200),
         (days, 200, 200),
@@ -127,8 +140,29 @@ def test_a_slow_level_under_noise_shows_in_a_short_series():
     random, n_seen = np.random.default_rng(0), {0.0: 0, 0.97: 0}
     for memory in [*n_seen] * 200:
         block = (series(random, 30, memory) + random.normal(0, 0.7, (30, 4))).to_numpy().T
-        n_seen[memory] += run_lengths(block, np.zeros(30, np.int64), False).max() > 1
+        lengths = run_lengths(block, block[:, :1], np.ones(4, bool), np.zeros(30, np.int64), False)
+        n_seen[memory] += lengths.max() > 1
     assert n_seen[0.0] < 40 < 120 < n_seen[0.97]
+
+
+@pytest.mark.parametrize("scale", [np.asarray, np.negative, np.exp])
+@pytest.mark.parametrize("n_old", [100, 180])
+def test_a_steady_trend_that_leaves_the_old_range_has_drifted(scale, n_old):
+    frame = series(np.random.default_rng(0), 200, memory=0.3)
+    frame["a"] = scale(frame["a"] / 4 + np.arange(200) / 50)
+    assert drifted(frame[:n_old], frame[n_old:]) == {"a"}
+
+
+def test_a_random_walk_has_no_trend():
+    random, n_runs = np.random.default_rng(0), 60
+    halves = ((walk[:60], walk[60:]) for walk in (walks(random, 120) for _ in range(n_runs)))
+    assert sum(bool(drifted(*both)) for both in halves) <= stats.binom.ppf(0.99, n_runs, 0.05)
+
+
+def test_a_step_within_the_new_rows_is_no_burst():
+    frame = mixed(np.random.default_rng(0), 600)
+    frame.loc[480:, "a"] += 3
+    assert drifted(frame[:300], frame[300:]) == {"a"}
 
 
 def test_a_trifle_is_no_drift_however_sure():

@@ -23,7 +23,7 @@ from tamiz.data.distribution import (
 from tamiz.data.stacking import Stack, in_the_longer, stack
 from tamiz.data.table import Table
 from tamiz.data.validation import make_table
-from tamiz.stats.batch_means import prediction_p_value, run_lengths
+from tamiz.stats.batch_means import prediction_p_value, run_lengths, trend_p_value
 from tamiz.stats.column_tests import dependence_p_values
 from tamiz.stats.corrections import adjusted
 from tamiz.utils.arrays import Bools, Floats, Ints, centred_ranks
@@ -153,8 +153,10 @@ def _p_values(stacked: Stack, psi: Floats) -> tuple[Floats, Bools]:
     def lengths(table: Table, is_key: Bools) -> Ints:
         if stacked.order is None:
             return np.ones(table.n_columns, np.int64)
-        # The other table may show the drift itself, as a trend.
-        found = run_lengths(table.block()[:, is_longer], strata, stacked.is_series)
+        block = table.block()
+        rises = centred_ranks(block) @ table.target.values > 0
+        longer, shorter = block[:, is_longer], block[:, ~is_longer]
+        found = run_lengths(longer, shorter, rises, strata, stacked.is_series)
         return np.where(is_key, 1, found)
 
     of_values = lengths(table, stacked.is_key)
@@ -199,17 +201,22 @@ def _test(table: Table, lengths: Ints) -> Floats:
 
 
 def _by_runs(table: Table, length: int) -> Floats:
-    """The p-values where runs of this length are the units; or of the shorter table's length."""
+    """The p-values where runs of this length are the units; or of the shorter table's length.
+
+    Bonferroni's method adds two tests for few runs: of a gross change, and of a trend.
+    """
     is_new = table.target.values == 1
     sizes, is_longer = np.bincount(is_new), in_the_longer(is_new)
     old, new = (np.arange(size) * (size // min(length, *sizes)) // size for size in sizes)
     rows = replace(table.rows, groups=np.concatenate([old, new + old[-1] + 1]), copies=None)
     of_runs = dependence_p_values(replace(table, rows=rows), Context())
-    of_gross_changes = [
-        prediction_p_value(values[is_longer], values[~is_longer], length, is_nominal)
-        for values, is_nominal in zip(table.block(), table.nominal, strict=True)
-    ]
-    return np.asarray(np.minimum(2 * np.minimum(of_runs, of_gross_changes), 1))
+    of_gross_changes, of_trends = np.ones((2, table.n_columns))
+    for at, (values, is_nominal) in enumerate(zip(table.block(), table.nominal, strict=True)):
+        longer, shorter = values[is_longer], values[~is_longer]
+        of_gross_changes[at] = prediction_p_value(longer, shorter, length, is_nominal)
+        of_trends[at] = 1 if is_nominal else trend_p_value(longer, shorter)
+    n_tests = np.where(table.nominal, 2, 3)
+    return np.asarray((n_tests * np.min([of_runs, of_gross_changes, of_trends], axis=0)).clip(0, 1))
 
 
 def _tested_rows(table: Table, order: Ints | None) -> Ints:

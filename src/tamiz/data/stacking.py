@@ -253,7 +253,8 @@ def _sort_keys(table: Table, is_new: Bools) -> Bools:
         n_runs, n_values = (
             np.count_nonzero(np.diff(rows), axis=1) + 1 for rows in (values, np.sort(values))
         )
-        is_in_runs = (n_runs == n_values) & (n_runs > 1) & (n_runs <= N_BINS)
+        most_runs = min(N_BINS, values.shape[1] // 2)
+        is_in_runs = (n_runs == n_values) & (n_runs > 1) & (n_runs <= most_runs)
         low, high = values.min(axis=1, keepdims=True), values.max(axis=1, keepdims=True)
         is_within = ((low <= others) & (others <= high)).mean(axis=1) > 0.5
         is_key[some] = (_is_monotone(values) | is_in_runs) & is_within
