@@ -54,6 +54,26 @@ def test_an_amount_that_is_zero_unless_the_rare_outcome_came():
     assert "'x1' nearly gives the target away: 100.0% of the rows where it is not 0 " in alert
 
 
+@pytest.mark.parametrize("share", [0.5, 0.78])
+@pytest.mark.parametrize(("sign", "used"), [(1, 0.97), (-1, 0.7)])
+def test_an_amount_that_is_zero_unless_a_common_outcome_came(share, sign, used):
+    rng, X, approved = outcome(share)
+    X["spent"] = sign * approved * (rng.random(N_ROWS) < used) * rng.lognormal(size=N_ROWS)
+    X["twice"] = X["spent"] + rng.normal(0, 0.1, N_ROWS)
+    [alert] = alerts(X, np.where(approved, "yes", "no"))
+    assert "'spent' nearly gives the target away: 100.0% of the rows where it is not 0 " in alert
+    assert "are in class 'yes'" in alert
+
+
+def test_a_leak_names_the_rows_in_the_targets_own_terms():
+    rng, X, died = outcome(0.3)
+    X["cause"] = np.where(died, rng.random(N_ROWS), np.nan)
+    [alert] = alerts(X, np.rec.fromarrays([died, rng.exponential(size=N_ROWS)], names="died,days"))
+    assert "'cause' is filled only for the group with the event" in alert
+    [alert] = alerts(X, pd.DataFrame({"died": died, "age": rng.normal(size=N_ROWS)}))
+    assert "'cause' is filled only for class 'True' of 'died'" in alert
+
+
 def test_a_copy_of_two_like_classes_with_a_few_slips():
     rng, X, y = outcome(0.5)
     [alert] = alerts(X.assign(status=y ^ (rng.random(N_ROWS) < 0.005)), y)

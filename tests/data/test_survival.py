@@ -192,3 +192,15 @@ def test_the_names_suggest_a_pair(time, event, is_pair):
     X = pd.DataFrame({time: np.minimum(times, ends), "other": ends[::-1]})
     table = make_table(X, pd.Series(times < ends, name=event))
     assert survival_pair(table) == ((time, event) if is_pair else None)
+
+
+@pytest.mark.parametrize("step", [1, 20])
+def test_a_file_sorted_by_its_follow_up_is_no_series(step):
+    random = np.random.default_rng(0)
+    death, end = random.exponential(2000, 300), random.uniform(1500, 5000, 300)
+    frame = pd.DataFrame({"time": np.minimum(death, end), "status": (death < end) * 1})
+    frame = frame.assign(age=random.normal(size=300)).sort_values("time", ignore_index=True)
+    frame["time"] = frame["time"] // step
+    for y in frame["status"], frame[["status", "time"]].to_records(index=False):
+        rows = make_table(frame.drop(columns="status"), y).rows
+        assert not any(reading.times for reading in (rows.reading, *rows.second_readings))

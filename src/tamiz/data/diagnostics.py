@@ -12,6 +12,7 @@ from tamiz.data.leaks import leaking_columns, leaking_values
 from tamiz.data.oversampling import oversampled_stratum
 from tamiz.data.standout import ordering_columns, standout
 from tamiz.data.table import Table
+from tamiz.data.target import Target
 from tamiz.utils.errors import listing, warn
 
 _MOST_NAMED = 3
@@ -36,7 +37,7 @@ def diagnose(table: Table) -> list[str]:
             "may look like one subject. Read it as text, or as pandas' Int64."
         )
     parts = [table] if target.is_plain else _for_each_part(table)
-    alerts = [f"Column {finding}, {_ADVICE}" for part in parts for finding in _leaks(part)]
+    alerts = [f"Column {finding}, {_ADVICE}" for part in parts for finding in _leaks(part, target)]
     alerts = [*_follow_up(table), *dict.fromkeys(alerts)]
     alerts += [*_confounding(table), *_oversampling(table)]
     for alert in alerts:
@@ -60,25 +61,23 @@ def _follow_up(table: Table) -> Iterator[str]:
         )
 
 
-def _leaks(table: Table) -> Iterator[str]:
-    """For each finding, the columns' names and what they do."""
+def _leaks(table: Table, whole_target: Target) -> Iterator[str]:
+    """For each finding, the columns' names and what they do. The table's target may be a part."""
     ordering = ordering_columns(table)
     whole = leaking_columns(table, ordering)
     if whole:
         yield f"{listing(table.names[whole])} gives the target away"
     partial = [leak for leak in leaking_values(table) if leak.column not in whole]
     for leak in partial[:_MOST_NAMED]:
-        name, label = (
-            listing([table.names[leak.column]]),
-            listing([table.target.classes[leak.code]]),
-        )
+        name = listing([table.names[leak.column]])
+        rows = whole_target.say_class(table.target, leak.code)
         if np.isnan(leak.value) and leak.purity == 1:
-            yield f"{name} is {'filled' if leak.is_negated else 'missing'} only for class {label}"
+            yield f"{name} is {'filled' if leak.is_negated else 'missing'} only for {rows}"
         else:
             where = "is not" if leak.is_negated else "is"
             yield (
                 f"{name} nearly gives the target away: {leak.purity:.1%} of the rows where it "
-                f"{where} {_shown(table, leak.column, leak.value)} are of class {label}"
+                f"{where} {_shown(table, leak.column, leak.value)} are in {rows}"
             )
     if rest := [leak.column for leak in partial[_MOST_NAMED:]]:
         verb = "gives" if len(rest) == 1 else "give"
@@ -115,9 +114,9 @@ def _confounding(table: Table) -> Iterator[str]:
 
 def _oversampling(table: Table) -> Iterator[str]:
     if (stratum := oversampled_stratum(table)) is not None:
-        label = listing(table.target.labels[table.target.strata == stratum][:1])
+        rows = table.target.say_class(table.target, stratum)
         yield (
-            f"Many rows of class {label} lie on a straight line between others, as after "
+            f"Many rows of {rows} lie on a straight line between others, as after "
             "oversampling by SMOTE. They are no new rows, so every score and p-value is too good. "
             "Give the rows from before the oversampling; rare classes need none here."
         )

@@ -64,6 +64,13 @@ def survival_pair(table: Table) -> tuple[object, object] | None:
     return max(found, key=found.__getitem__, default=None)
 
 
+def is_follow_up(table: Table, column: int) -> bool:
+    """Whether a column holds the survival times, which are lengths and no points in time."""
+    if table.target.is_censored:
+        return np.array_equal(table.block([column])[0], table.target.values)
+    return (pair := survival_pair(table)) is not None and pair[0] == table.names[column]
+
+
 def _letters(name: object) -> str:
     return re.sub(r"[^a-z]", "", str(name).lower())
 

@@ -26,8 +26,9 @@ _SAMPLED_COLUMNS_PER_PIECE, _COLUMNS_PER_PIECE = 2048, 8
 _LEAST_PURITY = 0.98
 # A less pure value counts if, as a rule, it errs on so few of all rows and of the class's number.
 _MOST_ERRORS, _MOST_ERRORS_PER_CASE = 0.01, 0.2
-# The share of a class that a value must mark: being filled, a value of a rare class, or any other.
-_LEAST_FILLED, _LEAST_OF_A_RARE_CLASS, _NEARLY_ALL = 0.2, 0.5, 0.98
+# The share of a class that a value must mark: being filled; an amount's being other than zero, or a
+# value of a rare class; or any other.
+_LEAST_FILLED, _MOST, _NEARLY_ALL = 0.2, 0.5, 0.98
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ def leaking_values(table: Table) -> list[LeakingValue]:
     """By column, a value that marks much of one class and hardly any other row.
 
     Among classes of like sizes that is ordinary, as feathers mark birds. There it counts only if
-    the column is filled for that class alone, or the value marks all of one of two classes.
+    the column is filled for that class alone; or, of two classes, if the value marks all of one,
+    or an amount is zero but in one.
     """
     if not table.target.is_classification:
         return []
@@ -83,22 +85,28 @@ def leaking_values(table: Table) -> list[LeakingValue]:
     classes = np.argsort(-shares, kind="stable")[:_MOST_CLASSES].tolist()
     least = np.full(len(shares), _NEARLY_ALL if len(shares) == 2 else np.inf)
     if shares.max() > DOMINANT_SHARE:
-        least[shares < shares.max()] = _LEAST_OF_A_RARE_CLASS
+        least[shares < shares.max()] = _MOST
     by_class = [np.flatnonzero(codes == code) for code in classes]
     by_class = [rows[spread_over(len(rows), _SAMPLED_ROWS_PER_CLASS)] for rows in by_class]
     rows = np.concatenate(by_class)
     with_missing = np.flatnonzero(table.is_candidate & table.has_missing)
     with_ties = _with_ties(table, by_class, least.min()) if least.min() <= 1 else with_missing[:0]
+    amounts = _amounts(table, rows) if len(shares) == 2 else with_missing[:0]
+    # The columns to search; the value that stands for nothing, if any; and by class, the coverage.
+    searches = (
+        (with_missing, np.nan, np.full(len(shares), _LEAST_FILLED)),
+        (with_ties, None, least),
+        (amounts, 0.0, np.full(len(shares), _MOST)),
+    )
     found: dict[int, LeakingValue] = {}
-    for columns, is_filling in ((with_missing, True), (with_ties, False)):
+    for columns, blank, coverages in searches:
         for some in slices(len(columns), _SAMPLED_COLUMNS_PER_PIECE):
             piece = columns[some]
             sample = table.sample(rows, piece)
-            for code in (code for code in classes[::-1] if is_filling or np.isfinite(least[code])):
-                in_class = codes[rows] == code
-                coverage = _LEAST_FILLED if is_filling else least[code]
-                filled = [(np.full(len(piece), np.nan), True)]
-                for values, is_negated in filled if is_filling else _common(sample, in_class):
+            for code in (code for code in classes[::-1] if np.isfinite(coverages[code])):
+                in_class, coverage = codes[rows] == code, coverages[code]
+                filled = [(np.full(len(piece), blank), True)]
+                for values, is_negated in _common(sample, in_class) if blank is None else filled:
                     at = _may_mark(_has_value(sample, values) != is_negated, in_class, coverage)
                     leaks = _confirmed(table, piece[at], values[at], is_negated, code, coverage)
                     for leak in leaks:
@@ -106,11 +114,22 @@ def leaking_values(table: Table) -> list[LeakingValue]:
     return [found[column] for column in sorted(found)]
 
 
+def _amounts(table: Table, rows: Ints) -> Ints:
+    """The columns that start or end at zero and, unlike a flag, have other values in some rows."""
+    may_be = table.is_candidate & ~table.nominal & ((table.low == 0) | (table.high == 0))
+    if table.is_sparse:
+        may_be &= table.n_stored >= _MOST * np.bincount(table.target.values).min()
+    columns = np.flatnonzero(may_be)
+    sizes = np.abs(table.sample(rows, columns))
+    largest = np.fmax.reduce(sizes, axis=1, keepdims=True)
+    return np.asarray(columns[((sizes > 0) & (sizes < largest)).any(axis=1)])
+
+
 def _with_ties(table: Table, by_class: list[Ints], coverage: float) -> Ints:
     """The columns in which a value may fill so much of a class, to judge by some of its rows."""
     columns = np.flatnonzero(table.is_candidate)
     if table.is_sparse:
-        least = _LEAST_OF_A_RARE_CLASS**2 * min(map(len, by_class))
+        least = _MOST**2 * min(map(len, by_class))
         stored = np.diff(table.matrix[np.concatenate(by_class)].tocsc().indptr)
         return np.asarray(columns[stored[table.positions[columns]] >= least])
     for n_rows, n_strays in _STAGES if coverage >= _NEARLY_ALL else _STAGES[1:]:

@@ -7,6 +7,7 @@ In a series they wander: a row is more like the last one than like one a few row
 import numpy as np
 
 from tamiz.data.dates import calendar_columns, holds_date, period_columns, step_counters, times_of
+from tamiz.data.follow_up import is_follow_up
 from tamiz.data.probe import random_rows, responses, some_columns
 from tamiz.data.reading import Reading
 from tamiz.data.row_tests import (
@@ -48,6 +49,7 @@ def along_dates(table: Table, rows: Ints, only_in_order: bool) -> tuple[Reading 
     if len(rows) < _FEWEST_ROWS:
         return None, []
     clocks = [*calendar_columns(table), *step_counters(table), *period_columns(table)]
+    clocks = [column for column in clocks if not is_follow_up(table, column)]
     times = {column: times_of(table, column)[rows] for column in clocks}
     in_order = [column for column, values in times.items() if _is_monotone(values)]
     # A year that rows share may be one of birth, or of a model: at most a second reading.

@@ -14,6 +14,7 @@ _SMOOTH, _ROUGH, _JUMPY = 0.85, 0.7, 0.4
 _MOST_CODES, _ROWS_PER_CODE = 200, 10
 # The degree of a curve that follows even a cycle, as the weather does the weeks of a year.
 _CURVED = 4
+_VALUES_IN_A_TAIL, _ROWS_PER_RARE_VALUE = 5, 5
 
 
 def could_be_quantity(target: Target) -> bool:
@@ -36,6 +37,8 @@ def is_quantity(table: Table) -> bool:
     if not (target.is_classification and could_be_quantity(target)):
         return False
     values, counts = target.classes.astype(np.float64), np.bincount(target.values)
+    if _has_scattered_tail(values, counts):
+        return True
     (rows, block), is_bell_shaped = _sample(table), _is_bell_shaped(values, counts)
     # Those who give extreme ratings are alike, which bends the columns' means.
     degree = 2 if len(values) >= _MANY_VALUES - 2 * is_bell_shaped else 1
@@ -88,6 +91,12 @@ def _smooth_share(block: Floats, codes: Ints, values: Floats, degree: int) -> fl
     smooth_part = (smooth[tells] - degree).sum()
     rough_part = (whole[tells] - smooth[tells] - (n_codes - 1 - degree)).sum()
     return float(smooth_part / (smooth_part + max(rough_part, 0)))
+
+
+def _has_scattered_tail(values: Floats, counts: Ints) -> bool:
+    """Whether the highest of many values are all rare, and some are skipped, as a count's are."""
+    are_rare = (counts[-_VALUES_IN_A_TAIL:] < _ROWS_PER_RARE_VALUE).all()
+    return bool(len(values) > 2 * _VALUES_IN_A_TAIL and are_rare and np.diff(values).max() > 1)
 
 
 def _is_bell_shaped(values: Floats, counts: Ints) -> bool:

@@ -111,6 +111,9 @@ class Survival(Target):
         event, time = (pd.Series(self.labels[name], name=name) for name in self._fields)
         return [(make_target(time, "regression"), None), (make_target(event), None)]
 
+    def say_class(self, part: Target, code: int) -> str:
+        return "the group with the event" if code else "the censored group"
+
     def weighted(self, weights: Floats | None) -> Self:
         return self if weights is self.weights else replace(self, weights=weights)
 

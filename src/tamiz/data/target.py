@@ -13,7 +13,7 @@ from sklearn.utils.validation import column_or_1d
 from tamiz.data.distribution import label_text
 from tamiz.data.losses import Loss, SquaredError, Tweedie, usual_loss
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
-from tamiz.utils.errors import InputError, check_choice
+from tamiz.utils.errors import InputError, check_choice, listing
 
 Task = Literal["classification", "regression"]
 Part = tuple["Target", Ints | None]
@@ -25,7 +25,7 @@ NAME_SEPARATOR = ", "
 # Whole numbers are classes when there are few of them, or when they run like codes.
 _FEW_VALUES = 20
 _MOST_CODES = 100
-_ROWS_PER_CODE, _TAIL = 5, 5
+_ROWS_PER_CODE = 5
 # A class with more of the rows than this makes the others rare.
 DOMINANT_SHARE = 2 / 3
 # The ROC AUC of a class with fewer rows than this has a standard error of over 0.06.
@@ -128,6 +128,12 @@ class Target(ABC):
     def parts(self) -> list[Part]:
         """Each column as a target of its own, for the checks that look at one column."""
         return [(self, None)]
+
+    def say_class(self, part: "Target", code: int) -> str:
+        """For a message: one class of one of the `parts`, or one of the target's own `strata`."""
+        if not part.n_classes:
+            return "one kind of target"
+        return f"class {listing([part.classes[code]])}" + f" of {part.name!r}" * (part is not self)
 
     @property
     def trend(self) -> "Target | None":
@@ -562,8 +568,6 @@ def _looks_continuous(values: Array) -> bool:
         return True
     has_gaps = distinct[-1] - distinct[0] >= len(distinct)
     are_codes = distinct[0] in (0, 1) and not has_gaps
-    if len(distinct) > 2 * _TAIL and (sizes[-_TAIL:] < _ROWS_PER_CODE).all() and has_gaps:
-        return True  # a count's scattered tail
     if len(distinct) <= _FEW_VALUES:
         return len(distinct) > len(values) / 2 and not (are_codes and len(distinct) < len(values))
     return not (are_codes and len(distinct) <= _MOST_CODES and sizes.min() >= _ROWS_PER_CODE)
