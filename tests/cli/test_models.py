@@ -74,4 +74,4 @@ def test_a_wrapper_says_when_a_rare_class_changes_its_score(tamiz, tmp_path, eve
     rows = [f"{(row % every == 0) + row % 7 / 5},{row % every == 0}" for row in range(100)]
     (tmp_path / "rare.csv").write_text("\n".join(["risk,fraud", *rows]))
     done = tamiz("select", tmp_path / "rare.csv", "--model", "lda", "--no-reasons")
-    assert (done.status, "The score is roc_auc" in done.out) == (0, is_named)
+    assert (done.status, "The score is ROC AUC" in done.out) == (0, is_named)

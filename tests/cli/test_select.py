@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -296,3 +297,11 @@ def test_a_kept_column_has_its_substitute_beside_it(tamiz, loans):
     (pair,) = tamiz(*words, "--json").json["substitutes"]
     assert {pair["kept"], pair["substitute"]} == {"income", "salary"}
     assert f"{pair['substitute']} ({-pair['loss']:+z.3f})" in tamiz(*words).out
+
+
+def test_a_score_has_one_name_and_few_digits(tamiz, loans):
+    text = tamiz("assess", loans, "-t", "repaid", "--cv", 2, "--jobs", 1).out
+    assert "ROC AUC 0." in text
+    assert "roc_auc" not in text
+    text = tamiz("select", loans, "--no-target").out
+    assert re.search(r"^Score +(1|0\.\d{1,6})$", text, re.MULTILINE)

@@ -77,7 +77,7 @@ def test_several_targets_keep_rows_with_any_of_them(tamiz, tmp_path):
     outcome = tamiz("select", *words, "--save", "s.json", "--report", "r.html")
     assert outcome.status == 0, outcome.err
     for text in (outcome.out, (tmp_path / "r.html").read_text("utf-8")):
-        assert "R2 of price" in text
+        assert "R² of price" in text
         assert "ROC AUC of sold" in text
     assert "Dropped 1 row(s)" in outcome.out
     assert tamiz("apply", "s.json", "many.csv", "-o", "kept.csv").status == 0

@@ -25,7 +25,7 @@ from tamiz.data.target import Task
 from tamiz.methods.auto.second_reading import compare_readings
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import cluster_for, using_cluster
-from tamiz.utils.display import NO_FORMULAS, ShowsFacts
+from tamiz.utils.display import NO_FORMULAS, ShowsFacts, score_name
 from tamiz.utils.errors import check_jobs, check_number, listing, warn
 from tamiz.utils.parallel import seed_from
 
@@ -103,15 +103,15 @@ class Comparison(ShowsFacts):
 
     def facts(self) -> list[tuple[str, str]]:
         """The recommendation in a few labelled lines of plain text. The table is not in them."""
-        facts = [("Warning", alert) for alert in self.alerts]
+        name, facts = score_name(self.scoring), [("Warning", alert) for alert in self.alerts]
         facts += [("Recommended", self.recommended or "nothing"), ("Why", self.reason)]
         if self.recommended is not None:
             row = self.table.loc[self.recommended]
             interval = say_interval((row["low"], row["high"]))
-            facts.append(("Honest score", f"{self.scoring} {row['score']:.4g}{interval}"))
+            facts.append(("Honest score", f"{name} {row['score']:.4g}{interval}"))
             facts += self._kept()
         everything = self.table.loc[BASELINE, "score"]
-        score = "no score" if math.isnan(everything) else f"{self.scoring} {everything:.4g}"
+        score = "no score" if math.isnan(everything) else f"{name} {everything:.4g}"
         facts.append(("All columns", score + self._difference()))
         facts.append(("No column", f"{self.chance_score:.4g}, by {say_baseline(self.covariates)}"))
         facts.append(("Model", self.model))

@@ -32,7 +32,7 @@ from tamiz.stats.intervals import CONFIDENCE, frequencies, stability
 from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import using_cluster
-from tamiz.utils.display import ShowsFacts
+from tamiz.utils.display import ShowsFacts, score_name, score_title
 from tamiz.utils.errors import (
     InputError,
     TamizWarning,
@@ -156,15 +156,16 @@ class Assessment(ShowsFacts):
         optimistic = f"{self.optimistic_score:{style}}, by {doing} before the rows are split"
         label, last = "Honest score", ("Optimistic", f"{optimistic}; do not quote it")
         if (within := self.cross_validation) is not None:
-            expected = f"{within.score:{style}}{say_interval(within.interval, style)}"
+            expected = f"{score_name(within.scoring)} {within.score:{style}}"
+            expected += say_interval(within.interval, style)
             label, honest = "Test score", f"{honest} on {counted(self.n_test_rows, 'row')}"
-            last = ("First table", f"{within.scoring} {expected}, by nested cross-validation")
+            last = ("First table", f"{expected}, by nested cross-validation")
         facts = [
             *(("Warning", alert) for alert in self.alerts),
-            (label, f"{self.scoring} {honest}, with {self.model}"),
+            (label, f"{score_name(self.scoring)} {honest}, with {self.model}"),
             ("All columns", self._against_all(doing)),
             *(
-                (name[:1].upper() + name[1:], f"{kept:.3f}, and {whole:.3f} with all columns")
+                (score_title(name), f"{kept:.3f}, and {whole:.3f} with all columns")
                 for name, (kept, whole) in self.scores_beside.items()
             ),
             ("No column", f"{self.chance_score:{style}}, by {say_baseline(self.covariates)}"),

@@ -11,9 +11,9 @@ from tamiz.assessment.explain import summarise
 from tamiz.assessment.reasons import TENTATIVE
 from tamiz.cli.screen import Screen, number
 from tamiz.engine.result import Result
-from tamiz.reporting.wording import score_name
 from tamiz.selection.selector import FeatureSelector
 from tamiz.utils.arrays import spread_over
+from tamiz.utils.display import score_name, score_title
 from tamiz.utils.errors import listing
 
 _MOST_ROWS, _MOST_SIZES, _MOST_KEPT = 60, 30, 25
@@ -27,13 +27,13 @@ def score_facts(result: Result) -> list[tuple[str, str]]:
     scores = result.say_scores(result.best.score, float(result.all_features_score or 0))
     beside = result.scores_beside.items()
     named = [
-        (score_name(str(result.scoring)), f"{scores}, {result.chance_score:.3f} with none"),
-        *((name, result.say_scores(*pair)) for name, pair in beside),
+        (score_title(str(result.scoring)), f"{scores}, {result.chance_score:.3f} with none"),
+        *((score_title(name), result.say_scores(*pair)) for name, pair in beside),
     ]
     how = f"{result.model}, cross-validated."
     if result.best.features:
         how += " The same folds chose the size, so for a score to quote run tamiz assess."
-    return [*((name[:1].upper() + name[1:], text) for name, text in named), ("Model", how)]
+    return [*named, ("Model", how)]
 
 
 def shown_names(result: Result, whole: bool) -> list[Any]:

@@ -18,6 +18,7 @@ from tamiz.models.incremental.objective import FastObjective
 from tamiz.models.objectives import trained_loss
 from tamiz.models.scoring import require_defined, scorable_folds, scoring_for
 from tamiz.models.tags import HoldsModel
+from tamiz.utils.display import score_name
 from tamiz.utils.errors import InputError, check_choice
 from tamiz.utils.parallel import Context
 
@@ -104,7 +105,7 @@ class Wrapper(HoldsFolds, HoldsModel, Criterion):
                 if is_trained_loss
                 else "one class has most of the rows"
             )
-            why = f"The score is {trainer.scoring.name}, since {cause}."
+            why = f"The score is {score_name(trainer.scoring.name)}, since {cause}."
             objective.notes = [*objective.notes, why]
         return objective
 

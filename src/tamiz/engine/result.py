@@ -13,7 +13,7 @@ from tamiz.engine.objective import DeferredFormula
 from tamiz.engine.outcome import StandIns
 from tamiz.engine.space import say_count
 from tamiz.utils.arrays import Array, Floats, Ints
-from tamiz.utils.display import ShowsFacts, bars
+from tamiz.utils.display import ShowsFacts, bars, score_name, score_title
 from tamiz.utils.errors import counted, listing
 
 _STOPPED_BY = {
@@ -225,7 +225,7 @@ class Result(ShowsFacts):
             ("Kept", listing(self.best.names, most=12) or "no column"),
             ("Score", self._score()),
             *(
-                (name[:1].upper() + name[1:], self.say_scores(*scores))
+                (score_title(name), self.say_scores(*scores))
                 for name, scores in self.scores_beside.items()
             ),
             ("Guarantee", self.guarantee),
@@ -262,7 +262,7 @@ class Result(ShowsFacts):
         ]
         tables = (
             bars(("Column", "Importance"), columns),
-            bars(("Columns", str(self.scoring)), curve),
+            bars(("Columns", score_title(str(self.scoring))), curve),
         )
         return super()._repr_html_() + "".join(tables)
 
@@ -277,12 +277,12 @@ class Result(ShowsFacts):
             held_out = np.mean(self.cv_scores[len(self.best.features)])
             return f"{held_out:.6g} held out (optimistic: these folds chose the size)"
         if self.search in ("eliminate", "rank"):
-            return f"{self.best.score:.10g}, the sum of the kept columns' own scores"
+            return f"{self.best.score:.6g}, the sum of the kept columns' own scores"
         if self.scoring is None:
             caveat = " (optimistic: the search chose by these same folds)" * self.optimistic
-            return f"{self.best.score:.10g}{caveat}"
+            return f"{self.best.score:.6g}{caveat}"
         return (
-            f"{self.scoring} {self.best.score:.3f} with {self.model}; "
+            f"{score_name(self.scoring)} {self.best.score:.3f} with {self.model}; "
             f"{self.all_features_score:.3f} with {self.candidates_name()}, "
             f"{self.chance_score:.3f} with none "
             "(cross-validated, and a little optimistic: these folds also chose the size)"

@@ -13,8 +13,9 @@ from tamiz.engine.result import Result
 from tamiz.reporting import plots, tables
 from tamiz.reporting.figures import Section, height_for, picture
 from tamiz.reporting.findings import Findings
-from tamiz.reporting.wording import INTERVAL, NO_VALUE, say_change, say_score, score_name
+from tamiz.reporting.wording import INTERVAL, NO_VALUE, say_change, say_score
 from tamiz.utils.arrays import spread_over
+from tamiz.utils.display import score_name, score_title
 from tamiz.utils.errors import counted, listing
 
 _MOST_BARS = 24
@@ -181,11 +182,10 @@ def _standings(comparison: Comparison) -> tables.Listing:
     scores = table[["score", "low", "high"]].map(say_score, scoring=scoring)
     changes = table.filter(like="difference").map(say_change, scoring=scoring)
     changes.loc[BASELINE] = NO_VALUE
-    title = score_name(scoring)
     return tables.Listing([
         tables.names("Method", table.index),
         *([tables.texts("Outcome", marks, "tag")] if (marks != NO_VALUE).any() else []),
-        tables.texts(title[0].upper() + title[1:], scores["score"], "number"),
+        tables.texts(score_title(scoring), scores["score"], "number"),
         tables.texts(INTERVAL, _spans(scores["low"], scores["high"]), "number"),
         tables.texts("Change", changes["difference"], "number"),
         tables.texts(

@@ -23,6 +23,7 @@ from tamiz.reporting.substitutes_section import replacements
 from tamiz.reporting.survival import survival_curves
 from tamiz.reporting.wording import number
 from tamiz.selection.fingerprint import data_digest
+from tamiz.utils.display import score_name
 from tamiz.utils.errors import counted
 
 _FIRST_DROPPED, _MOST_FIRST = 10, 100
@@ -131,7 +132,7 @@ def settings(found: Findings, command: str | None) -> Section:
     section.facts.append(("Data", _data(found)))
     for label, own in (("Assessment", found.assessment), ("Comparison", comparison)):
         if own is not None:
-            used = f"scoring {own.scoring}; seed {own.seed}; model {own.model}"
+            used = f"score {score_name(own.scoring)}; seed {own.seed}; model {own.model}"
             section.facts.append((label, used))
     versions = [f"tamiz {__version__}", f"Python {platform.python_version()}"]
     versions += [f"{name} {version(name)}" for name in _LIBRARIES]

@@ -9,8 +9,9 @@ from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from tamiz.engine.result import Result
-from tamiz.reporting.wording import is_share, score_name
+from tamiz.reporting.wording import is_share
 from tamiz.selection.selector import FeatureSelector
+from tamiz.utils.display import score_name
 from tamiz.utils.errors import InputError
 
 INK = "#1c2530"

@@ -3,7 +3,8 @@
 from tamiz.reporting import tables
 from tamiz.reporting.figures import Section
 from tamiz.reporting.findings import MOST_REPLACED, Findings
-from tamiz.reporting.wording import say_change, score_name
+from tamiz.reporting.wording import say_change
+from tamiz.utils.display import score_name
 
 
 def replacements(found: Findings) -> Section | None:

@@ -13,15 +13,14 @@ from tamiz.reporting.periods_section import changed_links
 from tamiz.reporting.wording import (
     INTERVAL,
     NO_VALUE,
-    capitalised,
     is_share,
     number,
     quoted,
     say_change,
     say_score,
-    score_name,
 )
 from tamiz.stats.partial_correlation import ALPHA
+from tamiz.utils.display import score_name, score_title
 from tamiz.utils.errors import counted
 
 # The names that fit a phone's first screen.
@@ -100,12 +99,11 @@ class Estimate:
         scores = (self.score, self.low, self.high, self.chance)
         score, low, high, chance = (say_score(own, self.scoring) for own in scores)
         span = [] if low == NO_VALUE else [f"{INTERVAL}: {low} to {high}."]
-        name = score_name(self.scoring)
-        label = f"Expected {name}{condition}"
+        label = f"Expected {score_name(self.scoring)}{condition}"
         if self.n_test_rows:
-            label = f"{capitalised(name)} on {counted(self.n_test_rows, 'test row')}"
+            label = f"{score_title(self.scoring)} on {counted(self.n_test_rows, 'test row')}"
         beside = [
-            f"{capitalised(score_name(other))}: {say_score(kept, other)}."
+            f"{score_title(other)}: {say_score(kept, other)}."
             for other, (kept, _) in self.beside.items()
             if len(self.beside) <= _MOST_BESIDE
         ]

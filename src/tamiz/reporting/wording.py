@@ -4,34 +4,16 @@ import math
 from collections.abc import Sequence
 
 from tamiz.stats.intervals import CONFIDENCE
+from tamiz.utils.display import SCORE_NAMES
 from tamiz.utils.errors import PARAMETER
 
 _SHARES = ("accuracy", "balanced_accuracy")
-_NAMES = {
-    "r2": "R²",
-    "roc_auc": "ROC AUC",
-    "roc_auc_ovr": "ROC AUC",
-    "concordance": "Harrell's C",
-    "f1": "F1",
-    "d2_tweedie": "D² (Tweedie)",
-}
 INTERVAL = f"{CONFIDENCE:.0%} interval"
 NO_VALUE = "\N{EN DASH}"
 
 
 def is_share(scoring: str) -> bool:
     return scoring in _SHARES
-
-
-def score_name(scoring: str) -> str:
-    if scoring.startswith("mean_") and scoring.removeprefix("mean_") in _NAMES:
-        return f"mean {_NAMES[scoring.removeprefix('mean_')]}"
-    return _NAMES.get(scoring, scoring.replace("neg_", "negative ").replace("_", " "))
-
-
-def capitalised(text: str) -> str:
-    """Unlike `str.capitalize`, it leaves the other letters as they are."""
-    return text[:1].upper() + text[1:]
 
 
 def written(value: float, style: str) -> str:
@@ -59,7 +41,7 @@ def say_change(value: float, scoring: str) -> str:
 
 def _decimal(value: float, scoring: str, sign: str = "") -> str:
     """Three decimals, but for a score whose scale may be the target's."""
-    least = 0 if scoring in _NAMES else 0.001
+    least = 0 if scoring in SCORE_NAMES else 0.001
     return written(value, f"{sign}z.3f") if least <= abs(value) < 10 else number(value, sign=sign)
 
 

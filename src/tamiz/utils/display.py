@@ -8,6 +8,29 @@ from html import escape
 NO_FORMULAS = "tex2jax_ignore mathjax_ignore"
 _CELL = 'style="text-align: left; vertical-align: top; white-space: pre-wrap"'
 _MOST_BARS = 40
+SCORE_NAMES = {
+    "r2": "R²",
+    "roc_auc": "ROC AUC",
+    "roc_auc_ovr": "ROC AUC",
+    "concordance": "Harrell's C",
+    "f1": "F1",
+    "d2_tweedie": "D² (Tweedie)",
+}
+
+
+def score_name(scoring: str) -> str:
+    """A scoring as all output names it. It may be one target's of several: ``R2 of price``."""
+    name, of, target = scoring.partition(" of ")
+    if name.startswith("mean_"):
+        return f"mean {score_name(name.removeprefix('mean_'))}"
+    in_words = name.replace("neg_", "negative ").replace("_", " ")
+    return SCORE_NAMES.get(name.lower(), in_words) + of + target
+
+
+def score_title(scoring: str) -> str:
+    """The `score_name`, to start a line."""
+    name = score_name(scoring)
+    return name[:1].upper() + name[1:]
 
 
 class ShowsFacts(ABC):

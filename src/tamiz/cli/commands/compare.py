@@ -16,6 +16,7 @@ from tamiz.cli.output import check_files, write_report
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import Screen, number
 from tamiz.cli.selector import assessment_settings
+from tamiz.utils.display import score_name
 
 _HEADS = (
     "Method", ">Score", ">95% interval", ">Change", ">Size", ">Stability", ">Subsets", ">Seconds",
@@ -100,7 +101,7 @@ def _python_that_reads(
 def _show(screen: Screen, dataset: Dataset, found: Comparison) -> None:
     screen.facts(dataset.facts())
     screen.table(
-        f"Held-out {found.scoring} on the same folds",
+        f"Held-out {score_name(found.scoring)} on the same folds",
         _HEADS,
         [_row(name, own) for name, own in found.table.iterrows()],
         "Change is the paired difference from all columns. Size is a mean over the folds.",

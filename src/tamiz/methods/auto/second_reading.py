@@ -12,6 +12,7 @@ from tamiz.data.table import Table
 from tamiz.methods.auto.sample import Sample
 from tamiz.methods.auto.trials import Point, Trials
 from tamiz.models.scoring import for_learners
+from tamiz.utils.display import score_name
 from tamiz.utils.errors import InputError, listing, warn
 from tamiz.utils.parallel import Context
 
@@ -47,9 +48,9 @@ def compare_readings(table: Table, context: Context | None = None) -> list[str]:
         for other in differing
     )
     alert = (
-        f"The score depends on what a new row is. With all columns, {table.target.scoring} is "
-        f"about {first.score:.2f} {_new_rows(table, first.reading, differing[0].reading)}, as "
-        f"assumed here{alternatives}."
+        f"The score depends on what a new row is. With all columns, "
+        f"{score_name(table.target.scoring)} is about {first.score:.2f} "
+        f"{_new_rows(table, first.reading, differing[0].reading)}, as assumed here{alternatives}."
     )
     warn(alert)
     return [alert]
