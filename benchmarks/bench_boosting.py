@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.bench_wrappers import by_scikit_learn, chosen, select
 from benchmarks.harness import Report, timed, timed_in_turns
+from tamiz.data.losses import usual_loss
 from tamiz.data.validation import make_table
 from tamiz.models.boosting import Settings, bin_table, boost
 
@@ -87,9 +88,8 @@ def training():
         train, test = np.split(np.arange(len(y)), [n_rows])
         binned = bin_table(make_table(X, y), train, N_BINS)
         settings = Settings(max_iter=n_iterations, max_leaf_nodes=N_LEAVES)
-        ours = partial(
-            boost, binned, range(n_columns), y, None, train, test, settings, n_classes=n_classes
-        )
+        loss = usual_loss(y, np.ones(len(y)), n_classes)
+        ours = partial(boost, binned, range(n_columns), loss, train, test, settings)
         name = f"{n_rows:,} by {n_columns:,}, {f'{n_classes} classes' if n_classes else 'numbers'}"
         if not find_spec("lightgbm"):
             report.skip(name, "LightGBM", timed(ours)[0])

@@ -66,6 +66,17 @@ def test_predictions_and_gains_are_scikit_learns(n_classes, n_rows, is_weighted,
     np.testing.assert_allclose(boosted.gains, np.roll(gains, -2), atol=1e-8)  # categories are first
 
 
+def test_trees_with_more_leaves_than_a_byte_counts_predict_as_scikit_learns():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"number": random.integers(255, size=4000).astype(float)})
+    X["kind"] = pd.Categorical(random.integers(255, size=len(X)))
+    X.iloc[::7, 0], y, rows = np.nan, random.normal(size=len(X)), np.arange(len(X))
+    model = HistGradientBoostingRegressor(max_iter=2, max_leaf_nodes=300, min_samples_leaf=2)
+    boosted = fit(X, y, rows, rows, Settings.of(model), 0)
+    assert (boosted.trees["gain"][:, -1] > 0).all()
+    np.testing.assert_allclose(boosted.raw[0], model.fit(X, y).predict(X), atol=1e-10)
+
+
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
 def test_early_stopping_answers_as_of_the_best_iteration(n_classes):
     X, y, train, test = problem(n_classes)
@@ -117,7 +128,7 @@ def test_taming_lowers_the_gain_of_a_category(taming, gain):
 @pytest.mark.parametrize("unit", [1e-60, 1e60])
 def test_the_targets_unit_does_not_matter(unit):
     X, y, train, _ = problem(0)
-    plain, scaled = (fit(X, own, train, train, FEW, 0) for own in (y, y * unit))
+    plain, scaled = (fit(X, target, train, train, FEW, 0) for target in (y, y * unit))
     np.testing.assert_allclose(scaled.raw / unit, plain.raw, rtol=1e-5)
 
 

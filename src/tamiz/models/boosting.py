@@ -297,10 +297,10 @@ class _Predictor:
     def __init__(self, codes: Array, baseline: Floats, n_leaves: int) -> None:
         self.codes = codes
         self.raw = np.repeat(baseline[:, None], codes.shape[1], axis=1)
-        self._scratch = np.empty(2 * codes.shape[1], np.uint32), np.empty(2 * n_leaves, np.int64)
+        self._leaf_numbers = np.empty(codes.shape[1], np.min_scalar_type(n_leaves - 1))
 
     def add(self, trees: Array) -> Floats:
-        kernels.predict(trees, self.codes, self.raw, *self._scratch)
+        kernels.predict(trees, self.codes, self.raw, self._leaf_numbers)
         return self.raw
 
 
@@ -356,6 +356,7 @@ class _Grower:
             bounds=np.zeros(n_packs * LANES),
             rows=np.empty(n_rows, np.uint32),
             spare=np.empty(n_rows, np.uint32),
+            goes_left=np.empty(MAX_BINS + 1, np.uint8),
             ordered=np.zeros((n_rows, LANES), np.float32),
             ranking=np.zeros((3, MAX_BINS + 1)),
         )

@@ -78,7 +78,7 @@ class Scratch(NamedTuple):
     """Working memory.
 
     `histograms` is slots by packs by `pack_size` numbers if it `is_kept`, and otherwise has room
-    for one pack. `ranking` has three rows of 256.
+    for one pack. `goes_left` has a byte for each code, and `ranking` three rows of 256.
     """
 
     histograms: Floats
@@ -89,6 +89,7 @@ class Scratch(NamedTuple):
     bounds: Floats
     rows: Array
     spare: Array
+    goes_left: Array
     ordered: Array
     ranking: Floats
 
@@ -193,6 +194,19 @@ def _store(_: Any, pointer: Any, index: Any, values: Any) -> Any:
 
 
 @_intrinsic
+def _store_row(_: Any, pointer: Any, index: Any, g: Any, h: Any, count: Any) -> Any:
+    """Three single floats and a zero, in one store."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values = ir.VectorType(ir.FloatType(), LANES)(None)
+        for lane, value in enumerate(args[2:]):
+            values = builder.insert_element(values, value, ir.IntType(32)(lane))
+        builder.store(values, _address(builder, args), align=4)
+
+    return types.void(pointer, types.intp, *[types.float32] * 3), generate
+
+
+@_intrinsic
 def _repeat(_: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = builder.insert_element(_DOUBLES(None), args[0], ir.IntType(32)(0))
@@ -280,9 +294,18 @@ def encode(values: Floats, ordered: Floats, max_bins: int, cuts: Floats, codes: 
 
 @_kernel
 def _fill(
-    histogram: Pointer, columns: Columns, pack: Pointer, rows: Pointer, n: int, ordered: Pointer
+    histogram: Pointer,
+    columns: Columns,
+    pack: Pointer,
+    n_lanes: int,
+    rows: Pointer,
+    n: int,
+    ordered: Pointer,
 ) -> None:
-    """Add `n` rows, whose derivatives stand in `ordered`, to the histograms of one pack."""
+    """Add `n` rows, whose derivatives stand in `ordered`, to the histograms of one pack.
+
+    The stores take the time, so the lanes that only pad the last pack get none.
+    """
     codes, stride = columns.codes, columns.n_rows
     a, b = _at(codes, pack[0] * stride), _at(codes, pack[1] * stride)
     c, d = _at(codes, pack[2] * stride), _at(codes, pack[3] * stride)
@@ -291,9 +314,12 @@ def _fill(
         at_a, at_b = BIN_SIZE * a[row], BIN_SIZE * b[row] + 4
         at_c, at_d = BIN_SIZE * c[row] + 8, BIN_SIZE * d[row] + 12
         _store(histogram, at_a, _load(histogram, at_a) + sums)
-        _store(histogram, at_b, _load(histogram, at_b) + sums)
-        _store(histogram, at_c, _load(histogram, at_c) + sums)
-        _store(histogram, at_d, _load(histogram, at_d) + sums)
+        if n_lanes > 1:
+            _store(histogram, at_b, _load(histogram, at_b) + sums)
+        if n_lanes > 2:
+            _store(histogram, at_c, _load(histogram, at_c) + sums)
+        if n_lanes > 3:
+            _store(histogram, at_d, _load(histogram, at_d) + sums)
 
 
 @_kernel
@@ -376,9 +402,9 @@ def _scan(
             g_rest, h_rest = leaf.g - g, leaf.h - h
             if n - count < rules.min_rows or h_rest < MIN_HESSIAN:
                 break
-            own, rest = g * (g / (h + l2 + 1e-15)), g_rest * (g_rest / (h_rest + l2 + 1e-15))
+            side, rest = g * (g / (h + l2 + 1e-15)), g_rest * (g_rest / (h_rest + l2 + 1e-15))
             is_right = from_top and not nominal
-            gain = loss + rest + own if is_right else loss + own + rest
+            gain = loss + rest + side if is_right else loss + side + rest
             if gain > best_gain:
                 best_gain, best_steps, best_down, best_n = gain, step + 1, down, count
                 best_g, best_h = (g_rest, h_rest) if is_right else (g, h)
@@ -431,8 +457,8 @@ def _find_split(
     if by_rows:
         sign = np.float32(1.0 if is_fresh else -1.0)
         for i in range(n_rows):
-            row, own = rows[i], _at(ordered, LANES * i)
-            own[0], own[1], own[2] = sign * g[row], sign * h[row], sign
+            row = rows[i]
+            _store_row(ordered, LANES * i, sign * g[row], sign * h[row], sign)
     n_packs, pack_step = scratch.n_packs, scratch.pack_size * is_kept
     zero, top = _repeat(0.0), 0.0
     # The first round makes and screens every pack. The second scans the columns that may win.
@@ -456,7 +482,7 @@ def _find_split(
                     for i in range(BIN_SIZE * n_codes):
                         histogram[i] = 0.0
                 if by_rows:
-                    _fill(histogram, columns, pack, rows, n_rows, ordered)
+                    _fill(histogram, columns, pack, rules.n_drawn - first, rows, n_rows, ordered)
                 else:
                     taken = _at(scratch.histograms, (sibling.slot * n_packs + number) * pack_step)
                     for i in range(0, BIN_SIZE * n_codes, LANES):
@@ -486,19 +512,22 @@ def _find_split(
 
 
 @_kernel
-def _partition(rows: Pointer, n: int, codes: Pointer, left: Pointer, spare: Pointer) -> int:
-    """Put first, in order, those of `n` rows whose code is in the set `left`. Count them."""
-    n_left = n_right = 0
+def _partition(leaf: Any, columns: Columns, scratch: Scratch) -> int:
+    """Put first, in order, the leaf's rows that its split sends left. Return where they end."""
+    rows, n = _at(scratch.rows, leaf.start), leaf.stop - leaf.start
+    codes, left = _at(columns.codes, leaf.column * columns.n_rows), _at(leaf.left, 0)
+    spare, goes_left, n_left = scratch.spare, scratch.goes_left, 0
+    for code in range(columns.n_codes[leaf.column]):
+        goes_left[code] = (left[code >> 3] >> (code & 7)) & 1
     for i in range(n):
         row = rows[i]
-        code = codes[row]
-        goes_left = (left[code >> 3] >> (code & 7)) & 1
-        rows[n_left] = spare[n_right] = row
-        n_left += goes_left
-        n_right += 1 - goes_left
-    for j in range(n_right):
-        rows[n_left + j] = spare[j]
-    return n_left
+        step = goes_left[codes[row]]
+        rows[n_left] = spare[i - n_left] = row
+        n_left += step
+    right = _at(rows, n_left)
+    for i in range(n - n_left):
+        right[i] = spare[i]
+    return leaf.start + n_left  # type: ignore[no-any-return]
 
 
 @_kernel
@@ -544,8 +573,7 @@ def grow(
             bits, copy = _at(left.left, 0), _at(node.left, 0)
             for i in range(32):
                 copy[i] = bits[i]
-            start, stop, codes = left.start, left.stop, _at(columns.codes, left.column * n)
-            middle = start + _partition(_at(rows, start), stop - start, codes, bits, scratch.spare)
+            start, stop, middle = left.start, left.stop, _partition(left, columns, scratch)
             left.stop, right.start, right.stop = middle, middle, stop
             right.g, right.h = left.g - left.g_left, left.h - left.h_left
             left.g, left.h = left.g_left, left.h_left
@@ -564,29 +592,32 @@ def grow(
 
 
 @_kernel
-def predict(trees: Array, codes: Array, raw: Floats, memory: Array, spans: Ints) -> None:
+def predict(trees: Array, codes: Array, raw: Floats, leaf_numbers: Array) -> None:
     """Add the values of `trees`, which take the outputs in turn, to `raw`.
 
-    `memory` has two entries for each row, and `spans` two for each leaf.
+    `leaf_numbers` is working memory, by row. A split passes over all rows for each run of codes
+    that goes right, since a vector instruction compares dozens of small numbers at once.
     """
     (n_trees, most_leaves), (n_outputs, n) = trees.shape, raw.shape
-    rows, spare = _at(memory, 0), _at(memory, n)
-    starts, stops = _at(spans, 0), _at(spans, most_leaves)
+    leaf_of, narrow = _at(leaf_numbers, 0), leaf_numbers.dtype.type
     for t in range(n_trees):
         for i in range(n):
-            rows[i] = i
-        starts[0], stops[0], n_leaves = 0, n, 1
-        while n_leaves < most_leaves:
-            node = trees[t, n_leaves]
+            leaf_of[i] = 0
+        for number in range(1, most_leaves):
+            node = trees[t, number]
             if node.parent < 0:
                 break
-            start, stop = starts[node.parent], stops[node.parent]
-            own, bits = _at(codes, node.column * n), _at(node.left, 0)
-            middle = start + _partition(_at(rows, start), stop - start, own, bits, spare)
-            stops[node.parent], starts[n_leaves], stops[n_leaves] = middle, middle, stop
-            n_leaves += 1
+            parent, child, first = narrow(node.parent), narrow(number), 1
+            column, left = _at(codes, node.column * n), _at(node.left, 0)
+            # The missing values come last, where a byte wraps round, so numbers have one run.
+            for stop in range(1, _N_CODES + 2):
+                if stop <= _N_CODES and not (left[np.uint8(stop) >> 3] >> (stop & 7)) & 1:
+                    continue
+                low, span = np.uint8(first), np.uint8(stop - 1 - first)
+                for i in range(n if first < stop else 0):
+                    goes_right = (leaf_of[i] == parent) & (np.uint8(column[i] - low) <= span)
+                    leaf_of[i] = child if goes_right else leaf_of[i]
+                first = stop + 1
         out = _at(raw, t % n_outputs * n)
-        for i in range(n_leaves):
-            value = trees[t, i].value
-            for place in range(starts[i], stops[i]):
-                out[rows[place]] += value
+        for i in range(n):
+            out[i] += trees[t, leaf_of[i]].value

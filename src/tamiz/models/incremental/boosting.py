@@ -114,8 +114,8 @@ class BinnedFold(Trained):
 
     def jobs(self, subset: Ints, candidates: Ints, adding: bool, out: Floats) -> list[Job]:
         return [
-            partial(self._predict, np.setxor1d(subset, candidate), own)
-            for candidate, own in zip(candidates, out, strict=True)
+            partial(self._predict, np.setxor1d(subset, candidate), outputs)
+            for candidate, outputs in zip(candidates, out, strict=True)
         ]
 
     def seconds(self, subset: Ints) -> float:
