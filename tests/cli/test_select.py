@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tamiz import FeatureSelector
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "breast_cancer.csv"
 
 
@@ -214,6 +216,26 @@ def test_a_reader_that_leaves_early_loses_no_file(tmp_path):
     assert done.returncode == 0
     assert pd.read_csv(tmp_path / "kept.csv").shape == (569, 10)
     assert "</html>" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("model", "n_fits"), [("knn", 1), ("lda", 2)])
+def test_a_report_repeats_the_whole_fit_only_for_another_task(
+    tamiz, tmp_path, monkeypatch, model, n_fits
+):
+    """The counts are a quantity, but for a model that only classifies."""
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    counts = (3 + 1.5 * X[:, 0]).round().clip(0, 6).astype(int)
+    pd.DataFrame(X).add_prefix("x").assign(y=counts).to_csv(tmp_path / "counts.csv", index=False)
+    sizes, fit_table = [], FeatureSelector.fit_table
+
+    def counting(self, table, *arguments):
+        sizes.append(table.n_rows)
+        return fit_table(self, table, *arguments)
+
+    monkeypatch.setattr(FeatureSelector, "fit_table", counting)
+    words = f"--criterion correlation -k 1 --model {model} --cv 2 --report r.html -j 1"
+    tamiz("select", "counts.csv", *words.split())
+    assert (sizes.count(300), sizes.count(150)) == (n_fits, 2)
 
 
 def test_a_parameter_of_the_default_method_keeps_that_method(tamiz, loans):

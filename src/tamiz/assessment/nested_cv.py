@@ -28,6 +28,7 @@ from tamiz.data.diagnostics import diagnose
 from tamiz.data.folds import make_folds
 from tamiz.engine.ties import beats
 from tamiz.methods.auto.second_reading import compare_readings
+from tamiz.selection.selector import FeatureSelector
 from tamiz.stats.intervals import CONFIDENCE, frequencies, stability
 from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
@@ -42,7 +43,7 @@ from tamiz.utils.errors import (
     listing,
     warn,
 )
-from tamiz.utils.parallel import seed_from
+from tamiz.utils.parallel import Context, seed_from
 
 # The bands that Nogueira (2018) proposes.
 STABLE, UNSTABLE = 0.75, 0.4
@@ -274,6 +275,14 @@ def _shuffled_score(plan: Plan, selector: Any, cv: Any, number: int, n_jobs: int
     return float(scores.mean())
 
 
+@dataclass(frozen=True, eq=False)
+class JustFitted:
+    """For `assess`, a selector whose fit on the same table and seed it need not repeat."""
+
+    selector: FeatureSelector
+    warnings: Sequence[str]
+
+
 def assess(
     selector: Any,
     X: Any,
@@ -360,7 +369,9 @@ def assess(
     >>> found.interval[0] < found.score < found.all_features_score
     True
     """
-    started = monotonic()
+    started, earlier = monotonic(), None
+    if isinstance(selector, JustFitted):
+        earlier, selector = selector, selector.selector
     check_method(selector, "selector")
     check_jobs(n_jobs)
     check_count("permutations", permutations or 0, least=0)
@@ -372,7 +383,8 @@ def assess(
         rows = {"groups": groups, "sample_weight": sample_weight, "time": time}
         reading: dict[str, Any] = {"weight_type": weight_type, "independent_rows": independent_rows}
         given = table_for([selector], X, y, rows, model, **reading)
-        alerts = [*diagnose(given), *compare_readings(given)]
+        with Context(n_jobs) as context:
+            alerts = [*diagnose(given), *compare_readings(given, context)]
         table = as_observed(given, cv, [selector])
         selector = with_reading(selector, reading | task_to_repeat(given))
         models = candidate_models(model, table, seed)
@@ -383,7 +395,13 @@ def assess(
             is_independent = independent_rows or getattr(selector, "independent_rows", False)
             known = replace(given, target=given.target.for_scoring(scoring.name))
             appended = append_test_rows(known, test, rows, is_independent)
-        fitted = fit_method(selector, given, None, seed, n_jobs=n_jobs, verbose=verbose)
+        # A model that only classifies may have changed how whole numbers are read.
+        if earlier is not None and earlier.selector.result_.task == given.target.task:
+            fitted = earlier.selector
+            started -= fitted.result_.seconds
+            captured += [(TamizWarning, text) for text in earlier.warnings]
+        else:
+            fitted = fit_method(selector, given, None, seed, n_jobs=n_jobs, verbose=verbose)
         first, columns = reduced(fitted, plan.judge)
         _check_rows_per_column(given.rows.effective_size, len(columns))
         learner = fitted.result_.model if uses_learners(fitted) else None

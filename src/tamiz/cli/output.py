@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 import tamiz
+from tamiz.assessment.nested_cv import JustFitted
 from tamiz.cli.dataset import Dataset
 from tamiz.cli.flags import with_flags
 from tamiz.cli.options import Files, Model, Running
@@ -124,7 +125,8 @@ def assess_and_report(
     assessment: Any = False
     try:
         settings = assessment_settings(dataset, model, running)
-        assessment = tamiz.assess(fitted, dataset.X, dataset.y, test=test, **settings)
+        method = JustFitted(fitted, screen.warnings) if hasattr(fitted, "result_") else fitted
+        assessment = tamiz.assess(method, dataset.X, dataset.y, test=test, **settings)
     except InputError as error:
         if test is not None:
             raise

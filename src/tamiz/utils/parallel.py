@@ -34,17 +34,23 @@ class Context:
         wanted = n_jobs or 1
         self.n_threads: int = min(wanted, cores) if wanted > 0 else max(cores + 1 + wanted, 1)
         self._pool = ThreadPoolExecutor(self.n_threads) if self.n_threads > 1 else None
+        # Items that would leave cores idle in a last round start at once, and share the cores: of
+        # two, three folds then take the time of one and a half. That needs all cores to be ours.
+        has_all_cores = self._pool is not None and self.n_threads >= cores
+        self._overflow = ThreadPoolExecutor(self.n_threads) if has_all_cores else self._pool
 
     def map(self, work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
         """Apply `work` to each item on the threads, in order. `work` must not call `map`."""
         items = list(items)
         answers = []
-        if self._pool is None or len(items) < 2:
+        if self._pool is None or self._overflow is None or len(items) < 2:
             for item in items:
                 self.poll()
                 answers.append(work(item))
             return answers
-        futures = [self._pool.submit(work, item) for item in items]
+        n_in_rounds = len(items) - len(items) % self.n_threads
+        futures = [self._pool.submit(work, item) for item in items[:n_in_rounds]]
+        futures += [self._overflow.submit(work, item) for item in items[n_in_rounds:]]
         try:
             for future in futures:
                 self.poll()
@@ -56,9 +62,11 @@ class Context:
 
     def close(self) -> None:
         """End the threads. The context stays usable: serial, and never stopping."""
-        if self._pool is not None:
-            self._pool.shutdown(cancel_futures=True)
-        self._pool, self.n_threads, self.poll = None, 1, lambda: None
+        for pool in (self._pool, self._overflow):
+            if pool is not None:
+                pool.shutdown(cancel_futures=True)
+        self._pool = self._overflow = None
+        self.n_threads, self.poll = 1, lambda: None
 
     def __enter__(self) -> Self:
         return self
