@@ -67,12 +67,12 @@ def _best_cut(
     best, candidates, n_left = -1, 0, 0.0
     for entry in range(start, stop - 1):
         at = np.uint64(entry)
-        own = np.uint64(classes[at])
+        code = np.uint64(classes[at])
         n_left += weights[at]
-        left[own] += weights[at]
-        term = _n_log_n(left[own], known) + _n_log_n(totals[own] - left[own], known)
-        all_terms += term - terms[own]
-        terms[own] = term
+        left[code] += weights[at]
+        term = _n_log_n(left[code], known) + _n_log_n(totals[code] - left[code], known)
+        all_terms += term - terms[code]
+        terms[code] = term
         bits = _n_log_n(n_left, known) + _n_log_n(n_rows - n_left, known) - all_terms
         is_candidate = values[at] < values[np.uint64(entry + 1)]
         candidates += is_candidate
@@ -83,24 +83,27 @@ def _best_cut(
 
 @kernel
 def _best_cut_of_two(
-    values: Floats, classes: Ints, start: int, stop: int, n_ones: int, known: Floats
+    values: Floats, classes: Ints, start: int, stop: int, n_ones: int, by_rows: bool, known: Floats
 ) -> tuple[int, int]:
-    """`_best_cut` for two classes and entries of weight 1, where the counts fit in registers."""
-    n_rows = stop - start
-    tie = _TIE * n_rows
-    to_beat = known[n_rows] - known[n_ones] - known[n_rows - n_ones] - tie
-    best, candidates, ones = -1, 0, 0
+    """`_best_cut` for two classes and entries of weight 1, where the counts fit in registers.
+
+    Naming two classes costs something too, so a cut that gains less than naming it costs is never
+    accepted. Passing over those leaves the branch for a new best all but unused.
+    """
+    n_rows, candidates = stop - start, 0
+    for entry in range(start + 1, stop):
+        candidates += values[np.uint64(entry - 1)] < values[np.uint64(entry)]
+    least_gain = np.log2(max(n_rows - 1 if by_rows else candidates, 1))
+    best, ones, tie = -1, 0, _TIE * n_rows
+    to_beat = known[n_rows] - known[n_ones] - known[n_rows - n_ones] - least_gain - tie
     for n_left in range(1, n_rows):
-        ones += classes[np.uint64(start + n_left - 1)]
-        is_candidate = values[np.uint64(start + n_left - 1)] < values[np.uint64(start + n_left)]
-        candidates += is_candidate
-        n_right = n_rows - n_left
+        entry, n_right = start + n_left, n_rows - n_left
+        ones += classes[np.uint64(entry - 1)]
         left = known[np.uint64(n_left)] - known[np.uint64(ones)] - known[np.uint64(n_left - ones)]
         right = known[np.uint64(n_right)] - known[np.uint64(n_ones - ones)]
         bits = left + right - known[np.uint64(n_right - n_ones + ones)]
-        # Whether there is a tie, or a new best, is a coin toss that a branch would often lose.
-        is_best = is_candidate & (bits < to_beat)
-        best, to_beat = start + n_left if is_best else best, bits - tie if is_best else to_beat
+        if bits < to_beat and values[np.uint64(entry - 1)] < values[np.uint64(entry)]:
+            best, to_beat = entry, bits - tie
     return best, candidates
 
 
@@ -113,7 +116,8 @@ def _accepted_cut(
     _count(classes, weights, start, stop, work[0])
     n, k, h = _summary(work[0], known)
     if len(known) and work.shape[1] == 2 and n == stop - start:
-        cut, candidates = _best_cut_of_two(values, classes, start, stop, int(work[0, 1]), known)
+        n_ones = int(work[0, 1])
+        cut, candidates = _best_cut_of_two(values, classes, start, stop, n_ones, by_rows, known)
     else:
         cut, candidates = _best_cut(values, classes, weights, start, stop, n, known, work)
     if cut < 0:

@@ -146,7 +146,9 @@ def _run(method: Method, table: Table, candidates: Candidates, context: FitConte
 def _checked(outcome: Outcome, method: Method, space: SearchSpace) -> Outcome:
     """With its subset in order. A method of the user's own may have ignored the limits."""
     subset = tuple(sorted(map(int, outcome.subset)))
-    if len(set(subset)) < len(subset) or not all(0 <= own < space.n_columns for own in subset):
+    if len(set(subset)) < len(subset) or (
+        subset and (subset[0] < 0 or subset[-1] >= space.n_columns)
+    ):
         problem = f"are not distinct positions below {space.n_columns}"
     elif not space.allows(subset):
         problem = "break a limit of its `space`: the size, `keep`, `feature_groups` or `max_cost`"
