@@ -10,6 +10,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+_CELLS_IN_CACHE = 1 << 15
+
 
 def as_dense(matrix: Any) -> Array:
     """A sparse matrix as an array; an array as it is."""
@@ -34,22 +36,27 @@ def spread_over(count: int, most: int, n_runs: int | None = None) -> Ints:
 
 def centred_ranks(block: Floats) -> Floats:
     """Each row's mid-ranks as shares of its length, less their mean. A missing value gets 0."""
-    order = np.argsort(block, axis=1)
-    ordered, places = np.take_along_axis(block, order, 1), np.arange(block.shape[1])
-    is_first = np.ones(block.shape, bool)
-    is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    firsts = np.maximum.accumulate(np.where(is_first, places, 0), axis=1)
-    from_the_end = np.where(np.roll(is_first, -1, axis=1), places, len(places))[:, ::-1]
-    lasts = np.minimum.accumulate(from_the_end, axis=1)[:, ::-1]
-    is_known = ~np.isnan(ordered)
-    centred = is_known * (firsts + lasts - (is_known.sum(axis=1, keepdims=True) - 1))
-    ranks = np.empty(block.shape)
-    np.put_along_axis(ranks, order, centred / (2 * len(places)), 1)
+    ranks, step = np.empty(block.shape), _CELLS_IN_CACHE // max(block.shape[1], 1) + 1
+    for start in range(0, len(block), step):
+        _write_ranks(np.ascontiguousarray(block[start : start + step]), ranks[start : start + step])
     return ranks
+
+
+def _write_ranks(block: Floats, ranks: Floats) -> None:
+    length = block.shape[1]
+    row_starts = length * np.arange(len(block))[:, None]
+    order = np.argsort(block, axis=1) + row_starts
+    ordered, is_first = block.take(order), np.ones(block.shape, bool)
+    is_first[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+    firsts, is_known = np.flatnonzero(is_first), ~np.isnan(ordered)
+    n_tied = np.diff(firsts, append=block.size)
+    doubled = np.repeat(2 * firsts + n_tied, n_tied).reshape(block.shape)
+    doubled -= 2 * row_starts + is_known.sum(axis=1, keepdims=True)
+    ranks.ravel()[order] = is_known * doubled / (2 * length)
 
 
 def means_by(block: Floats, codes: Ints) -> Floats:
     """For each row of `block`, the mean of its entries for each code; 0 for an absent code."""
     counts = np.bincount(codes)
-    sums = np.array([np.bincount(codes, own) for own in block]).reshape(-1, len(counts))
+    sums = np.array([np.bincount(codes, row) for row in block]).reshape(-1, len(counts))
     return np.asarray(sums / np.maximum(counts, 1))
