@@ -5,11 +5,12 @@ Weka needs a JDK, and the jars that come with ``python-weka-wrapper3``.
 
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.filter_tables import shifted
+from benchmarks.filter_tables import WIDE_TABLES, shifted
 from benchmarks.harness import IF_GENERATED, Report, literature, timed
 from benchmarks.machine import weka_jars
 from tamiz import FeatureSelector, criteria
@@ -39,14 +40,15 @@ def run():
         "start-up or reading: the best of 8 runs in one JVM for information gain, and one run for "
         "CFS. Both use Weka's zero rule, and neither the locally predictive pass." + IF_GENERATED,
     )
-    X, y = literature("arcene") or shifted(200, 10_000, 2000)
-    job = "Information gain with MDL, Arcene (200 x 10,000)"
-    seconds, fitted = timed(lambda: FeatureSelector("info-gain", n_jobs=2).fit(X, y), repeats=8)
-    if peer := weka("info-gain", X, y, runs=8):
-        same = np.allclose(fitted.feature_scores_, peer[1], rtol=0, atol=1e-10)
-        report.race(job, "Weka", peer[0], seconds, same=same)
-    else:
-        report.skip(job, "Weka", seconds)
+    for name, stand_in in WIDE_TABLES.items():
+        X, y = literature(name) or stand_in()
+        job = f"Information gain with MDL, {name.capitalize()} ({len(y):,} x {X.shape[1]:,})"
+        seconds, fitted = timed(partial(FeatureSelector("info-gain", n_jobs=2).fit, X, y), 8)
+        if peer := weka("info-gain", X, y, runs=8):
+            same = np.allclose(fitted.feature_scores_, peer[1], rtol=0, atol=1e-10)
+            report.race(job, "Weka", peer[0], seconds, same=same)
+        else:
+            report.skip(job, "Weka", seconds)
 
     X, y = literature("prostate_ge") or shifted(102, 5966, 100)
     job, cfs = "CFS, best first, prostate (102 x 5,966)", criteria.CFS(weka_zero_rule=True)

@@ -4,11 +4,14 @@ import warnings
 from functools import partial
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from threadpoolctl import threadpool_limits
 
 from benchmarks import simulated_rows
+from benchmarks.bench_default import planted
 from benchmarks.error_control_tables import concentrations, errors_of, linear, simulate
 from benchmarks.harness import IF_GENERATED, Report, duration, in_fresh_process, literature, timed
 from tamiz import FeatureSelector
@@ -102,6 +105,59 @@ def wide_tables():
     return report
 
 
+def sparse_words():
+    """A million stored values. The first 20 columns are far commoner in one class."""
+    random, (n_rows, n_columns) = np.random.default_rng(0), (20_000, 100_000)
+    y = np.arange(n_rows) % 2
+    rows, columns = (random.integers(size, size=1_000_000) for size in (n_rows, n_columns))
+    rows[:4000], columns[:4000] = rows[:4000] | (np.arange(4000) % 10 > 0), np.arange(4000) // 200
+    return sparse.csr_array((np.ones(len(rows)), (rows, columns)), (n_rows, n_columns)), y, 20
+
+
+def many_levels():
+    """A category and a number tell, and eight numbers do not."""
+    random, n_rows, n_levels = np.random.default_rng(0), 500_000, 50_000
+    X = pd.DataFrame(random.normal(size=(n_rows, 9))).add_prefix("x")
+    levels = random.integers(n_levels, size=n_rows)
+    X.insert(0, "kind", pd.Categorical(levels))
+    return X, random.normal(size=n_levels)[levels] + X["x0"] + random.normal(size=n_rows) > 0, 2
+
+
+def fit_large(make):
+    """The first `n_true` columns tell. The rows are independent, so the category is no subject."""
+    X, y, n_true = make()
+    selector = FeatureSelector("all-relevant", independent_rows=True, random_state=0)
+    seconds, _ = timed(partial(selector.fit, X, y), repeats=1, warm=False)
+    kept = selector.get_support()
+    return seconds, f"{kept[:n_true].sum()} of {n_true}", kept[n_true:].sum()
+
+
+def at_scale():
+    report = Report(
+        "Error control at scale",
+        "One run on one core. The memory is the process's peak. For `knockoffs`, ten columns place "
+        "each row among the classes.",
+        ("Job", "Method", "True", "False", "Time", "Memory, or growth"),
+    )
+    for job, make in {
+        "Sparse, 20,000 by 100,000, a million values": sparse_words,
+        "500,000 by 10, a category of 50,000 levels": many_levels,
+    }.items():
+        (seconds, *counts), megabytes = in_fresh_process(fit_large, make)
+        cost = duration(seconds), f"{megabytes:,.0f} MB"
+        report.rows.append((job, "`all-relevant`", *counts, *cost))
+    select("knockoffs", *planted(300, 20, 3))
+    times = []
+    for n_classes in 5, 50:
+        work = partial(select, "knockoffs", *planted(5000, 100, n_classes))
+        seconds, found = timed(work, repeats=1, warm=False)
+        times.append(seconds)
+        counts = f"{(found < 10).sum()} of 10", (found >= 10).sum()
+        cost = duration(seconds), f"{seconds / times[0]:.1f} times as long as with 5"
+        report.rows.append((f"5,000 by 100, {n_classes} classes", "`knockoffs`", *counts, *cost))
+    return report
+
+
 def guarantees():
     report = Report(
         "The guarantees, by simulation",
@@ -157,5 +213,5 @@ def run():
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         race_boruta(report)
         race_knockpy(report)
-        reports = report, wide_tables(), guarantees()
+        reports = report, wide_tables(), at_scale(), guarantees()
     yield from reports

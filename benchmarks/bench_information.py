@@ -6,13 +6,35 @@ import numpy as np
 
 import tamiz
 from benchmarks import praznik
-from benchmarks.harness import Report, timed
+from benchmarks.filter_tables import WIDE_TABLES
+from benchmarks.harness import IF_GENERATED, Report, literature, timed
 
 THREADS = 2
 
 
 def fit(criterion, count, X, y):
     return tamiz.FeatureSelector(criterion, n_features=count, n_jobs=THREADS).fit(X, y)
+
+
+def on_published_tables(has_peer):
+    report = Report(
+        "mRMR on Arcene and Madelon",
+        "As above, with each column cut at its quintiles beforehand, for both sides. Columns can "
+        "tie there, so the answer is the number that both choose." + IF_GENERATED,
+    )
+    for name, stand_in in WIDE_TABLES.items():
+        X, y = literature(name) or stand_in()
+        quintiles = np.quantile(X, [0.2, 0.4, 0.6, 0.8], axis=0)
+        X = (quintiles[:, None] < X).sum(axis=0, dtype=np.int8)
+        seconds, selector = timed(partial(fit, "mrmr", 50, X, y))
+        job = f"{name.capitalize()} ({len(y):,} x {X.shape[1]:,})"
+        if has_peer:
+            peer_seconds, order = praznik.select("MRMR", X, y, 50, threads=THREADS, repeats=3)
+            shared = f"{selector.get_support()[order].sum()} of 50"
+            report.race(job, "praznik", peer_seconds, seconds, same=shared)
+        else:
+            report.skip(job, "praznik", seconds)
+    return report
 
 
 def run():
@@ -37,3 +59,4 @@ def run():
             else:
                 report.skip(job, "praznik", seconds)
     yield report
+    yield on_published_tables(has_peer)

@@ -1,5 +1,7 @@
 """The generated tables of the filters' benchmarks. Each function gives `X` and two classes."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from sklearn.datasets import make_classification
@@ -34,3 +36,10 @@ def xor(n_rows, n_columns):
     """Noise, but for the first two columns, whose XOR is the class."""
     X = np.random.default_rng(0).normal(size=(n_rows, n_columns))
     return X, X[:, 0] * X[:, 1] > 0
+
+
+# Two published data sets, and what stands in for each where the reference folder is absent.
+WIDE_TABLES = {
+    "arcene": partial(shifted, 200, 10_000, 2000),
+    "madelon": partial(madelon_like, 2600, 500),
+}
