@@ -21,16 +21,16 @@ from tamiz.selection.selector import TABLE_SETTINGS, FeatureSelector
 from tamiz.utils.arrays import Ints
 from tamiz.utils.errors import InputError, listing
 
-OwnMethod = FeatureSelector | FeatureExtractor
+TamizMethod = FeatureSelector | FeatureExtractor
 
 
 def check_method(method: Any, name: str) -> None:
-    if isinstance(method, type) or not all(hasattr(method, own) for own in ("fit", "transform")):
+    if isinstance(method, type) or not all(hasattr(method, verb) for verb in ("fit", "transform")):
         raise InputError(
             f"{name} must be a FeatureSelector(...), a FeatureExtractor(...) or a scikit-learn "
             f"transformer, not {method!r}."
         )
-    if isinstance(method, OwnMethod):
+    if isinstance(method, TamizMethod):
         check_complete(method)
 
 
@@ -63,13 +63,15 @@ def table_for(
     """
     for name in TABLE_SETTINGS:
         given = [reading.pop(name, None), *(getattr(method, name, None) for method in methods)]
-        distinct = {repr(own): own for own in given if own is not None and own is not False}
+        distinct = {
+            repr(value): value for value in given if value is not None and value is not False
+        }
         if len(distinct) > 1:
             raise InputError(f"All methods read one table, so they need the same `{name}`.")
         if distinct:
             reading[name] = distinct.popitem()[1]
-    selectors = [own for own in methods if isinstance(own, FeatureSelector | str)]
-    hints = task_hints(getattr(own, "criterion", own) for own in selectors)
+    selectors = [method for method in methods if isinstance(method, FeatureSelector | str)]
+    hints = task_hints(getattr(method, "criterion", method) for method in selectors)
     if _only_classifies(model) or any(map(_needs_classes, methods)):
         hints["takes_quantity"] = False
     return make_table(X, y, **rows, **reading, **hints)
@@ -95,8 +97,10 @@ def task_to_repeat(table: Table) -> dict[str, str]:
 
 def with_reading(method: Any, reading: Mapping[str, Any]) -> Any:
     """The method, or a copy that has those settings for reading a table that are not defaults."""
-    given = {key: own for key, own in reading.items() if own is not None and own is not False}
-    if not (given and isinstance(method, OwnMethod)):
+    given = {
+        key: value for key, value in reading.items() if value is not None and value is not False
+    }
+    if not (given and isinstance(method, TamizMethod)):
         return method
     return clone(method).set_params(
         **{key: given[key] for key in given.keys() & method.get_params()}

@@ -43,7 +43,8 @@ def _source(value: Any, imports: dict[str, None]) -> str:
     if hasattr(value, "get_params"):
         name = _imported(type(value), imports)
         settings = (
-            f"{key}={_source(own, imports)}" for key, own in changed_parameters(value).items()
+            f"{key}={_source(setting, imports)}"
+            for key, setting in changed_parameters(value).items()
         )
         return f"{name}({', '.join(settings)})"
     if hasattr(value, "get_n_splits"):
@@ -57,7 +58,9 @@ def _source(value: Any, imports: dict[str, None]) -> str:
     if isinstance(value, os.PathLike):
         value = os.fspath(value)
     if isinstance(value, dict):
-        pairs = (f"{_source(key, imports)}: {_source(own, imports)}" for key, own in value.items())
+        pairs = (
+            f"{_source(key, imports)}: {_source(item, imports)}" for key, item in value.items()
+        )
         return f"{{{', '.join(pairs)}}}"
     if isinstance(value, list | tuple):
         items = ", ".join(_source(item, imports) for item in value)

@@ -22,7 +22,7 @@ from tamiz.utils.parallel import seed_from
 
 # `nominal` is among the flags that read the file, and the others change no result.
 _NOT_SPELLED = ("nominal", "n_jobs", "verbose", "checkpoint")
-_OWN_FLAGS = {
+_FLAGS = {
     "n_features": "-k",
     "n_components": "-k",
     "random_state": "--seed",
@@ -69,11 +69,13 @@ def _selector_words(selector: FeatureSelector, table: Table) -> list[str]:
     for name in ("criterion", "search", "shortlist_by", "adjust_for"):
         settings.pop(name, None)
     criterion = criterion_of(selector)
-    own = changed_parameters(criterion)
+    parameters = changed_parameters(criterion)
     words = ["--criterion", _criterion_name(criterion)]
-    if "estimator" in own:
-        words += _model_words(own.pop("estimator"), table.target, seed_from(selector.random_state))
-    words += _flags(own, "--criterion-param")
+    if "estimator" in parameters:
+        words += _model_words(
+            parameters.pop("estimator"), table.target, seed_from(selector.random_state)
+        )
+    words += _flags(parameters, "--criterion-param")
     if selector.search is not None:
         words += _search_words(as_search(selector.search))
     if selector.shortlist_by is not None:
@@ -95,16 +97,16 @@ def _criterion_name(criterion: Any) -> str:
 
 
 def _search_words(search: Any) -> list[str]:
-    own = changed_parameters(search)
+    parameters = changed_parameters(search)
     names = [
         name
         for name, (_, fixed) in SEARCHES.items()
-        if type(as_search(name)) is type(search) and fixed.items() <= own.items()
+        if type(as_search(name)) is type(search) and fixed.items() <= parameters.items()
     ]
     if not names:
         raise _Unspellable
     name = max(names, key=lambda name: len(SEARCHES[name][1]))
-    rest = {key: value for key, value in own.items() if key not in SEARCHES[name][1]}
+    rest = {key: value for key, value in parameters.items() if key not in SEARCHES[name][1]}
     return ["--search", name, *_flags(rest, "--search-param")]
 
 
@@ -128,7 +130,7 @@ def _model_words(model: Any, target: Target, seed: int) -> list[str]:
             and list(keys.values()).count(key) == 1
         }
         if describe(named.set_params(**changes)) == describe(model):
-            pairs = (("--model-param", f"{keys[path]}={own}") for path, own in changes.items())
+            pairs = (("--model-param", f"{keys[path]}={value}") for path, value in changes.items())
             return ["--model", name, *chain.from_iterable(pairs)]
     raise _Unspellable
 
@@ -140,10 +142,10 @@ def _flags(settings: dict[str, Any], any_other: str | None = None) -> list[str]:
             continue
         if name == "n_features" and isinstance(value, tuple | list):
             value = "-".join(map(str, value))
-        if not isinstance(value, _Plain) or not (any_other or name in _OWN_FLAGS):
+        if not isinstance(value, _Plain) or not (any_other or name in _FLAGS):
             raise _Unspellable
-        if name in _OWN_FLAGS:
-            words += [_OWN_FLAGS[name], str(value)]
+        if name in _FLAGS:
+            words += [_FLAGS[name], str(value)]
         else:
             words += [str(any_other), f"{name}={value}"]
     return words

@@ -278,7 +278,7 @@ def compare(
         chance_score=standings.chance_score,
         scoring=judge.scoring.name,
         model=judge.describe(
-            own.verdict for all_folds in standings.trials.values() for own in all_folds
+            trial.verdict for all_folds in standings.trials.values() for trial in all_folds
         ),
         seed=seed,
         seconds=clock() - started,

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from tamiz.assessment.arguments import OwnMethod
+from tamiz.assessment.arguments import TamizMethod
 from tamiz.assessment.judge import Judge, Verdict
 from tamiz.assessment.resampling import inner_folds
 from tamiz.data.frames import as_source, to_pandas
@@ -90,7 +90,10 @@ class Plan:
 
     @cached_property
     def _counts(self) -> Floats:
-        table, tested = self.judge.table, np.unique(np.concatenate([own for _, own in self.folds]))
+        table, tested = (
+            self.judge.table,
+            np.unique(np.concatenate([test for _, test in self.folds])),
+        )
         return independent_counts(table.rows.take(tested), table.target.take(tested))
 
 
@@ -112,19 +115,19 @@ class Trial:
 
 def fit_method(method: Any, table: Table, rows: Ints | None, seed: int, **settings: Any) -> Any:
     """A copy fitted on some rows, or on all. It takes those `settings` that are not None."""
-    if not isinstance(method, OwnMethod):
+    if not isinstance(method, TamizMethod):
         part = table if rows is None else table.take_rows(rows)
         copy = seeded(method, seed)
         return fit_weighted(copy, part.original(), part.target.labels.copy(), part.weights)
     copy = clone(method)
-    own = copy.get_params(deep=False)
+    parameters = copy.get_params(deep=False)
     changes: dict[str, Any] = {"checkpoint": None, "verbose": False}
     changes |= {name: value for name, value in settings.items() if value is not None}
-    if own.get("random_state") is None:
+    if parameters.get("random_state") is None:
         changes["random_state"] = seed
-    copy.set_params(**{name: value for name, value in changes.items() if name in own})
+    copy.set_params(**{name: value for name, value in changes.items() if name in parameters})
     # An extractor has no limit of its own and no best so far: this budget raises `Stop`.
-    budget = None if "time_limit" in own else Budget(settings.get("time_limit"))
+    budget = None if "time_limit" in parameters else Budget(settings.get("time_limit"))
     if rows is None:
         return copy.fit_table(table, budget)
     copy.set_params(**inner_folds(copy, table, rows))
@@ -140,7 +143,7 @@ def reduced(fitted: Any, judge: Judge) -> tuple[Judge, Ints]:
     reading: dict[str, Any] = {}
     count = features.shape[1]
     if len(covariates := judge.covariates):
-        parts = [_as_frame(own) for own in (features, table.original(covariates))]
+        parts = [_as_frame(part) for part in (features, table.original(covariates))]
         features = pd.concat(parts, axis=1, ignore_index=True)
         places = count + np.arange(len(covariates))
         reading = {"adjust_for": places, "nominal": places[table.nominal[covariates]]}
@@ -160,16 +163,16 @@ def try_method(
     started = time.monotonic()
     with capture_warnings() as captured:
         if method is None:
-            fitted, own, columns = None, judge, np.flatnonzero(judge.table.role == "")
+            fitted, of_method, columns = None, judge, np.flatnonzero(judge.table.role == "")
         else:
             fitted = fit_method(method, judge.table, fold[0], judge.seed, **settings)
-            own, columns = reduced(fitted, judge)
+            of_method, columns = reduced(fitted, judge)
         result = fitted.result_ if isinstance(fitted, FeatureSelector) else None
-        tuned = own.choose(columns, fold[0], None if result is None else result.model)
-        verdict = own.verdict(columns, fold, tuned, predict=predict)
+        tuned = of_method.choose(columns, fold[0], None if result is None else result.model)
+        verdict = of_method.verdict(columns, fold, tuned, predict=predict)
     seconds = time.monotonic() - started
     return Trial(
-        verdict, columns if own is judge else None, len(columns), result, seconds, captured
+        verdict, columns if of_method is judge else None, len(columns), result, seconds, captured
     )
 
 
@@ -186,7 +189,11 @@ def with_sizes(trial: Trial, judge: Judge, fold: Fold) -> Trial:
         with capture_warnings(), suppress(InputError):
             columns = np.array(passed[size].features)
             scores[size] = judge.verdict(columns, fold, trial.verdict.tuned).score
-    by_size = {size: (own, scores[own]) for size, own in stand_ins.items() if own in scores}
+    by_size = {
+        size: (stand_in, scores[stand_in])
+        for size, stand_in in stand_ins.items()
+        if stand_in in scores
+    }
     return replace(trial, by_size=by_size)
 
 

@@ -73,7 +73,7 @@ class Judge:
         self.covariates = np.flatnonzero(table.is_covariate)
         self._defaults = DefaultModels(table, n_known)
         self._trainers = {
-            name: Trainer(own, table, self.scoring, seed) for name, own in models.items()
+            name: Trainer(model, table, self.scoring, seed) for name, model in models.items()
         }
 
     def on(self, table: Table) -> Self:

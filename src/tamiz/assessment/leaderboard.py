@@ -93,8 +93,8 @@ def _run_once(
 
 def limit_for(method: Any, seconds: float) -> float | None:
     """The time limit that takes the place of a method's own, if it is the stricter one."""
-    own = getattr(method, "time_limit", None)
-    return seconds if seconds < (math.inf if own is None else own) else None
+    given = getattr(method, "time_limit", None)
+    return seconds if seconds < (math.inf if given is None else given) else None
 
 
 def was_unready(result: Result) -> bool:
@@ -112,20 +112,25 @@ def _may_be_slow(method: Any) -> bool:
 
 
 def _attempt(
-    plan: Plan, own: _Contender, number: int, deadline: float, share: float, n_jobs: int | None
+    plan: Plan,
+    contender: _Contender,
+    number: int,
+    deadline: float,
+    share: float,
+    n_jobs: int | None,
 ) -> Attempt:
     started, left = time.monotonic(), deadline - time.time()
-    if own.error or left <= 0:
-        return Attempt(None, 0.0, own.error or OUT_OF_TIME)
+    if contender.error or left <= 0:
+        return Attempt(None, 0.0, contender.error or OUT_OF_TIME)
     try:
         trial = try_method(
-            own.method, plan.judge, plan.folds[number], predict=True, n_jobs=n_jobs,
-            time_limit=limit_for(own.method, share * left),
+            contender.method, plan.judge, plan.folds[number], predict=True, n_jobs=n_jobs,
+            time_limit=limit_for(contender.method, share * left),
         )  # fmt: skip
     except Stop:
-        own.error = OUT_OF_TIME
+        contender.error = OUT_OF_TIME
     except Exception as error:  # a method may fail with any kind of error
-        own.error = f"{one_line(error)}."
+        contender.error = f"{one_line(error)}."
     else:
         if (result := trial.result) is None:
             return Attempt(trial, trial.seconds)
@@ -133,8 +138,8 @@ def _attempt(
             was_stopped = result.stop_reason == "time_limit"
             trial = replace(trial, result=None)
             return Attempt(trial, trial.seconds, None, result.n_evaluations, was_stopped)
-        own.error = OUT_OF_TIME
-    return Attempt(None, time.monotonic() - started, own.error)
+        contender.error = OUT_OF_TIME
+    return Attempt(None, time.monotonic() - started, contender.error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -212,7 +217,9 @@ class Standings:
             return []
         best = self._scores(self.best)
         luck = min(standard_error(best), MOST_LUCK * (best.mean() - self.chance_score))
-        close = [own for own in self.above_chance if not beats(best.mean() - luck, self._mean(own))]
+        close = [
+            rival for rival in self.above_chance if not beats(best.mean() - luck, self._mean(rival))
+        ]
         sizes = self.table["size"]
         close.sort(key=lambda name: (sizes[name], -float(f"{self._mean(name):.12g}")))
         n_varying = self.plan.judge.table.is_candidate.sum()

@@ -248,13 +248,13 @@ def permutation_test(
     tasks = [(selector, cv, number) for number in range(count)]
     splittable = can_split(selector, n_jobs)
     answers = spread(_shuffled_score, plan, tasks, n_jobs, "permutations", verbose, splittable)
-    scores = tuple(own for own in answers if not math.isnan(own))
+    scores = tuple(answer for answer in answers if not math.isnan(answer))
     if len(scores) < count:
         warn(
             f"{count - len(scores):,} of {count:,} shuffled targets left a fold that could not be "
             "scored, and do not count. Use fewer folds with `cv`."
         )
-    return scores, (1 + sum(not beats(score, own) for own in scores)) / (1 + len(scores))
+    return scores, (1 + sum(not beats(score, shuffled) for shuffled in scores)) / (1 + len(scores))
 
 
 def _shuffled_score(plan: Plan, selector: Any, cv: Any, number: int, n_jobs: int | None) -> float:
@@ -266,7 +266,7 @@ def _shuffled_score(plan: Plan, selector: Any, cv: Any, number: int, n_jobs: int
         try:
             # Folds that were stratified for the real target would make chance look worse.
             shuffled = Plan(judge, make_folds(cv, judge.table, seed=judge.seed))
-            trials = [try_method(selector, judge, own, n_jobs=n_jobs) for own in shuffled.folds]
+            trials = [try_method(selector, judge, fold, n_jobs=n_jobs) for fold in shuffled.folds]
             scores = np.array([trial.verdict.score for trial in trials])
             if len(judge.covariates):
                 scores += np.mean(plan.chance_scores()) - np.mean(shuffled.chance_scores())
@@ -375,8 +375,8 @@ def assess(
     check_method(selector, "selector")
     check_jobs(n_jobs)
     check_count("permutations", permutations or 0, least=0)
-    own_seed = getattr(selector, "random_state", None)
-    seed = seed_from(own_seed if random_state is None else random_state)
+    selectors_seed = getattr(selector, "random_state", None)
+    seed = seed_from(selectors_seed if random_state is None else random_state)
     cv = list(cv) if isinstance(cv, Iterator) else cv
     with capture_warnings() as captured, using_cluster():
         model, scoring = _or_the_criterions(selector, model, scoring)
@@ -430,11 +430,11 @@ def assess(
 def _or_the_criterions(selector: Any, model: Any, scoring: Any) -> tuple[Any, Any]:
     criterion = getattr(selector, "criterion", None)
     if isinstance(criterion, BaseCriterion):
-        own_model = getattr(criterion, "estimator", None)
+        criterions_model = getattr(criterion, "estimator", None)
         scoring = getattr(criterion, "scoring", None) if scoring is None else scoring
     else:
-        own_model = criterion if hasattr(criterion, "fit") else None
-    return own_model if model is None else model, scoring
+        criterions_model = criterion if hasattr(criterion, "fit") else None
+    return criterions_model if model is None else model, scoring
 
 
 def _check_rows_per_column(n_rows: float, size: int) -> None:
@@ -542,6 +542,6 @@ def _by_size(plan: Plan, trials: list[Trial]) -> pd.DataFrame:
         firsts.setdefault(tuple(trial.by_size[size][0] for trial in trials), size)
     sizes = list(firsts.values())
     scores = (np.array([trial.by_size[size][1] for trial in trials]) for size in sizes)
-    rows = [(own.mean(), *plan.interval(own)) for own in scores]
+    rows = [(fold_scores.mean(), *plan.interval(fold_scores)) for fold_scores in scores]
     index = pd.Index(sizes, np.int64, name="size")
     return pd.DataFrame(rows, index, ["score", "low", "high"], np.float64)

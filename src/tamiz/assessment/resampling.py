@@ -40,7 +40,7 @@ def outer_folds(
     """
     target, folds = table.target, make_folds(cv, table, seed=seed)
     if isinstance(cv, Integral) and table.rows.is_forecast:
-        folds = [fold for fold in folds if _has_a_past_of_its_own(table, fold[0])] or folds
+        folds = [fold for fold in folds if _can_be_split_again(table, fold[0])] or folds
     scoring = given_or_trained_loss(scoring, model)
     name = scoring or (target.scoring if as_default else target.default_scoring(table.weights))
     is_usual = name in get_scorer_names()
@@ -60,7 +60,7 @@ def outer_folds(
     return _checked(cv, folds, table), checked
 
 
-def _has_a_past_of_its_own(table: Table, train: Ints) -> bool:
+def _can_be_split_again(table: Table, train: Ints) -> bool:
     """Whether a selection can be cross-validated within these rows: one date is too few."""
     with suppress(InputError):
         return bool(table.rows.take(train).folds(2, table.target.strata[train], 0))

@@ -61,4 +61,4 @@ def _known_flags() -> set[str]:
     from tamiz.cli.app import app
 
     commands = getattr(typer.main.get_command(app), "commands", {}).values()
-    return {flag for command in commands for own in command.params for flag in own.opts}
+    return {flag for command in commands for option in command.params for flag in option.opts}

@@ -92,8 +92,8 @@ class Merit(Objective):
         places = self._places[columns[~self.is_inert[columns]]]
         sums, is_active = self._pairs.towards(places.tolist()), ~self.is_inert[candidates]
         pairs = np.full(len(candidates), self._with_inert(size, len(places)))
-        own = sums[self._places[candidates[is_active]]]
-        pairs[is_active] = 2 * sign * own + self._with_inert(size, len(places) + sign)
+        with_subset = sums[self._places[candidates[is_active]]]
+        pairs[is_active] = 2 * sign * with_subset + self._with_inert(size, len(places) + sign)
         relevance = self._relevance[columns].sum() + sign * self._relevance[candidates]
         return np.asarray(relevance / np.sqrt(size + sums[places].sum() + pairs))
 

@@ -178,8 +178,8 @@ def _joint_entropy(
 ) -> float:  # fmt: skip
     """`rest` starts as the anchor's shares, and ends as the line of the unlisted bin."""
     entropy = 0.0
-    for own in range(first, end):
-        start, stop = starts[own], starts[own + 1]
+    for column_bin in range(first, end):
+        start, stop = starts[column_bin], starts[column_bin + 1]
         unit = _fill(line, codes, rows, start, stop, row_shares)
         # Visit the cells through the rows where those are fewer.
         few_rows = stop - start < len(line)
@@ -242,13 +242,13 @@ def _entropies_with_missing(
     apart, joint = 0.0, 0.0
     for step in range(first, known_end):
         # The unlisted bin is what the others leave, so it comes last.
-        own = unlisted if step == known_end - 1 else step + (step >= unlisted)
-        _fill(line, codes, rows, starts[own], starts[own + 1], row_shares)
+        column_bin = unlisted if step == known_end - 1 else step + (step >= unlisted)
+        _fill(line, codes, rows, starts[column_bin], starts[column_bin + 1], row_shares)
         for cell in range(len(line)):
-            line[cell] = rest[cell] if own == unlisted else line[cell] * unit
+            line[cell] = rest[cell] if column_bin == unlisted else line[cell] * unit
             rest[cell] -= line[cell]
         by_anchor = line[n_cells] / anchor_known if anchor_has_missing else 0.0
-        by_column, total = bin_shares[own] / known, 0.0
+        by_column, total = bin_shares[column_bin] / known, 0.0
         for cell in range(n_cells):
             share = line[cell] * (1 + neither / complete)
             share += by_column * unknown[cell] + by_anchor * anchor_shares[cell]

@@ -35,14 +35,14 @@ def split_groups(
 ) -> tuple[int, int]:
     """Within a group, each level's rows are chained from `heads` through `links`, then listed."""
     for column in columns:
-        old, new, own = rows[side], rows[1 - side], codes[column]
+        old, new, levels = rows[side], rows[1 - side], codes[column]
         n_new = filled = 0
         for group in range(n_groups):
             first, last = starts[side, group], starts[side, group + 1]
             for place in range(first, last):
-                links[place], heads[own[old[place]]] = heads[own[old[place]]], place
+                links[place], heads[levels[old[place]]] = heads[levels[old[place]]], place
             for place in range(first, last):
-                level, label = own[old[place]], classes[old[place]]
+                level, label = levels[old[place]], classes[old[place]]
                 link, end, mixed = heads[level], filled, False
                 while link >= 0:
                     new[end] = old[link]
@@ -70,16 +70,16 @@ def weigh_majorities(
 ) -> None:
     """The errors after a split by each column. `classes` and `weights` go with `rows`."""
     for k in range(len(columns)):
-        own, wrong = codes[columns[k]], 0.0
+        levels, wrong = codes[columns[k]], 0.0
         for group in range(len(starts) - 1):
             size = right = 0.0
             for place in range(starts[group], starts[group + 1]):
-                level, label = own[rows[place]], classes[place]
+                level, label = levels[rows[place]], classes[place]
                 tally[level, label] += weights[place]
                 majority[level] = max(majority[level], tally[level, label])
                 size += weights[place]
             for place in range(starts[group], starts[group + 1]):
-                level = own[rows[place]]
+                level = levels[rows[place]]
                 right += majority[level]
                 majority[level] = tally[level, classes[place]] = 0.0
             wrong += size - right
@@ -171,9 +171,9 @@ class Partitioner:
         n_read = len(self._classes if self._binned.is_sparse else partition.rows)
         for part in slices(len(columns), _CELLS_PER_SLICE // (n_read + 1)):
             self._context.poll()
-            codes, own = self._binned.dense(columns[part])
+            codes, places = self._binned.dense(columns[part])
             side, n_groups = split_groups(
-                codes, own, self._classes, rows, starts, side, n_groups, heads, links
+                codes, places, self._classes, rows, starts, side, n_groups, heads, links
             )
             if n_groups == 0:
                 break
@@ -214,8 +214,8 @@ class Partitioner:
         saved = np.zeros(len(columns))
 
         def weigh(part: slice) -> None:
-            own = codes[columns[part]]
-            given = own.data, own.indices, own.indptr, group_of, totals
+            stored = codes[columns[part]]
+            given = stored.data, stored.indices, stored.indptr, group_of, totals
             weigh_stored(*given, self._classes, self._weights, *self._room(), saved[part])
 
         per_column = (codes.nnz // codes.shape[0] + 1) * self._shape[1]

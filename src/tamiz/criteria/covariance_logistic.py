@@ -81,11 +81,11 @@ class LogisticBIC(Objective):
         hessian = (inputs * curvatures) @ inputs.T + RIDGE * np.eye(len(inputs))
         basis = np.linalg.solve(np.linalg.cholesky(hessian), inputs)
         probes = np.vstack([self.weights * residuals, basis * curvatures])
-        own = self.starts[candidates[single]]
-        products = (self.values @ probes.T)[own]
+        coefficients = self.starts[candidates[single]]
+        products = (self.values @ probes.T)[coefficients]
         gradients, projections = products[:, 0], products[:, 1:]
         explained = np.einsum("ij,ij->i", projections, projections)
-        squares = np.einsum("ij,ij,j->i", self.values, self.values, curvatures)[own]
+        squares = np.einsum("ij,ij,j->i", self.values, self.values, curvatures)[coefficients]
         steps = gradients / np.maximum(squares - explained, RIDGE)
         statistics = gradients * steps
 
@@ -94,11 +94,11 @@ class LogisticBIC(Objective):
         best_gain = best + deviance + self.penalty(len(subset) + 1, len(inputs) + 1)
         may_win = 2 * statistics >= best_gain - 1e-6 * (1 + deviance)
         # First by a cheap bound on the change in any row's logit, and then row by row.
-        reach = self._peaks[own] + np.sqrt(explained * np.square(basis).sum(axis=0).max())
+        reach = self._peaks[coefficients] + np.sqrt(explained * np.square(basis).sum(axis=0).max())
         doubtful = np.flatnonzero(~may_win & (np.abs(steps) * reach > 1))
         for some in slices(len(doubtful), _CELLS_AT_ONCE // len(chances)):
             at = doubtful[some]
-            changes = (self.values[own[at]] - projections[at] @ basis) * steps[at, None]
+            changes = (self.values[coefficients[at]] - projections[at] @ basis) * steps[at, None]
             may_win[at] = ((changes * chances > 1) | (changes * (chances - 1) > 1)).any(axis=1)
         return np.delete(candidates, single[~may_win])
 

@@ -50,11 +50,11 @@ def make_design(table: Table, context: Context) -> Design:
     blank = np.empty(starts[-1], bool)
 
     def prepare(columns: slice) -> None:
-        own = slice(starts[columns.start], starts[columns.stop])
+        span = slice(starts[columns.start], starts[columns.stop])
         if encodings:
             block, encoding = table.block(columns), encodings.get(columns.start)
-            values[own] = block if encoding is None else encoding.apply(block)
-        blank[own] = standardise(values[own], weights).scales == 0
+            values[span] = block if encoding is None else encoding.apply(block)
+        blank[span] = standardise(values[span], weights).scales == 0
 
     context.map(prepare, pieces)
     filled = listing(table.names[table.has_missing])
@@ -115,7 +115,7 @@ class Scatters:
         if self._formed is not None:
             square = self._formed[:, chosen[:, None], chosen].copy()
         else:
-            square = self._mix([own @ own.T for own in (part[chosen] for part in self._parts)])
+            square = self._mix([rows @ rows.T for rows in (part[chosen] for part in self._parts)])
         square.reshape(self.n_terms, -1)[:, :: count + 1] += self._extra[chosen]
         return square
 

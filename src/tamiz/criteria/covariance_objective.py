@@ -124,9 +124,9 @@ class Quadratic(Objective):
         first = self.starts[candidates]
         change = gains(variances[:, first], residuals[:, first], self.quadratic, self.determinant)
         for at in np.flatnonzero(self.widths[candidates] > 1):
-            own = self._coefficients((candidates[at],))
-            block = self.terms.square(own) - rows[:, :, own].transpose(0, 2, 1) @ rows[:, :, own]
-            change[at] = value_of(block, residuals.take(own, 1), self.quadratic, self.determinant)
+            span = self._coefficients((candidates[at],))
+            block = self.terms.square(span) - rows[:, :, span].transpose(0, 2, 1) @ rows[:, :, span]
+            change[at] = value_of(block, residuals.take(span, 1), self.quadratic, self.determinant)
         widths = len(self._pivots) + self.widths[candidates]
         return self._scores(value + change, len(subset) + 1, widths)
 
@@ -144,8 +144,8 @@ class Quadratic(Objective):
         weights = self.quadratic, -self.determinant
         change = gains(inverses[:, first, first], slopes[:, first], *weights)
         for at in np.flatnonzero(self.widths[candidates] > 1):
-            own = slice(first[at], first[at] + self.widths[candidates[at]])
-            change[at] = value_of(inverses[:, own, own].copy(), slopes[:, own].copy(), *weights)
+            span = slice(first[at], first[at] + self.widths[candidates[at]])
+            change[at] = value_of(inverses[:, span, span].copy(), slopes[:, span].copy(), *weights)
         return self._scores(value - change, len(subset) - 1, len(chosen) - self.widths[candidates])
 
     def quadratic_form(self) -> QuadraticForm | None:

@@ -95,14 +95,17 @@ class EmbeddedObjective(Retraining):
     def train_folds(
         self, subsets: Sequence[Subset | Ints], dropping: Dropping | None = None
     ) -> list[tuple[float, Floats]]:
-        columns, dropping = [np.asarray(own, np.int64) for own in subsets], dropping or _ONE_COLUMN
+        columns, dropping = (
+            [np.asarray(subset, np.int64) for subset in subsets],
+            dropping or _ONE_COLUMN,
+        )
         answers = {}
-        for fold, own in enumerate(columns):
-            if (scores := self._updated(fold, own, dropping)) is not None:
+        for fold, subset in enumerate(columns):
+            if (scores := self._updated(fold, subset, dropping)) is not None:
                 fast = self._fast[fold]
                 if fast is not None and not math.isnan(score := fast.held_out()):
                     answers[fold] = score, scores
-        if rest := {fold: own for fold, own in enumerate(columns) if fold not in answers}:
+        if rest := {fold: subset for fold, subset in enumerate(columns) if fold not in answers}:
             answers.update(zip(rest, self._refit_folds(rest, dropping), strict=True))
         held_out = sum(score for score, _ in answers.values()) / len(answers)
         if math.isnan(held_out):
@@ -116,7 +119,9 @@ class EmbeddedObjective(Retraining):
 
     def _recalled(self, columns: Ints) -> _Training | None:
         kept = self._last, self._favourite
-        return next((own for own in kept if np.array_equal(own.columns, columns)), None)
+        return next(
+            (training for training in kept if np.array_equal(training.columns, columns)), None
+        )
 
     def _refit(self, columns: Ints, dropping: Dropping) -> _Training:
         """One training on all rows."""

@@ -73,8 +73,8 @@ class JointInformation:
             return self._remaining(margins, np.arange(len(starts))) - given
 
         def by_patterns(column: int) -> float:
-            own, both = self.binned.column(column), self._patterns(column, other)
-            return entropy + self._entropy(self._sizes(own)) - self._entropy(self._sizes(both))
+            alone, both = self.binned.column(column), self._patterns(column, other)
+            return entropy + self._entropy(self._sizes(alone)) - self._entropy(self._sizes(both))
 
         return _cleaned(self._each(measure, by_patterns, other, pivot, columns, context))
 

@@ -123,11 +123,11 @@ def _count_dense(
         first = first_plane[column]
         if first >= 0 and 0 < n_planes * len(pivot_planes) <= _MOST_PACKED_CELLS:
             for plane in range(n_planes):
-                own = np.uint64(first + plane)
+                at = np.uint64(first + plane)
                 for other in range(len(pivot_planes)):
                     shared = 0
                     for word in range(planes.shape[1]):
-                        shared += _popcount(planes[own, word] & pivot_planes[other, word])
+                        shared += _popcount(planes[at, word] & pivot_planes[other, word])
                     counts[start + 1 + plane, other] = shared
         elif n_planes:
             for row in range(len(pivot)):
@@ -208,7 +208,7 @@ def _spread(
     has_missing: Bools,
     other_has_missing: bool,
     joint: Floats,
-    own: Floats,
+    margin: Floats,
     others: Floats,
 ) -> None:
     width = counts.shape[1] - other_has_missing
@@ -217,12 +217,12 @@ def _spread(
             continue
         table = counts[starts[k] : starts[k + 1]]
         height = len(table) - has_missing[k]
-        _known_shares(table, height, width, joint, own, others)
+        _known_shares(table, height, width, joint, margin, others)
         for level in range(height):
             for other in range(width):
                 for label in range(counts.shape[2]):
                     if has_missing[k]:
-                        table[level, other, label] += own[level] * table[-1, other, label]
+                        table[level, other, label] += margin[level] * table[-1, other, label]
                     if other_has_missing:
                         table[level, other, label] += others[other] * table[level, -1, label]
                     if has_missing[k] and other_has_missing:
@@ -233,27 +233,27 @@ def _spread(
 
 @kernel
 def _known_shares(
-    table: Floats, height: int, width: int, joint: Floats, own: Floats, others: Floats
+    table: Floats, height: int, width: int, joint: Floats, margin: Floats, others: Floats
 ) -> None:
-    own[: len(table)] = 0.0
+    margin[: len(table)] = 0.0
     others[:] = 0.0
-    own_known = others_known = both_known = 0.0
+    margin_known = others_known = both_known = 0.0
     for level in range(len(table)):
         for other in range(table.shape[1]):
             size = 0.0
             for label in range(table.shape[2]):
                 size += table[level, other, label]
             joint[level, other] = size
-            own[level] += size
+            margin[level] += size
             others[other] += size
-            own_known += size * (level < height)
+            margin_known += size * (level < height)
             others_known += size * (other < width)
             both_known += size * (level < height and other < width)
     for other in range(width):
         others[other] /= others_known
-    overlap = both_known > _RESIDUE * own_known
+    overlap = both_known > _RESIDUE * margin_known
     for level in range(height):
-        own[level] /= own_known
+        margin[level] /= margin_known
         for other in range(width):
-            independent = own[level] * others[other]
+            independent = margin[level] * others[other]
             joint[level, other] = joint[level, other] / both_known if overlap else independent

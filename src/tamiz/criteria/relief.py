@@ -170,7 +170,7 @@ def _exchangeable_sample(table: Table, random: np.random.Generator) -> Table:
 
 def _innovations(table: Table) -> Table:
     """What its own past does not predict of each number. A nominal column becomes constant."""
-    order, places = (own[-_MOST_ROWS:] for own in table.rows.sequence)
+    order, places = (part[-_MOST_ROWS:] for part in table.rows.sequence)
     target, places = table.target, np.minimum(places, np.arange(len(places)))
     values = np.vstack([table.sample(order), target.values[order] * (not target.is_classification)])
     values[:-1][table.nominal] = 0

@@ -386,11 +386,11 @@ class DenseScreen(Screen):
         self.slack = 2 * max(context.map(fill, range(len(tiles)))) + len(nominal) / 2 + 1
 
     def distances(self, queries: Ints, first_tile: int = 0) -> Array:
-        own = np.ascontiguousarray(self.tiles[queries // _TILE, :, queries % _TILE])
+        queried = np.ascontiguousarray(self.tiles[queries // _TILE, :, queries % _TILE])
         tiles, totals = self.tiles[first_tile:], self.totals[first_tile * _TILE :]
-        bundles = tiles.reshape(len(tiles), own.shape[1] // _BUNDLE, _BUNDLE * _TILE)
+        bundles = tiles.reshape(len(tiles), queried.shape[1] // _BUNDLE, _BUNDLE * _TILE)
         rough = np.empty((len(queries), len(totals)), np.int32)
-        _compare_numbers(own, self.totals[queries], bundles, totals, rough)
+        _compare_numbers(queried, self.totals[queries], bundles, totals, rough)
         if len(self.codes):
             _add_mismatches(queries, self.codes, self.missing_costs, int(self.unit), rough)
         return rough
@@ -441,16 +441,16 @@ def _round(matrix: Floats, columns: Ints, unit: float, tile: Array, totals: Arra
 
 @kernel
 def _compare_numbers(
-    own: Array, own_totals: Array, tiles: Array, totals: Array, rough: Array
+    queried: Array, queried_totals: Array, tiles: Array, totals: Array, rough: Array
 ) -> None:
     # The inner loops have constant lengths, so that the compiler unrolls and vectorises them.
-    minima = np.empty((len(own), _TILE), np.int32)
+    minima = np.empty((len(queried), _TILE), np.int32)
     for tile in range(len(tiles)):
         minima[:] = 0
         for bundle in range(tiles.shape[1]):
             theirs, first = tiles[tile, bundle], bundle * _BUNDLE
-            for query in range(len(own)):
-                mine = own[query, first:]
+            for query in range(len(queried)):
+                mine = queried[query, first:]
                 a = (mine[0], mine[1], mine[2], mine[3], mine[4], mine[5], mine[6], mine[7])
                 for row in range(_TILE):
                     total = np.uint16(0)
@@ -458,8 +458,8 @@ def _compare_numbers(
                         total = np.uint16(total + min(a[column], theirs[column * _TILE + row]))
                     minima[query, row] += total
         their_totals = totals[tile * _TILE :]
-        for query in range(len(own)):
-            out, my_total = rough[query, tile * _TILE :], own_totals[query]
+        for query in range(len(queried)):
+            out, my_total = rough[query, tile * _TILE :], queried_totals[query]
             for row in range(min(_TILE, len(out))):
                 out[row] = my_total + their_totals[row] - 2 * minima[query, row]
 

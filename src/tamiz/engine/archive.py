@@ -145,7 +145,7 @@ class Trace:
             return pd.DataFrame(columns=list(_FIELDS))
         step, move, added, removed, *numbers = zip(*self._steps(), strict=True)
         named = (
-            np.fromiter((own and tuple(map(names.item, own)) for own in subsets), object)
+            np.fromiter((subset and tuple(map(names.item, subset)) for subset in subsets), object)
             for subsets in (added, removed)
         )
         fields = np.array(step), move, *named, *map(np.array, numbers)

@@ -273,7 +273,9 @@ class Evaluator:
         return Outcome(
             subset,
             archive.scores[len(subset)],
-            size_scores={size: own for size, own in archive.scores.items() if size in sizes_shown},
+            size_scores={
+                size: score for size, score in archive.scores.items() if size in sizes_shown
+            },
             size_columns=archive.columns,
             cv_scores={size: objective.fold_scores(archive[size].subset) for size in sizes},
             # A proof or a bound is of the highest score, which a size rule gives up.
@@ -294,7 +296,7 @@ class Evaluator:
             if form is None or form.size_penalties is not None:
                 checkpoint.reject()
         ends = [(0,), self.space.everything[-2:]]
-        checkpoint.reference("ends", lambda: [float(self.objective.score(own)) for own in ends])
+        checkpoint.reference("ends", lambda: [float(self.objective.score(end)) for end in ends])
 
     def _fill(self, subsets: Sequence[Subset], scores: Floats) -> None:
         """Score distinct, non-empty subsets. After a stop, `scores` has those that were made."""
@@ -343,7 +345,7 @@ class Evaluator:
         if not best:
             return best
         allowed = range(self.space.min_size, len(best) + 1)
-        means = {size: own for size, own in self.archive.scores.items() if size in allowed}
+        means = {size: score for size, score in self.archive.scores.items() if size in allowed}
         size, notes = smallest_within_one_error(means, len(best), self.objective.fold_scores(best))
         self._notes += notes
         return self.archive[size].subset

@@ -201,7 +201,8 @@ class SearchSpace:
     def nearest_allowed(self, subset: Subset, merits: Floats) -> Subset:
         """A subset within the limits, near the one given, made of the units of highest merit."""
         order = [
-            own[descending(merits[own])] for own in (self.inside(subset), self.outside(subset))
+            units[descending(merits[units])]
+            for units in (self.inside(subset), self.outside(subset))
         ]
         return self.subset(self.fill(np.concatenate(order), len(subset)))
 

@@ -43,22 +43,22 @@ class Distance:
     def with_gradient(self, directions: Floats) -> tuple[float, Floats]:
         first, second, n_others = self.first, self.second, len(self.means) - 1
         products = self.covariances @ directions
-        own, centres = directions.T @ products, self.means @ directions
-        pooled, apart = (own[first] + own[second]) / 2, centres[first] - centres[second]
+        projected, centres = directions.T @ products, self.means @ directions
+        pooled, apart = (projected[first] + projected[second]) / 2, centres[first] - centres[second]
         inverses = np.linalg.inv(pooled)
         slopes = np.einsum("pij,pj->pi", inverses, apart)
         value = (
             np.sum(apart * slopes) / 8
             + np.linalg.slogdet(pooled)[1].sum() / 2
-            - np.linalg.slogdet(own)[1].sum() * n_others / 4
+            - np.linalg.slogdet(projected)[1].sum() * n_others / 4
         )
         # The derivatives by each class's projected covariance and mean, then the chain rule.
         by_pooled = inverses / 2 - slopes[:, :, None] * slopes[:, None, :] / 8
-        by_own, by_centre = -np.linalg.inv(own) * n_others / 4, np.zeros_like(centres)
+        by_projected, by_centre = -np.linalg.inv(projected) * n_others / 4, np.zeros_like(centres)
         for member, sign in ((first, 1), (second, -1)):
-            np.add.at(by_own, member, by_pooled / 2)
+            np.add.at(by_projected, member, by_pooled / 2)
             np.add.at(by_centre, member, sign * slopes / 4)
-        return float(value), 2 * (products @ by_own).sum(axis=0) + self.means.T @ by_centre
+        return float(value), 2 * (products @ by_projected).sum(axis=0) + self.means.T @ by_centre
 
     def climb(self, start: Floats, poll: Callable[[], None]) -> Floats:
         """An orthonormal basis of a local maximum, or of the point where the steps ran out."""
@@ -114,7 +114,7 @@ def bhattacharyya(sample: Sample, n_components: int) -> Projection:
 
 def _whitened_covariances(moments: Moments, notes: list[str]) -> Floats:
     covariances = moments.scatters / (moments.sizes - 1)[:, None, None]
-    if min(np.linalg.eigvalsh(own)[0] for own in covariances) < LEAST_EIGENVALUE:
+    if min(np.linalg.eigvalsh(covariance)[0] for covariance in covariances) < LEAST_EIGENVALUE:
         covariances += RIDGE * np.eye(len(moments.variances))
         notes.append(
             f"A class has no spread in some direction, so a ridge of {RIDGE:g} bounds J, and such "
@@ -176,8 +176,8 @@ def _ordered(basis: Floats, distance: Distance, moments: Moments) -> Floats:
     differ most come first. Where the classes are points, all differ as much, and the variance of
     the inputs decides.
     """
-    own = basis.T @ distance.covariances @ basis
-    differences = own - own.mean(axis=0)
+    projected = basis.T @ distance.covariances @ basis
+    differences = projected - projected.mean(axis=0)
     contrast = between(distance.means @ basis, moments.sizes)
     contrast += (differences @ differences).mean(axis=0) / 2
     contrast += _TIE_BREAK * (basis.T * moments.variances / moments.variances.max()) @ basis

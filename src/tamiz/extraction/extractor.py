@@ -341,7 +341,11 @@ def _notes(table: Table) -> list[str]:
         "Constant or empty columns were left out: {}.": ~varies & ~table.identifier,
         "Missing values were filled with the column's mean in {}.": varies & table.has_missing,
     }
-    return [note.format(listing(table.names[own])) for note, own in columns.items() if own.any()]
+    return [
+        note.format(listing(table.names[applies]))
+        for note, applies in columns.items()
+        if applies.any()
+    ]
 
 
 def _score(table: Table, sample: Sample, components: Floats) -> float:

@@ -58,8 +58,8 @@ class Moments:
         scatters = np.empty((len(sizes), len(variances), len(variances)))
         for code, size in enumerate(sizes):
             sample.poll()
-            own = np.flatnonzero(sample.classes == code)
-            points, weights = axes.T @ sample.values.T.take(own, axis=1), sample.weights[own]
+            rows = np.flatnonzero(sample.classes == code)
+            points, weights = axes.T @ sample.values.T.take(rows, axis=1), sample.weights[rows]
             means[code] = points @ weights / size
             points -= means[code, :, None]
             points *= np.sqrt(weights)

@@ -63,7 +63,9 @@ def as_known(frame: pd.DataFrame, known: Mapping[str, Kind], when: str) -> pd.Da
         held = _held(values)
         if held == kind.held == "labels" and kind.labels and not any(map(is_number, kind.labels)):
             held = (
-                "numbers" if all(is_number(str(own)) for own in values.dropna().unique()) else held
+                "numbers"
+                if all(is_number(str(value)) for value in values.dropna().unique())
+                else held
             )
         if held != kind.held:
             raise InputError(

@@ -90,7 +90,9 @@ def libsvm_bytes(output: Output) -> bytes:
     from sklearn.datasets import dump_svmlight_file
 
     values = output.values
-    unfit = [name for name, own in values.items() if own.dtype.kind not in "biuf" or own.hasnans]
+    unfit = [
+        name for name, column in values.items() if column.dtype.kind not in "biuf" or column.hasnans
+    ]
     if unfit or output.target is None:
         lack = (
             f"{listing(unfit)} has text or missing values"

@@ -118,11 +118,13 @@ class LassoChooser:
             n_active = max(int(np.count_nonzero(path.coefficients)) for path in paths)
             df = max(len(rows) - len(basis) - n_active, 1)
             least = [least_z * np.linalg.norm(path.residuals) / math.sqrt(df) for path in paths]
-            if all(_SETTLED * path.penalty <= own for path, own in zip(paths, least, strict=True)):
+            if all(
+                _SETTLED * path.penalty <= floor for path, floor in zip(paths, least, strict=True)
+            ):
                 break
             penalty *= _PENALTY_STEP
-            for path, own in zip(paths, least, strict=True):
-                path.solve(max(penalty, own))
+            for path, floor in zip(paths, least, strict=True):
+                path.solve(max(penalty, floor))
             sizes = np.max([np.abs(path.coefficients) for path in paths], axis=0)
             active = np.flatnonzero(sizes)
             by_size = active[np.argsort(-sizes[active], kind="stable")]
@@ -407,7 +409,7 @@ def _check_foreign(selector: Any, table: Table) -> None:
     if table.weights is not None and not has_fit_parameter(selector, "sample_weight"):
         raise InputError(f"{name} takes no `sample_weight`. Leave out the weights, or `selector`.")
     if table.nominal.any() and not all(
-        isinstance(own[0], bool) for own in table.levels[table.nominal]
+        isinstance(levels[0], bool) for levels in table.levels[table.nominal]
     ):
         raise InputError(
             f"{name} cannot read categories. Encode them, or give a tamiz `selector` or none."
@@ -418,7 +420,7 @@ def _halves(table: Table, n_pairs: int, seed: int) -> list[Ints]:
     seeds = np.random.default_rng(seed).integers(1, 2**31, n_pairs).tolist()
     order = in_order_of_values(table, np.arange(table.n_rows))
     rows, strata = table.rows.take(order), table.target.strata[order]
-    return [np.sort(order[half]) for own in seeds for half in rows.folds(2, strata, own)[0]]
+    return [np.sort(order[half]) for draw in seeds for half in rows.folds(2, strata, draw)[0]]
 
 
 def _choose(chooser: Chooser, rows: Ints) -> Ints:

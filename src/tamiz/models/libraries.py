@@ -300,8 +300,8 @@ class _CatBoost(Library):
 
     def stops_early(self, parameters: Mapping[str, Any]) -> bool:
         names = "early_stopping_rounds", "od_type", "od_wait", "od_pval", "use_best_model"
-        holds_out_its_own = parameters.get("eval_fraction")
-        return any(parameters.get(name) for name in names) and not holds_out_its_own
+        splits_by_itself = parameters.get("eval_fraction")
+        return any(parameters.get(name) for name in names) and not splits_by_itself
 
     def validation_keywords(self, model: Any, held: Validation) -> dict[str, Any]:
         categories = list(model.get_params().get("cat_features", ()))

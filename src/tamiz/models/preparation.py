@@ -71,8 +71,8 @@ class Preparation:
         needed |= table.is_sparse and not self.keep_sparse
         if any((rules := library_of(part)) and rules.is_outside for part in parts_of(estimator)):
             needed |= _unsafe_outside(table)
-        self._has_own_encoding = bool(needed.any()) and self._encodes_itself(kinds)
-        self.needed: Bools = needed & (not self._has_own_encoding)
+        self._is_encoded_inside = bool(needed.any()) and self._encodes_itself(kinds)
+        self.needed: Bools = needed & (not self._is_encoded_inside)
         self._is_one_hot = self.needed & (table.nominal | table.identifier)
 
     def preparer(self, columns: Columns, X: Any = None) -> Preparer | None:
@@ -113,7 +113,7 @@ class Preparation:
     def _has_empty_column(self, index: Array | slice, X: Any) -> bool:
         """Whether the model would fail on a column with no known value, which a preparer zeroes."""
         may_fail = self._settings and self.library and self.library.needs_a_known_value
-        if X is None or not may_fail or self._has_own_encoding or self.table.is_sparse:
+        if X is None or not may_fail or self._is_encoded_inside or self.table.is_sparse:
             return False
         return bool(self.table.has_missing[index].any() and to_pandas(X).isna().all().any())
 

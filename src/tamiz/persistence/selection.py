@@ -74,7 +74,7 @@ def read_sizes(fields: Fields, key: str, columns: Columns) -> BestBySize:
 
 
 def as_result(result: Result, columns: Columns) -> dict[str, Any]:
-    folds = [(int(size), list(map(as_number, own))) for size, own in result.cv_scores.items()]
+    folds = [(int(size), list(map(as_number, scores))) for size, scores in result.cv_scores.items()]
     aside = [
         (int(column), reason, result.copy_of.get(column))
         for column, reason in result.set_aside.items()
@@ -162,7 +162,7 @@ def read_result(fields: Fields, best: Choice, columns: Columns) -> Result:
         notes=fields.get("notes", list_of(text)),
         alerts=fields.get_or("alerts", list_of(text), []),
         verdicts=_by_column(fields, "verdicts", position, verdict=text),
-        paths=_by_column(fields, "paths", position, path=lambda own: tuple(list_of(number)(own))),
+        paths=_by_column(fields, "paths", position, path=lambda path: tuple(list_of(number)(path))),
         scores_beside={name: (kept, whole) for name, kept, whole in beside},
         stand_ins=_read_stand_ins(fields, position),
         inflation_factors=_by_column(fields, "inflation_factors", position, factor=number),

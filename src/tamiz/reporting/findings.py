@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tamiz.assessment.arguments import OwnMethod, check_width, criterion_of, locate, table_for
+from tamiz.assessment.arguments import TamizMethod, check_width, criterion_of, locate, table_for
 from tamiz.assessment.compare import Comparison
 from tamiz.assessment.explain import explain_table
 from tamiz.assessment.holdout import fit_method
@@ -89,13 +89,13 @@ class Findings:
     @property
     def notes(self) -> list[str]:
         """Every note and warning that is not among the `alerts` of the first screen, once."""
-        own = self.result.notes if self.result else getattr(self.method, "notes_", [])
+        of_method = self.result.notes if self.result else getattr(self.method, "notes_", [])
         assessed = [
             note for part in (self.comparison, self.assessment) if part for note in part.notes
         ]
         captured = as_notes(self.captured)
         notes = dict.fromkeys(
-            [*self.reading_notes, *self.table.rows.notes, *own, *assessed, *captured]
+            [*self.reading_notes, *self.table.rows.notes, *of_method, *assessed, *captured]
         )
         return [note for note in notes if note not in self.alerts]
 
@@ -125,7 +125,7 @@ def gather(
             found.assessment = assessment
             found.alerts = list(dict.fromkeys([*assessment.alerts, *found.alerts]))
         if not is_fitted(method):
-            found.method = _fitted_copy(found, own_assessment=assessment is None)
+            found.method = _fitted_copy(found, was_assessed_here=assessment is None)
         if found.result is not None:
             _explain(found)
     found.captured = once_each(captured)
@@ -149,7 +149,7 @@ def _check_results(assessment: Any, comparison: Any) -> None:
 
 def _described(method: Any, comparison: Comparison | None) -> Any:
     """The method that the page describes. Of another library's, only a comparison can speak."""
-    if isinstance(method, OwnMethod):
+    if isinstance(method, TamizMethod):
         return method
     if comparison is not None and (method is None or method is comparison.selector):
         return None
@@ -164,8 +164,8 @@ def _in_order(table: Table, names: Any, owner: str) -> Table:
     return table.select(locate(names, table))
 
 
-def _fitted_copy(found: Findings, own_assessment: bool) -> Any:
-    if found.assessment is not None and own_assessment:
+def _fitted_copy(found: Findings, was_assessed_here: bool) -> Any:
+    if found.assessment is not None and was_assessed_here:
         return found.assessment.selector
     seed = seed_from(None) if found.assessment is None else found.assessment.seed
     return fit_method(found.method, found.table, None, seed)

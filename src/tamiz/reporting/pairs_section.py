@@ -56,7 +56,7 @@ def _scatters(found: Findings, result: Result) -> list[Picture]:
     for pair in found.missed_pairs[:1]:
         wanted.append((pair, "A pair that was missed", "They tell more together than apart."))
     sample = f" A sample of about {MOST_POINTS:,} rows." if table.n_rows > MOST_POINTS else ""
-    distinct = {frozenset(own[0]): own for own in wanted}
+    distinct = {frozenset(plot[0]): plot for plot in wanted}
     return [
         picture(
             title,
@@ -94,7 +94,7 @@ def _list_pairs(section: Section, found: Findings, pairs: pd.DataFrame) -> None:
     names = zip(significant["first"], significant["second"], strict=True)
     kept = set(found.method.result_.best.names)
     marks = [
-        "missed" if own in missed else "kept" if kept >= set(own) else "dropped" for own in names
+        "missed" if pair in missed else "kept" if kept >= set(pair) else "dropped" for pair in names
     ]
     columns = [
         tables.names("First", significant["first"]),

@@ -384,8 +384,8 @@ def search_path(selector: Any, *, ax: Axes | None = None) -> Axes:
     ax.plot(trace["step"], trace["score"], color=style.FAINT if few else style.MAIN)
     entries: list[tuple[Any, str]] = []
     for move, (marker, colour, name) in _MOVES.items():
-        if few and len(own := trace[trace["move"] == move]):
-            (points,) = ax.plot(own["step"], own["score"], marker, color=colour, ms=5)
+        if few and len(steps := trace[trace["move"] == move]):
+            (points,) = ax.plot(steps["step"], steps["score"], marker, color=colour, ms=5)
             entries.append((points, name))
     same_size = trace[trace["size"] == len(result.best.features)]
     if len(at := same_size[np.isclose(same_size["score"], result.best.score, 1e-9, 1e-12)]):
@@ -397,7 +397,7 @@ def search_path(selector: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def scores_by_size(result: Result) -> dict[int, float]:
-    return {size: own for size, own in result.best_by_size.scores.items() if np.isfinite(own)}
+    return {size: score for size, score in result.best_by_size.scores.items() if np.isfinite(score)}
 
 
 def _held_out_by_size(assessment: Assessment, ax: Axes) -> Axes:

@@ -103,7 +103,9 @@ def correlations(table: Table, columns: Ints) -> Floats:
     """The first canonical correlation of each pair of columns. A missing number is the mean."""
     rows = sampled_rows(table, _MOST_ROWS, by_weight=False)
     weights = table.row_weights[rows]
-    bases = [_basis(table.block([own])[0, rows], table.nominal[own], weights) for own in columns]
+    bases = [
+        _basis(table.block([column])[0, rows], table.nominal[column], weights) for column in columns
+    ]
     matrix = np.eye(len(columns))
     for first, second in combinations(range(len(columns)), 2):
         shared = linalg.svdvals(bases[first].T @ bases[second]).max(initial=0)

@@ -61,7 +61,9 @@ def draw_points(ax: Axes, scales: list[Scale], target: Target) -> Axes:
     if alone:
         scales = [*scales, Scale(name, values, target.classes if target.n_classes else None)]
     rng = np.random.default_rng(0)
-    x, y = (_place(own, axis, rng) for own, axis in zip(scales, (ax.xaxis, ax.yaxis), strict=True))
+    x, y = (
+        _place(scale, axis, rng) for scale, axis in zip(scales, (ax.xaxis, ax.yaxis), strict=True)
+    )
     crowded = len(x) > _CROWD
     look: dict[str, Any] = {"s": 11 if crowded else 22, "alpha": 0.6 if crowded else 0.8, "lw": 0}
     if target.is_classification:

@@ -62,13 +62,13 @@ def fewer(found: Findings) -> Section | None:
 def _costs_of_sizes(result: Result, sizes: list[int], scoring: str) -> tables.Listing:
     choices, title = [result.best_by_size[size] for size in sizes], score_name(scoring)
     gone = [NO_VALUE]
-    for larger, own in pairwise(choices):
-        remaining = set(own.names)
+    for larger, smaller in pairwise(choices):
+        remaining = set(smaller.names)
         gone.append(listing((name for name in larger.names if name not in remaining), _MOST_NAMED))
-    changes = [say_change(own.score - choices[0].score, scoring) for own in choices[1:]]
+    changes = [say_change(choice.score - choices[0].score, scoring) for choice in choices[1:]]
     return tables.Listing([
         tables.formatted("Columns", sizes, ","),
-        tables.texts(title, [say_score(own.score, scoring) for own in choices], "number"),
+        tables.texts(title, [say_score(choice.score, scoring) for choice in choices], "number"),
         tables.texts("Change", [NO_VALUE, *changes], "number"),
         tables.texts("Leaves out next", gone, "prose"),
     ])  # fmt: skip
@@ -139,32 +139,36 @@ def _against_the_first_table(tested: Assessment, within: Assessment, what: str) 
 
 
 def compared(found: Findings) -> Section | None:
-    if (own := found.comparison) is None:
+    if (comparison := found.comparison) is None:
         return None
-    section = Section("comparison", "The methods compared", listing=_standings(own))
+    section = Section("comparison", "The methods compared", listing=_standings(comparison))
     if found.method is not None:  # or else the first screen has said it
-        advice = "" if own.recommended is None else f"The recommendation is {own.recommended}. "
-        section.paragraphs.append(advice + own.reason)
+        advice = (
+            ""
+            if comparison.recommended is None
+            else f"The recommendation is {comparison.recommended}. "
+        )
+        section.paragraphs.append(advice + comparison.reason)
     section.paragraphs.append(
-        f"All were scored on the same held-out rows. The model was {own.model}. "
-        f"{'The covariates alone get' if own.covariates else 'A guess gets'} "
-        f"{say_score(own.chance_score, own.scoring)}, and higher scores are better."
+        f"All were scored on the same held-out rows. The model was {comparison.model}. "
+        f"{'The covariates alone get' if comparison.covariates else 'A guess gets'} "
+        f"{say_score(comparison.chance_score, comparison.scoring)}, and higher scores are better."
     )
-    if len(errors := own.table["error"].dropna()):
+    if len(errors := comparison.table["error"].dropna()):
         section.omission = " ".join(
             f"No score for {name}: {error}" for name, error in errors.items()
         )
-    height = 2.9 + 0.07 * len(own.table)
+    height = 2.9 + 0.07 * len(comparison.table)
     section.pictures.append(picture(
         "Score against size",
         f"Up and to the left is better. The upright lines are {INTERVAL}s.",
-        partial(plots.comparison, own),
+        partial(plots.comparison, comparison),
         height,
     ))  # fmt: skip
     section.pictures.append(picture(
         "From best to worst",
         "Where two intervals overlap widely, the order could be chance.",
-        partial(plots.draw_standings, own),
+        partial(plots.draw_standings, comparison),
         height,
     ))  # fmt: skip
     section.footnote = (

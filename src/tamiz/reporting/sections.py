@@ -50,7 +50,7 @@ def reasons(found: Findings) -> Section | None:
     n_first = len(rows)
     if n_first > tables.FIRST_ROWS:
         n_first = min(int(rows["kept"].sum()) + _FIRST_DROPPED, _MOST_FIRST)
-    verdicts = {found.table.names[at]: own for at, own in found.result.verdicts.items()}
+    verdicts = {found.table.names[at]: verdict for at, verdict in found.result.verdicts.items()}
     has_change = rows["change"].notna().any()
     columns = [
         tables.names("Column", rows.index),
@@ -130,9 +130,9 @@ def settings(found: Findings, command: str | None) -> Section:
             code["The recommended method, in Python"] = _as_script(comparison.python)
     section.code = [(label, text) for label, text in code.items() if text]
     section.facts.append(("Data", _data(found)))
-    for label, own in (("Assessment", found.assessment), ("Comparison", comparison)):
-        if own is not None:
-            used = f"score {score_name(own.scoring)}; seed {own.seed}; model {own.model}"
+    for label, part in (("Assessment", found.assessment), ("Comparison", comparison)):
+        if part is not None:
+            used = f"score {score_name(part.scoring)}; seed {part.seed}; model {part.model}"
             section.facts.append((label, used))
     versions = [f"tamiz {__version__}", f"Python {platform.python_version()}"]
     versions += [f"{name} {version(name)}" for name in _LIBRARIES]
@@ -173,7 +173,9 @@ def searched(found: Findings) -> Section | None:
         section.paragraphs.append(f"The search looked for the highest score J. {meaning}")
     section.facts = [fact for fact in result.facts() if fact[0] not in _SAID_ELSEWHERE]
     if counts := Counter(result.verdicts.values()).most_common():
-        section.facts.append(("Verdicts", ", ".join(f"{count:,} {own}" for own, count in counts)))
+        section.facts.append(
+            ("Verdicts", ", ".join(f"{count:,} {verdict}" for verdict, count in counts))
+        )
     if result.paths:
         section.pictures.append(picture(
             "Stability paths",

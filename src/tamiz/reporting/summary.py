@@ -97,7 +97,7 @@ class Estimate:
 
     def score_card(self, condition: str = "") -> Card:
         scores = (self.score, self.low, self.high, self.chance)
-        score, low, high, chance = (say_score(own, self.scoring) for own in scores)
+        score, low, high, chance = (say_score(value, self.scoring) for value in scores)
         span = [] if low == NO_VALUE else [f"{INTERVAL}: {low} to {high}."]
         label = f"Expected {score_name(self.scoring)}{condition}"
         if self.n_test_rows:
@@ -116,7 +116,7 @@ class Estimate:
         if math.isnan(self.difference):
             return Card(label, NO_VALUE, ["The model cannot take all the columns."])
         changes = (self.difference, self.difference_low, self.difference_high)
-        change, low, high = (say_change(own, self.scoring) for own in changes)
+        change, low, high = (say_change(value, self.scoring) for value in changes)
         verdict, tone = "No clear change", ""
         if self.is_gain:
             verdict, tone = "A gain", "good"

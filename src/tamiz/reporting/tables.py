@@ -47,15 +47,17 @@ class Listing:
 
 
 def texts(title: str, values: Any, kind: str) -> Column:
-    return Column(title, kind, [NO_VALUE if pd.isna(own) is True else str(own) for own in values])
+    return Column(
+        title, kind, [NO_VALUE if pd.isna(value) is True else str(value) for value in values]
+    )
 
 
 def numbers(title: str, values: Any, digits: int = 3) -> Column:
-    return Column(title, "number", [number(own, digits) for own in values])
+    return Column(title, "number", [number(value, digits) for value in values])
 
 
 def formatted(title: str, values: Any, style: str) -> Column:
-    return Column(title, "number", [written(own, style) for own in values])
+    return Column(title, "number", [written(value, style) for value in values])
 
 
 def aligned(title: str, values: pd.Series, sign: str = "") -> Column:
@@ -67,4 +69,4 @@ def aligned(title: str, values: pd.Series, sign: str = "") -> Column:
 
 
 def names(title: str, values: Any) -> Column:
-    return Column(title, "name", [str(own) for own in values])
+    return Column(title, "name", [str(value) for value in values])

@@ -148,8 +148,8 @@ class _Elimination:
             "dropped": dropped,
             "held_out": [float(score) for score, _ in folds],
             "dropped_in_folds": [
-                _weakest(space, own, own_merits, len(columns) - len(dropped))
-                for own, (_, own_merits) in zip(in_folds, folds, strict=True)
+                _weakest(space, in_fold, fold_merits, len(columns) - len(dropped))
+                for in_fold, (_, fold_merits) in zip(in_folds, folds, strict=True)
             ],
         }
 
@@ -166,7 +166,9 @@ class _Elimination:
             size = archive.best_size
         elif self.context.size_rule == "one-se":
             means = {
-                own: mean for own, mean in self.held_out.scores.items() if own >= space.min_size
+                count: mean
+                for count, mean in self.held_out.scores.items()
+                if count >= space.min_size
             }
             size, notes = smallest_within_one_error(means, size, self.cv_scores[size])
         if size is None:

@@ -131,9 +131,11 @@ class Relaxation:
         for some, relaxed in zip(pieces, solved, strict=True):
             bounds = np.minimum(relaxed.bounds, inherited[some])
             units = self._to_split(status[some], relaxed)
-            for bound, own, unit in zip(bounds.tolist(), status[some], units.tolist(), strict=True):
+            for bound, child, unit in zip(
+                bounds.tolist(), status[some], units.tolist(), strict=True
+            ):
                 if bound >= needed:
-                    heapq.heappush(self._open, (-bound, own.tobytes(), unit))
+                    heapq.heappush(self._open, (-bound, child.tobytes(), unit))
             best = int(bounds.argmax())
             candidates.append(self._rounded(status[some][best], relaxed.shares[best]))
         work = _STEPS_AT_NODE * len(status) * width * (width / 12 + 25)

@@ -84,7 +84,7 @@ class Rounds:
         self.tasks = Tasks(status, np.array([[max(space.min_size, 1), space.max_size, bound]]))
         self.work, self._last_work = _FIRST_WORK, 0  # for each hand, and of the last round
         self.closed: set[int] = set()
-        self._own = threading.local()
+        self._per_thread = threading.local()
         self.relaxation = self._make_relaxation(status[0])
         self.relaxed_bound = NO_BOUND  # on the value of any subset that beats the best one
         self._credit = 0.0  # the work that the relaxation may do
@@ -187,9 +187,9 @@ class Rounds:
         return self.space.subset(units[status[: len(units)] == IN])
 
     def _walk(self, tasks: Tasks, needed: Floats, allowance: float) -> Walked:
-        if not hasattr(self._own, "memory"):
-            self._own.memory = Memory(self.tree, self.space.max_size)
-        memory: Memory = self._own.memory
+        if not hasattr(self._per_thread, "memory"):
+            self._per_thread.memory = Memory(self.tree, self.space.max_size)
+        memory: Memory = self._per_thread.memory
         memory.load(tasks, needed, self.work, int(allowance))
         walker.walk(memory.state, memory.frames, memory.sweeps or None)
         return memory.unload()

@@ -218,7 +218,7 @@ def _fittest(evaluator: Evaluator, subsets: list[Subset], count: int) -> list[Su
 
 def _cross(space: SearchSpace, one: Subset, two: Subset, random: np.random.Generator) -> Subset:
     """What both parents have, then some of what only one has, up to a size between theirs."""
-    shared, own = tuple(sorted({*one} & {*two})), tuple(sorted({*one} ^ {*two}))
-    wanted = np.concatenate([random.permutation(space.inside(part)) for part in (shared, own)])
+    shared, unshared = tuple(sorted({*one} & {*two})), tuple(sorted({*one} ^ {*two}))
+    wanted = np.concatenate([random.permutation(space.inside(part)) for part in (shared, unshared)])
     smaller, larger = sorted((len(one), len(two)))
     return repaired(space, wanted, int(random.integers(smaller, larger + 1)), random)

@@ -128,12 +128,12 @@ class Walked(NamedTuple):
 def make_tree(form: QuadraticForm, space: SearchSpace, bounded: bool, one_winner: bool) -> Tree:
     members = [space.columns([unit]) for unit in space.units.tolist()]
     members += [list(space.keep)] if space.keep else []
-    own = [[at for j in unit for at in range(*form.starts[j : j + 2])] for unit in members]
-    order = np.concatenate(own)
+    coefficients = [[at for j in unit for at in range(*form.starts[j : j + 2])] for unit in members]
+    order = np.concatenate(coefficients)
     matrices = form.matrices
     if (np.diff(order) != 1).any():
         matrices = matrices[:, order[:, None], np.append(order, len(order))]
-    widths, sizes = (np.array([len(unit) for unit in each]) for each in (own, members))
+    widths, sizes = (np.array([len(unit) for unit in each]) for each in (coefficients, members))
     costs = np.array([space.cost(tuple(unit)) for unit in members])
     n_free, by_size = len(space.units), form.size_penalties
     most_width = min(len(order), int(np.sort(np.diff(form.starts))[::-1][: space.max_size].sum()))

@@ -254,15 +254,15 @@ def _open_child(state: Any, depth: int) -> None:
             keys[place], order[place] = keys[place - 1], order[place - 1]
             place -= 1
         keys[place], order[place] = key, at
-    own_offsets, sources, count = _ints(child.offsets, 0), _ints(child.sources, 0), 0
+    child_offsets, sources, count = _ints(child.offsets, 0), _ints(child.sources, 0), 0
     for place in range(child.count):
         at = order[place]
-        _ints(child.units, 0)[place], own_offsets[place] = units[at], count
+        _ints(child.units, 0)[place], child_offsets[place] = units[at], count
         _floats(child.losses, 0)[place] = losses[at]
         for coefficient in range(offsets[at], offsets[at + 1]):
             sources[count] = coefficient
             count += 1
-    own_offsets[child.count], sources[count] = count, width
+    child_offsets[child.count], sources[count] = count, width
     child.child = child.passed_size = child.n_rows = child.has_square = child.has_inverse = 0
     child.passed_cost = 0.0
 
@@ -543,21 +543,21 @@ def _effects(state: Any, node: Any, square: int, rows: int, n_rows: int, sign: f
         for unit in range(count):
             start, end = offsets[unit], offsets[unit + 1]
             for one in range(start, end):
-                own = _floats(state.block, (one - start) * stride)
-                own[one], own[end] = diagonal[one], residual[one]
+                line = _floats(state.block, (one - start) * stride)
+                line[one], line[end] = diagonal[one], residual[one]
                 for two in range(one + 1, end):
-                    own[two] = matrix[one * stride + two]
+                    line[two] = matrix[one * stride + two]
                     for pivot in range(n_rows):
                         row = _row(state, rows, term, pivot)
-                        own[two] -= row[one] * row[two]
+                        line[two] -= row[one] * row[two]
                 for earlier in range(start, one):
                     row = _floats(state.block, (earlier - start) * stride)
                     slope = row[one] / row[earlier]
                     for two in range(one, end + 1):
-                        own[two] -= slope * row[two]
-                effects[unit] += weight * (own[end] * own[end]) / own[one]
+                        line[two] -= slope * row[two]
+                effects[unit] += weight * (line[end] * line[end]) / line[one]
                 if log_weight:
-                    effects[unit] += log_weight * math.log(own[one])
+                    effects[unit] += log_weight * math.log(line[one])
 
 
 @_lean

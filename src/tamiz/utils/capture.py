@@ -20,13 +20,13 @@ class _Capture:
     """
 
     def __init__(self) -> None:
-        self._lock, self._own = threading.Lock(), threading.local()
+        self._lock, self._per_thread = threading.Lock(), threading.local()
         self._count, self._hooked, self._show = 0, ExitStack(), warnings.showwarning
 
     @contextmanager
     def __call__(self) -> Iterator[Captured]:
         captured: Captured = []
-        before, self._own.captured = getattr(self._own, "captured", None), captured
+        before, self._per_thread.captured = getattr(self._per_thread, "captured", None), captured
         with self._lock:
             self._count += 1
             if self._count == 1:
@@ -34,7 +34,7 @@ class _Capture:
         try:
             yield captured
         finally:
-            self._own.captured = before
+            self._per_thread.captured = before
             with self._lock:
                 self._count -= 1
                 if self._count == 0:
@@ -46,7 +46,7 @@ class _Capture:
             self._show, warnings.showwarning = warnings.showwarning, self._record
 
     def _record(self, message: Any, category: type[Warning], *place: Any, **more: Any) -> None:
-        if (captured := getattr(self._own, "captured", None)) is None:
+        if (captured := getattr(self._per_thread, "captured", None)) is None:
             self._show(message, category, *place, **more)
         else:
             captured.append((category, str(message)))
@@ -75,7 +75,7 @@ def recording_warnings() -> Iterator[Captured]:
 def once_each(overall: Captured, by_fold: Sequence[Captured] = ()) -> Captured:
     """One warning of each kind; one that only folds gave says in how many of them."""
     kinds = {_kind(text): (category, text) for category, text in overall}
-    folds = [{_kind(text): (category, text) for category, text in own} for own in by_fold]
+    folds = [{_kind(text): (category, text) for category, text in captured} for captured in by_fold]
     counts = Counter(kind for fold in folds for kind in fold)
     for kind, (category, text) in (pair for fold in folds for pair in fold.items()):
         where = f"In {counts[kind]} of {len(folds)} folds: "

@@ -169,7 +169,9 @@ class Cluster:
         try:
             while True:
                 some_ended.clear()
-                room = _TASKS_PER_WORKER * self.n_workers() - sum(not own.done() for own in sent)
+                room = _TASKS_PER_WORKER * self.n_workers() - sum(
+                    not future.done() for future in sent
+                )
                 for task in islice(waiting, max(room, 0)):
                     sent.append(self._submit(work, task))
                     sent[-1].add_done_callback(lambda _: some_ended.set())
@@ -194,8 +196,8 @@ class Cluster:
     def _submit(self, work: Callable[..., Any], task: tuple[Any, ...]) -> Any:
         from sklearn import get_config  # Here, so that a scheduler need not import it.
 
-        shared, *own = task
-        call = cloudpickle.dumps((work, own, get_config()))
+        shared, *arguments = task
+        call = cloudpickle.dumps((work, arguments, get_config()))
         is_new = id(shared) not in self._broadcasts
         if is_new:
             self._broadcasts[id(shared)] = Broadcast(self._client, shared)
@@ -250,13 +252,13 @@ def _run(broadcast: str, call: bytes) -> tuple[Any, Exception | None]:
     """One task, on one thread whatever its model asks for. Its own error is part of the answer."""
     from sklearn import config_context
 
-    work, own, config = pickle.loads(call)
+    work, arguments, config = pickle.loads(call)
     with (
         received(broadcast) as shared,
         joblib.parallel_config(backend="sequential"),
         config_context(**config),
     ):
         try:
-            return work(shared, *own), None
+            return work(shared, *arguments), None
         except Exception as error:  # it is raised again where the task came from
             return None, error

@@ -30,8 +30,8 @@ def _cgroup_limits(root: Path = Path("/")) -> Iterator[int]:
         if controllers and "memory" not in controllers.split(","):
             continue
         name = "memory.limit_in_bytes" if controllers else "memory.max"
-        own = PurePosixPath(group.lstrip("/"))
-        for folder in (own, *own.parents):
+        innermost = PurePosixPath(group.lstrip("/"))
+        for folder in (innermost, *innermost.parents):
             # A container sees its own group as the root, and no limit is written as "max".
             with suppress(OSError, ValueError):
                 yield int((root / "sys/fs/cgroup" / controllers / folder / name).read_text())

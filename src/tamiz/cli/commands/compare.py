@@ -46,13 +46,13 @@ def run(
         found = tamiz.compare(
             dataset.X,
             dataset.y,
-            methods=methods and [name for own in methods for name in own.split(",") if name],
+            methods=methods and [name for listed in methods for name in listed.split(",") if name],
             time_limit=time_limit,
             **(dataset.settings | assessment_settings(dataset, model, running)),
         )
         if found.command is not None:
             spelled = shlex.split(found.command)
-            others = [own for own in as_flags(roles) if own.partition("=")[0] not in spelled]
+            others = [flag for flag in as_flags(roles) if flag.partition("=")[0] not in spelled]
             given = shlex.join([file, *others, *as_flags(reading)])
             found = replace(found, command=found.command.replace("FILE", given, 1))
         if found.python is not None:
@@ -71,8 +71,10 @@ def _python_that_reads(
 ) -> Iterator[str]:
     """Statements that leave X, y, groups and sample_weight as the command had them."""
     source, usual = dataset.source, asdict(read_options(Reading()))
-    given = {key: own for key, own in asdict(read_options(reading)).items() if own != usual[key]}
-    taken = {name: own.name for name, own in dataset.rows.items() if own is not None}
+    given = {
+        key: value for key, value in asdict(read_options(reading)).items() if value != usual[key]
+    }
+    taken = {name: column.name for name, column in dataset.rows.items() if column is not None}
     if "sample_weight" in taken and roles.weights is None:
         # The weights are an ARFF file's own, so they need a name that no column has.
         name = "weight"
@@ -84,7 +86,7 @@ def _python_that_reads(
     target: object = dataset.targets
     if roles.event is not None or len(dataset.targets) == 1:
         target, given = dataset.targets[0], given | ({"event": roles.event} if roles.event else {})
-    settings = "".join(f", {key}={own!r}" for key, own in given.items())
+    settings = "".join(f", {key}={value!r}" for key, value in given.items())
     yield "import tamiz"
     yield f"X, y = tamiz.read_table({file!r}, {target!r}{settings})"
     if dataset.X.shape[0] < len(source.frame):
@@ -103,7 +105,7 @@ def _show(screen: Screen, dataset: Dataset, found: Comparison) -> None:
     screen.table(
         f"Held-out {score_name(found.scoring)} on the same folds",
         _HEADS,
-        [_row(name, own) for name, own in found.table.iterrows()],
+        [_row(name, row) for name, row in found.table.iterrows()],
         "Change is the paired difference from all columns. Size is a mean over the folds.",
     )
     screen.facts(replace(found, command=None, python=None).facts())
@@ -119,16 +121,16 @@ def _show(screen: Screen, dataset: Dataset, found: Comparison) -> None:
     }
 
 
-def _row(name: str, own: pd.Series) -> tuple[str, ...]:
-    if pd.isna(own["score"]):
+def _row(name: str, row: pd.Series) -> tuple[str, ...]:
+    if pd.isna(row["score"]):
         return name, "none"
     return (
         name,
-        number(own["score"]),
-        f"{number(own['low'], '.3g')} to {number(own['high'], '.3g')}",
-        "" if name == BASELINE else number(own["difference"], "+.2g"),
-        number(own["size"], ",.1f").removesuffix(".0"),
-        number(own["stability"], ".2f"),
-        number(own["n_evaluations"], ",.0f"),
-        number(own["seconds"], ".1f"),
+        number(row["score"]),
+        f"{number(row['low'], '.3g')} to {number(row['high'], '.3g')}",
+        "" if name == BASELINE else number(row["difference"], "+.2g"),
+        number(row["size"], ",.1f").removesuffix(".0"),
+        number(row["stability"], ".2f"),
+        number(row["n_evaluations"], ",.0f"),
+        number(row["seconds"], ".1f"),
     )

@@ -39,7 +39,10 @@ def run(as_json: bool) -> None:
         rows = [
             [
                 name,
-                *(", ".join(own) if isinstance(own, list) else own or "" for own in entry.values()),
+                *(
+                    ", ".join(cell) if isinstance(cell, list) else cell or ""
+                    for cell in entry.values()
+                ),
             ]
             for name, entry in entries.items()
         ]

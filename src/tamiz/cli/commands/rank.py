@@ -76,8 +76,10 @@ def run(
         cells = pd.DataFrame({_HEADS[key]: list(map(number, shown[key])) for key in shown})
         cells = cells.join(_effect_cells(table, [effects.get(name) for name in shown.index]))
         rows = [
-            (place, name, *own, "yes" * (name in kept))
-            for place, (name, own) in enumerate(zip(shown.index, cells.to_numpy(), strict=True), 1)
+            (place, name, *texts, "yes" * (name in kept))
+            for place, (name, texts) in enumerate(
+                zip(shown.index, cells.to_numpy(), strict=True), 1
+            )
         ]
         footer = [_what_effects_are(table, ranks)]
         if "corrected_p_values" in ranking:
@@ -147,7 +149,7 @@ def _effects(table: Table, names: pd.Index, ranks: bool) -> dict[Any, dict[str, 
             "class": None if label < 0 else classes[label],
         }
         for name, levels, correlation, low, high, level, label in zip(
-            table.names, table.levels, *(own.tolist() for own in found), strict=True
+            table.names, table.levels, *(field.tolist() for field in found), strict=True
         )
         if not np.isnan(correlation)
     }
@@ -164,12 +166,12 @@ def _effect_cells(table: Table, effects: list[dict[str, Any] | None]) -> pd.Data
     named = ("level", "class") if len(table.target.response_freedom) > 1 else ("level",)
     rows = [
         ("", "", "")
-        if own is None
+        if effect is None
         else (
-            *_size_and_interval(own),
-            ", ".join(str(own[key]) for key in named if own[key] is not None),
+            *_size_and_interval(effect),
+            ", ".join(str(effect[key]) for key in named if effect[key] is not None),
         )
-        for own in effects
+        for effect in effects
     ]
     head = ">Hazard ratio" if isinstance(table.target, Survival) else ">Effect"
     cells = pd.DataFrame(rows, columns=[head, ">95% interval", "For"])

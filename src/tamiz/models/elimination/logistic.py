@@ -70,9 +70,11 @@ class ShrinkingLogistic(ShrinkingModel):
         weights = gram.of(columns, gram.block @ self._multipliers.T).T
         self._solution = np.concatenate([weights, solution[:, -1:]], axis=1)
         scores = np.zeros(len(columns))
-        for own, curvatures in zip(weights, self._curvatures(chances), strict=True):
+        for slopes, curvatures in zip(weights, self._curvatures(chances), strict=True):
             scores += (
-                self._penalty * own**2 / (1 - gram.of(columns, self._leverages(gram, curvatures)))
+                self._penalty
+                * slopes**2
+                / (1 - gram.of(columns, self._leverages(gram, curvatures)))
             )
         return scores
 
@@ -106,9 +108,9 @@ class ShrinkingLogistic(ShrinkingModel):
         inverse = None if inverse is None else inverse[stay][:, stay]
         self._solution, chances = self._solve(design, start[:, stay], inverse)
         scores = np.zeros(len(columns))
-        for own, curvatures in zip(self._solution, self._curvatures(chances), strict=True):
+        for slopes, curvatures in zip(self._solution, self._curvatures(chances), strict=True):
             inverse = _inverse(self._hessian(design, curvatures))
-            scores += (own**2 / inverse.diagonal())[:-1]
+            scores += (slopes**2 / inverse.diagonal())[:-1]
         self._inverse = inverse if len(chances) == 1 else None
         return scores
 
@@ -153,13 +155,13 @@ class ShrinkingLogistic(ShrinkingModel):
         return hessian
 
     def _whole_hessian(self, design: Floats, chances: Floats) -> Floats:
-        own = [self._hessian(design, curvatures) for curvatures in self._curvatures(chances)]
-        if len(own) == 1:
-            return own[0]
+        blocks = [self._hessian(design, curvatures) for curvatures in self._curvatures(chances)]
+        if len(blocks) == 1:
+            return blocks[0]
         width, roots = len(design), np.sqrt(self._inputs.weights)
         stacked = (design * (chances * roots)[:, None]).reshape(-1, len(roots))
         hessian: Floats = -(stacked @ stacked.T)
-        for k, block in enumerate(own):
+        for k, block in enumerate(blocks):
             hessian[k * width : (k + 1) * width, k * width : (k + 1) * width] = block
         # Adding one number to all intercepts changes nothing, so their sum is held still.
         hessian[width - 1 :: width, width - 1 :: width] += 1.0

@@ -134,10 +134,10 @@ def _jump(
     share = 1.0
     for one in range(size):  # Cholesky's factor, with its diagonal inverted, and the forward solve
         row = free[one]
-        own, total = gram[last, last] - gram[row, last], wanted[row] - wanted[last]
+        base, total = gram[last, last] - gram[row, last], wanted[row] - wanted[last]
         value = 0.0
         for other in range(one + 1):
-            value = whole = own + gram[row, free[other]] - gram[last, free[other]]
+            value = whole = base + gram[row, free[other]] - gram[last, free[other]]
             for before in range(other):
                 value -= factor[one, before] * factor[other, before]
             if other < one:

@@ -69,8 +69,8 @@ class Quadratic(ABC):
         singly = np.einsum("ij,ij->j", self._weights, self._weights) / self._diagonal
         rises = np.bincount(self._owners, singly, self._n_owners)
         for columns, places, blocks in self._blocks:
-            own = self._weights.T[places]
-            rises[columns] = np.einsum("ijk,ijk->i", own, np.linalg.solve(blocks, own))
+            weights = self._weights.T[places]
+            rises[columns] = np.einsum("ijk,ijk->i", weights, np.linalg.solve(blocks, weights))
         return np.asarray(rises * self._scale)
 
     def remove(self, column: int) -> None:

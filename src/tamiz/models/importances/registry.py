@@ -81,8 +81,10 @@ def estimate_for(predictor: Any, table: Table) -> Estimate | None:
     if library_of(predictor):
         return Estimate("the trees' importances, as shares of their total gain", _total_gains)
     # An ensemble's importances are its members', which only scikit-learn's trees give as gains.
-    has_own = hasattr(type(predictor), "feature_importances_")
-    if has_own and all(is_a(own, "BaseDecisionTree", "BaseForest") for own in wrapped(predictor)):
+    has_importances = hasattr(type(predictor), "feature_importances_")
+    if has_importances and all(
+        is_a(member, "BaseDecisionTree", "BaseForest") for member in wrapped(predictor)
+    ):
         return Estimate("the trees' importances", _importances)
     return None
 

@@ -102,7 +102,10 @@ def wald_merits(
     quadratics = list(_quadratics(trained, terms, owners, turns.n_units, stays))
     while True:
         context.poll()
-        rises = sum((own.rises() for own in quadratics), np.zeros(turns.n_units)) / turns.sizes
+        rises = (
+            sum((quadratic.rises() for quadratic in quadratics), np.zeros(turns.n_units))
+            / turns.sizes
+        )
         if turns.is_done:
             return turns.merits(rises)
         # Of two copies the later goes.
@@ -139,16 +142,18 @@ def _quadratics(
     """Each term over its non-zero weights that stay, once those have made up for the others."""
     for term in terms:
         used = np.flatnonzero(term.coefficients.any(axis=0))
-        if not (own := stays[used]).any():
+        if not (is_left := stays[used]).any():
             continue
         design, weights = dense(trained.inputs[:, used]), term.coefficients[:, used]
         if trained.predictor.fit_intercept:  # centring lets the intercept adapt
             design = design - np.average(design, axis=0, weights=term.curvatures)
         design = design * np.sqrt(term.curvatures)[:, None]
-        lost = design[:, ~own] @ weights[:, ~own].T
-        design = design if own.all() else design[:, own]
-        quadratic = make_quadratic(design, term.penalty, owners[used[own]], n_owners, term.scale)
-        quadratic.start(weights[:, own] + (0 if own.all() else quadratic.fitted(lost)))
+        lost = design[:, ~is_left] @ weights[:, ~is_left].T
+        design = design if is_left.all() else design[:, is_left]
+        quadratic = make_quadratic(
+            design, term.penalty, owners[used[is_left]], n_owners, term.scale
+        )
+        quadratic.start(weights[:, is_left] + (0 if is_left.all() else quadratic.fitted(lost)))
         yield quadratic
 
 

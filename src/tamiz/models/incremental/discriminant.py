@@ -129,9 +129,9 @@ def _eliminate(
             length = terms = 0.0
             for column in range(size + (i + 1 if adding else 0)):
                 square = rows[i, width + column] ** 2
-                own = column - size
+                added = column - size
                 length += square
-                terms += square * (variances[column] if own < 0 else block[own * width + own])
+                terms += square * (variances[column] if added < 0 else block[added * width + added])
             out.traces[candidate] += times * length
             if not pivot > 0:
                 out.inflations[candidate] = np.inf
@@ -202,7 +202,7 @@ class _Discriminant(Equations):
     def predict(self, base: Factor, step: Step, out: Floats) -> Bools:
         solved = self.solutions(base, step)
         intercepts = self._prior_odds - solved.explained.diagonal(axis1=1, axis2=2) / 2
-        predict_linear(solved.shared, solved.own, intercepts, step, self.test, out)
+        predict_linear(solved.shared, solved.added, intercepts, step, self.test, out)
         sound: Bools = (solved.inflations * _TOL**2 < 1) & (step.totals(self._is_noise) == 0)
         sound &= _keeps_all(self._centring @ solved.explained @ self._centring.T, solved.ranks)
         level_ties(out)

@@ -87,7 +87,7 @@ class _Regression(Equations):
     def predict(self, base: Factor, step: Step, out: Floats) -> Bools:
         solved, n_responses = self.solutions(base, step), len(self.targets)
         zeros = np.zeros((len(out), n_responses))
-        predict_linear(solved.shared, solved.own, zeros, step, self.test, out)
+        predict_linear(solved.shared, solved.added, zeros, step, self.test, out)
         # The intercept comes last, so that a large one rounds the prediction only once.
         out[:, -n_responses:] += self._intercepts
         sound = (solved.inflations < _MOST_INFLATION) & self.same_rank(base, step, solved)

@@ -143,7 +143,7 @@ class Solutions(NamedTuple):
     ----------
     shared : ndarray
         Of shape (candidates, targets, subset): ``w`` for the subset's columns.
-    own : ndarray
+    added : ndarray
         Of shape (targets, moved columns): ``w`` for the added columns.
     explained : ndarray
         Of shape (candidates, targets, targets): ``b' w``.
@@ -154,7 +154,7 @@ class Solutions(NamedTuple):
     """
 
     shared: Floats
-    own: Floats
+    added: Floats
     explained: Floats
     ranks: Ints
     inflations: Floats
@@ -193,7 +193,7 @@ def solve_additions(
     between: Floats,
     blocks: Floats,
     block_starts: Ints,
-    own_targets: Floats,
+    added_targets: Floats,
     bounds: Ints,
     of_column: float,
     of_terms: float,
@@ -245,11 +245,11 @@ def solve_additions(
         for target in range(n_targets):
             _add(sides[target], 1.0, targets[target])
             for i in range(width):
-                sides[target, size + i] = own_targets[target, first + i]
+                sides[target, size + i] = added_targets[target, first + i]
             for row in range(rank):
                 _add(solved[target], _dot(work[row], sides[target]), work[row])
             for i in range(width):
-                out.own[target, first + i] = solved[target, size + i]
+                out.added[target, first + i] = solved[target, size + i]
             for j in range(size):
                 out.shared[candidate, target, j] = solved[target, j]
         for row in range(rank):
@@ -393,9 +393,9 @@ def _null_projector(slopes: Floats, free: Ints, bound: Ints) -> Floats:
     """For ``x[bound] = slopes @ x[free]``, from the thinner of the null space and the range."""
     size = len(free) + len(bound)
     by_null = len(bound) <= len(free)
-    own, other, links = (bound, free, -slopes.T) if by_null else (free, bound, slopes)
-    span = np.empty((size, len(own)))
-    span[own], span[other] = np.eye(len(own)), links
+    thinner, other, links = (bound, free, -slopes.T) if by_null else (free, bound, slopes)
+    span = np.empty((size, len(thinner)))
+    span[thinner], span[other] = np.eye(len(thinner)), links
     basis = np.linalg.qr(span)[0]
     projector: Floats = basis @ basis.T
     return projector if by_null else np.eye(size) - projector

@@ -77,8 +77,8 @@ class Step(NamedTuple):
 
     def totals(self, values: Array) -> Array:
         """For each candidate, the sum over its new subset of a value per encoded column."""
-        own = np.add.reduceat(values[self.moved], self.bounds[:-1])
-        totals: Array = values[self.subset].sum() + (own if self.adding else -own)
+        of_moved = np.add.reduceat(values[self.moved], self.bounds[:-1])
+        totals: Array = values[self.subset].sum() + (of_moved if self.adding else -of_moved)
         return totals
 
 
@@ -108,19 +108,21 @@ def fold_priors(given: Floats | None, fold: EncodedFold) -> Floats | None:
 
 
 def predict_linear(
-    shared: Floats, own: Floats, intercepts: Floats, step: Step, test: Floats, out: Floats
+    shared: Floats, added: Floats, intercepts: Floats, step: Step, test: Floats, out: Floats
 ) -> None:
     """Fill `out` from coefficients laid out as in `Solutions`.
 
     A classifier has none for its first class, whose output is zero: the others are log odds.
     """
-    _predict_linear(shared, own, intercepts, test[step.subset], test, step.moved, step.bounds, out)
+    _predict_linear(
+        shared, added, intercepts, test[step.subset], test, step.moved, step.bounds, out
+    )
 
 
 @kernel(_nrt=False)
 def _predict_linear(
     shared: Floats,
-    own: Floats,
+    added: Floats,
     intercepts: Floats,
     subset_test: Floats,
     test: Floats,
@@ -135,8 +137,8 @@ def _predict_linear(
             values = out[candidate, skipped + target]
             values[:] = intercepts[candidate, target]
             _accumulate(values, shared[candidate, target], subset_test)
-            for i in range(bounds[candidate], bounds[candidate + 1] if own.shape[1] else 0):
-                _accumulate(values, own[target, i : i + 1], test[moved[i] :])
+            for i in range(bounds[candidate], bounds[candidate + 1] if added.shape[1] else 0):
+                _accumulate(values, added[target, i : i + 1], test[moved[i] :])
 
 
 @kernel
@@ -272,7 +274,7 @@ class Equations(Stepping[Factor]):
         targets = self.targets.take(step.subset, axis=1)
         out = Solutions(
             shared=np.empty((n_candidates, n_targets, len(step.subset))),
-            own=np.empty((n_targets, len(step.moved) if step.adding else 0)),
+            added=np.empty((n_targets, len(step.moved) if step.adding else 0)),
             explained=np.empty((n_candidates, n_targets, n_targets)),
             ranks=np.full(n_candidates, len(base.root)),
             inflations=np.full(n_candidates, base.inflation),

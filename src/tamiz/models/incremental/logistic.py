@@ -121,21 +121,21 @@ class _LogOdds(Stepping[_Optimum]):
 
     def predict(self, base: _Optimum, step: Step, out: Floats) -> Bools:
         fitted = np.repeat(base.coefficients[None], len(out), axis=0)
-        own = np.zeros((len(step.moved) if step.adding else 0, len(self._prior_odds)))
+        added = np.zeros((len(step.moved) if step.adding else 0, len(self._prior_odds)))
         done, widths = np.zeros(len(out), bool), np.diff(step.bounds)
         for width in set(widths.tolist()):
             alike = np.flatnonzero(widths == width)
             spans = step.bounds[alike, None] + np.arange(width)
             with suppress(np.linalg.LinAlgError):  # they are fitted afresh below
                 if step.adding:
-                    done[alike], fitted[alike], own[spans] = self._add(base, step.moved[spans])
+                    done[alike], fitted[alike], added[spans] = self._add(base, step.moved[spans])
                 else:
                     done[alike], fitted[alike] = self._remove(base, step.places[spans] + 1)
         for candidate in np.flatnonzero(~done).tolist():
             part = step.part(candidate)
-            done[candidate] = self._refit(step, step.moved[part], fitted[candidate], own[part])
+            done[candidate] = self._refit(step, step.moved[part], fitted[candidate], added[part])
         shared = fitted[:, 1:].transpose(0, 2, 1).copy()
-        predict_linear(shared, own.T.copy(), fitted[:, 0].copy(), step, self._test, out)
+        predict_linear(shared, added.T.copy(), fitted[:, 0].copy(), step, self._test, out)
         level_ties(out)
         return ~done
 
@@ -186,13 +186,15 @@ class _LogOdds(Stepping[_Optimum]):
         done, _ = minimise(self._loss, members, flat, inverses, _MOST_STEPS)
         return done, flat.reshape(n_models, -1, n_odds)
 
-    def _refit(self, step: Step, moved: Ints, shared: Floats, own: Floats) -> bool:
+    def _refit(self, step: Step, moved: Ints, shared: Floats, added: Floats) -> bool:
         """Fit afresh a candidate that changes the model too much for the subset's Hessian."""
         kept = np.flatnonzero(~np.isin(step.subset, moved))
-        optimum = self.solve(np.concatenate([step.subset[kept], moved[: len(own)]]))
+        optimum = self.solve(np.concatenate([step.subset[kept], moved[: len(added)]]))
         if optimum is not None:
             shared[:] = 0.0
-            shared[np.append(0, kept + 1)], own[:] = np.split(optimum.coefficients, [len(kept) + 1])
+            shared[np.append(0, kept + 1)], added[:] = np.split(
+                optimum.coefficients, [len(kept) + 1]
+            )
         return optimum is not None
 
     def _curvatures(self, chances: Floats) -> Iterator[tuple[int, int, Floats]]:

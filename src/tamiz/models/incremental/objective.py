@@ -82,8 +82,8 @@ class TrainedFolds:
         block = self.table.block(columns).take(self.folds[fold][1], axis=1)
         hashes = hash_array(block.ravel()).reshape(block.shape)
         hashes *= hash_array(columns + 1)[:, None] | 1
-        shared, own = hashes[: len(subset)].sum(axis=0), hashes[len(subset) :]
-        return np.asarray(shared + own if adding else shared - own)
+        shared, of_candidates = hashes[: len(subset)].sum(axis=0), hashes[len(subset) :]
+        return np.asarray(shared + of_candidates if adding else shared - of_candidates)
 
     def _truth(self, train: Ints, test: Ints) -> Truth:
         target = self.table.target
