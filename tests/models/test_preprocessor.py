@@ -18,7 +18,7 @@ from tamiz.data.preprocessing import MOST_LEVELS, Encoding
 from tamiz.data.table import ALL
 from tamiz.data.validation import make_table
 from tamiz.models import preprocessor as module
-from tamiz.models.preparation import Preparation
+from tamiz.models.preparation import Preparation, behind
 from tamiz.models.preprocessor import Preparer
 from tamiz.utils.errors import InputError
 
@@ -38,7 +38,7 @@ TABLE = make_table(RAW, Y, nominal="code")
 
 
 def prepared(estimator, table, columns=ALL):
-    return Preparation(estimator, table.select(columns)).model(ALL)
+    return behind(Preparation(estimator, table.select(columns)).preparer(ALL), estimator)
 
 
 def test_the_definition_on_a_small_table():

@@ -1,13 +1,13 @@
-"""Say in words how a column differs between two tables."""
+"""How a column differs between sets of rows: as counts in bins, and in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from tamiz.data.distribution import TRIFLE, divergence
+from tamiz.data.distribution import TRIFLE, count_by_deciles, count_codes, deciles_of, divergence
 from tamiz.data.table import Table
-from tamiz.utils.arrays import Floats
+from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.errors import listing
 
 # An aspect is named if by itself it would give this stability index.
@@ -15,6 +15,22 @@ _WORTH_NAMING = TRIFLE / 2
 _MOST_LEVELS_NAMED = 2
 _QUARTILES_PER_DEVIATION = 1.349  # the interquartile range of the standard normal distribution
 _SECONDS_PER_DAY = 86_400
+
+
+def bin_counts(table: Table, parts: Sequence[Ints | slice]) -> list[Floats]:
+    """For each column, each part's counts of its levels, or in the first part's deciles."""
+    counts = []
+    for some in table.block_slices():
+        whole = table.block(some)
+        blocks = [whole[:, rows] for rows in parts]
+        deciles = deciles_of(blocks[0])
+        binned = np.stack([count_by_deciles(block, deciles) for block in blocks], axis=1)
+        for at, n_levels in enumerate(table.n_levels[some]):
+            if table.nominal[some][at]:
+                counts.append(np.array([count_codes(block[at], n_levels) for block in blocks]))
+            else:
+                counts.append(binned[at])
+    return counts
 
 
 def describe_change(table: Table, column: int, counts: Floats, is_dated: bool) -> str:

@@ -11,13 +11,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from tamiz.assessment.changes import describe_change
+from tamiz.assessment.changes import bin_counts, describe_change
 from tamiz.data.distribution import (
     N_BINS,
     TRIFLE,
-    count_by_deciles,
-    count_codes,
-    deciles_of,
     divergence,
 )
 from tamiz.data.stacking import Stack, in_the_longer, stack
@@ -94,7 +91,8 @@ def drift(
     """
     stacked = stack(old, new, groups, time, nominal, independent_rows)
     table = stacked.table
-    counts = _counts(table)
+    n_old = int(np.argmax(table.target.values))
+    counts = bin_counts(table, [slice(n_old), slice(n_old, None)])
     psi = np.array([divergence(both) for both in counts])
     with np.errstate(divide="ignore"):  # a gross change has a p-value of 0
         p_values, is_in_runs = _p_values(stacked, psi)
@@ -121,22 +119,6 @@ def drift(
             "give. If the order of the rows means nothing, set `independent_rows=True`."
         )
     return found
-
-
-def _counts(table: Table) -> list[Floats]:
-    """For each column, the counts of the old rows and of the new ones in its bins."""
-    n_old, counts = int(np.argmax(table.target.values)), []
-    for some in table.block_slices():
-        old, new = np.split(table.block(some), [n_old], axis=1)
-        deciles = deciles_of(old)
-        binned = np.stack([count_by_deciles(part, deciles) for part in (old, new)], axis=1)
-        for at, is_nominal in enumerate(table.nominal[some]):
-            if is_nominal:
-                n_levels = table.n_levels[some][at]
-                counts.append(np.array([count_codes(part[at], n_levels) for part in (old, new)]))
-            else:
-                counts.append(binned[at])
-    return counts
 
 
 def _p_values(stacked: Stack, psi: Floats) -> tuple[Floats, Bools]:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
+from tamiz.assessment.changes import bin_counts
 from tamiz.assessment.default_models import DefaultModels, Tuned
 from tamiz.assessment.resampling import sample_of
-from tamiz.data.distribution import count_by_deciles, count_codes, deciles_of, divergence
+from tamiz.data.distribution import divergence
 from tamiz.data.table import Table
 from tamiz.stats.corrections import adjusted
 from tamiz.stats.intervals import jackknife_error
@@ -79,13 +80,14 @@ def by_period(table: Table, kept: Ints) -> Periods | None:
     worth = np.array([_worth(table, tuned, part)[: len(kept)] for part in in_turn])
     directions = np.array([regression.fit(part)[0][: len(kept)] for part in in_turn]) * slopes
     time, names = np.asarray(table.rows.time), table.names[: len(kept)].tolist()
+    counts = bin_counts(table, in_turn)[: len(kept)]
     return Periods(
         names,
         rows[[part[time[part].argmin()] for part in in_turn]],
         n_first,
         len(rows) // n_periods,
         np.where(directions < 0, -worth, worth).T,
-        np.array([_psi(table, column, in_turn) for column in range(len(kept))]),
+        np.array([[divergence(bins[[0, at]]) for at in range(n_periods)] for bins in counts]),
         {name: change for name, change in zip(names, changes, strict=True) if change},
     )
 
@@ -98,16 +100,6 @@ def _worth(table: Table, tuned: list[Tuned], rows: Ints) -> Floats:
     regression = _Regression(table.take_rows(rows), tuned, np.zeros_like(places), places)
     losses = [regression.fit(places, np.delete(columns, column))[1] for column in columns]
     return np.asarray(np.maximum(np.array(losses) - regression.fit(places)[1], 0))
-
-
-def _psi(table: Table, column: int, periods: list[Ints]) -> list[float]:
-    block = table.block([column])
-    if table.nominal[column]:
-        counts = [count_codes(block[0, rows], table.n_levels[column]) for rows in periods]
-    else:
-        deciles = deciles_of(block[:, periods[0]])
-        counts = [count_by_deciles(block[:, rows], deciles)[0] for rows in periods]
-    return [divergence(np.array([counts[0], later])) for later in counts]
 
 
 def _changes(

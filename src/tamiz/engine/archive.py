@@ -16,7 +16,7 @@ from tamiz.utils.arrays import Array, Ints
 
 KEPT_AT_EACH_END = 5000
 
-_FIELDS = ("step", "move", "added", "removed", "size", "score", "n_evaluations")
+TRACE_FIELDS = ["step", "move", "added", "removed", "size", "score", "n_evaluations"]
 _Step = tuple[int, str, Subset, Subset, int, float, int]
 
 
@@ -142,11 +142,11 @@ class Trace:
     def frame(self, names: Array) -> pd.DataFrame:
         """One row per step, with columns by their names."""
         if not self.n_steps:
-            return pd.DataFrame(columns=list(_FIELDS))
+            return pd.DataFrame(columns=TRACE_FIELDS)
         step, move, added, removed, *numbers = zip(*self._steps(), strict=True)
         named = (
             np.fromiter((subset and tuple(map(names.item, subset)) for subset in subsets), object)
             for subsets in (added, removed)
         )
         fields = np.array(step), move, *named, *map(np.array, numbers)
-        return pd.DataFrame(dict(zip(_FIELDS, fields, strict=True)))
+        return pd.DataFrame(dict(zip(TRACE_FIELDS, fields, strict=True)))

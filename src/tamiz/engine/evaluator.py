@@ -65,7 +65,7 @@ class Evaluator:
         self._notes: list[str] = []
         self._progress: float | None = None
         self._upper_bound: float | None = None
-        self._is_proven = False
+        self.is_proven = False
         # By column, how good the last step found it: this completes a search that was stopped.
         self._merits = np.full(space.n_columns, np.nan)
         self._position = space.keep
@@ -231,15 +231,11 @@ class Evaluator:
 
     def prove(self) -> None:
         """Tell that no subset within the limits beats the best one scored."""
-        self._is_proven = True
+        self.is_proven = True
 
     def note(self, sentence: str) -> None:
         """Tell the user something about the search."""
         self._notes.append(sentence)
-
-    @property
-    def is_proven(self) -> bool:
-        return self._is_proven
 
     @property
     def n_improvements(self) -> int:
@@ -279,7 +275,7 @@ class Evaluator:
             size_columns=archive.columns,
             cv_scores={size: objective.fold_scores(archive[size].subset) for size in sizes},
             # A proof or a bound is of the highest score, which a size rule gives up.
-            proven_optimal=self._is_proven and subset == found and stop_reason == "completed",
+            proven_optimal=self.is_proven and subset == found and stop_reason == "completed",
             upper_bound=self._upper_bound if subset == found else None,
             n_evaluations=self.evaluations.n_evaluations,
             stop_reason=stop_reason,

@@ -6,12 +6,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tamiz.io.base import Contents, Place
+from tamiz.io.base import Contents, Place, row_place
 from tamiz.utils.errors import InputError
-
-
-def row_place(row: int) -> Place:
-    return Place("row", row + 1)
 
 
 def typed_contents(

@@ -53,6 +53,15 @@ class Place(NamedTuple):
         return f"{self.unit} {self.number}"
 
 
+def row_place(row: int) -> Place:
+    return Place("row", row + 1)
+
+
+def columns_of(frame: pd.DataFrame) -> Callable[[Sequence[int]], pd.DataFrame]:
+    """`Contents.original` for a frame that holds the file's own values."""
+    return lambda columns: frame[list(columns)]
+
+
 @dataclass
 class Contents:
     """A file's table before its text is interpreted.
@@ -188,17 +197,19 @@ def match(name: object, known: Collection[str], what: str = "column") -> str:
     return fits[0]
 
 
-def match_each(names: Iterable[str], known: Collection[str]) -> list[str]:
+def split_names(names: Iterable[str], known: Collection[str]) -> list[str]:
     """Several names, of which each may be a list with commas, unless a column is named so."""
-    lists = ([name] if tidy(name) in known else name.split(",") for name in names)
-    return [match(name, known) for listed in lists for name in listed if name.strip()]
+    lists = ([name] if name in known or tidy(name) in known else name.split(",") for name in names)
+    return [name for listed in lists for name in listed if name.strip()]
+
+
+def match_each(names: Iterable[str], known: Collection[str]) -> list[str]:
+    return [match(name, known) for name in split_names(names, known)]
 
 
 def listed_targets(names: object, known: Collection[str]) -> list[str]:
-    """Of a name or several, each of which may list columns with commas, unless one is named so."""
-    given = [] if names is None else names if isinstance(names, list | tuple) else [names]
-    lists = ([name] if tidy(name) in known else name.split(",") for name in map(str, given))
-    return list(dict.fromkeys(name for listed in lists for name in listed if name.strip()))
+    """The distinct `split_names` of None, a name or several."""
+    return list(dict.fromkeys(split_names(_strings(names), known)))
 
 
 def event_column(event: str, known: Collection[str]) -> tuple[str, str | None]:

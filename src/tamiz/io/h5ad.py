@@ -3,14 +3,12 @@
 import io
 import os
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
 from tamiz.data.frames import as_source
-from tamiz.io.arrow import row_place
-from tamiz.io.base import Contents, check_bytes
+from tamiz.io.base import Contents, check_bytes, columns_of, row_place
 from tamiz.io.input import InputFile
 from tamiz.utils.errors import InputError, listing
 
@@ -34,14 +32,11 @@ def read_h5ad(file: InputFile) -> Contents:
     if is_dense:
         frame = pd.concat([pd.DataFrame(features.to_numpy(), copy=False), frame], axis=1)
 
-    def original(columns: Sequence[int]) -> pd.DataFrame:
-        return frame[list(columns)]
-
     unread = [name for name in data.layers if name is not None] + ["raw"] * (data.raw is not None)
     return Contents(
         frame,
         dict(enumerate(map(str, names))),
-        original,
+        columns_of(frame),
         row_place,
         [f"The features are the matrix X, and not {listing(unread)}."] if unread else [],
         typed=True,

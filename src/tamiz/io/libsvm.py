@@ -4,14 +4,13 @@ import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from tamiz.data.frames import NamedSparse
-from tamiz.io.base import Contents, Output, Place, block_bytes, check_cells
+from tamiz.io.base import Contents, Output, block_bytes, check_cells, columns_of, row_place
 from tamiz.utils.errors import InputError, listing
 
 SUFFIXES = (".libsvm", ".svm", ".svmlight")
@@ -53,8 +52,8 @@ def read_libsvm(text: bytes) -> Contents:
     return Contents(
         frame,
         dict(enumerate([*names, *dense])),
-        lambda columns: frame[list(columns)],
-        lambda row: Place("row", row + 1),
+        columns_of(frame),
+        row_place,
         typed=True,
         matrix=NamedSparse.of(matrix[:, first:], names),
     )
@@ -78,11 +77,7 @@ def dense_blocks(contents: Contents, columns: Sequence[int]) -> Iterator[Content
         rest = contents.frame.iloc[rows].reindex(columns=others, fill_value=0)
         features = pd.DataFrame(chosen[rows].toarray(), columns=stored)
         frame = pd.concat([features, rest.reset_index(drop=True)], axis=1)
-        yield replace(contents, frame=frame, original=_taking_from(frame), matrix=None)
-
-
-def _taking_from(frame: pd.DataFrame) -> Any:
-    return lambda columns: frame[list(columns)]
+        yield replace(contents, frame=frame, original=columns_of(frame), matrix=None)
 
 
 def libsvm_bytes(output: Output) -> bytes:

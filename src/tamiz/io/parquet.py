@@ -16,8 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tamiz.data.frames import without_views
-from tamiz.io.arrow import row_place, typed_contents
-from tamiz.io.base import Contents, Output, block_bytes, check_bytes, check_cells, tidy
+from tamiz.io.arrow import typed_contents
+from tamiz.io.base import Contents, Output, block_bytes, check_bytes, check_cells, row_place, tidy
 from tamiz.io.numbers import leading_zero
 from tamiz.io.parquet_folder import Keys, folder_files
 from tamiz.utils.errors import InputError, listing

@@ -22,6 +22,7 @@ from tamiz.io.base import (
     check_unique,
     match_each,
     namesakes,
+    split_names,
 )
 from tamiz.io.csv import CsvStream, read_delimited, without_skipped
 from tamiz.io.excel import read_excel
@@ -258,9 +259,7 @@ def wanted_columns(
         raise InputError(f"The file has no column {listing(missing)}. It has {listing(known)}.")
     if columns is None:
         columns = [name for at, name in contents.names.items() if at not in contents.hidden]
-    listed = (
-        part for name in options.ignore for part in ([name] if name in known else name.split(","))
-    )
+    listed = split_names(options.ignore, known)
     ignored = [found for name in listed for found in namesakes(name, known) or [name]]
     asked = set(columns).difference(match_each(ignored, known))
     wanted = [column for column, name in contents.names.items() if name in asked]

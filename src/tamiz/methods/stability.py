@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import call
 from typing import Any, ClassVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.tags import ANY_TARGET, Tags
 from tamiz.methods.discoveries import by_column, only_forced, verdicts_of, within_limits
+from tamiz.models.fit import seeded
 from tamiz.models.lasso_path import Lasso
 from tamiz.stats.terms import (
     Terms,
@@ -315,12 +317,7 @@ class Stability(Method):
             _check_foreign(selector, table)
         elif getattr(selector, "adjust_for", None) is not None and table.covariates is None:
             raise InputError("Give `adjust_for` to the selector around 'stability', not inside it.")
-        unseeded = {
-            name: context.seed
-            for name, value in selector.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        }
-        return SelectorChooser(clone(selector).set_params(**unseeded), table, space)
+        return SelectorChooser(seeded(selector, context.seed), table, space)
 
     def _lasso(self, table: Table, space: SearchSpace, context: Context) -> LassoChooser:
         """The default selector, which lets in as much noise as `max_false` allows."""
@@ -423,17 +420,13 @@ def _halves(table: Table, n_pairs: int, seed: int) -> list[Ints]:
     return [np.sort(order[half]) for draw in seeds for half in rows.folds(2, strata, draw)[0]]
 
 
-def _choose(chooser: Chooser, rows: Ints) -> Ints:
-    return chooser(rows)
-
-
 def _choices(chooser: Chooser, halves: list[Ints], context: Context) -> Generator[Ints]:
     """The choice on each half, in order, from the cluster or the threads."""
     if (cluster := cluster_for(context.n_jobs)) is not None:
-        yield from cluster.map(_choose, ((chooser, rows) for rows in halves), context.poll)
+        yield from cluster.map(call, ((chooser, rows) for rows in halves), context.poll)
         return
     for some in slices(len(halves), 2 * context.n_threads):
-        yield from context.map(partial(_choose, chooser), halves[some])
+        yield from context.map(chooser, halves[some])
 
 
 def _pairs_of_choices(

@@ -1,30 +1,33 @@
-"""Logistic regression with a lasso or elastic-net penalty whose strength cross-validation chooses.
+"""A lasso or elastic-net penalty on any loss, whose strength cross-validation chooses.
 
 scikit-learn's `LogisticRegressionCV` needs its slow stochastic solver for these penalties. Here
 each Newton step is a weighted least-squares problem for its coordinate descent, as in glmnet.
 """
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import enet_path
 from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from tamiz.data.losses import Loss, usual_loss
+from tamiz.data.rows import Fold
 from tamiz.utils.arrays import Floats, Ints
 
 _LEAST_CURVATURE = 1e-5
 _MOST_NEWTON_STEPS, _MOST_SWEEPS = 100, 100_000
-SMALLEST_SHARE = 1e-3
+_SMALLEST_SHARE = 1e-3
 # The path ends once so many weaker penalties in a row have done no better on the held-out rows.
-PATIENCE = 4
+_PATIENCE = 4
 
 
-class ElasticNetSettings:
-    """The parameters of a model whose penalty is chosen along a cross-validated path."""
+class ElasticNetPath:
+    """A model whose penalty is chosen along a cross-validated path."""
 
     def __init__(
         self, l1_ratio: float = 1.0, n_alphas: int = 25, cv: Any = 5, tol: float = 1e-3
@@ -34,12 +37,37 @@ class ElasticNetSettings:
         self.cv = cv
         self.tol = tol
 
-    def _check_l1_ratio(self) -> None:
+    def _fit_path(self, X: Floats, loss: Loss, folds: Iterable[Fold]) -> "_Solution":
+        """Set `alpha_`, and return the solution there.
+
+        A fold's loss is what its held-out rows add to that of its training rows. That has a meaning
+        for a partial likelihood too (Verweij and van Houwelingen 1993).
+        """
         if not 0 < self.l1_ratio <= 1:
             raise ValueError(f"`l1_ratio` must be above 0 and at most 1, not {self.l1_ratio!r}.")
+        whole = _Solution(self, X, loss)
+        alphas = whole.largest_alpha() * np.geomspace(1, _SMALLEST_SHARE, self.n_alphas)
+        in_folds = [
+            (_Solution(self, X[train], loss.take(train)), np.concatenate([train, test]))
+            for train, test in folds
+        ]
+        losses: list[float] = []
+        for alpha in alphas:
+            losses.append(0.0)
+            for solution, rows in in_folds:
+                solution.solve(alpha)
+                losses[-1] += _total(loss.take(rows), solution.raw_of(X)[:, rows])
+                losses[-1] -= _total(solution.loss, solution.raw)
+            if len(losses) - np.argmin(losses) > _PATIENCE:
+                break
+        chosen = int(np.argmin(losses))
+        for alpha in alphas[1 : chosen + 1]:
+            whole.solve(alpha)
+        self.alpha_ = float(alphas[chosen])
+        return whole
 
 
-class LogisticElasticNetCV(ElasticNetSettings, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class LogisticElasticNetCV(ElasticNetPath, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Penalised logistic regression, multinomial for more than two classes.
 
     It minimises the mean log loss plus ``alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2)``, for
@@ -71,31 +99,13 @@ class LogisticElasticNetCV(ElasticNetSettings, ClassifierMixin, BaseEstimator): 
     fit_intercept = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self._check_l1_ratio()
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
-        whole = _Path(self, X, codes, weights)
-        alphas = whole.largest_alpha() * np.geomspace(1, SMALLEST_SHARE, self.n_alphas)
-        folds = [
-            (_Path(self, X[train], codes[train], weights[train]), X[test], test)
-            for train, test in self._folds(X, codes)
-        ]
-        losses: list[float] = []
-        for alpha in alphas:
-            loss = 0.0
-            for path, held, test in folds:
-                path.solve(alpha)
-                loss -= weights[test] @ path.log_shares(held)[np.arange(len(test)), codes[test]]
-            losses.append(loss)
-            if len(losses) - np.argmin(losses) > PATIENCE:
-                break
-        chosen = int(np.argmin(losses))
-        for alpha in alphas[1 : chosen + 1]:
-            whole.solve(alpha)
-        self.alpha_ = float(alphas[chosen])
-        self.coef_, self.intercept_ = whole.coefficients, whole.intercepts
+        loss = usual_loss(codes, weights, len(self.classes_))
+        solution = self._fit_path(X, loss, self._folds(X, codes))
+        self.coef_, self.intercept_ = solution.coefficients, solution.intercepts
         return self
 
     def decision_function(self, X: Any) -> Any:
@@ -105,7 +115,9 @@ class LogisticElasticNetCV(ElasticNetSettings, ClassifierMixin, BaseEstimator): 
 
     def predict_proba(self, X: Any) -> Any:
         logits = self.decision_function(X)
-        return np.exp(_log_shares(logits.reshape(len(logits), -1)))
+        return softmax(
+            np.column_stack([0 * logits, logits]) if logits.ndim == 1 else logits, axis=1
+        )
 
     def predict(self, X: Any) -> Any:
         shares = self.predict_proba(X)
@@ -117,86 +129,57 @@ class LogisticElasticNetCV(ElasticNetSettings, ClassifierMixin, BaseEstimator): 
         return check_cv(self.cv, codes, classifier=True).split(X, codes)
 
 
-class _Path:
-    """One set of rows' solution, which moves from each penalty to the next."""
+def _total(loss: Loss, raw: Floats) -> float:
+    return float(loss.by_row(raw) @ loss.weights)
 
-    def __init__(
-        self, model: LogisticElasticNetCV, X: Floats, codes: Ints, weights: Floats
-    ) -> None:
-        n_classes = len(model.classes_)
-        self.X, self.shares = X, weights / weights.sum()
-        self.l1_ratio, self.tol = model.l1_ratio, model.tol
-        self.first = 1 if n_classes == 2 else 0
-        indicators = codes[:, None] == np.arange(n_classes)
-        self.targets = indicators[:, self.first :].astype(np.float64)
-        priors = np.log(np.maximum(self.shares @ indicators, _LEAST_CURVATURE))
-        self.intercepts: Floats = priors[self.first :] - self.first * priors[0]
-        self.coefficients: Floats = np.zeros((n_classes - self.first, X.shape[1]))
+
+class _Solution:
+    """On one set of rows. It moves from each penalty to the next, and `raw` are its predictions."""
+
+    def __init__(self, model: ElasticNetPath, X: Floats, loss: Loss) -> None:
+        self.X, self.loss, self.l1_ratio, self.tol = X, loss, model.l1_ratio, model.tol
+        self.intercepts = loss.constant()
+        self.coefficients: Floats = np.zeros((len(self.intercepts), X.shape[1]))
+        self.raw, self._total = self.raw_of(X), loss.weights.sum()
+
+    def raw_of(self, X: Floats) -> Floats:
+        return np.asarray(self.coefficients @ X.T + self.intercepts[:, None])
 
     def largest_alpha(self) -> float:
-        residuals = (self.targets - self.shares @ self.targets) * self.shares[:, None]
-        return max(float(np.abs(residuals.T @ self.X).max()) / self.l1_ratio, 1e-12)
-
-    def log_shares(self, X: Floats) -> Floats:
-        return _log_shares(X @ self.coefficients.T + self.intercepts)
+        slopes = self.loss.derivatives(self.raw)[0] @ self.X / self._total
+        return max(float(np.abs(slopes).max()) / self.l1_ratio, 1e-12)
 
     def solve(self, alpha: float) -> None:
-        logits = self.X @ self.coefficients.T + self.intercepts
         for _ in range(_MOST_NEWTON_STEPS):
-            moves = [self._step(k, logits, alpha) for k in range(len(self.coefficients))]
+            moves = [self._step(output, alpha) for output in range(len(self.raw))]
             if max(moves) < self.tol:
                 break
 
-    def _step(self, k: int, logits: Floats, alpha: float) -> float:
-        """Newton's step for one class. It updates `logits`, and says how far they moved."""
-        chances = np.exp(_log_shares(logits)[:, self.first + k])
-        curvatures = np.maximum(chances * (1 - chances), _LEAST_CURVATURE)
-        self.intercepts[k], moved = newton_step(
-            self.X, self.shares, logits[:, k], self.targets[:, k] - chances, curvatures,
-            self.coefficients[k], alpha, self.l1_ratio, self.tol,
-        )  # fmt: skip
-        logits[:, k] += moved
-        return float(np.sqrt((self.shares * curvatures) @ moved**2))
-
-
-def newton_step(
-    X: Floats,
-    shares: Floats,
-    raw: Floats,
-    residuals: Floats,
-    curvatures: Floats,
-    coefficients: Floats,
-    alpha: float,
-    l1_ratio: float,
-    tol: float,
-) -> tuple[float, Floats]:
-    """Move the `coefficients` to the penalised minimum of a loss's quadratic approximation at the
-    `raw` predictions. Returns the intercept, and by how much those move."""
-    working, weights = raw + residuals / curvatures, shares * curvatures
-    # A zero weight whose gradient is within the penalty stays zero in this step.
-    slopes = np.abs((shares * residuals) @ X)
-    used = np.flatnonzero((coefficients != 0) | (slopes > alpha * l1_ratio))
-    inputs = X[:, used]
-    centres, centre = weights @ inputs / weights.sum(), weights @ working / weights.sum()
-    if len(used):
-        roots = np.sqrt(len(weights) * weights)
-        coefficients[used] = enet_path(
-            np.asfortranarray((inputs - centres) * roots[:, None]),
-            (working - centre) * roots,
-            l1_ratio=l1_ratio,
-            alphas=[alpha],
-            coef_init=coefficients[used],
-            precompute=False,
-            check_input=False,
-            tol=tol / 10,
-            max_iter=_MOST_SWEEPS,
-        )[1][:, 0]
-    intercept = float(centre - centres @ coefficients[used])
-    return intercept, inputs @ coefficients[used] + intercept - raw
-
-
-def _log_shares(logits: Floats) -> Floats:
-    """Each class's log probability. A single column of logits is for the second of two classes."""
-    if logits.shape[1] == 1:
-        return np.asarray(-np.logaddexp(0, logits * [1, -1]))
-    return np.asarray(log_softmax(logits, axis=1))
+    def _step(self, output: int, alpha: float) -> float:
+        """Newton's step for one output. Returns how far its predictions moved."""
+        gradients, hessians = (part[output] for part in self.loss.derivatives(self.raw))
+        floors = np.maximum(_LEAST_CURVATURE * self.loss.weights, np.finfo(float).tiny)
+        hessians, coefficients = np.maximum(hessians, floors), self.coefficients[output]
+        working, weights = self.raw[output] - gradients / hessians, hessians / self._total
+        # A zero weight whose gradient is within the penalty stays zero in this step.
+        slopes = np.abs(gradients @ self.X) / self._total
+        used = np.flatnonzero((coefficients != 0) | (slopes > alpha * self.l1_ratio))
+        inputs = self.X[:, used]
+        centres, centre = weights @ inputs / weights.sum(), weights @ working / weights.sum()
+        if len(used):
+            roots = np.sqrt(len(weights) * weights)
+            coefficients[used] = enet_path(
+                np.asfortranarray((inputs - centres) * roots[:, None]),
+                (working - centre) * roots,
+                l1_ratio=self.l1_ratio,
+                alphas=[alpha],
+                coef_init=coefficients[used],
+                precompute=False,
+                check_input=False,
+                tol=self.tol / 10,
+                max_iter=_MOST_SWEEPS,
+            )[1][:, 0]
+        self.intercepts[output] = centre - centres @ coefficients[used]
+        moved = inputs @ coefficients[used] + self.intercepts[output] - self.raw[output]
+        self.raw[output] += moved
+        return float(np.sqrt(weights @ moved**2))

@@ -86,10 +86,6 @@ class Preparation:
         options = {"keep_missing": self.keep_missing, "keep_sparse": self.keep_sparse}
         return Preparer.of(self.table, columns, **options)
 
-    def model(self, columns: Columns) -> Any:
-        """The estimator (not a copy), behind a preparer if these columns need one."""
-        return behind(self.preparer(columns), self.estimator)
-
     def for_inputs(self, owners: Ints) -> Any:
         """An unfitted copy of the estimator, set up for inputs that come from these columns."""
         copy = unfitted(self.estimator)

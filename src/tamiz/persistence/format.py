@@ -6,7 +6,7 @@ import hashlib
 import json
 import math
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -48,9 +48,9 @@ class Fields:
         except (ValueError, OverflowError) as error:
             raise DamageError(f"in the field {self._place}{key}, {error}") from error
 
-    def get_or(self, key: str, read: Reader[Value], default: Value) -> Value:
-        """Like `get`, for a field that a file need not have."""
-        return self.get(key, read) if key in self.content else default
+    def those_given(self, readers: Mapping[str, Reader[Any]]) -> dict[str, Any]:
+        """By name, those of some optional fields that the file has."""
+        return {key: self.get(key, read) for key, read in readers.items() if key in self.content}
 
     def part(self, key: str) -> "Fields":
         return self.get(key, lambda content: Fields(content, f"{self._place}{key}."))
@@ -62,9 +62,21 @@ class Fields:
             lists.append(table.get(name, list_of(read, len(lists[0]) if lists else None)))
         return list(zip(*lists, strict=True))
 
+    def any_rows(self, key: str, **readers: Reader[Any]) -> list[tuple[Any, ...]]:
+        """The `rows` of a table that a file need not have."""
+        return self.rows(key, **readers) if key in self.content else []
+
 
 def as_table(rows: Collection[tuple[Any, ...]], *attributes: str) -> dict[str, list[Any]]:
-    return {name: [row[at] for row in rows] for at, name in enumerate(attributes)}
+    return {name: [as_plain(row[at]) for row in rows] for at, name in enumerate(attributes)}
+
+
+def as_plain(value: Any) -> Any:
+    """Text, numbers and sequences of them, also NumPy's, in JSON's types."""
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, list | tuple):
+        return list(map(as_plain, value))
+    return as_number(value) if isinstance(value, float) else value
 
 
 def require(holds: bool, value: Any, what: str) -> None:
@@ -132,6 +144,10 @@ def list_of(read: Reader[Value], length: int | None = None) -> Reader[list[Value
     return read_all
 
 
+def tuple_of(read: Reader[Value]) -> Reader[tuple[Value, ...]]:
+    return lambda value: tuple(list_of(read)(value))
+
+
 def as_name(name: Any) -> Any:
     if isinstance(name, np.number | np.bool_ | np.str_):
         name = name.item()
@@ -152,7 +168,7 @@ def as_name(name: Any) -> Any:
 def read_name(value: Any) -> Any:
     match value:
         case {"tuple": parts}:
-            return tuple(list_of(read_name)(parts))
+            return tuple_of(read_name)(parts)
         case {"timestamp": moment}:
             return pd.Timestamp(text(moment))
         case {"date": day}:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 from tamiz.io.base import ReadOptions
 from tamiz.io.kinds import Held, Kind
@@ -17,6 +17,7 @@ from tamiz.persistence.format import (
     read_document,
     reporting_damage,
     text,
+    tuple_of,
     write_document,
 )
 from tamiz.persistence.summary import without_labels
@@ -35,13 +36,8 @@ _COLUMN: dict[str, Reader[Any]] = {
     "name": text,
     "holds": one_of(*get_args(Held)),
     "day_first": optional(flag),
-    "labels": optional(lambda labels: tuple(list_of(text)(labels))),
+    "labels": optional(tuple_of(text)),
 }
-
-
-class SavedReading(NamedTuple):
-    options: dict[str, Any]
-    kinds: dict[str, Kind]
 
 
 def remember_reading(
@@ -62,13 +58,12 @@ def remember_reading(
     write_document(path, content["kind"], content | {"reading": reading})
 
 
-def recalled_reading(path: str | os.PathLike[str]) -> SavedReading:
+def recalled_reading(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[str, Kind]]:
+    """The options that were given, and what each column held."""
     with reporting_damage(path):
         document = read_document(path)
         if "reading" not in document.content:
-            return SavedReading({}, {})
+            return {}, {}
         reading = document.part("reading")
-        given = [name for name in _OPTIONS if name in reading.content]
-        options = {name: reading.get(name, _OPTIONS[name]) for name in given}
-        columns = reading.rows("columns", **_COLUMN) if "columns" in reading.content else []
-        return SavedReading(options, {name: Kind(*kind) for name, *kind in columns})
+        kinds = {name: Kind(*kind) for name, *kind in reading.any_rows("columns", **_COLUMN)}
+        return reading.those_given(_OPTIONS), kinds

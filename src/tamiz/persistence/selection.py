@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tamiz.data.frames import Schema
+from tamiz.engine.archive import TRACE_FIELDS
 from tamiz.engine.outcome import StandIns
 from tamiz.engine.result import BestBySize, Choice, Result
 from tamiz.persistence.format import (
@@ -19,6 +20,7 @@ from tamiz.persistence.format import (
     Reader,
     as_name,
     as_number,
+    as_plain,
     as_table,
     count,
     flag,
@@ -27,12 +29,30 @@ from tamiz.persistence.format import (
     one_of,
     optional,
     text,
+    tuple_of,
 )
 from tamiz.utils.arrays import Floats, Ints
 
-_OPTIONAL_TEXTS = ("guarantee", "model", "scoring")
-_OPTIONAL_NUMBERS = ("all_features_score", "chance_score")
-_TRACE = ["step", "move", "added", "removed", "size", "score", "n_evaluations"]
+# The plain fields of a `Result`, with their readers. A file need not have the `_ADDED` ones.
+_PLAIN: dict[str, Reader[Any]] = {
+    "criterion": text,
+    "search": text,
+    "task": text,
+    "optimistic": flag,
+    "stop_reason": one_of("completed", "time_limit", "max_evaluations", "interrupted"),
+    "proven_optimal": flag,
+    "upper_bound": optional(number),
+    "n_evaluations": count,
+    "log10_subsets": number,
+    "cost": optional(number),
+    "seconds": number,
+    "notes": list_of(text),
+}
+_ADDED: dict[str, Reader[Any]] = {
+    "alerts": list_of(text),
+    **dict.fromkeys(("guarantee", "model", "scoring"), optional(text)),
+    **dict.fromkeys(("all_features_score", "chance_score"), optional(number)),
+}
 
 
 def as_sizes(best_by_size: BestBySize) -> dict[str, Any]:
@@ -43,7 +63,7 @@ def as_sizes(best_by_size: BestBySize) -> dict[str, Any]:
             added, removed = now[len(before) :], before[:0]
         else:
             added, removed = now[~np.isin(now, before)], before[~np.isin(before, now)]
-        rows.append((sorted(added.tolist()), sorted(removed.tolist()), as_number(score)))
+        rows.append((sorted(added.tolist()), sorted(removed.tolist()), score))
         before = now
     return as_table(rows, "added", "removed", "score")
 
@@ -74,120 +94,55 @@ def read_sizes(fields: Fields, key: str, columns: Columns) -> BestBySize:
 
 
 def as_result(result: Result, columns: Columns) -> dict[str, Any]:
-    folds = [(int(size), list(map(as_number, scores))) for size, scores in result.cv_scores.items()]
-    aside = [
-        (int(column), reason, result.copy_of.get(column))
-        for column, reason in result.set_aside.items()
-    ]
-    shortlisted = result.shortlisted
+    aside = [(at, reason, result.copy_of.get(at)) for at, reason in result.set_aside.items()]
+    beside = [(name, *scores) for name, scores in result.scores_beside.items()]
+    stand_ins = [(at, *found) for at, found in result.stand_ins.items()]
+    fields = [*_PLAIN, *_ADDED, "entry_order", "shortlisted"]
     return {
-        "criterion": result.criterion,
-        "search": result.search,
-        "task": result.task,
-        "optimistic": bool(result.optimistic),
-        "stop_reason": result.stop_reason,
-        "proven_optimal": bool(result.proven_optimal),
-        "upper_bound": None if result.upper_bound is None else as_number(result.upper_bound),
-        "n_evaluations": int(result.n_evaluations),
-        "log10_subsets": as_number(result.log10_subsets),
-        "cost": None if result.cost is None else as_number(result.cost),
-        "seconds": as_number(result.seconds),
-        "notes": list(result.notes),
-        "entry_order": list(result.entry_order),
-        "shortlisted": None if shortlisted is None else list(map(int, shortlisted)),
+        **{name: as_plain(getattr(result, name)) for name in fields},
         "set_aside": as_table(aside, "column", "reason", "copy_of"),
         "best_by_size": as_sizes(result.best_by_size),
-        "cv_scores": as_table(folds, "size", "scores"),
+        "cv_scores": as_table(result.cv_scores.items(), "size", "scores"),
         "trace": _as_trace(result.trace, columns),
-        "alerts": list(result.alerts),
-        "scores_beside": as_table(
-            [(name, *map(as_number, scores)) for name, scores in result.scores_beside.items()],
-            "name",
-            "kept",
-            "all",
-        ),
+        "scores_beside": as_table(beside, "name", "kept", "all"),
         "verdicts": as_table(result.verdicts.items(), "column", "verdict"),
         "paths": as_table(result.paths.items(), "column", "path"),
-        "stand_ins": as_table(
-            [(at, list(found.columns), found.r2) for at, found in result.stand_ins.items()],
-            "column",
-            "columns",
-            "r2",
-        ),
-        "inflation_factors": as_table(
-            [(at, as_number(factor)) for at, factor in result.inflation_factors.items()],
-            "column",
-            "factor",
-        ),
-        **{name: getattr(result, name) for name in _OPTIONAL_TEXTS},
-        **{
-            name: None if (value := getattr(result, name)) is None else as_number(value)
-            for name in _OPTIONAL_NUMBERS
-        },
+        "stand_ins": as_table(stand_ins, "column", "columns", "r2"),
+        "inflation_factors": as_table(result.inflation_factors.items(), "column", "factor"),
     }
 
 
 def read_result(fields: Fields, best: Choice, columns: Columns) -> Result:
-    position = columns.read_position
+    position, positions = columns.read_position, tuple_of(columns.read_position)
     aside = fields.rows("set_aside", column=position, reason=text, copy_of=optional(position))
-    folds = fields.rows("cv_scores", size=count, scores=list_of(number))
-    shortlisted = fields.get("shortlisted", optional(list_of(position)))
-    has_beside = "scores_beside" in fields.content
-    beside = fields.rows("scores_beside", name=text, kept=number, all=number) if has_beside else []
-    stop = one_of("completed", "time_limit", "max_evaluations", "interrupted")
-    optionals: dict[str, Any] = {
-        **{name: fields.get_or(name, optional(text), None) for name in _OPTIONAL_TEXTS},
-        **{name: fields.get_or(name, optional(number), None) for name in _OPTIONAL_NUMBERS},
-    }
+    beside = fields.any_rows("scores_beside", name=text, kept=number, all=number)
+    stand_ins = fields.any_rows("stand_ins", column=position, columns=positions, r2=number)
     return Result(
         best=best,
         best_by_size=read_sizes(fields, "best_by_size", columns),
-        criterion=fields.get("criterion", text),
-        search=fields.get("search", text),
-        task=fields.get("task", text),
-        optimistic=fields.get("optimistic", flag),
-        stop_reason=fields.get("stop_reason", stop),
-        proven_optimal=fields.get("proven_optimal", flag),
-        upper_bound=fields.get("upper_bound", optional(number)),
-        n_evaluations=fields.get("n_evaluations", count),
-        log10_subsets=fields.get("log10_subsets", number),
-        _make_trace=partial(pd.DataFrame, _read_steps(fields, columns), columns=_TRACE),
-        entry_order=tuple(fields.get("entry_order", list_of(position))),
-        cv_scores={size: tuple(scores) for size, scores in folds},
+        _make_trace=partial(pd.DataFrame, _read_steps(fields, columns), columns=TRACE_FIELDS),
+        entry_order=fields.get("entry_order", positions),
+        shortlisted=fields.get("shortlisted", optional(positions)),
+        cv_scores=dict(fields.rows("cv_scores", size=count, scores=tuple_of(number))),
         set_aside={column: reason for column, reason, _ in aside},
         copy_of={column: original for column, _, original in aside if original is not None},
-        shortlisted=None if shortlisted is None else tuple(shortlisted),
-        cost=fields.get("cost", optional(number)),
-        seconds=fields.get("seconds", number),
-        notes=fields.get("notes", list_of(text)),
-        alerts=fields.get_or("alerts", list_of(text), []),
-        verdicts=_by_column(fields, "verdicts", position, verdict=text),
-        paths=_by_column(fields, "paths", position, path=lambda path: tuple(list_of(number)(path))),
+        verdicts=dict(fields.any_rows("verdicts", column=position, verdict=text)),
+        paths=dict(fields.any_rows("paths", column=position, path=tuple_of(number))),
         scores_beside={name: (kept, whole) for name, kept, whole in beside},
-        stand_ins=_read_stand_ins(fields, position),
-        inflation_factors=_by_column(fields, "inflation_factors", position, factor=number),
-        **optionals,
+        stand_ins={column: StandIns(*found) for column, *found in stand_ins},
+        inflation_factors=dict(
+            fields.any_rows("inflation_factors", column=position, factor=number)
+        ),
+        **{name: fields.get(name, read) for name, read in _PLAIN.items()},
+        **fields.those_given(_ADDED),
     )
 
 
-def _read_stand_ins(fields: Fields, position: Reader[int]) -> dict[int, StandIns]:
-    if "stand_ins" not in fields.content:
-        return {}
-    rows = fields.rows("stand_ins", column=position, columns=list_of(position), r2=number)
-    return {column: StandIns(tuple(columns), r2) for column, columns, r2 in rows}
-
-
-def _by_column(
-    fields: Fields, key: str, column: Reader[int], **value: Reader[Any]
-) -> dict[int, Any]:
-    return dict(fields.rows(key, column=column, **value)) if key in fields.content else {}
-
-
 def _as_trace(trace: pd.DataFrame, columns: Columns) -> dict[str, Any]:
-    table = {attribute: trace[attribute].tolist() for attribute in _TRACE}
+    table = {attribute: trace[attribute].tolist() for attribute in TRACE_FIELDS}
     for change in ("added", "removed"):
         table[change] = [[columns.position_of[name] for name in names] for names in table[change]]
-    return {**table, "score": list(map(as_number, table["score"]))}
+    return {**table, "score": as_plain(table["score"])}
 
 
 def _read_steps(fields: Fields, columns: Columns) -> list[Any]:
@@ -195,7 +150,7 @@ def _read_steps(fields: Fields, columns: Columns) -> list[Any]:
         return tuple(columns.names[list_of(columns.read_position)(value)])
 
     readers = (count, text, names, names, count, number, count)
-    return fields.rows("trace", **dict(zip(_TRACE, readers, strict=True)))
+    return fields.rows("trace", **dict(zip(TRACE_FIELDS, readers, strict=True)))
 
 
 def as_selection(
@@ -212,8 +167,8 @@ def as_selection(
         "score": as_number(result.best.score),
         "settings": settings,
         "columns": columns.as_json(),
-        "feature_scores": _as_numbers(feature_scores),
-        "p_values": _as_numbers(p_values),
+        "feature_scores": as_plain(feature_scores),
+        "p_values": as_plain(p_values),
         "result": as_result(result, columns),
     }
 
@@ -231,7 +186,3 @@ def read_selection(document: Fields) -> tuple[Result, Schema, Floats | None, Flo
         for key in ("feature_scores", "p_values")
     )
     return read_result(document.part("result"), best, columns), columns, scores, p_values
-
-
-def _as_numbers(values: Floats | None) -> list[float | str] | None:
-    return None if values is None else list(map(as_number, values.tolist()))

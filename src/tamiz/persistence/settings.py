@@ -29,6 +29,7 @@ from tamiz.persistence.format import (
     number,
     read_name,
     text,
+    tuple_of,
 )
 from tamiz.utils.errors import InputError, warn
 
@@ -121,7 +122,7 @@ def _read_setting(value: Any) -> Any:
         case list():
             return [_read_setting(item) for item in value]
         case {"tuple": items}:
-            return tuple(list_of(_read_setting)(items))
+            return tuple_of(_read_setting)(items)
         case {"mapping": entries}:
             pairs = list_of(list_of(lambda item: item, 2))(entries)
             return {read_name(key): _read_setting(item) for key, item in pairs}

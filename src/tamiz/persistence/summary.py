@@ -22,13 +22,8 @@ from tamiz.persistence.format import (
 
 def as_summary(summary: Summary) -> dict[str, Any]:
     rows = [
-        (
-            column,
-            distribution.counts.astype(np.int64).tolist(),
-            None if distribution.deciles is None else distribution.deciles.tolist(),
-            list(distribution.labels),
-        )
-        for column, distribution in summary.items()
+        (column, bins.counts.astype(np.int64), bins.deciles, bins.labels)
+        for column, bins in summary.items()
     ]
     return as_table(rows, "column", "counts", "deciles", "labels")
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_validate
 from tamiz.criteria import Wrapper
 from tamiz.data.validation import make_table
 from tamiz.engine.objective import minus, plus
-from tamiz.models.preparation import Preparation
+from tamiz.models.preparation import Preparation, behind
 from tamiz.models.scoring import make_scoring
 from tamiz.utils.parallel import Context
 
@@ -104,7 +104,7 @@ def _reference(estimator, objectives, columns, cv, X, y, data):
     # For groups, and for rows that look sorted or copied, a count gives other folds than sklearn's.
     has_own_folds = isinstance(cv, int) and (table.groups is not None or bool(table.rows.notes))
     scores = cross_validate(
-        Preparation(estimator, table).model(columns),
+        behind(Preparation(estimator, table).preparer(columns), estimator),
         table.original(columns),
         y,
         groups=None if has_own_folds else table.groups,

@@ -16,8 +16,8 @@ from tamiz.models.elimination.logistic import ShrinkingLogistic
 from tamiz.models.elimination.ridge import ShrinkingRidge
 from tamiz.models.elimination.svm import MOST_ROWS, ShrinkingSVM
 from tamiz.models.fit import Trainer
-from tamiz.models.incremental.metrics import BY_PROBABILITY, SCORINGS, Truth
-from tamiz.models.scoring import positive_class
+from tamiz.models.incremental.base import Output
+from tamiz.models.incremental.metrics import NEED_PROBABILITIES, SCORINGS, Truth
 from tamiz.models.tags import parts_of, steps_of, unfitted
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.memory import memory
@@ -58,14 +58,8 @@ class FastElimination:
         self.drops_several = self._model.drops_several
         self._is_left, self._n_left = np.ones(table.n_columns, bool), table.n_columns
         self._scorer = SCORINGS.get(trainer.scoring.standard or "")
-        self._truth = Truth(
-            target.values[test],
-            table.row_weights[test],
-            "decision" if target.is_classification else "value",
-            np.arange(max(target.n_classes, 1)),
-            target.n_classes,
-            positive_class(target) if target.is_classification else 0,
-        )
+        output: Output = "decision" if target.is_classification else "value"
+        self._truth = Truth.of(table, (train, test), output)
 
     @classmethod
     def of(cls, trainer: Trainer, fold: Fold | None) -> Self | None:
@@ -100,8 +94,9 @@ def can_update(trainer: Trainer, dropping: Dropping, n_folds: int) -> bool:
     kind, scoring = _MODELS.get(type(estimator)), trainer.scoring.standard
     if kind is None or [type(step) for step in front] not in ([], [StandardScaler]):
         return False
-    needs_probabilities = scoring in BY_PROBABILITY and scoring != "roc_auc"
-    can_score = scoring in SCORINGS and (kind.has_probabilities or not needs_probabilities)
+    can_score = scoring in SCORINGS and (
+        kind.has_probabilities or scoring not in NEED_PROBABILITIES
+    )
     n_products = min(table.n_rows, MOST_ROWS) ** 2
     n_bytes = 8 * (_COPIES_OF_THE_TABLE * table.n_rows * table.n_columns + n_products)
     return (

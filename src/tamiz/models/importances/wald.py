@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_class_weight, compute_sample_weight
 
@@ -69,8 +70,7 @@ def deviance(trained: Trained) -> list[Term]:
     logits = trained.inputs @ coefficients.T + model.intercept_
     if len(coefficients) == 1:
         logits = np.column_stack([logits, np.zeros(len(logits))])
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    chances = (odds / odds.sum(axis=1, keepdims=True)).T
+    chances = softmax(logits, axis=1).T
     curvatures = weights * np.maximum(chances * (1 - chances), np.finfo(float).eps)
     penalty = logistic_penalty(model, weights.sum())
     return [Term(row[None], curvatures[k], penalty) for k, row in enumerate(coefficients)]

@@ -117,10 +117,7 @@ class Declining(Trained):
 
 
 class FastModel(ABC):
-    """One estimator's kernel. It is picklable, and listed in a ``MODELS`` dictionary.
-
-    ``MODELS: dict[str, type[FastModel]]`` is keyed by the name of the scikit-learn class, such as
-    ``"Ridge"``, so that none of those is imported. Only that very class matches, never a subclass.
+    """One estimator's kernel. It is picklable, and listed in `registry.MODELS` by its class's name.
 
     Attributes
     ----------
@@ -131,7 +128,7 @@ class FastModel(ABC):
         that it reads as categories.
     """
 
-    output: ClassVar[Output]
+    output: Output
     has_exact_ties: ClassVar[bool] = False
     categories: Bools | None = None
 

@@ -46,6 +46,7 @@ class Boosting(FastModel):
         except ValueError as error:
             raise Unsupported("scikit-learn refuses the model's parameters") from error
         self.estimator = estimator
+        self.output = "decision" if is_classifier(estimator) else "value"
         self.is_weighted = table.weights is not None
         self.categories = native_categories(estimator, table)
 
@@ -58,14 +59,6 @@ class Boosting(FastModel):
     def bin(self, fold: EncodedFold) -> "BinnedFold":
         """Raises scikit-learn's error for a fold that it refuses."""
         return BinnedFold(self.estimator, fold, self.is_weighted)
-
-
-class BoostingRegressor(Boosting):
-    output = "value"
-
-
-class BoostingClassifier(Boosting):
-    output = "decision"
 
 
 def _stops_early(estimator: Any, n_rows: int) -> bool:

@@ -18,6 +18,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from tamiz.data.table import Table
 from tamiz.models.incremental.base import (
@@ -316,17 +317,10 @@ class Neighbours(FastModel):
         self.squared = bool(_POWERS.get(estimator.metric, estimator.p) == 2)
         self.by_distance = bool(estimator.weights == "distance")
         self.k = int(estimator.n_neighbors)
+        self.output = "probability" if is_classifier(estimator) else "value"
 
     def train(self, fold: EncodedFold) -> Trained:
         return Declining() if self.k > len(fold.y) else TrainedNeighbours(self, fold)
-
-
-class NeighboursClassifier(Neighbours):
-    output = "probability"
-
-
-class NeighboursRegressor(Neighbours):
-    output = "value"
 
 
 class TrainedNeighbours(Trained):

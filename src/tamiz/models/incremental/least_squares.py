@@ -1,7 +1,7 @@
 """`LinearRegression`, `Ridge` and `RidgeClassifier`."""
 
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def _applies_tol() -> bool:
 
 
 class Ridge(SteppingModel):
-    output: ClassVar[Output] = "value"
+    output: Output = "value"
 
     def __init__(self, estimator: Any, table: Table) -> None:
         require(estimator, solver=("auto", "cholesky", "svd"), class_weight=(None,))

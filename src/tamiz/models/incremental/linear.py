@@ -103,7 +103,7 @@ def given_priors(estimator: Any, table: Table) -> Floats | None:
 def fold_priors(given: Floats | None, fold: EncodedFold) -> Floats | None:
     """The priors of a fold's classes; None where some were given for a class that it lacks."""
     if given is None:
-        return np.bincount(fold.y) / len(fold.y)
+        return np.asarray(np.bincount(fold.y, fold.weights) / fold.weights.sum())
     return given if len(given) == fold.n_outputs else None
 
 

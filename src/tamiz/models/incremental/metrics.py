@@ -7,11 +7,15 @@ for each candidate. A score of NaN leaves that candidate to scikit-learn.
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
+from tamiz.data.rows import Fold
+from tamiz.data.table import Table
 from tamiz.models.incremental.base import Output
+from tamiz.models.scoring import positive_class
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.jit import kernel
 
@@ -124,6 +128,16 @@ class Truth:
     n_classes: int
     positive: int
     patterns: Array = field(default_factory=lambda: np.empty((0, 0), np.uint64))
+
+    @classmethod
+    def of(cls, table: Table, fold: Fold, output: Output) -> Self:
+        (train, test), target = fold, table.target
+        classes, positive = np.zeros(1, np.int64), 0
+        if target.is_classification:
+            classes = np.flatnonzero(np.bincount(target.values[train]))
+            positive = positive_class(target)
+        weights = table.row_weights[test]
+        return cls(target.values[test], weights, output, classes, target.n_classes, positive)
 
     @cached_property
     def total(self) -> float:
@@ -260,3 +274,4 @@ BY_VALUE: dict[str, Scorer] = {
     "r2": _r2,
 }
 SCORINGS = BY_CLASS | BY_PROBABILITY | BY_VALUE
+NEED_PROBABILITIES = BY_PROBABILITY.keys() - {"roc_auc"}

@@ -5,7 +5,6 @@ to every variance. So a candidate that changes the largest variance is summed af
 """
 
 from functools import partial
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from tamiz.models.incremental.base import (
     Trained,
     Unsupported,
 )
+from tamiz.models.incremental.linear import fold_priors, given_priors, number
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.jit import kernel
 
@@ -38,21 +38,13 @@ class NaiveBayes(FastModel):
     output = "likelihood"
 
     def __init__(self, estimator: Any, table: Table) -> None:
-        if not (isinstance(estimator.var_smoothing, Real) and float(estimator.var_smoothing) >= 0):
-            raise Unsupported(f"var_smoothing={estimator.var_smoothing!r} is not a share")
-        self.var_smoothing = float(estimator.var_smoothing)
-        self.priors = None if estimator.priors is None else np.asarray(estimator.priors, float)
-        if self.priors is not None and not (
-            self.priors.shape == (table.target.n_classes,)
-            and self.priors.min() > 0
-            and np.isclose(self.priors.sum(), 1)
-        ):
-            raise Unsupported("GaussianNB's priors are not one positive share for each class")
+        self.var_smoothing = number(estimator, "var_smoothing")
+        self.priors = given_priors(estimator, table)
+        if self.priors is not None and not np.isclose(np.sum(estimator.priors), 1):
+            raise Unsupported("GaussianNB's priors do not add up to 1")
 
     def train(self, fold: EncodedFold) -> Trained:
-        totals = np.bincount(fold.y, fold.weights)
-        priors = totals / totals.sum() if self.priors is None else self.priors
-        if len(priors) != len(totals):
+        if (priors := fold_priors(self.priors, fold)) is None:
             return Declining()
         rows, bounds = fold.by_class()
         means, variances, spreads = _moments(fold.train, rows, bounds, fold.weights[rows])

@@ -18,7 +18,6 @@ from tamiz.models.fit import Trainer, model_name
 from tamiz.models.incremental.base import EncodedFold, FastModel, Trained
 from tamiz.models.incremental.metrics import SCORINGS, Truth
 from tamiz.models.incremental.registry import recognise
-from tamiz.models.scoring import positive_class
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.memory import memory
 from tamiz.utils.parallel import Context, slices
@@ -45,7 +44,7 @@ class TrainedFolds:
         self.folds = folds
         self.n_outputs = max(table.target.n_classes, 1)
         self.most_test_rows = max(len(test) for _, test in folds)
-        self.truths = [self._truth(train, test) for train, test in folds]
+        self.truths = [Truth.of(table, fold, model.output) for fold in folds]
         self.n_kept = min(self._n_affordable(), len(folds))
         self._kept: list[Trained] = []
 
@@ -84,17 +83,6 @@ class TrainedFolds:
         hashes *= hash_array(columns + 1)[:, None] | 1
         shared, of_candidates = hashes[: len(subset)].sum(axis=0), hashes[len(subset) :]
         return np.asarray(shared + of_candidates if adding else shared - of_candidates)
-
-    def _truth(self, train: Ints, test: Ints) -> Truth:
-        target = self.table.target
-        classes, positive = np.zeros(1, np.int64), 0
-        if target.is_classification:
-            classes = np.flatnonzero(np.bincount(target.values[train]))
-            positive = positive_class(target)
-        weights = self.table.row_weights[test]
-        return Truth(
-            target.values[test], weights, self.model.output, classes, target.n_classes, positive
-        )
 
     def _n_affordable(self) -> int:
         n_encoded = int(np.clip(self.table.n_levels - 1, 1, MOST_LEVELS).sum())

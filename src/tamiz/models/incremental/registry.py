@@ -8,27 +8,27 @@ from sklearn.preprocessing import StandardScaler
 from tamiz.data.frames import has_single_precision
 from tamiz.models.fit import Trainer
 from tamiz.models.incremental.base import FastModel, Unsupported, require
-from tamiz.models.incremental.boosting import BoostingClassifier, BoostingRegressor
+from tamiz.models.incremental.boosting import Boosting
 from tamiz.models.incremental.discriminant import LinearDiscriminant, QuadraticDiscriminant
-from tamiz.models.incremental.knn import NeighboursClassifier, NeighboursRegressor
+from tamiz.models.incremental.knn import Neighbours
 from tamiz.models.incremental.least_squares import LeastSquares, Ridge, RidgeClassifier
 from tamiz.models.incremental.logistic import Logistic
-from tamiz.models.incremental.metrics import BY_CLASS, BY_PROBABILITY, SCORINGS
+from tamiz.models.incremental.metrics import BY_CLASS, NEED_PROBABILITIES, SCORINGS
 from tamiz.models.incremental.mixed_bayes import MixedBayes
 from tamiz.models.incremental.naive_bayes import NaiveBayes
 
 MODELS: dict[str, type[FastModel]] = {
     "GaussianNB": NaiveBayes,
-    "KNeighborsClassifier": NeighboursClassifier,
-    "KNeighborsRegressor": NeighboursRegressor,
+    "KNeighborsClassifier": Neighbours,
+    "KNeighborsRegressor": Neighbours,
     "LinearDiscriminantAnalysis": LinearDiscriminant,
     "QuadraticDiscriminantAnalysis": QuadraticDiscriminant,
     "LinearRegression": LeastSquares,
     "Ridge": Ridge,
     "RidgeClassifier": RidgeClassifier,
     "LogisticRegression": Logistic,
-    "HistGradientBoostingClassifier": BoostingClassifier,
-    "HistGradientBoostingRegressor": BoostingRegressor,
+    "HistGradientBoostingClassifier": Boosting,
+    "HistGradientBoostingRegressor": Boosting,
     "MixedNB": MixedBayes,
 }
 
@@ -47,8 +47,7 @@ def recognise(trainer: Trainer) -> tuple[FastModel, Any]:
         raise Unsupported(f"no kernel takes {table.target.holds}")
     if scoring.standard not in SCORINGS:
         raise Unsupported(f"no kernel reproduces the scoring {scoring.name!r}")
-    needs_probabilities = scoring.standard in BY_PROBABILITY and scoring.standard != "roc_auc"
-    if needs_probabilities and not hasattr(last, "predict_proba"):
+    if scoring.standard in NEED_PROBABILITIES and not hasattr(last, "predict_proba"):
         raise Unsupported(f"{kind.__name__} gives no probabilities")
     if table.is_sparse:
         raise Unsupported("the kernels take dense tables only")
