@@ -32,7 +32,7 @@ class Advice:
 def advise(
     standings: Standings, methods: dict[str, Any], whole: Table, deadline: float, n_jobs: int | None
 ) -> Advice:
-    """The first choice that can be fitted on all rows. The folds may hold only a sample of them."""
+    """Recommend the best of the methods that can be fitted on the `whole` table."""
     choices, judge = standings.choices(), standings.plan.judge
     if not choices:
         return Advice(_why_none(standings))

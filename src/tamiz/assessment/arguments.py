@@ -90,13 +90,13 @@ def _needs_classes(method: Any) -> bool:
 
 
 def task_to_repeat(table: Table) -> dict[str, str]:
-    """The setting with which a method reads whole numbers as classes, if it alone would not."""
+    """The `task` to pass on, if whole numbers are classes here but a quantity by default."""
     is_forced = could_be_quantity(table.target) and is_quantity(table)
     return {"task": table.target.task} if is_forced else {}
 
 
 def with_reading(method: Any, reading: Mapping[str, Any]) -> Any:
-    """The method, or a copy that has those settings for reading a table that are not defaults."""
+    """The method with the `reading` settings that are not defaults, as a copy if there are any."""
     given = {
         key: value for key, value in reading.items() if value is not None and value is not False
     }

@@ -73,7 +73,10 @@ def score_test_rows(
 
 
 def _warn_of_moves(appended: Appended, columns: Ints) -> None:
-    """One row stands for each unit, since the check counts rows as independent."""
+    """Warn of kept columns whose distribution differs in the test rows.
+
+    The test assumes independent rows, so it gets one row of each subject.
+    """
     table, (known, test) = appended.table, appended.fold
     first, later = (
         table.take_rows(rows[np.unique(units, return_index=True)[1]])

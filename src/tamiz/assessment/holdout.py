@@ -35,7 +35,7 @@ _ROUND_SIZES = {step * 10**power for step in (15, 20, 30, 50, 70, 100) for power
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """All that the trials share. It is one argument, which a cluster gets once."""
+    """The judge and the outer folds, which all trials share. A cluster is sent it once."""
 
     judge: Judge
     folds: list[Fold]
@@ -99,9 +99,10 @@ class Plan:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """`columns` is None for an extraction, whose `size` counts the features that it makes.
+    """One method's result in one fold.
 
-    `by_size` maps a size to the number of columns that stood for it, and their score.
+    `columns` is None for an extraction, whose `size` counts its components. `by_size` maps a size
+    to the size of the subset that was scored in its place, and that score.
     """
 
     verdict: Verdict
@@ -135,7 +136,7 @@ def fit_method(method: Any, table: Table, rows: Ints | None, seed: int, **settin
 
 
 def reduced(fitted: Any, judge: Judge) -> tuple[Judge, Ints]:
-    """What a fitted method leaves: some of the judge's columns, or a judge of new ones."""
+    """The judge and the columns to score: the selected ones, or an extraction's in a new table."""
     if hasattr(fitted, "get_support"):
         return judge, fitted.get_support(indices=True)
     table = judge.table
@@ -159,7 +160,7 @@ def _as_frame(X: Any) -> pd.DataFrame:
 def try_method(
     method: Any, judge: Judge, fold: Fold, *, predict: bool = False, **settings: Any
 ) -> Trial:
-    """The method None keeps all columns."""
+    """Fit a method in one fold, and score it on the held-out rows. None keeps all columns."""
     started = time.monotonic()
     with capture_warnings() as captured:
         if method is None:

@@ -52,7 +52,7 @@ class Attempt:
 
 @dataclass(eq=False)
 class _Contender:
-    """A method that failed is spared its other folds, unless workers hold copies of it."""
+    """A method and its first error, after which this process skips its other folds."""
 
     method: Any
     error: str | None = None
@@ -104,7 +104,7 @@ def was_unready(result: Result) -> bool:
 
 
 def _may_be_slow(method: Any) -> bool:
-    """A model's fit cannot be stopped, so it must not take the time of the quick methods."""
+    """Whether a method trains models. Their fits cannot be stopped, so such methods run last."""
     if isinstance(method, FeatureSelector):
         with suppress(InputError):  # its trial will report that
             return criterion_of(method).tags.trains_models
@@ -144,7 +144,7 @@ def _attempt(
 
 @dataclass(frozen=True, eq=False)
 class Standings:
-    """A method counts only if it has a score in every fold."""
+    """The methods' results in all folds. One that lacks a score in any fold is not ranked."""
 
     plan: Plan
     attempts: dict[str, list[Attempt]]
@@ -187,7 +187,7 @@ class Standings:
 
     @cached_property
     def above_chance(self) -> list[str]:
-        """Those that outscore no column, if at least one of them does so beyond luck."""
+        """The methods that beat the empty set, if at least one does so significantly."""
         names = [name for name in self.trials if beats(self._mean(name), self.chance_score)]
         return names if set(names) & set(self.informed) else []
 
@@ -203,7 +203,7 @@ class Standings:
 
     @cached_property
     def best(self) -> str:
-        """There must be one `above_chance`."""
+        """The method with the highest score. `above_chance` must not be empty."""
         names = self.above_chance
         return names[first_best(np.array([self._mean(name) for name in names]))]
 

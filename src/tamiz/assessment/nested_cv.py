@@ -258,7 +258,10 @@ def permutation_test(
 
 
 def _shuffled_score(plan: Plan, selector: Any, cv: Any, number: int, n_jobs: int | None) -> float:
-    """With covariates, which the shuffle makes useless, what they really score is added back."""
+    """The nested score on one shuffle of the target.
+
+    The shuffle makes the covariates useless too, so their real gain over chance is added back.
+    """
     real, rng = plan.judge.table, np.random.default_rng([plan.judge.seed, number])
     judge = plan.judge.on(next(real.shuffles(rng)))
     # That a shuffled target gives no column is no news, so its warnings are dropped.

@@ -105,10 +105,10 @@ def _worth(table: Table, tuned: list[Tuned], rows: Ints) -> Floats:
 def _changes(
     regression: "_Regression", first: Ints, later: list[Ints], count: int
 ) -> tuple[Floats, list[str]]:
-    """The first slopes of so many columns, 0 if unproven; and what became of them `later`.
+    """The first slopes of `count` columns (0 if not significant), and how they changed.
 
-    A link has changed if Welch's test finds its slope lower than at first, at 5% over the columns
-    (Holm) and the sets of rows, and if no more than half of it is left.
+    A link has changed if Welch's test finds its slope lower in some `later` rows, at 5% over the
+    columns (Holm) and the sets of rows, and if no more than half of it is left.
     """
     slopes, errors, freedom = regression.slopes_and_errors(first)
     signs, changes = np.where(slopes < 0, -1, 1), np.full(len(slopes), "", object)
@@ -222,9 +222,9 @@ def _shape(
 
 
 def _extended(raw: Floats, values: Floats, first: Ints) -> Floats:
-    """Trees are level beyond the values that they saw. There, go on along their overall slope.
+    """Extrapolate a tree's predictions linearly beyond the range of its training values.
 
-    Otherwise a column that grows would seem to lose its worth.
+    Trees are constant there, so a column that grows would seem to lose its worth.
     """
     seen = first[~np.isnan(values[first])]
     if not (len(seen) and np.ptp(values[seen])):

@@ -95,7 +95,7 @@ class Lineup:
         return min(self._size(0.5), _MOST_SEARCHED)
 
     def embedded(self) -> dict[str, FeatureSelector]:
-        """A linear model eliminates. The user's model may be slow, so it is trained once."""
+        """Elimination with a linear model, or one fit of the user's model, which may be slow."""
         shortlist = self._shortlist(_EMBEDDED_SHORTLIST)
         # Logistic regression has slopes for each class, and their Hessian grows by the square.
         has_many = self.table.target.n_classes > _MANY_CLASSES

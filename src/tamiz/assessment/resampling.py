@@ -68,7 +68,7 @@ def _can_be_split_again(table: Table, train: Ints) -> bool:
 
 
 def _checked(cv: Any, folds: list[Fold], table: Table) -> list[Fold]:
-    """The user's folds are used as given, even where they ignore how the rows are related."""
+    """Warn if the user's folds split related rows or train on the future, and return them."""
     if isinstance(cv, Integral):
         return folds
     rows = table.rows

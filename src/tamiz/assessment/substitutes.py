@@ -178,7 +178,10 @@ class _Swaps:
 
 
 def _confirmed(swaps: _Swaps, pairs: pd.DataFrame, n_columns: int) -> list[tuple[Any, ...]]:
-    """The rows of the answer. The kept columns were the best of `n_columns`, luck included."""
+    """Score each swap, and return the rows of the answer.
+
+    There are none unless a kept column is significant, with Bonferroni's factor `n_columns`.
+    """
     used, names = swaps.used, swaps.table.names
     alone = dependence_p_values(swaps.table, Context(), missing_tells=True)
     tells = adjusted(alone[len(used) :], "bh") <= _LEVEL

@@ -24,7 +24,7 @@ def can_split(method: Any, n_jobs: int | None) -> bool:
 
 
 def n_at_once(n_tasks: int, n_jobs: int | None) -> int:
-    """Tasks that cannot fill the workers take turns, and each has all of the workers."""
+    """How many tasks to run at once. Fewer tasks than workers run in turn, each on all workers."""
     n_workers = count_workers(n_jobs)
     return n_workers if n_tasks >= n_workers else 1
 

@@ -23,7 +23,7 @@ _LARGEST_NAMED_SIZE = 200
 
 
 def score_facts(result: Result) -> list[tuple[str, str]]:
-    """For a method whose score is a model's on held-out rows, which a user can read."""
+    """The score lines of a method that reports a model's held-out score."""
     scores = result.say_scores(result.best.score, float(result.all_features_score or 0))
     beside = result.scores_beside.items()
     named = [
@@ -37,7 +37,7 @@ def score_facts(result: Result) -> list[tuple[str, str]]:
 
 
 def shown_names(result: Result, whole: bool) -> list[Any]:
-    """The kept columns that get a line."""
+    """The kept columns to print, the most important first."""
     return list(result.importances or result.best.names)[: None if whole else _MOST_KEPT]
 
 

@@ -118,14 +118,14 @@ def takes_sample_weights(choice: Method, model: Model, limits: Limits) -> bool:
 
 
 def read_options(reading: Reading) -> ReadOptions:
-    """The columns to carry are not read as features."""
+    """The reader's options. The columns of `--carry` are ignored, since they are no features."""
     options = asdict(reading)
     options["ignore"] = [*(reading.ignore or ()), *(options.pop("carry") or ())]
     return ReadOptions(header=not options.pop("no_header"), **options)
 
 
 def _check_last_column(y: pd.Series) -> None:
-    """A file in another order may end in an identifier or a constant."""
+    """Refuse the last column as the default target if it is an identifier or a constant."""
     n_values = y.nunique()
     is_identifier = y.dtype.kind == "O" and n_values == y.count() >= 10
     if is_identifier or n_values == 1:
@@ -143,7 +143,11 @@ def read_dataset(
     seed: int = 0,
     takes_weights: bool = False,
 ) -> Dataset:
-    """For a method that `takes_weights`, a sample has more rows of rare classes, and weights."""
+    """Read a file and give its columns their roles.
+
+    If the file must be sampled and the method `takes_weights`, rare classes are oversampled, and
+    weights restore their shares.
+    """
     task: Any = roles.task and roles.task.lower()
     sampling = Sampling(
         roles.target, roles.groups, task, seed, has_target, when_needed=True,
@@ -210,7 +214,7 @@ def read_dataset(
 
 
 def _filled_only_without_target(X: pd.DataFrame, has_target: pd.Series) -> list[str]:
-    """An export of repeated visits may keep a subject's own columns on a separate row."""
+    """Warn of such columns. An export of visits may keep a subject's details on a separate row."""
     is_filled = X.notna()
     names = list(X.columns[is_filled.any() & ~is_filled[has_target].any()])
     if names:

@@ -41,7 +41,7 @@ def check_files(files: Files, *inputs: str | None, checkpoint: str | None = None
 
 
 def write_files(fitted: Any, dataset: Dataset, files: Files) -> None:
-    """The saved result comes first, so that a fault in a late row of the table cannot lose it."""
+    """Write `--save` before `--output`, so that a bad row cannot lose the result."""
     source = dataset.source
     needed = [*fitted.needed_names(), *dataset.targets]
     if files.save is not None:
@@ -116,9 +116,9 @@ def assess_and_report(
     path: str | None,
     test: Any = None,
 ) -> None:
-    """A report needs an honest score. Where none can be had, it is written without one.
+    """Assess the fitted method if there is a report or a test file, and write the report.
 
-    The `test` rows are scored with or without a report.
+    If the assessment fails, the report is written without its score.
     """
     if path is None and test is None:
         return

@@ -21,7 +21,7 @@ _MESSAGES = ("Note", "Warning", "Why")
 
 
 class Screen:
-    """A command gives both forms of its result, and the one asked for is printed."""
+    """Standard output: a command's tables, or with `--json` its `data`."""
 
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
@@ -50,7 +50,7 @@ class Screen:
             say(f"Warning: {message}")
 
     def facts(self, facts: Iterable[tuple[str, str]], title: str = "") -> None:
-        """What was given as a warning is left out, unless it is part of a redirected answer."""
+        """Print labelled lines. Those already seen as warnings on the same stream are left out."""
         table = Table.grid(Column(style="bold"), Column(overflow="fold"), padding=(0, 2))
         for label, text in facts:
             if text in self.warnings and (label == "Note" or _streams_are_one()):

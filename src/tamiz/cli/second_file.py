@@ -58,7 +58,8 @@ def _dense_test(path: str, dataset: Dataset, reading: Reading) -> tuple[Any, Any
 
 
 def _sparse_test(path: str, dataset: Dataset, reading: Reading) -> tuple[Any, Any, dict[str, Any]]:
-    """A LIBSVM file ends at its largest index, so a feature that it lacks is zero in every row."""
+    """Read a sparse test file. A feature beyond a LIBSVM file's largest index is zero in every
+    row."""
     test = read_dataset(path, dataset.roles, reading)
     X, names = test.X, dataset.X.columns
     if test.source.matrix is not None and not test.source.annotations:

@@ -32,7 +32,10 @@ def make_selector(
     running: Running,
     is_assessed: bool,
 ) -> FeatureSelector:
-    """If the selection `is_assessed`, a filter may come with a model, which then scores it."""
+    """The selector that the flags describe.
+
+    A filter uses no model, so a model's flags are refused unless the selection `is_assessed`.
+    """
     if (model.model or "").lower() in _SPARSE_MODELS and not (choice.criterion or choice.search):
         choice = replace(choice, search="rank")  # such a model selects as it is trained
     criterion = _criterion(dataset, choice, model, running.seed)

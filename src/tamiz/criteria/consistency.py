@@ -33,7 +33,10 @@ def split_groups(
     heads: Ints,
     links: Ints,
 ) -> tuple[int, int]:
-    """Within a group, each level's rows are chained from `heads` through `links`, then listed."""
+    """Split each group of rows by the levels of some columns, and drop the groups of one class.
+
+    Within a group, each level's rows are chained from `heads` through `links`, then listed.
+    """
     for column in columns:
         old, new, levels = rows[side], rows[1 - side], codes[column]
         n_new = filled = 0

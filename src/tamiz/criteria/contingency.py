@@ -33,7 +33,7 @@ _BEYOND_DOUBT = 1e-6
 
 
 class Crosstabs:
-    """`bins` as they were found, and `cells`: their class counts, missing values included."""
+    """Each column's contingency table with the class. `cells` count missing values too."""
 
     def __init__(self, table: Table, missing: Missing, cut_cost: CutCost, context: Context) -> None:
         self.distributes = distributes(missing)
@@ -101,7 +101,8 @@ def _log2(values: Floats) -> Floats:
 
 
 class IndependenceTest:
-    """Call it for each column's p-value, on simple rows. `bins` count those that are evidence."""
+    """Tests each column's independence of the class, on independent rows. Call it for the
+    p-values."""
 
     def __init__(self, table: Table, bins: Bins, score: Scorer, context: Context) -> None:
         self._table, self._bins, self._score, self._context = table, bins, score, context
@@ -201,7 +202,7 @@ def _log_cuttings(bins: Bins, margins: _Margins) -> Floats:
 def _on_related_rows(
     table: Table, has_score: Bools, missing_tells: bool, context: Context, _: Decision | None
 ) -> Floats:
-    """Bins that were cut to fit the class have no known law here, so the test makes its own."""
+    """P-values for related rows. They do not use the bins, which were cut to fit the class."""
     p_values = dependence_p_values(table, context, missing_tells=missing_tells)
     return np.where(has_score, p_values, 1.0)
 

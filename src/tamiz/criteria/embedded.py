@@ -42,7 +42,7 @@ _UPDATED = "The model was updated from each step to the next, in place of being 
 
 
 class _Training(NamedTuple):
-    """`model` is None where it is unfit to hand to the user."""
+    """One fit's scores. `model` is None if it cannot serve as the selector's `estimator_`."""
 
     columns: Ints
     model: Any

@@ -130,9 +130,10 @@ def relief_p_values(
     context: Context,
     decide: Decision | None,
 ) -> Floats:
-    """Shuffles see only what varies within units, or what is new in a series.
+    """Each column's p-value, from shuffling it among fixed neighbours.
 
-    So on such rows each column is also tested alone, and Bonferroni's method joins the two.
+    On related rows the shuffles see only what varies within subjects, or what is new in a series.
+    So each column is then also tested alone, and Bonferroni's method joins the two.
     """
 
     def passes(p_value: float) -> bool:

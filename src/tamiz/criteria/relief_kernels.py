@@ -58,7 +58,7 @@ class ScaledRows(NamedTuple):
 
 
 def scaled_rows(table: Table, context: Context) -> ScaledRows:
-    """`table` has no constant column."""
+    """The rows with each number scaled from 0 to 1. `table` has no constant column."""
     low = np.where(table.nominal, 0, table.low)
     spans = np.where(table.nominal | (table.low == table.high), 1, table.high - table.low)
     # A zero outside the range is on no row, and only has to stay small.
@@ -99,7 +99,7 @@ def keep_columns(rows: ScaledRows, columns: Ints) -> ScaledRows:
 
 
 def append_column(rows: ScaledRows, numbers: Floats) -> ScaledRows:
-    """`numbers` are from 0 to 1."""
+    """The rows with one more numeric column, whose `numbers` are from 0 to 1."""
     parts = [as_matrix(rows), numbers[:, None]]
     zeros, missing_costs = np.append(rows.zeros, 0), np.append(rows.missing_costs, NUMERIC)
     if rows.is_sparse:

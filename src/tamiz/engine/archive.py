@@ -26,7 +26,7 @@ class Scored(NamedTuple):
 
 
 class Archive:
-    """Of tied subsets the first stays, or the one that sorts first if `sorts_ties` is set.
+    """The best subset of each size. Of tied ones the first stays; with `sorts_ties`, the lowest.
 
     Every entry keeps all limits but perhaps the size. A long nested series is kept as views of one
     array of columns, which takes no memory per column.

@@ -285,7 +285,10 @@ class Evaluator:
         )
 
     def _verify_tree(self, checkpoint: Checkpoint) -> None:
-        """The exact search saves its open subtrees and no scores, so two others stand for them."""
+        """Check that a checkpoint is of this criterion, by the scores of two fixed subsets.
+
+        The exact search saves its open subtrees and no scores, so nothing else could be checked.
+        """
         if "tree" in checkpoint.values and "ends" not in checkpoint.values:
             # A tree without them was pruned before BIC could be extended, or logistic.
             form = self.objective.quadratic_form()

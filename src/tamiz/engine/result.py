@@ -73,7 +73,7 @@ class BestBySize(Mapping[int, Choice]):
 
 
 class PValues:
-    """A permutation test costs far more than the ranking, so it waits until someone asks.
+    """P-values computed on first use, since a permutation test costs far more than a ranking.
 
     Until then it holds the data. A pickle must not, so pickling runs the test. `expand` turns the
     test's values into one for each of the user's columns.

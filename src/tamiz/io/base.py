@@ -331,7 +331,7 @@ class Sampling:
     event: str | None = None
 
     def among(self, known: Collection[str]) -> "Sampling":
-        """With one `target`: the event of a survival time, and of several targets none."""
+        """The same with one column to stratify by: a survival event, or none of several targets."""
         if self.event is not None:
             return replace(self, target=event_column(self.event, known)[0], event=None)
         names = listed_targets(self.target, known)
@@ -360,7 +360,7 @@ class Output:
 
 
 def in_utc(moments: pd.Series) -> pd.Series:
-    """For the formats that know no time zones."""
+    """The moments in UTC with no zone, for the formats that have none."""
     # pandas 2 would convert by way of nanoseconds, which end in 2262.
     plain = pa.array(moments).cast(pa.timestamp("us"), safe=False)
     return pd.Series(plain.to_numpy(zero_copy_only=False), moments.index)

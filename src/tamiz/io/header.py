@@ -35,7 +35,8 @@ def is_invented(name: str) -> bool:
 def warn_of_odd_rows(
     frame: pd.DataFrame, options: ReadOptions, place: Callable[[int], Place]
 ) -> None:
-    """Look at the first columns only: a wide table shows no more than they do."""
+    """Warn of a header that looks like data, or a last row of totals. The first columns show
+    that."""
     seen = frame.iloc[:, :_COLUMNS_SEEN]
     numeric = [name for name, dtype in seen.dtypes.items() if dtype.kind in "iuf"]
     labels = seen.select_dtypes(exclude=["number", "datetime", "timedelta", "bool"])

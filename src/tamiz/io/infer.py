@@ -22,7 +22,7 @@ from tamiz.io.numbers import is_number, leading_zero, read_numbers
 from tamiz.io.strays import Strays, report_strays
 from tamiz.utils.errors import counted, listing, warn
 
-# Anything longer is free text, in which punctuation is no slip.
+# Longer values are free text, so differences in punctuation are not treated as typos.
 _LONGEST_LABEL = 40
 _TWO_CAPITALS, _CAPITALS = re.compile("[A-Z]{2}"), re.compile("[A-Z]{2,5}")
 
@@ -35,12 +35,12 @@ def folded(label: str) -> str:
 
 
 def are_truth_values(labels: Collection[object]) -> bool:
-    """Every format spells them in its own way, so their letter case never matters."""
+    """Whether the labels are true and false, in any letter case."""
     return len(labels) > 0 and all(str(label).lower() in ("true", "false") for label in labels)
 
 
 def label_order(label: str) -> tuple[float, str]:
-    """Shorter first among digits puts the codes 2 and 10 in their numeric order."""
+    """A sort key that puts codes such as 2 and 10 in numeric order, before other labels."""
     return len(label) if label.isdigit() else np.inf, label
 
 
@@ -213,7 +213,7 @@ def _with_na_labels(
 
 
 def _may_be_codes(labels: Collection[str]) -> bool:
-    """Such as EMEA and APAC, beside which NA may mean either."""
+    """Whether the labels look like codes, such as EMEA and APAC, among which NA may be one too."""
     if set(labels) <= {"YES", "NO", "TRUE", "FALSE"}:
         return False
     are_capitals = all(map(_CAPITALS.fullmatch, labels)) and max(map(len, labels)) > 2

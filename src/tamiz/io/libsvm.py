@@ -60,7 +60,7 @@ def read_libsvm(text: bytes) -> Contents:
 
 
 def with_features(contents: Contents, names: Sequence[str]) -> Contents:
-    """A file ends at its largest index, so a feature that it lacks is zero in every row."""
+    """Add missing features as zeros, since a LIBSVM file ends at its largest index."""
     known = set(contents.names.values())
     absent = [name for name in names if name not in known and _FEATURE.fullmatch(name)]
     return replace(contents, names=contents.names | dict(enumerate(absent, len(contents.names))))

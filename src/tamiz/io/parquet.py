@@ -206,7 +206,7 @@ def _common_fields(parts: list[_Part]) -> list[pa.Field]:
 
 
 def write_parquet(outputs: Callable[[], Iterable[Output]], path: Path) -> None:
-    """If a later block needs a wider type, such as text for ``007``, a second pass uses that."""
+    """Write the blocks, and start again if one needs a wider type, such as text for ``007``."""
     schema = None
     while True:
         writer, fits = None, True

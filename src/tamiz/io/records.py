@@ -80,7 +80,7 @@ def find_separator(text: bytes) -> str:
 
 
 def _is_cut_by_blanks(sample: list[Record], rival: list[Record], sep: str) -> bool:
-    """Spaces also occur inside names and dates, so they need more evidence than a separator."""
+    """Whether spaces separate the cells. They occur inside cells too, so the test is strict."""
     width, agreement = usual_width(sample)[0], _agreement(sample)
     if agreement < max(_agreement(rival), 0.5):
         return False

@@ -36,13 +36,13 @@ class Strays:
 
     @property
     def are_few(self) -> bool:
-        """In few cells, or a few markers that repeat: the column hardly holds labels."""
+        """Whether the text fills few cells or is a few repeated markers, unlike labels."""
         in_few_cells = self._n_fitting >= 4 * self.count or self.count == 1 < self._n_fitting
         return in_few_cells or bool(self.fits.sum() >= 10 and (~self.fits).sum() <= 3)
 
     @property
     def are_doubtful(self) -> bool:
-        """One number among words is plainly a label, like the 4 of four-wheel drive."""
+        """Whether the column may be of the `kind`. A single number among words is a label."""
         return self.are_few or (2 * self._n_fitting >= self.count and bool(self.fits.sum() > 1))
 
     @property

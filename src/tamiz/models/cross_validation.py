@@ -65,7 +65,7 @@ class Workload:
 
 
 def _run_batch(workload: Workload, fits: Sequence[Fit]) -> tuple[list[Outcome], float, Captured]:
-    """A worker would print a warning at every fit, where the user's own filters may not reach."""
+    """Run fits on a worker, and return their warnings for the user's filters to handle."""
     start = time.perf_counter()
     with capture_warnings() as captured:
         outcomes = [workload.run(fit) for fit in fits]
@@ -110,7 +110,7 @@ class Refitter:
                 answers.throw(CancelledError())
 
     def _batches(self, fits: Sequence[Fit], n_workers: int) -> Iterator[Sequence[Fit]]:
-        """They shrink towards the end, so that the workers finish together."""
+        """The fits in batches, which shrink towards the end so that the workers finish together."""
         start = 0
         while start < len(fits):
             most = int(_SECONDS_PER_BATCH / self._seconds_per_fit)
@@ -135,7 +135,10 @@ class Refitter:
 
 
 class PlainObjective(Objective):
-    """`strict` is whether a failing model is an error, and `path` is the note on which path ran."""
+    """The cross-validated score of a model that is refitted for every subset.
+
+    `strict` is whether a failing model is an error, and `path` is the note on which path ran.
+    """
 
     def __init__(
         self, trainer: Trainer, folds: list[Fold], context: Context, strict: bool, path: str

@@ -64,7 +64,7 @@ class Trainer:
 
     @cached_property
     def _on_array(self) -> "Trainer | None":
-        """scikit-learn takes longer to check a frame than to train a simple model."""
+        """The same trainer on an array, if safe. Checking a frame can take longer than a fit."""
         table, scoring = self.table, self.scoring.standard
         if not (is_frame(table.source) and scoring and reads_only_numbers(self.estimator)):
             return None
@@ -218,7 +218,7 @@ def _is_unseeded_splitter(value: Any) -> bool:
 
 
 def is_fragile(estimator: Any) -> bool:
-    """A discriminant fails on columns that are constant in the classes, or outnumber their rows."""
+    """Whether a model fails on some ordinary subsets, as LDA and QDA do on singular ones."""
     return is_a(
         steps_of(estimator)[-1], "LinearDiscriminantAnalysis", "QuadraticDiscriminantAnalysis"
     )

@@ -131,7 +131,7 @@ def _keeps_columns(step: Any) -> bool:
 
 
 def _fits_raw(estimator: Any, table: Table) -> bool:
-    """Try a user's own code on a few raw rows: nothing else tells whether it takes labels."""
+    """Whether the estimator fits on a few raw rows. Nothing else tells if it takes labels."""
     rows = np.arange(0, table.n_rows, max(table.n_rows // _TRIAL_ROWS, 1))
     if table.target.is_classification:
         rows = np.union1d(rows, np.unique(table.target.values, return_index=True)[1])

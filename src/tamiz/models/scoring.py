@@ -115,7 +115,10 @@ def scorable_folds(given: Any, table: Table, folds: list[Fold]) -> list[Fold]:
 
 
 def scoring_for(given: Any, estimator: Any, table: Table, folds: Sequence[Fold]) -> Any:
-    """The user's scoring; for none, a stand-in where scikit-learn's default one would fail."""
+    """The scoring to use: the user's, the model's own loss, or a default that suits these folds.
+
+    None stands for the target's usual default.
+    """
     if (given := given_or_trained_loss(given, estimator)) is not None:
         return given
     name = table.target.default_scoring(table.weights)

@@ -248,7 +248,7 @@ def _checksum(content: dict[str, Any]) -> str:
 
 
 def _laid_out(value: Any, indent: str = "") -> str:
-    """A line for each field, so that people can read it; a list on one line, so it stays small."""
+    """JSON with a line for each field, to be readable, and each list on one line, to stay small."""
     if not isinstance(value, dict) or not value:
         return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
     inner = f"{indent}  "

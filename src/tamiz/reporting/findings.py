@@ -133,7 +133,7 @@ def gather(
 
 
 def _with_later_alerts(found: Findings) -> Findings:
-    """A fit, an assessment or a comparison has also scored the readings of the rows."""
+    """Add the alerts of the fit, the assessment and the comparison."""
     parts = (found.result, found.assessment, found.comparison)
     later = [alert for part in parts if part for alert in part.alerts]
     found.alerts = list(dict.fromkeys([*found.alerts, *later]))
@@ -148,7 +148,7 @@ def _check_results(assessment: Any, comparison: Any) -> None:
 
 
 def _described(method: Any, comparison: Comparison | None) -> Any:
-    """The method that the page describes. Of another library's, only a comparison can speak."""
+    """The method that the page describes. None if the page is only of a comparison."""
     if isinstance(method, TamizMethod):
         return method
     if comparison is not None and (method is None or method is comparison.selector):
@@ -201,7 +201,10 @@ def _explain(found: Findings) -> None:
 
 
 def _missed(found: Findings, significant: pd.DataFrame) -> list[tuple[Any, Any]]:
-    """A few pairs are tried: the strongest, and first those of a column that is left out."""
+    """The significant pairs that would improve the held-out score of the kept columns.
+
+    Only the strongest few are tried, starting with those that hold a left-out column.
+    """
     table, kept, reasons = found.table, found.method.result_.best.names, found.reasons
     left_out = set() if reasons is None else set(reasons.index[reasons["reason"] == "left-out"])
     pairs = zip(significant["first"], significant["second"], strict=True)
@@ -212,9 +215,9 @@ def _missed(found: Findings, significant: pd.DataFrame) -> list[tuple[Any, Any]]
 
 
 def _by_importance(reasons: pd.DataFrame, result: Result) -> pd.DataFrame:
-    """The kept, the forced last; the left-out; the rest. Within each, the best alone first.
+    """Sort the reasons: kept columns (forced ones last), then left-out ones, then the rest.
 
-    A method that takes no search has its own order for the kept ones.
+    Within each group, by the score alone. A method with no search has its own order for the kept.
     """
     later = reasons["reason"].eq("forced") | ~(reasons["kept"] | reasons["reason"].eq("left-out"))
     places = np.zeros(len(reasons))

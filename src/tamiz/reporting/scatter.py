@@ -54,7 +54,7 @@ def commonest(codes: Array, most: int) -> Array:
 
 
 def draw_points(ax: Axes, scales: list[Scale], target: Target) -> Axes:
-    """With one scale, the target itself is the other. Of several, the first is shown."""
+    """Draw the scatter plot. A single scale is plotted against the (first) target."""
     name, first = target.parts()[0][0].name or "Target", target.cells[0]
     values = target.values if target.is_plain else first
     alone = len(scales) == 1

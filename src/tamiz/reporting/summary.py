@@ -215,7 +215,7 @@ def _comparison_alone(comparison: Comparison) -> Answer:
 
 
 def _are_linked(found: Findings) -> bool:
-    """Whether a test that allows for the number of columns confirms a kept one."""
+    """Whether some kept column is significant, after correcting for the number of columns."""
     if (reasons := found.reasons) is None:
         return False
     is_confirmed = reasons["reason"].isin(["relevant", "complementary"])

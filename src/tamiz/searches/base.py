@@ -45,7 +45,7 @@ class BaseSearch(BaseEstimator, ABC):  # type: ignore[misc]
         return tags.cross_validated
 
     def giving_up_after(self, n_evaluations: float) -> "BaseSearch":
-        """This search as a default, which must not run for hours though nobody asked for it."""
+        """A copy that stops after so many evaluations, for when this search is only the default."""
         return self
 
 
@@ -120,7 +120,7 @@ class Search(BaseSearch):
 def check_countable(
     space: SearchSpace, most: int, what: str, instead: str = "'sffs'", limit: str = ""
 ) -> None:
-    """`limit` words the limit, where `most` is not all there is to say."""
+    """Refuse a space of more than `most` subsets. `limit` replaces that number in the message."""
     count = log10_subsets(space)
     if count > math.log10(most):
         raise InputError(

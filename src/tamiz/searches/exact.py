@@ -252,7 +252,7 @@ class BranchAndBound(Search):
 
 
 def _form(evaluator: Evaluator) -> QuadraticForm | None:
-    """With at most one unit to choose, one step of the criterion does it, with no matrix."""
+    """The criterion's quadratic form. None if at most one unit is chosen, which needs none."""
     space = evaluator.space
     is_trivial = space.max_size <= len(space.keep) + 1 or not len(space.units)
     return None if is_trivial else evaluator.objective.quadratic_form()

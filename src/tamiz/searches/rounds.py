@@ -51,10 +51,10 @@ _SHARE_IF_TIGHTER, _SHARE_IF_LOOSER = 1.0, 1 / 16
 
 
 def first_that_ties(evaluator: Evaluator, best: Scored) -> None:
-    """Keep the units that the score needs, and pad them with the earliest others.
+    """Break a tie at a perfect score: keep the needed units, and pad with the earliest others.
 
-    After an exact fit every superset ties, and there are too many of those to visit. This finds
-    the one that sorts first whenever the needed units are unique.
+    After an exact fit every superset ties, and there are too many of those to visit. This finds the
+    one that sorts first whenever the needed units are unique.
     """
     space, objective = evaluator.space, evaluator.objective
     core = best.subset

@@ -40,7 +40,7 @@ def _follow(parent: int) -> None:
 
 
 def _exit_after(parent: int) -> None:
-    """An orphan gets another parent, or on Windows none."""
+    """End this process once its parent has: it then has another parent, or on Windows none."""
     while (found := psutil.Process().parent()) is not None and found.pid == parent:
         time.sleep(_SECONDS_BETWEEN_LOOKS)
     os._exit(1)

@@ -82,14 +82,14 @@ def run(saved: str, file: str, reading: Reading, output: str, as_json: bool) -> 
 
 
 def _target_columns(target: str | None, usable: set[str], needed: list[str]) -> list[str]:
-    """Those that the file has, of the one or several that a saved target's name lists."""
+    """The saved target's columns that this file has."""
     if target is None or target in usable:
         return [] if target is None else [target]
     return [name for name in target.split(NAME_SEPARATOR) if name in usable and name not in needed]
 
 
 def _warn_of_new_labels(block: Source, kinds: dict[str, Kind]) -> list[str]:
-    """Returns the columns that have some."""
+    """Warn of labels that training never saw, and return the columns that have some."""
     found = []
     for name, values in block.frame.items():
         if name in kinds and (labels := kinds[name].labels) is not None:
@@ -100,7 +100,7 @@ def _warn_of_new_labels(block: Source, kinds: dict[str, Kind]) -> list[str]:
 
 
 def _as_when_saved(reading: Reading, saved: dict[str, Any]) -> Reading:
-    """Else a forgotten ``--na -999`` would make numbers of missing values. New flags come first."""
+    """Add the saved reading options, such as ``--na -999``, that the new flags do not replace."""
     given = {name for name in saved if getattr(reading, name)}
     if reading.decimal or reading.thousands:  # each implies the other
         given |= {"decimal", "thousands"}

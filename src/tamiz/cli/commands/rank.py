@@ -137,7 +137,7 @@ def _ranking(selector: FeatureSelector, names: pd.Index, with_p_values: bool) ->
 
 
 def _effects(table: Table, names: pd.Index, ranks: bool) -> dict[Any, dict[str, Any]]:
-    """By name, for those of the columns that have one, as `--json` prints them."""
+    """Each column's effect size and interval by name, as `--json` prints them."""
     columns = pd.Index(table.names).get_indexer(names)
     table = table.select(columns[table.is_candidate[columns]]).for_trend()
     found, classes = measure_effects(table, Context(), ranks=ranks), table.target.response_labels
@@ -162,7 +162,7 @@ def _effects(table: Table, names: pd.Index, ranks: bool) -> dict[Any, dict[str, 
 
 
 def _effect_cells(table: Table, effects: list[dict[str, Any] | None]) -> pd.DataFrame:
-    """The level, and the class among more than two, get a column only where there is one."""
+    """The effects as printed. The column "For", a level or a class, is left out if empty."""
     named = ("level", "class") if len(table.target.response_freedom) > 1 else ("level",)
     rows = [
         ("", "", "")

@@ -73,7 +73,7 @@ class Redundancy(CovarianceCriterion):
         return ExplainedVariance(Design.of(table, context))
 
     def choose(self, table: Table, space: SearchSpace, context: FitContext) -> Outcome | None:
-        """None with a size, or if the columns that rebuild the rest cost too much."""
+        """Drop every column that the rest rebuild. None if a size or cost limit needs a search."""
         self.check(table)
         if space.sized:
             return None

@@ -29,7 +29,7 @@ class Proposal(NamedTuple):
 
 
 class JointSearch:
-    """Of near twins, the one with the lower of `ranks` stays where it can."""
+    """The search for a core. Of two nearly equal columns, it keeps the one lower in `ranks`."""
 
     def __init__(self, judge: Judge, space: SearchSpace, ranks: Ints) -> None:
         self.judge, self.design, self.space, self.ranks = judge, judge.design, space, ranks
@@ -44,7 +44,7 @@ class JointSearch:
             self.floors[partial] += floors
 
     def proposals(self) -> Iterator[Proposal]:
-        """From all columns, as Harrell's analysis does, if the rows allow; and from none."""
+        """Search forward from no column, and backward as Harrell does if the rows allow."""
         everything = np.ones(self.design.n_columns, bool)
         if self._fits(everything):
             yield from self._confirmed(everything, ~everything)
@@ -56,7 +56,7 @@ class JointSearch:
         return bool(self.design.widths[in_core].sum() < self._n_rows - 1)
 
     def _confirmed(self, in_core: Bools, is_dropped: Bools) -> Iterator[Proposal]:
-        """Prune and judge. Columns that fail go back into the core, and are held to more."""
+        """Prune the core. Columns that fail on held-out rows rejoin it, with a stricter bound."""
         optimism = np.ones(self.design.n_columns)
         for _ in range(_MOST_ROUNDS):
             in_core, is_dropped, expected = self._prune(in_core, is_dropped, optimism)

@@ -26,7 +26,7 @@ _STEPS_WITHOUT_GAIN = 2
 
 
 class Step(NamedTuple):
-    """The columns so far, their error on the training rows, and that with their `luck` undone."""
+    """The columns chosen so far, and their training error, raw and corrected for selection."""
 
     columns: list[int]
     error: float

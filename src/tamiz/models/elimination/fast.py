@@ -112,5 +112,5 @@ def can_update(trainer: Trainer, dropping: Dropping, n_folds: int) -> bool:
 
 
 def _is_exact_class(part: Any) -> bool:
-    """A subclass may do anything."""
+    """Whether a part is of a known class. A subclass is not, since it may change the fit."""
     return type(part) in (Pipeline, StandardScaler, *_MODELS)

@@ -195,10 +195,10 @@ class FastObjective(PlainObjective):
         return scores
 
     def _confirm(self, scores: Floats, subset_of: Callable[[int], Subset]) -> None:
-        """Give any candidate that would be the best of its size its own solver's `scores`.
+        """Rescore, with scikit-learn's solver, each candidate that would be the best of its size.
 
-        On badly scaled columns a solver stops far from the optimum, and whether it will cannot be
-        told beforehand. A search must not settle on a score that the user's model does not earn.
+        On badly scaled columns that solver stops far from the optimum, and whether it will cannot
+        be told beforehand. A search must not settle on a score that the user's model does not earn.
         """
         confirmed = set()
         while (slot := first_best(scores.mean(axis=1))) not in confirmed:
