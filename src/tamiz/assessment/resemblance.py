@@ -41,7 +41,8 @@ def resemblances(table: Table, kept: Ints, dropped: Ints) -> tuple[Floats, Float
     rows = table.rows.originals
     most = int(np.clip(_MOST_CELLS // len(dropped), _FEWEST_ROWS, _MOST_ROWS))
     rows = np.sort(np.random.default_rng(0).permutation(rows)[:most])
-    table, level = table.take_rows(rows), _LEVEL / (2 * len(kept) * len(dropped))
+    table = table if len(rows) == table.n_rows else table.take_rows(rows)
+    level = _LEVEL / (2 * len(kept) * len(dropped))
     of_kept = _axes(table, kept)
     n_left = len(rows) - 1 - of_kept.freedom.sum()
     has_room = len(kept) > 1 and n_left > len(rows) / 2

@@ -13,7 +13,7 @@ from scipy import sparse
 from tamiz.data.frames import Schema, holds_dates, take_columns, take_rows
 from tamiz.data.rows import Rows
 from tamiz.data.target import Target
-from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.arrays import Array, Bools, Floats, Ints, is_run
 from tamiz.utils.errors import InputError, unknown
 from tamiz.utils.memory import require_memory
 from tamiz.utils.parallel import slices
@@ -148,7 +148,7 @@ class Table:
         require_memory(8 * len(positions) * self.n_rows, f"A copy of {len(positions):,} columns")
         if self.is_sparse:
             values = self.matrix[:, positions].toarray(order="F").T
-        elif _is_run(positions):
+        elif is_run(positions):
             return _transposed(self.matrix[:, positions[0] : positions[-1] + 1])
         else:
             values = self.matrix.T[positions]
@@ -186,15 +186,19 @@ class Table:
     def select(self, columns: Columns) -> Self:
         """A view of some columns, which copies no data."""
         index = _index(columns)
-        if isinstance(index, np.ndarray) and index.dtype.kind == "i" and _is_run(index):
+        if isinstance(index, np.ndarray) and index.dtype.kind == "i" and is_run(index):
             index = slice(index[0], index[-1] + 1)
         return replace(self, **{field: getattr(self, field)[index] for field in _PER_COLUMN})
 
     def take_rows(self, rows: Ints) -> Self:
         """A copy of some rows, such as a training fold, with the same task and column types."""
-        matrix = self.matrix[rows]
         if self.is_sparse:
+            matrix = self.matrix[rows]
             matrix.sort_indices()
+        elif self.matrix.flags.f_contiguous:  # as a frame's is, whose blocks then stay plain copies
+            matrix = self.matrix.T.take(rows, axis=1).T
+        else:
+            matrix = self.matrix[rows]
         low, high, has_missing = survey(matrix)
         shared = {
             "matrix": matrix,
@@ -267,11 +271,6 @@ def _index(columns: Columns) -> Array | slice:
     return columns if isinstance(columns, slice | np.ndarray) else np.array(columns, np.int64)
 
 
-def _is_run(positions: Array) -> bool:
-    """Whether several positions follow one another, so that a slice can stand for them."""
-    return len(positions) > 1 and positions[0] >= 0 and bool((np.diff(positions) == 1).all())
-
-
 def _cells(matrix: Array, rows: Ints, columns: Ints) -> Array:
     """``matrix[np.ix_(rows, columns)]``, which one flat index gives three times as quickly."""
     if not matrix.flags.forc:
@@ -310,7 +309,7 @@ def _ranges(matrix: Array) -> tuple[Array, Array]:
         # NumPy is quick along long rows, so several short ones are read as one.
         end = n_rows - n_rows % fold
         lows, highs = (
-            own.reshape(fold, -1) for own in _ranges(matrix[:end].reshape(end // fold, -1))
+            ends.reshape(fold, -1) for ends in _ranges(matrix[:end].reshape(end // fold, -1))
         )
         return np.r_[lows, matrix[end:]].min(axis=0), np.r_[highs, matrix[end:]].max(axis=0)
     low, high = matrix[0].copy(), matrix[0].copy()

@@ -18,7 +18,7 @@ from tamiz.data.losses import Loss
 from tamiz.data.table import Table
 from tamiz.models import boosting_kernels as kernels
 from tamiz.models.boosting_kernels import BIN_SIZE, LANES
-from tamiz.utils.arrays import Array, Bools, Floats, Ints
+from tamiz.utils.arrays import Array, Bools, Floats, Ints, is_run
 from tamiz.utils.parallel import slices
 
 MISSING = 0
@@ -59,6 +59,8 @@ class BinnedTable:
 
     def take(self, columns: Ints, rows: Ints) -> Array:
         """A contiguous copy of some codes, columns by rows."""
+        if is_run(rows):
+            return np.ascontiguousarray(self.codes[columns, rows[0] : rows[-1] + 1])
         taken = np.empty((len(columns), len(rows)), np.uint8)
         for some in slices(len(columns), _STEPS_PER_POLL // max(self.codes.shape[1], 1)):
             taken[some] = self.codes[columns[some]].take(rows, axis=1)
@@ -364,7 +366,7 @@ class _Grower:
         self.gradients, self.hessians = np.empty((2, n_outputs, n_rows), np.float32)
         steps_per_tree = (n_drawn + LANES) * (n_rows + width * self.n_leaves)
         self.batches = slices(n_outputs, _STEPS_PER_POLL // steps_per_tree)
-        self.is_drawn = np.arange(n_columns) < n_drawn
+        self.is_drawn = (np.arange(n_columns) < n_drawn).astype(np.intp)  # quickest to shuffle
         self.generator = np.random.default_rng(seed)
 
     def iterate(self, loss: Loss, raw: Floats, poll: Callable[[], None]) -> Array:
@@ -372,7 +374,7 @@ class _Grower:
         n_drawn = self.rules.n_drawn
         if n_drawn < len(self.order):
             self.generator.shuffle(self.is_drawn)
-            self.scratch.drawn[:n_drawn] = self.order[self.is_drawn]
+            self.scratch.drawn[:n_drawn] = self.order[self.is_drawn > 0]
         loss.differentiate(raw, self.gradients, self.hessians)
         trees = np.zeros((len(raw), self.n_leaves), kernels.NODE)
         for some in self.batches:

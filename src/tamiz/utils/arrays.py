@@ -18,6 +18,13 @@ def as_dense(matrix: Any) -> Array:
     return np.asarray(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
 
 
+def is_run(positions: Array) -> bool:
+    """Whether several positions follow one another, so that a slice can stand for them."""
+    if len(positions) < 2 or positions[0] < 0 or positions[-1] - positions[0] != len(positions) - 1:
+        return False
+    return bool((np.diff(positions) == 1).all())
+
+
 def spans_of(starts: Ints, items: Ints) -> Ints:
     """The positions from ``starts[item]`` up to ``starts[item + 1]``, for each item in turn."""
     widths = starts[items + 1] - starts[items]
