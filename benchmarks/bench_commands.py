@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +23,7 @@ TABLES = {
     "tall.parquet": (1_000_000, 50),
     "wide.csv": (200, 50_000),
     "middling.csv": (50_000, 30),
-    "small.csv": (2000, 30),
+    "small.csv": (4000, 30),
 }
 # The process ends its standard error with its own peak memory.
 WATCHED = """
@@ -80,6 +81,7 @@ def run_process(folder, n_cores, program, *words):
     return Process(seconds, float(done.stderr.split()[-1]), done.stdout)
 
 
+@cache
 def run_tamiz(folder, n_cores, command):
     return run_process(folder, n_cores, TAMIZ, *command.split(), "--json", "--quiet")
 
@@ -139,8 +141,6 @@ def run():
     with tempfile.TemporaryDirectory() as folder:
         for name, shape in TABLES.items():
             save_table(Path(folder, name), *shape)
-        # These compile the kernels.
-        for command in "select small.csv --report r.html", "select wide.csv", "select tall.parquet":
-            run_tamiz(folder, 2, command)
+        run_tamiz(folder, 2, "select small.csv --report r.html")  # compiles the kernels
         yield against_lightgbm(folder)
         yield on_two_cores(folder)

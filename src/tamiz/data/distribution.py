@@ -59,7 +59,7 @@ def count_by_deciles(block: Floats, deciles: Floats) -> Floats:
     slack = np.minimum(np.abs(deciles) * _SINGLE_PRECISION, np.where(spreads > 0, spreads, np.inf))
     is_repeated = np.diff(deciles, append=np.inf) == 0
     tops = np.where(is_repeated, np.nextafter(deciles - slack, -np.inf), deciles + slack)
-    up_to = [np.count_nonzero(block <= top[:, None], axis=1) for top in np.sort(tops).T]
+    up_to = [(block <= top[:, None]).sum(axis=1, dtype=np.uint32) for top in np.sort(tops).T]
     up_to += [np.count_nonzero(~np.isnan(block), axis=1), np.full(len(block), block.shape[1])]
     return np.diff(np.array(up_to, np.float64).T, prepend=0)
 

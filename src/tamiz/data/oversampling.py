@@ -61,7 +61,7 @@ def _n_in_line(values: Floats) -> int:
         step_lengths = np.vecdot(steps, steps)[:, None].clip(1e-9)
         along = steps @ points.T - np.vecdot(steps, probes)[:, None]
         cosines = along**2 / (step_lengths * distances)
-        probe, row = np.nonzero(cosines > 1 - _NEAR_A_LINE**2)
+        probe, row = np.divmod(np.flatnonzero(cosines > 1 - _NEAR_A_LINE**2), len(points))
         # A row that stands by the neighbour is in line with it, but says nothing.
         is_apart = np.abs(along[probe, row] / step_lengths[probe, 0] - 1) > 1 / 4
         is_on = cosines[probe, row] > 1 - _ON_A_LINE**2

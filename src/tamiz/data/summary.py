@@ -37,7 +37,7 @@ def summarise(table: Table, columns: Ints) -> Summary:
     Of identifiers, subjects and the time, it holds only how many are known.
     """
     summary, columns = {}, columns[:_MOST_COLUMNS]
-    block = table.sample(_sample(table), columns)
+    block = np.ascontiguousarray(table.sample(_sample(table), columns))
     deciles = deciles_of(block)
     counts = count_by_deciles(block, deciles)
     for at, column in enumerate(columns.tolist()):
