@@ -82,7 +82,8 @@ class Sample:
             weights *= factors[strata[self.picked]] / factors[strata[self.picked]].min()
         part = whole.take_rows(self.picked)
         kept = weights if np.ptp(weights) else None
-        return replace(part, rows=replace(part.rows, weights=kept, copies=None, are_sampled=True))
+        rows = replace(part.rows, weights=kept, copies=None, are_sampled=kept is not None)
+        return replace(part, rows=rows)
 
     @cached_property
     def column_places(self) -> Ints:

@@ -3,20 +3,19 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg, optimize, sparse
+from scipy import linalg, sparse
 
 from tamiz.data.losses import Loss
 from tamiz.models.learners.base import Poll, never_stop
+from tamiz.models.learners.quasi_newton import minimise
 from tamiz.stats.principal_axes import NOISE
 from tamiz.utils.arrays import Floats
 from tamiz.utils.native_threads import blas_pools, one_thread
 
-_MOST_ROTATED, _MOST_INVERTED = 600, 200
+_MOST_ROTATED, _MOST_INVERTED = 600, 200  # inputs or rows, for one output
 _MOST_PENALTIES, _PENALTY_STEP = 16, 5
 _CLEAR_RISE = 5  # the useless slopes whose cost in the leave-one-out loss ends the path
 _TOLERANCE = 3e-5  # of a constant's loss
-_MOST_ITERATIONS = 100
-_LEAST_LEFT = 0.1  # of 1 less a leverage, which that shortcut can overstate
 
 
 class PenalisedModel:
@@ -29,20 +28,20 @@ class PenalisedModel:
 
     def __init__(self, X: Any, loss: Loss, poll: Poll = never_stop) -> None:
         self._loss, self._poll = loss, poll
-        weights = loss.weights
+        weights, constant = loss.weights, loss.constant()
         self._total = float(weights.sum())
-        self._means = np.asarray(X @ weights) / self._total
-        self._is_rotated = not sparse.issparse(X) and min(X.shape) <= _MOST_ROTATED
+        self._affordable = len(constant) ** (1 / 3)  # since all outputs share a factorisation
+        is_small = min(X.shape) <= _MOST_ROTATED * self._affordable
+        self._is_rotated = is_small and not sparse.issparse(X)
         self._is_exact = self._is_rotated and loss.is_quadratic
+        self._X, self._origin = X, np.zeros(X.shape[0])
         if self._is_rotated:
-            self._rotate(X - self._means[:, None], np.sqrt(weights))
-        else:
-            self._X, self._shift = X, self._means
-            self._spreads = ((X * X) @ weights - self._total * self._means**2).clip(0)
-        constant = loss.constant()
-        self._fitted = np.column_stack([constant, np.zeros((len(constant), len(self._spreads)))])
-        self._differentiate()
-        self.penalty, self._constant_loss = 1.0, loss.mean(self._raw)
+            self._origin = X @ weights / self._total
+            self._rotate(X - self._origin[:, None], np.sqrt(weights))
+        self._squares, self.penalty = self._X * self._X, 1.0
+        self._move_to(np.column_stack([constant, np.zeros((len(constant), self._X.shape[0]))]))
+        self._constant_loss = loss.mean(self._raw)
+        self._measure_curvature()
 
     def _rotate(self, centred: Floats, roots: Floats) -> None:
         """The penalty is the same in any rotation, and along the principal axes a solver needs few
@@ -52,8 +51,7 @@ class PenalisedModel:
             rooted.T @ rooted if is_wide else rooted @ rooted.T, driver="evd", check_finite=False
         )
         is_real = spreads > NOISE * max(spreads[-1], 1)
-        self._spreads, axes = spreads[is_real], axes[:, is_real].T
-        self._shift, lengths = np.zeros(len(axes)), np.sqrt(self._spreads)[:, None]
+        axes, lengths = axes[:, is_real].T, np.sqrt(spreads[is_real])[:, None]
         self._X = axes * lengths / roots if is_wide else axes @ centred
         self._way_back = (axes / lengths, rooted.T) if is_wide else (axes,)
 
@@ -67,14 +65,19 @@ class PenalisedModel:
 
     def raw(self, X: Any) -> Floats:
         slopes = self.slopes
-        return np.asarray(slopes @ X + (self._fitted[:, 0] - slopes @ self._means)[:, None])
+        return np.asarray(slopes @ X + (self._fitted[:, 0] - slopes @ self._origin)[:, None])
 
     def tune(self) -> None:
         """Lower the penalty until the leave-one-out loss rises or settles; keep the best fit."""
-        penalty = float(self._curvature.mean() * max(self._spreads.sum(), self._total))
-        unfelt = self._curvature.mean() * self._spreads.min(initial=np.inf)
+        with one_thread(blas_pools()):
+            fitted, self.penalty = self._best_on_path()
+        self._move_to(fitted)
+
+    def _best_on_path(self) -> tuple[Floats, float]:
+        spreads, curvature = self._spreads.mean(axis=0), self._curvatures.mean()
+        penalty, unfelt = float(max(spreads.sum(), curvature)), spreads.min(initial=np.inf)
         slope_cost = self._constant_loss / len(self._loss.weights)
-        least = last = self._left_out_loss(1 / self._curvature.mean() / self._total)
+        least = last = self._left_out_loss(1 / self._curvatures)
         best = self._fitted, penalty * _PENALTY_STEP**2
         for _ in range(_MOST_PENALTIES):
             self.fit(penalty)
@@ -85,79 +88,49 @@ class PenalisedModel:
             if has_settled or (loss > least + _CLEAR_RISE * slope_cost and not self._is_exact):
                 break
             last, penalty = loss, penalty / _PENALTY_STEP
-        self._fitted, self.penalty = best
-        self._differentiate()
+        return best
 
-    def _left_out_loss(self, reach: Floats | float) -> float:
+    def _left_out_loss(self, reach: Floats) -> float:
         """The loss of each row under a fit without it, by one Newton step from the fit with it.
 
         For the squared error that is exact (Rahnama Rad and Maleki 2020).
         """
         return self._loss.mean(self._raw + self._gradients * reach)
 
-    def _reach(self) -> Floats | float:
-        """By row, how far its gradient moves its own prediction, in a fit to the other rows."""
-        curvatures, count = self.hessians.mean(axis=0), len(self._loss.weights)
-        spreads = self._curvature.mean() * self._spreads
+    def _reach(self) -> Floats:
+        """By output and row, how far its gradient moves its own prediction, in a fit without it."""
         if not self._is_rotated:
             # The limit for large tables, whose inputs are taken as uncorrelated.
-            odds = spreads.sum() / self.penalty / count
+            spreads, count, odds = self._spreads, len(self._loss.weights), np.inf
             for _ in range(10):
-                odds = (spreads / (self.penalty + spreads / (1 + odds))).sum() / count
-            return float(odds / curvatures.mean())
-        if self._loss.has_separate_outputs and not self._is_exact:
-            return self._reach_by_output()
-        if self._is_exact or len(spreads) > _MOST_INVERTED:
-            curvatures = self._curvature.mean() * self._loss.weights
-            reach = 1 / (spreads + self.penalty) @ np.square(self._X)
+                shares = spreads / (self.penalty + spreads / (1 + odds))
+                odds = shares.sum(axis=1, keepdims=True) / count
+            return np.asarray(odds * count / self._curvatures)
+        is_uniform = self._is_exact or self._loss.has_separate_outputs
+        if is_uniform or not 0 < len(self._X) <= _MOST_INVERTED * self._affordable:
+            # As if each output curved alike in all rows, so that the axes stay uncorrelated.
+            means, weights = self._curvatures / self._total, self._loss.weights
+            reach = 1 / (means * (self._squares @ weights) + self.penalty) @ self._squares
+            hessians = means * weights
         else:
-            inputs = self._X - (self._X @ curvatures / max(curvatures.sum(), NOISE))[:, None]
-            gram = (inputs * curvatures) @ inputs.T + self.penalty * np.eye(len(inputs))
-            reach = np.einsum("ij,ij->j", inputs, np.linalg.inv(gram) @ inputs)
-        reach += 1 / max(curvatures.sum(), NOISE)  # the intercept's
-        return np.asarray(reach / np.maximum(1 - curvatures * reach, NOISE))
-
-    def _reach_by_output(self) -> Floats:
-        """A rare label's curvature lies in a few rows of its own, which a mean over the outputs
-        would hide. To be quick, the axes are taken as uncorrelated under each one's curvature."""
-        hessians, squares = self.hessians, np.square(self._X)
-        totals = np.maximum(hessians.sum(axis=1, keepdims=True), NOISE)
-        means = hessians @ self._X.T / totals
-        inverses = 1 / ((hessians @ squares.T - totals * means**2).clip(0) + self.penalty)
-        reach = inverses @ squares - 2 * (inverses * means) @ self._X
-        reach += np.vecdot(inverses, means**2)[:, None] + 1 / totals
-        return np.asarray(reach / np.maximum(1 - hessians * reach, _LEAST_LEFT))
+            hessians = self.hessians.mean(axis=0, keepdims=True)
+            inputs = self._X - self._X @ hessians.T / self._curvatures.mean()
+            rooted = inputs * np.sqrt(hessians)
+            gram = rooted @ rooted.T + self.penalty * np.eye(len(inputs))
+            whitened = linalg.lapack.dtrtri(linalg.lapack.dpotrf(gram)[0])[0].T @ inputs
+            reach = np.einsum("ij,ij->j", whitened, whitened)[None]
+        reach += 1 / np.maximum(hessians.sum(axis=1, keepdims=True), NOISE)  # the intercept's
+        return np.asarray(reach / np.maximum(1 - hessians * reach, NOISE))
 
     def fit(self, penalty: float, tolerance: float = _TOLERANCE) -> None:
-        """By L-BFGS, on coefficients scaled so that the loss curves about equally along each."""
+        """To within a share of a constant's loss."""
         self.penalty = penalty
-        curvatures = np.outer(self._curvature, np.append(self._total, self._spreads))
-        curvatures[:, 1:] += penalty
         if self._is_exact:
-            self._fitted = self._fitted - self._gradient(self._fitted, self._gradients) / curvatures
-        else:
-            # The loss of a constant is the unit, so that the tolerance is a share of it.
-            unit = self._constant_loss * self._total or 1
-            scales = np.sqrt(unit / curvatures)
-
-            def objective(scaled: Floats) -> tuple[float, Floats]:
-                self._poll()
-                fitted = scaled.reshape(scales.shape) * scales
-                raw = self._raw_on_training(fitted)
-                value = (
-                    self._loss.mean(raw) * self._total
-                    + penalty * np.square(fitted[:, 1:]).sum() / 2
-                )
-                gradient = self._gradient(fitted, self._loss.derivatives(raw)[0])
-                return value / unit, (gradient * scales).ravel() / unit
-
-            with one_thread(blas_pools()):
-                found = optimize.minimize(
-                    objective, (self._fitted / scales).ravel(), jac=True, method="L-BFGS-B",
-                    options={"maxiter": _MOST_ITERATIONS, "gtol": 0, "ftol": tolerance},
-                )  # fmt: skip
-            self._fitted = found.x.reshape(scales.shape) * scales
-        self._differentiate()
+            self._move_to(self._fitted - self._over_curvature(self._gradient()))
+            return
+        tolerance *= self._constant_loss * self._total
+        minimise(self._move_to, self._fitted, self._gradient(), self._over_curvature, tolerance)
+        self._measure_curvature()
 
     @property
     def dispersion(self) -> float:
@@ -166,16 +139,35 @@ class PenalisedModel:
             return 1.0
         return float((np.square(self._gradients) / np.maximum(self.hessians, 1e-300)).mean())
 
-    def _raw_on_training(self, fitted: Floats) -> Floats:
-        slopes = fitted[:, 1:]
-        return np.asarray(slopes @ self._X + (fitted[:, 0] - slopes @ self._shift)[:, None])
-
-    def _gradient(self, fitted: Floats, by_row: Floats) -> Floats:
-        sums = by_row.sum(axis=1)
-        slopes = by_row @ self._X.T - np.outer(sums, self._shift) + self.penalty * fitted[:, 1:]
-        return np.column_stack([sums, slopes])
-
-    def _differentiate(self) -> None:
-        self._raw = self._raw_on_training(self._fitted)
+    def _move_to(self, fitted: Floats) -> Floats:
+        """Take these intercepts and slopes, and give the `_gradient` there."""
+        self._poll()
+        self._fitted, self._raw = fitted, fitted[:, 1:] @ self._X
+        self._raw += fitted[:, :1]
         self._gradients, self.hessians = self._loss.derivatives(self._raw)
-        self._curvature = self.hessians.sum(axis=1) / self._total + 1e-12
+        sums = self._gradients.sum(axis=1, keepdims=True)
+        self._gradient_of_loss = np.concatenate([sums, self._gradients @ self._X.T], axis=1)
+        return self._gradient()
+
+    def _gradient(self) -> Floats:
+        """Of the loss and the penalty."""
+        gradient = self._gradient_of_loss.copy()
+        gradient[:, 1:] += self.penalty * self._fitted[:, 1:]
+        return gradient
+
+    def _measure_curvature(self) -> None:
+        """Each output's in all, and the inputs' means and sums of squares when weighted by it.
+
+        The curvature of a rare class lies in a few rows, far from the mean of all.
+        """
+        self._curvatures = self.hessians.sum(axis=1, keepdims=True) + NOISE * self._total
+        self._centres = self.hessians @ self._X.T / self._curvatures
+        squares = self.hessians @ self._squares.T
+        self._spreads = (squares - self._curvatures * self._centres**2).clip(0)
+
+    def _over_curvature(self, gradient: Floats) -> Floats:
+        """Times the inverse of the Hessian, with the centred inputs taken as uncorrelated."""
+        of_slopes = gradient[:, 1:] - gradient[:, :1] * self._centres
+        of_slopes /= self._spreads + self.penalty
+        shifts = np.vecdot(of_slopes, self._centres)[:, None]
+        return np.concatenate([gradient[:, :1] / self._curvatures - shifts, of_slopes], axis=1)
