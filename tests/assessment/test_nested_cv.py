@@ -175,8 +175,9 @@ def test_a_wrapper_lends_its_model_its_scoring_and_its_task():
     assert found.interval[0] < found.score < found.interval[1] <= 0
 
 
-def test_the_default_model_follows_a_shape_that_is_not_linear():
-    X, y = datasets.make_xor(150, n_noise=6)
+@pytest.mark.parametrize("seed", range(4))
+def test_the_default_model_follows_a_shape_that_is_not_linear(seed):
+    X, y = datasets.make_xor(450, n_noise=6, random_state=seed)
     found = assess(FeatureSelector("bhattacharyya", n_features=2), X, y, cv=3)
     assert found.score > 0.95
     assert set(found.folds["model"]) <= {"boosted trees"}

@@ -11,7 +11,8 @@ from tamiz import FeatureSelector
 from tamiz.criteria import Knockoffs
 from tamiz.data.validation import make_table
 from tamiz.methods.knockoffs.model_x import KnockoffModel, e_discoveries, e_values
-from tamiz.stats.terms import covariate_basis, linear_terms
+from tamiz.stats.covariates import covariate_basis
+from tamiz.stats.terms import regressors
 from tamiz.utils.capture import capture_warnings
 from tamiz.utils.errors import InputError, TamizWarning
 from tamiz.utils.parallel import Context
@@ -67,7 +68,7 @@ def test_one_wild_cell_hides_no_column(criterion):
 
 def model_of(X):
     table, context = make_table(X, np.arange(len(X)) % 2), Context()
-    terms, basis = linear_terms(table, context), covariate_basis(table, context)
+    terms, basis = regressors(table, context), covariate_basis(table, context)
     return KnockoffModel(terms, basis, np.ones(len(X)), context)
 
 

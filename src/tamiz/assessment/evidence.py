@@ -6,42 +6,27 @@ from dataclasses import replace
 import numpy as np
 
 from tamiz.assessment.resampling import sample_of
+from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
 from tamiz.stats.column_tests import association_p_values
 from tamiz.stats.corrections import adjusted
+from tamiz.stats.covariates import covariate_terms
 from tamiz.stats.design_effect import independent_counts
-from tamiz.stats.partial_correlation import (
-    NOBODY,
-    ROUNDING,
-    Alone,
-    Baseline,
-    Evidence,
-    Question,
-    ask,
-)
-from tamiz.stats.shapes import (
-    BEND,
-    CORE,
-    LEVEL,
-    PRESENCE,
-    VALUE,
-    Terms,
-    quarter_terms,
-    standard_terms,
-    terms_of,
-)
+from tamiz.stats.partial_correlation import NOBODY, Alone, Evidence, Question, ask
+from tamiz.stats.projection import ROUNDING, Baseline
+from tamiz.stats.shapes import BEND, CORE, Shape, in_quarters, with_curves
+from tamiz.stats.terms import Terms, gathered, term_blocks
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.parallel import Context
 
 FALSE_DISCOVERY_RATE = 0.05
 """That at which a ranking filter keeps a column."""
 
-_STRAIGHT = (VALUE, PRESENCE, LEVEL)
-_EVERY_KIND = (*_STRAIGHT, CORE, BEND)
+_CURVES = (CORE, BEND)
 _ROWS_PER_TERM = 4
 # These bound the time and the memory.
 _MOST_ROWS, _MOST_TERMS, _MOST_LEVELS, _MOST_PROBES = 20_000, 150, 32, 128
-_MOST_TERMS_IF_RELATED, _MOST_RESPONSES = 40, 32
+_MOST_ROWS_ALONE, _MOST_TERMS_IF_RELATED, _MOST_RESPONSES = 100_000, 40, 32
 _MOST_CELLS, _MOST_PRODUCTS, _PRODUCTS_PER_TEST = 10**7, 3 * 10**9, 200
 
 
@@ -69,46 +54,40 @@ class ColumnTests:
         self.alone, self.beside, self.paired, self.akin = (
             Evidence.none(table.n_columns) for _ in range(4)
         )
-        self.worth = self._test_alone(table)
         self.by_filter = _filter_p_values(table)
-        rows = sample_of(table, np.arange(table.n_rows), _MOST_ROWS)
-        self._table = table = table.take_rows(rows) if len(rows) < table.n_rows else table
-        self._target, self._covariates = _target(table), _covariates(table)
+        # Rare levels and the values of a sparse table need every row, and cost little.
+        is_dense = ~table.nominal & (not table.is_sparse)
+        self.worth = self._test_alone(table, ~is_dense)
+        self.worth += self._test_alone(_thinned(table, _MOST_ROWS_ALONE), is_dense)
+        self.alone.p_values[self._is_tested] = adjusted(self.alone.p_values[self._is_tested], "bh")
+        self._table = table = _thinned(table, _MOST_ROWS)
+        self._target = _target(table)
         self._leaders = self._best_first(kept)
         self._room = _room_for_terms(table)
-        self._terms = self._standard(self._leaders, _EVERY_KIND, self._room)
-        self._baseline = self._allowing_for(self._terms)
+        self._terms = _standard(table, self._leaders, self._room, curved=True)
+        self._baseline = _allowing_for(table, self._terms)
         self._given_kept = self._target
         if table.target.is_censored:
-            kept_terms = self._baseline.terms()
+            kept_terms = self._baseline.terms
             self._given_kept = table.target.responses_given(kept_terms, table.row_weights)
-        self._nothing = Baseline(table.row_weights, self._covariates)
-        straight = self._terms.take(np.isin(self._terms.kinds, _STRAIGHT))
+        self._nothing = _allowing_for(table)
+        straight = self._terms.take(~np.isin(self._terms.kinds, _CURVES))
         self._factors = straight.take(slice(max(_MOST_PROBES // len(self._target), 1)))
         if len(self._terms):
             self._test_beside()
 
-    def _test_alone(self, table: Table) -> Floats:
-        baseline, columns = (
-            Baseline(table.row_weights, _covariates(table)),
-            np.flatnonzero(self._is_tested),
-        )
+    def _test_alone(self, table: Table, wanted: Bools) -> Floats:
+        if not len(columns := np.flatnonzero(wanted & self._is_tested & ~table.constant)):
+            return np.zeros(table.n_columns)
+        baseline = _allowing_for(table)
         whole = _target(table)
         target = baseline.residuals(whole)
         target = target[np.square(target).sum(axis=1) > ROUNDING * np.square(whole).sum(axis=1)]
         if not len(target):
             return np.zeros(table.n_columns)
         alone = Alone(baseline, target, table.n_columns, table.rows)
-        ask(terms_of(table, columns), [(alone, self.alone)])
-        self.alone.p_values[columns] = adjusted(self.alone.p_values[columns], "bh")
+        ask(_blocks(table, columns), [(alone, self.alone)])
         return alone.explained.clip(0, 1)
-
-    def _allowing_for(self, terms: Terms) -> Baseline:
-        """The baseline of the covariates and some more terms."""
-        parts = [vars(own).values() for own in (self._covariates, terms)]
-        return Baseline(
-            self._table.row_weights, Terms(*map(np.concatenate, zip(*parts, strict=True)))
-        )
 
     def relate(self, columns: Bools) -> None:
         """Find `akin` for some columns."""
@@ -122,8 +101,8 @@ class ColumnTests:
         """`beside`, with some other columns as the baseline."""
         evidence = Evidence.none(len(columns))
         if columns.any():
-            terms = self._standard(self._best_first(others), _EVERY_KIND, self._room)
-            question = self._about_the_rest(self._allowing_for(terms))
+            terms = _standard(self._table, self._best_first(others), self._room, curved=True)
+            question = self._about_the_rest(_allowing_for(self._table, terms))
             ask(self._blocks(columns), [(question, evidence)])
         return evidence
 
@@ -131,18 +110,21 @@ class ColumnTests:
         """`beside`, with each column's own partner as the baseline."""
         evidence = Evidence.none(len(columns))
         for partner in np.unique(partners[columns]):
-            own = columns & (partners == partner)
-            found = self.beside_only(own, np.arange(len(columns)) == partner)
-            evidence.p_values[own], evidence.shares[own] = found.p_values[own], found.shares[own]
+            some = columns & (partners == partner)
+            found = self.beside_only(some, np.arange(len(columns)) == partner)
+            evidence.p_values[some], evidence.shares[some] = (
+                found.p_values[some],
+                found.shares[some],
+            )
         return evidence
 
     def retest_beside_kin(self, columns: Bools) -> None:
         """Also condition on the most correlated kept column, if the baseline left it out."""
-        own = columns & self.akin.holds & ~np.isin(self.akin.partners, self._terms.owners)
-        again = self.beside_partners(own, self.akin.partners)
+        missed = columns & self.akin.holds & ~np.isin(self.akin.partners, self._terms.owners)
+        again = self.beside_partners(missed, self.akin.partners)
         for known in (self.beside, self.paired):
-            known.p_values[own] = np.maximum(known.p_values, again.p_values)[own]
-            known.shares[own] = np.minimum(known.shares, again.shares)[own]
+            known.p_values[missed] = np.maximum(known.p_values, again.p_values)[missed]
+            known.shares[missed] = np.minimum(known.shares, again.shares)[missed]
 
     def pair_up(self, columns: Bools) -> None:
         """Try some dropped columns with every other dropped one, if that is quick."""
@@ -150,7 +132,7 @@ class ColumnTests:
         most = self._affordable(columns, 0) // len(self._target)
         n_terms = self._table.n_levels[others].clip(1, _MOST_LEVELS).sum()
         if columns.any() and n_terms <= most:
-            terms = self._standard(others, _STRAIGHT, most)
+            terms = _standard(self._table, others, most)
             ask(self._blocks(columns), [(self._about_the_rest(self._baseline, terms), self.paired)])
 
     def pair_plainly(self, columns: Bools) -> Evidence:
@@ -158,7 +140,7 @@ class ColumnTests:
         evidence = Evidence.none(len(columns))
         if columns.any():
             most = max(self._affordable(columns, _MOST_PROBES) // len(self._target), 1)
-            factors = self._standard(self._leaders, _STRAIGHT, most)
+            factors = _standard(self._table, self._leaders, most)
             question = self._about_the_rest(self._nothing, factors, self._n_if_chosen(factors))
             ask(self._blocks(columns), [(question, evidence)])
         return evidence
@@ -170,8 +152,8 @@ class ColumnTests:
         if 0 < len(first) * len(self._target) <= _MOST_PROBES:
             n_asked = max(self.n_asked**3 // (2 * len(first)), self.n_asked)
             for column in np.flatnonzero(columns).tolist():
-                own = (factors.owners[first] != column) & (factors.owners[second] != column)
-                one, two = factors.take(first[own]), factors.take(second[own])
+                of_others = (factors.owners[first] != column) & (factors.owners[second] != column)
+                one, two = factors.take(first[of_others]), factors.take(second[of_others])
                 both = Terms(one.values * two.values, one.owners, one.kinds)
                 question = self._about_the_rest(self._baseline.without(column), both, n_asked)
                 ask(self._blocks(np.arange(len(columns)) == column), [(question, evidence)])
@@ -181,7 +163,8 @@ class ColumnTests:
         """`paired` for kept columns whose joint effect turns more than once, as on a chessboard."""
         evidence, most = Evidence.none(len(columns)), _MOST_PROBES // (4 * len(self._target))
         if columns.any() and len(self._leaders) <= most:
-            quarters = quarter_terms(self._table, self._leaders)
+            numbers = self._leaders[~self._table.nominal[self._leaders]]
+            quarters = _standard(self._table, numbers, 4 * most, shape=in_quarters)
             question = self._about_the_rest(self._baseline, quarters, self._n_if_chosen(quarters))
             ask([quarters.take(columns[quarters.owners])], [(question, evidence)])
         return evidence
@@ -194,17 +177,13 @@ class ColumnTests:
         for partner in np.unique(evidence.partners[suspects]).tolist():
             alike = np.flatnonzero(suspects & (evidence.partners == partner))
             known = table.take_rows(np.flatnonzero(~np.isnan(table.block([partner])[0])))
-            probes = standard_terms(
-                known, np.array([partner]), _STRAIGHT, _MOST_TERMS, _MOST_LEVELS
-            )
+            probes = _standard(known, np.array([partner]), _MOST_TERMS)
             if len(probes):  # or else its presence is all that it has
                 again = Evidence.none(len(columns))
-                question = Question(
-                    Baseline(known.row_weights), probes.values, probes.owners, 1, known.rows
-                )
+                constant = Baseline(known.row_weights, probes.values[:0], probes.owners[:0])
+                question = Question(constant, probes.values, probes.owners, 1, known.rows)
                 ask(
-                    terms_of(known, alike[~known.constant[alike]], _MOST_LEVELS),
-                    [(question, again)],
+                    _blocks(known, alike[~known.constant[alike]], _MOST_LEVELS), [(question, again)]
                 )
                 evidence.shares[alike] = again.shares[alike]
         return evidence
@@ -212,7 +191,7 @@ class ColumnTests:
     def _most_alike(self, columns: Bools, among: Bools, n_asked: int) -> Evidence:
         evidence, kin = Evidence.none(len(columns)), self._best_first(among)
         if len(kin) and columns.any():
-            terms = self._standard(kin, _STRAIGHT, self._affordable(columns, _MOST_TERMS))
+            terms = _standard(self._table, kin, self._affordable(columns, _MOST_TERMS))
             probes = self._nothing.residuals(terms.values)
             is_left = np.square(probes).mean(axis=1) > ROUNDING
             owners, rows = terms.owners[is_left], self._table.rows
@@ -265,16 +244,47 @@ class ColumnTests:
         cells += _PRODUCTS_PER_TEST * columns.sum()
         return max(min(_MOST_PRODUCTS // max(int(cells), 1), _MOST_CELLS // table.n_rows), least)
 
-    def _best_first(self, columns: Bools) -> Ints:
-        own = np.flatnonzero(columns & self._is_tested & ~self._table.constant)
-        return own[np.argsort(-self.worth[own].round(12), kind="stable")]
+    def _testable(self, columns: Bools) -> Ints:
+        return np.flatnonzero(columns & self._is_tested & ~self._table.constant)
 
-    def _standard(self, columns: Ints, kinds: tuple[int, ...], most: int) -> Terms:
-        return standard_terms(self._table, columns, kinds, most, _MOST_LEVELS)
+    def _best_first(self, columns: Bools) -> Ints:
+        tested = self._testable(columns)
+        return tested[np.argsort(-self.worth[tested].round(12), kind="stable")]
 
     def _blocks(self, columns: Bools) -> Iterator[Terms]:
-        own = np.flatnonzero(columns & self._is_tested & ~self._table.constant)
-        return terms_of(self._table, own, _MOST_LEVELS)
+        return _blocks(self._table, self._testable(columns), _MOST_LEVELS)
+
+
+def _blocks(
+    table: Table, columns: Ints, most_levels: int | None = None, shape: Shape = with_curves
+) -> Iterator[Terms]:
+    return (make() for make in term_blocks(table, columns, shape, most_levels))
+
+
+def _standard(
+    table: Table, columns: Ints, most: int, curved: bool = False, shape: Shape = with_curves
+) -> Terms:
+    """The first `most` terms that vary, dense, with mean 0 and variance 1.
+
+    They come in the order of `columns`, and then come their curves, if wanted.
+    """
+    columns, places = columns[:most], np.zeros(table.n_columns, np.int64)
+    if not len(columns):
+        return Terms(np.empty((0, table.n_rows)), columns, columns)
+    places[columns] = np.arange(len(columns))
+
+    def first(owners: Ints, kinds: Ints) -> Ints:
+        is_curve = np.isin(kinds, _CURVES)
+        order = np.lexsort((places[owners], is_curve))
+        return order[curved | ~is_curve[order]][:most]
+
+    terms = gathered(list(_blocks(table, columns, _MOST_LEVELS, shape)), first)
+    return terms.take(standardise(terms.values, table.row_weights).scales > 0)
+
+
+def _thinned(table: Table, most: int) -> Table:
+    rows = sample_of(table, np.arange(table.n_rows), most)
+    return table.take_rows(rows) if len(rows) < table.n_rows else table
 
 
 def _target(table: Table) -> Floats:
@@ -285,10 +295,13 @@ def _target(table: Table) -> Floats:
     return np.asarray(rows - (rows @ weights / weights.sum())[:, None])
 
 
-def _covariates(table: Table) -> Terms:
-    """The covariates as straight terms, with every level."""
-    columns = np.flatnonzero(table.is_covariate & ~table.constant)
-    return standard_terms(table, columns, _STRAIGHT, table.n_rows, table.n_rows)
+def _allowing_for(table: Table, terms: Terms | None = None) -> Baseline:
+    """The baseline of the covariates, and of some more terms."""
+    values = covariate_terms(table)
+    owners = np.full(len(values), NOBODY)
+    if terms is not None:
+        values, owners = np.vstack([values, terms.values]), np.append(owners, terms.owners)
+    return Baseline(table.row_weights, values, owners)
 
 
 def _room_for_terms(table: Table) -> int:

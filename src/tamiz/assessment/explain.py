@@ -120,11 +120,11 @@ def changes(selector: Any, table: Table, kept: Bools) -> Floats:
         kept = kept | table.is_covariate
     with FitContext(selector.n_jobs, seed_from(selector.random_state)) as context:
         # Copies are scored apart: among the searched columns they could change J, by a ridge.
-        for own in (searched, copies):
-            if own.any():
-                seen = own | kept
-                moved[own] = _moves(
-                    cast(Criterion, criterion), table, seen, kept[seen], own[seen], context
+        for wanted in (searched, copies):
+            if wanted.any():
+                seen = wanted | kept
+                moved[wanted] = _moves(
+                    cast(Criterion, criterion), table, seen, kept[seen], wanted[seen], context
                 )
     return moved
 
@@ -166,10 +166,10 @@ def summarise(reasons: pd.DataFrame, n_examples: int = 3) -> list[tuple[str, int
     """For each reason that occurs: its name, its count, and a sentence with the best examples."""
     lines = []
     for reason, opening in _SUMMARIES.items():
-        own = reasons[reasons["reason"] == reason]
-        if len(own):
-            best = own.sort_values("alone", ascending=False, kind="stable")
-            lines.append((reason, len(own), f"{opening}: {listing(best.index, n_examples)}."))
+        columns = reasons[reasons["reason"] == reason]
+        if len(columns):
+            best = columns.sort_values("alone", ascending=False, kind="stable")
+            lines.append((reason, len(columns), f"{opening}: {listing(best.index, n_examples)}."))
     return lines
 
 

@@ -6,7 +6,7 @@ from scipy import special
 from tamiz.criteria.information import JointInformation, Measure
 from tamiz.data.binning import BinRule
 from tamiz.data.table import Table
-from tamiz.stats.design_effect import design_effect
+from tamiz.stats.design_effect import design_effects
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.jit import kernel
 from tamiz.utils.parallel import Context, slices
@@ -129,10 +129,10 @@ class PairGains:
         pairs, gains = np.empty((0, 2), np.int64), np.empty(0)
 
         def rivals(first: int) -> tuple[Ints, Floats]:
-            own = self.of(first, self._columns[first + 1 :])
-            better = np.flatnonzero(own > (gains[-1] if len(gains) == top else -np.inf))
-            better = better[_best_first(own[better], top)]
-            return np.column_stack([np.full_like(better, first), first + 1 + better]), own[better]
+            found = self.of(first, self._columns[first + 1 :])
+            better = np.flatnonzero(found > (gains[-1] if len(gains) == top else -np.inf))
+            better = better[_best_first(found[better], top)]
+            return np.column_stack([np.full_like(better, first), first + 1 + better]), found[better]
 
         for part in slices(len(self._columns) - 1, _FIRSTS_PER_ROUND):
             found = [(pairs, gains), *self._context.map(rivals, self._columns[part])]
@@ -161,8 +161,8 @@ class PairGains:
         targets = np.array([codes, is_commonest], np.float64)
         effects = np.empty(len(pairs))
         for at, pair in enumerate(pairs.tolist()):
-            first, second = (own - own.mean() for own in map(binned.column, pair))
-            effects[at] = max(design_effect(first * second, own, self._rows) for own in targets)
+            first, second = (bins - bins.mean() for bins in map(binned.column, pair))
+            effects[at] = design_effects(targets, first * second, self._rows).max()
         return effects
 
     def _beyond_chance(self, counts: Floats, starts: Ints) -> Floats:
@@ -175,9 +175,9 @@ class PairGains:
     def _jointly(self, measure: Measure, pairs: Ints) -> Floats:
         values = np.empty(len(pairs))
         by_first = np.argsort(pairs[:, 0], kind="stable")
-        for own in np.split(by_first, np.flatnonzero(np.diff(pairs[by_first, 0])) + 1):
-            first, seconds = pairs[own[0], 0], pairs[own, 1]
-            values[own] = self._information.over_tables(measure, first, seconds, self._context)
+        for some in np.split(by_first, np.flatnonzero(np.diff(pairs[by_first, 0])) + 1):
+            first, seconds = pairs[some[0], 0], pairs[some, 1]
+            values[some] = self._information.over_tables(measure, first, seconds, self._context)
         return values
 
 

@@ -17,7 +17,7 @@ from tamiz.data.table import Table
 from tamiz.engine.objective import Objective
 from tamiz.engine.space import SearchSpace, log10_subsets
 from tamiz.engine.tags import SUBSETS
-from tamiz.stats.design_effect import largest_design_effect
+from tamiz.stats.design_effect import design_effects
 from tamiz.utils.arrays import Bools, Floats, Ints, spans_of
 from tamiz.utils.errors import InputError, check_number, listing, warn
 from tamiz.utils.memory import require_memory
@@ -253,7 +253,7 @@ class BIC(CovarianceCriterion):
             notes.append("BIC fits what each row of the series adds to those before it.")
         n = rows.effective_size
         if not rows.are_independent:
-            n /= largest_design_effect(design.values, _adjusted(y, design, table), rows)
+            n /= design_effects(design.values, _adjusted(y, design, table), rows).max(initial=1)
             notes.append(f"The rows are related, so BIC counts them as {n:,.0f} independent ones.")
         design, penalty = replace(design, notes=notes), Penalty.of(table, n, self.gamma)
         if is_logistic:

@@ -30,7 +30,7 @@ from tamiz.engine.objective import Decision
 from tamiz.engine.tags import RANKING
 from tamiz.stats.column_tests import dependence_p_values
 from tamiz.stats.permutation import pooled_p_values
-from tamiz.stats.series import whitened
+from tamiz.stats.series import interpolated, whitened
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.errors import check_count
 from tamiz.utils.memory import require_memory
@@ -175,7 +175,7 @@ def _innovations(table: Table) -> Table:
     target, places = table.target, np.minimum(places, np.arange(len(places)))
     values = np.vstack([table.sample(order), target.values[order] * (not target.is_classification)])
     values[:-1][table.nominal] = 0
-    values, kept = whitened(values, places)
+    values, kept = whitened(np.nan_to_num(interpolated(values)), places)
     new = Quantity(values[-1], np.empty(0), values[-1])
     matrix = values[:-1].T
     low, high, has_missing = survey(matrix)

@@ -1,4 +1,4 @@
-"""From what an error-controlled method found to an `Outcome` within the user's limits."""
+"""What the error-controlled methods share: the units that they test, and the user's limits."""
 
 import math
 from collections.abc import Sequence
@@ -12,8 +12,11 @@ from tamiz.engine.context import FitContext
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.ties import descending
+from tamiz.stats.shapes import on_both_scales
+from tamiz.stats.terms import Terms, regressors
 from tamiz.utils.arrays import Array, Bools, Floats
 from tamiz.utils.errors import InputError, check_number, listing
+from tamiz.utils.parallel import Context
 
 
 def check_rate(name: str, value: Any) -> float:
@@ -21,6 +24,17 @@ def check_rate(name: str, value: Any) -> float:
     if value in (0, 1):
         raise InputError(f"`{name}` must be above 0 and below 1, not {value!r}.")
     return float(value)
+
+
+def unit_terms(table: Table, space: SearchSpace, context: Context) -> Terms:
+    """The `regressors` of the columns that are not forced, owned by their place in `space.units`.
+
+    They have length 1, times the roots of the weights, so that plain sums of products are weighted.
+    """
+    columns, weights = np.array(space.columns(space.units), np.int64), table.row_weights
+    terms = regressors(table.select(columns), context, on_both_scales)
+    terms.values[:] *= np.sqrt(weights / weights.sum())
+    return replace(terms, owners=np.searchsorted(space.units, space.unit_of[columns])[terms.owners])
 
 
 def by_column(space: SearchSpace, by_unit: Array, fill: Any) -> Array:

@@ -21,19 +21,13 @@ from tamiz.engine.evaluations import Evaluations
 from tamiz.engine.outcome import Outcome
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.tags import ANY_TARGET, Tags
-from tamiz.methods.discoveries import by_column, only_forced, verdicts_of, within_limits
+from tamiz.methods.discoveries import by_column, only_forced, unit_terms, verdicts_of, within_limits
 from tamiz.models.fit import seeded
 from tamiz.models.lasso_path import Lasso
-from tamiz.stats.terms import (
-    Terms,
-    covariate_basis,
-    orthonormal,
-    residuals,
-    squares,
-    target_terms,
-    unit_length,
-    unit_terms,
-)
+from tamiz.stats.covariates import covariate_basis
+from tamiz.stats.projection import orthonormal, residuals, unit_length
+from tamiz.stats.shapes import TWIN
+from tamiz.stats.terms import Terms, target_terms
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.capture import capture_warnings
 from tamiz.utils.cluster import cluster_for
@@ -100,7 +94,7 @@ class LassoChooser:
         context: Context,
         noise_rate: float | None = None,
     ) -> None:
-        self.terms, self.n_chosen = unit_terms(table, space, context, "both"), n_chosen
+        self.terms, self.n_chosen = unit_terms(table, space, context), n_chosen
         self.noise_rate = noise_rate
         self.basis = covariate_basis(table, context, space.keep)
         self.targets = target_terms(table) * np.sqrt(table.row_weights)
@@ -151,17 +145,16 @@ class LassoChooser:
         """
         terms, rows = self.terms, table.rows
         share = (self.noise_rate or min(self.n_chosen / len(terms.widths), 0.1)) / len(self.targets)
-        n_tries = terms.widths - terms.total(np.asarray(terms.is_twin, np.int64))
+        n_tries = terms.widths - terms.total((terms.kinds == TWIN) * 1)
         factors = special.ndtri(share / 2 / n_tries) / special.ndtri(share / 2)
         if rows.are_independent and not rows.are_sampled:
             return np.asarray(factors[terms.owners])
-        order = np.argsort(rows.units, kind="stable")
-        starts = np.unique(rows.units[order], return_index=True)[1]
-        predictors = Terms(unit_length(residuals(terms.values, self.basis)), terms.owners)
-        variances = np.zeros(len(terms.owners))
+        predictors = unit_length(residuals(terms.values, self.basis))
+        variances = np.zeros(len(terms))
         for target in unit_length(residuals(self.targets, self.basis)):
-            sums = np.add.reduceat((predictors.values * target)[:, order], starts, axis=1)
-            variances += squares(sums - sums.mean(axis=1, keepdims=True)) / len(self.targets)
+            products = predictors * target
+            products -= products.mean(axis=1, keepdims=True)
+            variances += rows.variances_of_sums(products) / len(self.targets)
         return np.asarray(factors[terms.owners] * np.sqrt(np.maximum(variances * rows.count, 1)))
 
 
@@ -170,7 +163,7 @@ def _refitted_z_scores(lasso: Lasso, target: Floats, df: int, every: Terms) -> F
 
     Of a column's two scales only the stronger is fitted, since each would hide the other.
     """
-    sizes, twins = np.abs(lasso.coefficients), np.flatnonzero(np.asarray(every.is_twin))
+    sizes, twins = np.abs(lasso.coefficients), np.flatnonzero(every.kinds == TWIN)
     sizes[twins - (sizes[twins] > sizes[twins - 1])] = 0
     z_scores, active = np.zeros(len(sizes)), np.flatnonzero(sizes)
     terms = lasso.predictors[active]

@@ -17,8 +17,9 @@ from tamiz.stats.association import (
     midranks,
     number_pieces,
 )
-from tamiz.stats.design import covariate_design, indicators, target_design
+from tamiz.stats.covariates import covariate_terms
 from tamiz.stats.related_rows import LinearTest, Piece
+from tamiz.stats.terms import indicators
 from tamiz.utils.arrays import Floats, Ints, centred_ranks
 from tamiz.utils.parallel import Context, slices
 
@@ -119,20 +120,22 @@ def is_quick_to_test(table: Table) -> bool:
     return table.n_rows * table.n_columns <= _CELLS_PER_PIECE
 
 
-def linear_designs(
+def targets_and_covariates(
     table: Table, ranks: bool, curved: bool = False
-) -> tuple[Floats, Floats, Ints, Floats]:
-    """The `target_design`, and the `covariate_design`."""
-    (targets, shares, labels), covariates = target_design(table), covariate_design(table, curved)
+) -> tuple[Floats, Floats]:
+    """The target's responses and the `covariate_terms`, or their ranks."""
+    targets, covariates = table.target.responses, covariate_terms(table, curved)
     if ranks:
         covariates = midranks(covariates, table.row_weights)
         targets = targets if table.target.is_censored else midranks(targets, table.row_weights)
-    return targets, shares, labels, covariates
+    return targets, covariates
 
 
 def _linear_test(table: Table, ranks: bool) -> LinearTest:
-    targets, shares, _, covariates = linear_designs(table, ranks, curved=True)
-    return LinearTest(table.rows, targets, shares, covariates, table.target.is_classification)
+    (targets, covariates), target = targets_and_covariates(table, ranks, True), table.target
+    return LinearTest(
+        table.rows, targets, target.response_freedom, covariates, target.is_classification
+    )
 
 
 def column_pieces(table: Table, ranks: bool) -> Iterator[Callable[[], Piece]]:
@@ -164,7 +167,7 @@ def _on_simple_rows(table: Table, context: Context, ranks: bool, classical: Floa
     counts, are_classes = table.row_weights, table.target.is_classification
     target = table.target.values
     if not are_classes:
-        target = target_design(table)[0]
+        target = table.target.responses
         target = (midranks(target, counts) if ranks else target)[0]
         target = target - np.average(target, weights=counts)
     is_checked = classical <= _CHECKED_LEVEL
@@ -180,10 +183,12 @@ def _on_simple_rows(table: Table, context: Context, ranks: bool, classical: Floa
     def levels(column: int) -> contrasts.Contrasts:
         codes = table.block([column])[0]
         known = np.flatnonzero(~np.isnan(codes))
-        codes, own = codes[known].astype(np.int64), target[known]
+        codes, known_target = codes[known].astype(np.int64), target[known]
         if not are_classes:
-            return contrasts.between_groups(np.array([column]), own[None], codes, counts[known])
-        return contrasts.between_categories(column, codes, own, counts[known])
+            return contrasts.between_groups(
+                np.array([column]), known_target[None], codes, counts[known]
+            )
+        return contrasts.between_categories(column, codes, known_target, counts[known])
 
     is_checked &= (classical < 1) & (table.low < table.high)
     jobs = number_pieces(table, is_checked & (table.n_levels <= 2), ranks)

@@ -72,7 +72,7 @@ def pooled(pieces: Sequence[Contrasts], n_columns: int) -> tuple[Floats, Bools]:
     if not pieces:
         return np.full(n_columns, np.nan), np.zeros(n_columns, bool)
     joined = [
-        np.concatenate([getattr(own, f.name) for own in pieces], -1) for f in fields(Contrasts)
+        np.concatenate([getattr(piece, f.name) for piece in pieces], -1) for f in fields(Contrasts)
     ]
     found = Contrasts(*(values[..., joined[1] > 0] for values in joined))
     n_alarms = found.alarms.sum(axis=1, keepdims=True)
@@ -99,7 +99,7 @@ def between_categories(column: int, levels: Ints, classes: Ints, counts: Floats)
     cells = cells[cells.any(axis=1)][:, cells.any(axis=0)]
     total, margins = cells.sum(), (cells.sum(axis=1), cells.sum(axis=0))
     # Of two categories, one says it all.
-    parts = [np.array([1.0, 0.0]) if len(own) == 2 else 1 - own / total for own in margins]
+    parts = [np.array([1.0, 0.0]) if len(sizes) == 2 else 1 - sizes / total for sizes in margins]
     shares = np.outer(parts[0], parts[1])
     at = np.nonzero(shares)
     one, two = margins[0][at[0]], margins[1][at[1]]
@@ -108,18 +108,18 @@ def between_categories(column: int, levels: Ints, classes: Ints, counts: Floats)
     )
     classical = special.chdtrc(1, total * correlations**2)
     found = Contrasts.unchecked(np.full(len(one), column), shares[at], classical)
-    shapes = (Histogram.of_indicator(own, total - own) for own in np.sort([one, two], axis=0))
+    shapes = (Histogram.of_indicator(sizes, total - sizes) for sizes in np.sort([one, two], axis=0))
     _check_shape(found, correlations, *shapes)
     return found
 
 
 def between_groups(columns: Ints, block: Any, codes: Ints, counts: Floats) -> Contrasts:
     """Each row of `block`, in each group of independent rows against all the other groups."""
-    sums = _power_sums(block, sparse.csr_array((counts, (np.arange(len(codes)), codes))), 3)
+    sums = _power_sums(block, sparse.csr_array((counts, codes, np.arange(len(codes) + 1))), 3)
     whole = sums.sum(axis=2, keepdims=True)
     shape, sizes, total = Histogram.of(block, counts), sums[0], whole[0]
     spread = np.sqrt(quotient(_centred(whole)[2].clip(0), total))
-    inside, outside = (_Group.of(own, whole, spread, shape.bound) for own in (sums, whole - sums))
+    inside, outside = (_Group.of(side, whole, spread, shape.bound) for side in (sums, whole - sums))
 
     is_pair = np.count_nonzero(sizes, axis=1)[:, None] == 2
     at = (sizes > 0) & (sizes < total) & (spread > 0) & (total > 2)
@@ -134,7 +134,7 @@ def between_groups(columns: Ints, block: Any, codes: Ints, counts: Floats) -> Co
     _check_shape(found, correlations, shape.take(owners), group)
     _check_exact_fit(found, correlations, total[owners, 0] - 2)
 
-    pair = [_Group(*(values[at] for values in own)) for own in (inside, outside)]
+    pair = [_Group(*(values[at] for values in side)) for side in (inside, outside)]
     # The variance of a yes or no follows from its mean.
     can_differ = (np.count_nonzero(shape.counts, axis=1) > 2)[owners]
     found.checked[VARIANCE] = can_differ * _welch_test(*pair)
@@ -168,11 +168,13 @@ def _welch_test(one: _Group, two: _Group) -> Floats:
     A skewed group that lacks its large values has both a low mean and a low variance. It
     hides its skewness too, so a group that seems the less skewed is moved halfway to their mean.
     """
-    errors = np.array([own.variance / own.size for own in (one, two)]).clip(1e-100)
+    errors = np.array([group.variance / group.size for group in (one, two)]).clip(1e-100)
     error, sizes = errors.sum(axis=0), np.array([one.size, two.size])
     freedom = error**2 / (errors**2 / np.where(sizes > 1, sizes - 1, sizes.sum(axis=0))).sum(axis=0)
     t = (one.mean - two.mean) / np.sqrt(error)
-    shapes = np.array([own.third_moment / own.variance.clip(1e-4) ** 1.5 for own in (one, two)])
+    shapes = np.array(
+        [group.third_moment / group.variance.clip(1e-4) ** 1.5 for group in (one, two)]
+    )
     shared = np.average(shapes, axis=0, weights=sizes)
     shapes = np.where(shapes * np.sign(shared) < np.abs(shared), (shared + shapes) / 2, shapes)
     thirds = shapes * errors**1.5 / np.sqrt(sizes)
@@ -228,13 +230,13 @@ def along_line(
     if n_fitted is None:
         for _ in range(2):
             moments = _centred(moments, moments[:, 0]).swapaxes(0, 1)
-    own = Histogram.of(block, counts)
+    shape = Histogram.of(block, counts)
     other = Histogram.of(target[None], counts).take(np.zeros(len(total), np.int64))
     # Unequal variances give the response heavy tails. A flag or a count is better as the regressor.
-    is_heavier = (own.excess_kurtosis > other.excess_kurtosis) & np.isinf(own.bound)
+    is_heavier = (shape.excess_kurtosis > other.excess_kurtosis) & np.isinf(shape.bound)
     moments = np.where(responds | is_heavier, moments.swapaxes(0, 1), moments)
     if bounds is None:
-        bounds = shared_bounds(own, other, responds)
+        bounds = shared_bounds(shape, other, responds)
     is_tested = (moments[2, 0] > 1e-20 * total) & (moments[0, 2] > 1e-20 * total)
     spreads = np.sqrt(quotient(np.array([moments[2, 0], moments[0, 2]]).clip(0), total))
 
@@ -262,7 +264,7 @@ def along_line(
     found.alarms[VARIANCE] = special.chdtrc(precision, precision * inflation) < ALARM_LEVEL
     # Residuals are not exchangeable: both sides may vary most in the same rows.
     scale = 1 if n_fitted is None else np.sqrt(inflation.clip(1))
-    _check_shape(found, slopes * is_tested / scale, own, other)
+    _check_shape(found, slopes * is_tested / scale, shape, other)
     _check_exact_fit(found, slopes, freedom)
     return found
 
@@ -298,11 +300,11 @@ def _power_sums(block: Any, basis: Any, highest: int) -> Floats:
     return np.array(sums)
 
 
-def _centred(moments: Floats, own: Floats | None = None) -> Floats:
+def _centred(moments: Floats, alone: Floats | None = None) -> Floats:
     """Sums of powers along the first axis, about the mean. If they are products with the powers
-    of another variable, `own` are those of this one alone."""
-    own = moments if own is None else own
-    shift = -quotient(own[1], own[0])
+    of another variable, `alone` are those of this one."""
+    alone = moments if alone is None else alone
+    shift = -quotient(alone[1], alone[0])
     return np.array(
         [
             sum(comb(power, at) * shift ** (power - at) * moments[at] for at in range(power + 1))

@@ -7,8 +7,8 @@ from scipy import fft, sparse, special
 
 from tamiz.data.table import Table
 from tamiz.stats.arithmetic import quotient
-from tamiz.stats.column_tests import association_p_values, column_pieces, linear_designs
-from tamiz.stats.design import residuals, with_intercept
+from tamiz.stats.column_tests import association_p_values, column_pieces, targets_and_covariates
+from tamiz.stats.projection import residuals, squares, with_intercept
 from tamiz.stats.related_rows import Innovations, Piece
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.parallel import Context
@@ -42,7 +42,8 @@ class Effects(NamedTuple):
 def measure_effects(table: Table, context: Context, *, ranks: bool = False) -> Effects:
     """With `ranks`, the numbers on either side are replaced by their ranks."""
     table = table.for_tests()
-    targets, _, labels, covariates = linear_designs(table, ranks)
+    targets, covariates = targets_and_covariates(table, ranks)
+    labels = np.arange(len(targets)) + max(table.target.n_classes - len(targets), 0)
     sides = [_Correlations(table, target, covariates) for target in targets]
     numbers, codes = np.full((3, table.n_columns), np.nan), np.full((2, table.n_columns), -1)
 
@@ -94,12 +95,12 @@ class _Correlations:
             target = (
                 self._target[None] if is_known.all() else np.where(is_known, self._target, np.nan)
             )
-            x, y = (residuals(own, self._basis, weights) for own in (block, target))
+            x, y = (residuals(side, self._basis, weights) for side in (block, target))
             size = is_known @ self._counts
         else:
             x, y = self._series.left(block), self._series.target[None]
             size = np.minimum(is_known.sum(axis=1), len(weights))
-        x, y = (quotient(own, np.sqrt(np.square(own) @ weights)[:, None]) for own in (x, y))
+        x, y = (quotient(side, np.sqrt(squares(side, weights))[:, None]) for side in (x, y))
         correlation = ((x * y) @ weights).clip(-1, 1)
         # The variance of a correlation, whatever the distribution, from each row's influence on it.
         influence = weights * (x * y - correlation[:, None] * (x**2 + y**2) / 2)
@@ -113,7 +114,7 @@ class _Correlations:
         freedom = freedom.clip(1)
         variance *= (1 + 2 / freedom) ** 2 / np.maximum(1 - correlation**2, 1e-12) ** 2
         if self._series is not None:  # Bartlett's formula, for the dependence that is left
-            spectra = (np.square(fft.dct(own * np.sqrt(weights), norm="ortho")) for own in (x, y))
+            spectra = (np.square(fft.dct(side * np.sqrt(weights), norm="ortho")) for side in (x, y))
             variance = np.maximum(variance, np.vecdot(*spectra))
         error = np.sqrt(np.maximum(variance, 1 / np.maximum(size - 2 - len(self._basis), 1)))
         varies = x.any(axis=1) & y.any(axis=1)

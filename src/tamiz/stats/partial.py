@@ -4,15 +4,9 @@ import numpy as np
 
 from tamiz.data.table import Table
 from tamiz.stats.arithmetic import quotient
-from tamiz.stats.association import Association, dense_numbers, midranks
-from tamiz.stats.design import (
-    covariate_design,
-    orthonormal,
-    ranks_where_known,
-    residuals,
-    target_design,
-    with_intercept,
-)
+from tamiz.stats.association import Association, dense_numbers
+from tamiz.stats.column_tests import targets_and_covariates
+from tamiz.stats.projection import orthonormal, ranks_where_known, residuals, with_intercept
 from tamiz.utils.arrays import Floats, Ints, means_by
 from tamiz.utils.parallel import Context, slices
 
@@ -20,9 +14,7 @@ from tamiz.utils.parallel import Context, slices
 def partial_association(table: Table, context: Context, ranks: bool) -> Association:
     """Like `measure_association`. Each covariate's coefficient uses up one of the `n_rows`."""
     weights = table.row_weights
-    targets, covariates = target_design(table)[0], covariate_design(table)
-    if ranks:
-        targets, covariates = midranks(targets, weights), midranks(covariates, weights)
+    targets, covariates = targets_and_covariates(table, ranks)
     without = with_intercept(covariates, weights)
     with_target = with_intercept(np.concatenate([covariates, targets]), weights)
     fields = np.zeros((4, table.n_columns))
@@ -32,7 +24,7 @@ def partial_association(table: Table, context: Context, ranks: bool) -> Associat
         before, after = (residuals(values, basis, weights) for basis in (without, with_target))
         is_known = ~np.isnan(values)
         used, all_used = (
-            ranks_where_known(is_known, own, weights) for own in (without, with_target)
+            ranks_where_known(is_known, basis, weights) for basis in (without, with_target)
         )
         explained = quotient(np.square(before - after) @ weights, np.square(before) @ weights)
         n_rows = is_known @ weights - (used - 1)

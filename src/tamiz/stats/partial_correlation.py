@@ -1,21 +1,25 @@
-"""The test behind every reason: is a column correlated with a probe, given some other columns?"""
+"""The tests behind the reasons: is a column correlated with a probe, given some other columns?
 
-import copy
+One matrix product finds each term's closest probe. Those close enough to matter then get the
+rankings' test of a slope.
+"""
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from tamiz.data.rows import Rows
+from tamiz.stats import contrasts
 from tamiz.stats.column_tests import slope_p_values
-from tamiz.stats.shapes import VALUE, Terms
-from tamiz.utils.arrays import Bools, Floats, Ints
+from tamiz.stats.projection import ROUNDING, Baseline
+from tamiz.stats.saddlepoint import Histogram
+from tamiz.stats.shapes import VALUE
+from tamiz.stats.terms import Terms
+from tamiz.utils.arrays import Bools, Floats, Ints, as_dense
 from tamiz.utils.parallel import Context, slices
-
-ROUNDING = 1e-10
-"""A share of a sum of squares that is no more than rounding noise."""
 
 SAME = 1 - 1e-9
 """The squared correlation of a copy, but for rounding."""
@@ -25,103 +29,7 @@ NOBODY = -1
 
 _CELLS_AT_A_TIME = 1 << 19
 _LEAST_LEVEL_ROWS = 5
-
-
-class Baseline:
-    """What a test allows for: a constant and some centred terms.
-
-    What is tested comes as rows, dense or sparse.
-    """
-
-    def __init__(self, weights: Floats, terms: Terms | None = None) -> None:
-        self.weights = weights
-        constant = np.ones((1, len(weights)))
-        self._rows = constant if terms is None else np.vstack([constant, terms.values])
-        self._owners = np.concatenate([[-1], [] if terms is None else terms.owners])
-        self._weighted = np.ascontiguousarray((self._rows * weights).T)
-        self._gram = self._rows @ self._weighted
-        self._is_used = np.ones(len(self._owners), bool)
-        self._basis = self._orthonormal(self._is_used)
-
-    @property
-    def rank(self) -> int:
-        return int(self._basis.shape[1])
-
-    def without(self, column: int) -> "Baseline":
-        rest = copy.copy(self)
-        rest._is_used = self._owners != column
-        rest._basis = self._orthonormal(rest._is_used)
-        return rest
-
-    def terms(self) -> Floats:
-        """Its rows, without the constant."""
-        return self._rows[self._is_used][1:]
-
-    def coordinates(self, rows: Any) -> Floats:
-        """The fit to each row, in an orthonormal basis."""
-        return np.asarray(rows @ self._weighted @ self._basis)
-
-    def residuals(self, rows: Floats) -> Floats:
-        return np.asarray(rows - self.coordinates(rows) @ self._basis.T @ self._rows)
-
-    def _orthonormal(self, used: Any) -> Floats:
-        sizes, directions = np.linalg.eigh(self._gram * np.outer(used, used))
-        real = sizes > ROUNDING * sizes[-1]
-        return np.asarray(directions[:, real] / np.sqrt(sizes[real]))
-
-
-def correlation_tail(
-    shares: Floats, freedom: Floats | float, kurtosis: Floats, other_kurtosis: Floats
-) -> Floats:
-    """The F test of squared correlations; for spiky values, a gamma curve with their skew.
-
-    One rare word in one row of a rare class gives a huge F. The sum of the products then has the
-    skew ``s1 s2 / sqrt(n)`` under shuffling, and ``s**2 <= kurtosis - 1``, with equality for an
-    indicator. Two normal sides have ``(kurtosis - 1) ** 2 = 4``, which F allows for already.
-    """
-    tails = special.betainc(freedom / 2, 0.5, 1 - shares)
-    skews = ((kurtosis - 1) * (other_kurtosis - 1) - 4) / (freedom + 1)
-    spiky = skews > 1e-6
-    shape, reach = 4 / skews[spiky], np.sqrt(shares * (freedom + 1))[spiky]
-    skewed = 2 * special.gammaincc(shape, shape + reach * np.sqrt(shape))
-    tails[spiky] = np.maximum(tails[spiky], skewed)
-    return np.asarray(tails)
-
-
-def sandwich_tail(terms: Floats, probes: Floats, weights: Floats, freedom: float) -> Floats:
-    """The t test of each probe's slope on its term, with errors whose size may differ by row."""
-    sums = (terms * probes) @ weights
-    errors = probes - (sums / (np.square(terms) @ weights))[:, None] * terms
-    variances = np.square(terms * errors) @ weights * weights.sum() / freedom
-    with np.errstate(divide="ignore"):
-        return np.asarray(special.fdtrc(1, freedom, np.square(sums) / variances))
-
-
-def related_tail(terms: Floats, probe: Floats, given: Floats, rows: Rows) -> Floats:
-    """The test of a probe's slope on each term, for groups, a series or sampling weights.
-
-    A probe that persists in time is tested by its changes if other terms are `given`. What those
-    leave of a random walk looks stationary, so a filter fitted to it would remove too little.
-    """
-    if rows.time is not None and len(given):
-        order, places = rows.sequence
-        later, earlier = order[places > 0], order[np.flatnonzero(places > 0) - 1]
-        changes = probe[later] - probe[earlier]
-        if ROUNDING * (probe @ probe) < changes @ changes < probe @ probe:
-            terms, given = (own[:, later] - own[:, earlier] for own in (terms, given))
-            probe, rows = changes, rows.take(later)
-    return slope_p_values(terms, probe, rows, Context(), given)
-
-
-def kurtosis_of(rows: Any, weights: Floats) -> Floats:
-    """Of each row, dense or sparse. Every row varies."""
-    shares = weights / weights.sum()
-    if sparse.issparse(rows):
-        mean, second, third, fourth = (rows.power(k) @ shares for k in (1, 2, 3, 4))
-        central = fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4
-        return np.asarray(central / np.square(second - mean**2))
-    squares = np.square(rows - (rows @ shares)[:, None])
-    return np.asarray(np.square(squares) @ shares / np.square(squares @ shares))
+_DECISIVE = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,12 +74,10 @@ class Question:
         self, baseline: Baseline, probes: Floats, owners: Ints, n_asked: int, rows: Rows
     ) -> None:
         self._baseline, self._weights, self._rows = baseline, baseline.weights, rows
-        self._are_related = rows.are_sampled or not rows.are_independent
         self._probes, self._owners, self._n_tests = probes, owners, float(n_asked) * len(probes)
         self._weighted = np.ascontiguousarray((probes * self._weights).T)
         self._fitted = baseline.coordinates(probes)
         self._squares = np.einsum("ij,ji->i", probes, self._weighted)
-        self._spikes = np.full(len(probes), np.nan)
         self._freedom = float(self._weights.sum()) - baseline.rank - 1
         # Below this share even the plain F test fails, so the p-value is left at 1.
         least_tail = self._LARGEST_P_VALUE / max(self._n_tests, 1)
@@ -192,9 +98,21 @@ class Question:
             strengths[terms.owners[:, None] == self._owners] = 0
         best = strengths.argmax(axis=1)
         shares = np.minimum(strengths[np.arange(len(best)), best] / squares, 1)
-        p_values, hot = np.ones(len(best)), np.flatnonzero(shares > self._least_share)
-        if len(hot):
-            p_values[hot] = self._p_values(terms.take(hot), best[hot], shares[hot], n_terms[hot])
+        n_tests, p_values = n_terms * self._n_tests, np.ones(len(best))
+        hot = np.flatnonzero(shares > self._least_share)
+        hot = hot[np.argsort(-shares[hot], kind="stable")]
+        plain = special.betainc(self._freedom / 2, 0.5, 1 - shares[hot]) * n_tests[hot]
+        # A column's strongest term comes first. The checks can only raise a plain p-value, so the
+        # next term is spared them unless it could still do better, and that would matter.
+        while len(hot):
+            firsts = np.unique(terms.owners[hot], return_index=True)[1]
+            tried = hot[firsts]
+            checked = self._checked(terms, tried, best[tried]) * n_tests[tried]
+            p_values[tried] = checked = np.maximum(checked, plain[firsts]).clip(max=1)
+            reached = checked[np.searchsorted(terms.owners[tried], terms.owners[hot])]
+            is_left = (plain < reached) & (reached > _DECISIVE)
+            is_left[firsts] = False
+            hot, plain = hot[is_left], plain[is_left]
         evidence.learn(terms.owners, p_values, shares, self._owners[best])
 
     def _products(self, terms: Terms) -> tuple[Floats, Floats]:
@@ -205,36 +123,41 @@ class Question:
         squares[squares <= ROUNDING * whole] = np.inf
         return values @ self._weighted - fitted @ self._fitted.T, squares
 
-    def _p_values(self, terms: Terms, best: Ints, shares: Floats, n_terms: Ints) -> Floats:
-        """The largest of the tails. Those that need dense residuals wait for the cheap one."""
-        new = np.unique(best[np.isnan(self._spikes[best])])
-        self._spikes[new] = kurtosis_of(self._probes[new], self._weights)
-        spikes, n_tests = self._spikes[best], n_terms * self._n_tests
-        tails = correlation_tail(
-            shares, self._freedom, kurtosis_of(terms.values, self._weights), spikes
-        )
-        if self._baseline.rank > 1 or self._are_related:
-            left = np.flatnonzero(tails * n_tests < 1)
-            for part in slices(len(left), _CELLS_AT_A_TIME // len(self._weights)):
-                own = left[part]
-                values = terms.take(own).dense()
-                tails[own] = np.maximum(
-                    tails[own], self._robust_tails(values, best[own], shares[own])
-                )
-        return np.asarray(np.minimum(tails * n_tests, 1))
+    def _checked(self, terms: Terms, tried: Ints, probes: Ints) -> Floats:
+        """The p-values of some terms, each against the probe of a number."""
+        p_values, step = np.empty(len(tried)), _CELLS_AT_A_TIME // len(self._weights)
+        for probe in np.unique(probes).tolist():
+            places = np.flatnonzero(probes == probe)
+            for part in slices(len(places), step):
+                some = places[part]
+                p_values[some] = self._p_values(terms.values[tried[some]], self._probes[probe])
+        return p_values
 
-    def _robust_tails(self, terms: Floats, best: Ints, shares: Floats) -> Floats:
-        """The tails that allow for the baseline's fit, and for rows that are related."""
-        weights, rest, probes = self._weights, self._baseline.residuals(terms), self._probes[best]
-        spikes = kurtosis_of(rest, weights), kurtosis_of(probes, weights)
-        tails = correlation_tail(shares, self._freedom, *spikes)
-        if self._baseline.rank > 1:
-            tails = np.maximum(tails, sandwich_tail(rest, probes, weights, self._freedom))
-        for probe in np.unique(best) if self._are_related else ():
-            own, given = best == probe, self._baseline.terms()
-            related = related_tail(terms[own], self._probes[probe], given, self._rows)
-            tails[own] = np.maximum(tails[own], related)
-        return tails
+    def _p_values(self, terms: Any, probe: Floats) -> Floats:
+        baseline, n_fitted = self._baseline, None
+        if not self._rows.are_simple:
+            return _on_related_rows(as_dense(terms), probe, baseline.terms, self._rows)
+        if baseline.rank > 1:
+            terms, n_fitted = baseline.residuals(as_dense(terms)), baseline.rank
+        places = np.arange(terms.shape[0])
+        found = contrasts.along_line(places, terms, probe, self._weights, n_fitted=n_fitted)
+        # What a fit leaves of both sides tends to be large in the same rows.
+        found.alarms[contrasts.VARIANCE] |= baseline.rank > 1
+        return np.nan_to_num(contrasts.pooled([found], len(places))[0], nan=1)
+
+
+def _on_related_rows(terms: Floats, probe: Floats, given: Floats, rows: Rows) -> Floats:
+    """A probe that persists in time is tested by its changes if other terms are `given`. What those
+    leave of a random walk looks stationary, so a filter fitted to it would remove too little.
+    """
+    if rows.time is not None and len(given):
+        order, places = rows.sequence
+        later, earlier = order[places > 0], order[np.flatnonzero(places > 0) - 1]
+        changes = probe[later] - probe[earlier]
+        if ROUNDING * (probe @ probe) < changes @ changes < probe @ probe:
+            terms, given = (block[:, later] - block[:, earlier] for block in (terms, given))
+            probe, rows = changes, rows.take(later)
+    return slope_p_values(terms, probe, rows, Context(), given)
 
 
 class Alone(Question):
@@ -251,7 +174,9 @@ class Alone(Question):
         self.explained = np.zeros(n_columns)
         # Satterthwaite's count of the target's dimensions: rare classes count for less.
         self._dimensions = self._squares.sum() ** 2 / np.square(target @ self._weighted).sum()
-        spikes = np.average(kurtosis_of(target, weights), weights=self._squares)
+        spikes = 3 + np.average(
+            Histogram.of(target, weights).excess_kurtosis, weights=self._squares
+        )
         self._ample = max(_LEAST_LEVEL_ROWS, 2 * spikes)
 
     def answer(self, terms: Terms, evidence: Evidence) -> None:
@@ -266,7 +191,7 @@ class Alone(Question):
             return
         sizes = terms.values @ self._weights
         np.add.at(self.explained, terms.owners, told / sizes)
-        if not self._are_related:
+        if self._rows.are_simple:
             ample = sizes >= self._ample
             self._pool_levels(terms.owners[ample], (told / sizes)[ample], evidence)
 

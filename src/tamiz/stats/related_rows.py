@@ -21,7 +21,7 @@ from tamiz.data.rows import FEWEST_SAMPLED_UNITS, Rows
 from tamiz.stats import contrasts
 from tamiz.stats.arithmetic import quotient
 from tamiz.stats.contrasts import ALARM_LEVEL, ORDER, UNITS, VARIANCE, Contrasts
-from tamiz.stats.design import orthonormal, residuals, with_intercept
+from tamiz.stats.projection import orthonormal, residuals, with_intercept
 from tamiz.stats.saddlepoint import Histogram
 from tamiz.stats.series import autoregression, innovations, interpolated, serial_errors
 from tamiz.utils.arrays import Bools, Floats, Ints
@@ -56,7 +56,7 @@ class LinearTest:
     ) -> None:
         is_panel, rows = rows.panel is not None, rows.with_units_as_groups()
         self._shares, self._are_classes, self._counts = shares, are_classes, rows.counts
-        self._shapes = [Histogram.of(own[None], rows.counts) for own in targets]
+        self._shapes = [Histogram.of(target[None], rows.counts) for target in targets]
         has_units = 1 < rows.n_units < rows.count
         kinds: list[type[_Plain]] = [_Between] if has_units else []
         self._n_between = len(kinds)
@@ -64,7 +64,7 @@ class LinearTest:
             kinds += [Innovations, _Levels, *([_TwoWay] if is_panel else [])]
         else:
             kinds += [_Within if has_units else _Plain]
-        self._parts = [[kind(rows, own, covariates) for own in targets] for kind in kinds]
+        self._parts = [[kind(rows, target, covariates) for target in targets] for kind in kinds]
 
     def p_values(
         self, pieces: Iterable[Callable[[], Piece]], n_columns: int, context: Context
@@ -73,7 +73,7 @@ class LinearTest:
         found = context.map(lambda make: self._contrasts(make()), pieces)
         each = np.array(
             [
-                contrasts.pooled([one for own in found for one in own[at]], n_columns)[0]
+                contrasts.pooled([one for parts in found for one in parts[at]], n_columns)[0]
                 for at in range(len(self._parts))
             ]
         )
@@ -87,29 +87,31 @@ class LinearTest:
 
     def _contrasts(self, piece: Piece) -> list[list[Contrasts]]:
         shape = Histogram.of(piece.values, self._counts)
-        bounds = [contrasts.shared_bounds(shape, own, self._are_classes) for own in self._shapes]
+        bounds = [
+            contrasts.shared_bounds(shape, other, self._are_classes) for other in self._shapes
+        ]
         n_columns = len(np.unique(piece.columns))
         answers = []
         for views in self._parts:
             found, terms = [], []
             for view, share, bound in zip(views, self._shares, bounds, strict=True):
                 if view.target.any():
-                    own, products = view.test(piece, self._are_classes, bound)
-                    found.append(replace(own, shares=own.shares * share * piece.shares))
+                    tested, products = view.test(piece, self._are_classes, bound)
+                    found.append(replace(tested, shares=tested.shares * share * piece.shares))
                     if len(views) * len(piece.columns) > n_columns:
                         terms.append(products)
             if terms:
-                overlaps = _overlaps(terms, [own.shares for own in found], n_columns)
-                for own in found:
-                    own.overlaps[:] = overlaps.repeat(len(piece.columns) // n_columns)
+                overlaps = _overlaps(terms, [tested.shares for tested in found], n_columns)
+                for tested in found:
+                    tested.overlaps[:] = overlaps.repeat(len(piece.columns) // n_columns)
             answers.append(found)
         return answers
 
 
 def _overlaps(terms: list[Floats], shares: list[Floats], n_columns: int) -> Floats:
     """`Contrasts.overlaps`, from the independent terms that each contrast is the sum of."""
-    length = min(own.shape[1] for own in terms)
-    stacked = np.stack([own[:, -length:] for own in terms], 1).reshape(n_columns, -1, length)
+    length = min(block.shape[1] for block in terms)
+    stacked = np.stack([block[:, -length:] for block in terms], 1).reshape(n_columns, -1, length)
     weights = np.stack(shares, 1).reshape(n_columns, -1)
     stacked *= np.sqrt(quotient(weights, np.vecdot(stacked, stacked)))[:, :, None]
     if stacked.shape[1] > length:
@@ -202,7 +204,7 @@ class _Within(_Plain):
         else:
             # Unit by unit, since a jump from one to the next would enter every frequency.
             cuts = np.flatnonzero(np.diff(rows.units) * (rows.n_units < rows.count)) + 1
-            parts = (np.split(own, cuts, axis=-1) for own in (values, target, self.basis))
+            parts = (np.split(whole, cuts, axis=-1) for whole in (values, target, self.basis))
             terms = np.hstack(list(map(self._by_frequency, *parts)))
             found.checked[ORDER] = contrasts.sign_flip_p_values(terms)
             found.alarms[ORDER] = _are_serial(values, target)
@@ -268,11 +270,11 @@ class _Levels(_Within):
         memory = np.maximum(self._memory, _neighbours_correlation(target))
         gains = np.abs(1 - memory * turns)
         values, targets, basis = (
-            fft.dct(own, norm="ortho") for own in (values, target[None], basis)
+            fft.dct(block, norm="ortho") for block in (values, target[None], basis)
         )
         # A covariate that fits two walks by chance leaves its own quick steps in both of them.
         covariates = orthonormal(basis[1:], gains**2)
-        values, targets = (residuals(own, covariates, gains**2) for own in (values, targets))
+        values, targets = (residuals(side, covariates, gains**2) for side in (values, targets))
         return np.asarray(values * targets * gains)
 
 
@@ -295,9 +297,9 @@ def _check_units(
 def _are_serial(values: Floats, target: Floats) -> Bools:
     """Whether neighbouring rows are alike both in the target and in what it leaves of a column."""
     left = values - quotient(values @ target, target @ target)[:, None] * target
-    own, of_target = _neighbours_correlation(left), _neighbours_correlation(target)
-    is_real = special.ndtr(-own * np.sqrt(len(target))) < ALARM_LEVEL
-    return np.asarray(is_real & (2 * own * of_target > _SERIAL_INFLATION))
+    of_left, of_target = _neighbours_correlation(left), _neighbours_correlation(target)
+    is_real = special.ndtr(-of_left * np.sqrt(len(target))) < ALARM_LEVEL
+    return np.asarray(is_real & (2 * of_left * of_target > _SERIAL_INFLATION))
 
 
 def _members(rows: Rows) -> sparse.csr_array:

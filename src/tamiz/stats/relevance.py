@@ -8,38 +8,30 @@ a false one is confirmed, no irrelevant column has had a part in them.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, product
 
 import numpy as np
 
 from tamiz.data.preprocessing import MOST_LEVELS
+from tamiz.data.rows import Rows
 from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
-from tamiz.stats.association import midranks
 from tamiz.stats.column_tests import association_p_values, slope_p_values
+from tamiz.stats.covariates import covariate_basis
+from tamiz.stats.projection import orthonormal, residuals, squares, unit_length
 from tamiz.stats.score_test import ScoreTest, log_chi_squared_tail, log_p_values
-from tamiz.stats.terms import (
-    Terms,
-    covariate_basis,
-    level_indicators,
-    linear_terms,
-    orthonormal,
-    require_terms,
-    residuals,
-    squares,
-    target_terms,
-    unit_length,
-)
+from tamiz.stats.shapes import BEND, CORE, LEVEL, PRESENCE, TWIST, Shaped, rank_polynomials
+from tamiz.stats.terms import Terms, gathered, regressors, require_terms, target_terms, term_blocks
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.parallel import Context, slices
 
 # The shares of a column's level. The two that are used twice are those given confirmed columns.
 _TREND, _ALONE, _BESIDE, _WITH_CONFIRMED = 0.25, 0.2, 0.1, 0.075
 _IN_PAIRS, _IN_WHOLE_PAIRS, _IN_PRODUCTS = 0.1, 0.05, {3: 0.03, 4: 0.01, 5: 0.01}
-_DEGREE_SHARES = np.array([0.7, 0.2, 0.1])
-_MISSING_SHARE = 0.25
+_TERM_SHARES = {CORE: 0.7, BEND: 0.2, TWIST: 0.1, PRESENCE: 0.25, LEVEL: 0.25}
 
 # Products of two numbers: a few tenths of a second, and a few seconds.
 _SMALL_SCAN, _LARGE_SCAN = 1e10, 1.5e11
@@ -182,7 +174,7 @@ class RelevanceTests:
         factors = np.array(list(product(one, other)))
         products = orthonormal(residuals(self._product(factors) * self._roots, self._basis))
         z_scores = np.array(
-            [self.test.z_scores(products, own[None], len(self._basis)) for own in targets]
+            [self.test.z_scores(products, target[None], len(self._basis)) for target in targets]
         )
         log_p = log_chi_squared_tail(squares(z_scores), np.array(len(products))).min()
         n_tests = len(targets) * (self._n_columns - 1)
@@ -222,12 +214,15 @@ class RelevanceTests:
             return self._basis
         columns = np.array(list(dict.fromkeys(self.terms.owners[confirmed].tolist()))[:room])
         products = [
-            own for own in self._products if self.is_confirmed[self.terms.owners[own]].all()
+            factors
+            for factors in self._products
+            if self.is_confirmed[self.terms.owners[factors]].all()
         ]
         most_levels = min(affordable // 2, MOST_LEVELS)
+        straight = regressors(self.table.select(columns), self.context, most_levels=most_levels)
         parts = [
-            *linear_terms(self.table.select(columns), self.context, most_levels).values,
-            *(self._product(own[None])[0] * self._roots for own in products[:room]),
+            *straight.values * self._roots,
+            *(self._product(factors[None])[0] * self._roots for factors in products[:room]),
             *self.terms.values[confirmed[:room]],
         ]
         return orthonormal(np.array([*self._basis, *parts[:room]]))
@@ -241,9 +236,9 @@ class RelevanceTests:
         shares = np.full(len(targets), 1 / len(targets))
         if target.is_plain and not target.is_classification:
             n_degrees = 2 if with_spread else 1
-            ranked = _polynomials(targets / self._roots, self.table.row_weights)[0, :n_degrees]
+            ranked = rank_polynomials(targets / self._roots, self.table.rows)[0][:n_degrees]
             targets, shares = (
-                residuals(ranked, fitted),
+                residuals(ranked * self._roots, fitted),
                 np.array([0.8, 0.2] if with_spread else [1]),
             )
         return unit_length(targets).astype(np.float32), shares
@@ -264,7 +259,9 @@ class RelevanceTests:
 
         def score(some: slice) -> Floats:
             terms = self._whitened(residuals(self.terms.values[tested[some]], fitted), fitted)
-            return np.transpose([test.z_scores(terms, own[None], len(fitted)) for own in targets])
+            return np.transpose(
+                [test.z_scores(terms, target[None], len(fitted)) for target in targets]
+            )
 
         return np.concatenate(self.context.map(score, self._tiles(len(tested))))
 
@@ -280,8 +277,8 @@ class RelevanceTests:
         if table.covariates is None:
             # Ranks suit a skewed target, and plain values an effect that lies in a long tail.
             each = [
-                association_p_values(table.for_trend(), self.context, ranks=own)
-                for own in (True, False)
+                association_p_values(table.for_trend(), self.context, ranks=ranks)
+                for ranks in (True, False)
             ]
             return np.asarray(2 * np.min(each, axis=0))
         leading = np.flatnonzero(self._is_leading)
@@ -290,8 +287,8 @@ class RelevanceTests:
         by_term = np.ones(len(self._shares))
         by_term[leading] = len(targets) * np.min(
             [
-                slope_p_values(values, own / roots, table.rows, self.context, covariates)
-                for own in targets
+                slope_p_values(values, target / roots, table.rows, self.context, covariates)
+                for target in targets
             ],
             axis=0,
         )
@@ -324,17 +321,17 @@ class RelevanceTests:
         log_p, partners = np.full(len(tested), np.inf), np.zeros(len(tested), np.int64)
 
         def scan(some: slice) -> None:
-            own = tested[some]
-            terms = self._whitened(self.terms.values[own], self._basis)
+            tile = tested[some]
+            terms = self._whitened(self.terms.values[tile], self._basis)
             for target in probes.targets:
-                closest = self._closest(terms, self.terms.owners[own], probes.factors, target)
+                closest = self._closest(terms, self.terms.owners[tile], probes.factors, target)
                 factors = probes.factors[closest]
                 products = self.test.whitened(self._probes(factors, target))
                 z_scores = self.test.z_scores(terms, products, len(self._basis))
                 found = log_p_values(z_scores) - np.log(
                     probes.shares[closest] / len(probes.targets)
                 )
-                is_better = (found < log_p[some]) & self._may_test(own, factors)
+                is_better = (found < log_p[some]) & self._may_test(tile, factors)
                 log_p[some][is_better], partners[some][is_better] = (
                     found[is_better],
                     closest[is_better],
@@ -394,7 +391,7 @@ def screen(table: Table, context: Context) -> tuple[Ints, Floats]:
 
     Terms are dense, so of a large sparse table only the strongest by the filters' test get them.
     """
-    most = max(_MOST_DENSE_CELLS // (len(_DEGREE_SHARES) * table.n_rows), _FEWEST_SCREENED)
+    most = max(_MOST_DENSE_CELLS // (3 * table.n_rows), _FEWEST_SCREENED)
     if not table.is_sparse or table.n_columns <= most:
         return np.arange(table.n_columns), np.full(table.n_columns, np.inf)
     p_values = association_p_values(table.for_trend(), context)
@@ -402,52 +399,39 @@ def screen(table: Table, context: Context) -> tuple[Ints, Floats]:
     return np.sort(np.argsort(log_p, kind="stable")[:most]), log_p
 
 
-def _polynomials(block: Floats, weights: Floats) -> Floats:
-    """By column, orthonormal polynomials of its ranks: zeros for a degree that it cannot have."""
-    ranks, is_known = midranks(block, weights), ~np.isnan(block)
-    standardise(ranks, weights)
-    roots = np.sqrt(weights / weights.sum())
-    found = [unit_length(is_known * roots)]
-    for _ in _DEGREE_SHARES:
-        raised = found[-1] * ranks
-        before = squares(raised)
-        for lower in found[-2:]:
-            raised -= np.einsum("ij,ij->i", raised, lower)[:, None] * lower
-        raised[squares(raised) <= 1e-12 * before] = 0
-        found.append(unit_length(raised))
-    return np.stack(found[1:], axis=1)
-
-
 def _column_terms(table: Table, basis: Floats, context: Context) -> tuple[Terms, Floats, Floats]:
     """The terms to test, each one's share of its column's level, and its weight in Pearson's sum.
 
-    A number gives three polynomials of its ranks, and an indicator of missing values. A category
-    gives its levels' indicators.
+    They are what the covariates' `basis` leaves, at length 1, times the roots of the weights.
     """
     weights, roots = table.row_weights, np.sqrt(table.row_weights)
     most = np.where(table.nominal, np.minimum(table.n_levels, MOST_LEVELS), 3) + table.has_missing
     require_terms(table, int(most.sum()), 8)
 
-    def expand(columns: slice) -> list[tuple[Array, Floats, Floats]]:
-        block, nominal = table.block(columns), table.nominal[columns]
-        numbers = iter(_polynomials(_adjusted(block[~nominal], basis, weights), weights))
-        parts = [
-            _of_category(values, weights)
-            if is_nominal
-            else _of_number(next(numbers) / roots, values)
-            for values, is_nominal in zip(block, nominal, strict=True)
-        ]
-        plain = [term for part in parts for term in part[0]]
-        terms = np.empty((len(plain), table.n_rows), np.float32)
-        for some in slices(len(plain), _CELLS_PER_TILE // table.n_rows):
-            terms[some] = unit_length(residuals(np.array(plain[some]) * roots, basis))
-        pieces = np.split(terms, np.cumsum([len(part[0]) for part in parts])[:-1])
-        return [(piece, *part[1:]) for piece, part in zip(pieces, parts, strict=True)]
+    def shape(block: Floats, rows: Rows) -> Shaped:
+        return rank_polynomials(_adjusted(block, basis, weights), rows)
 
-    parts = [part for some in context.map(expand, table.block_slices()) for part in some]
-    values, shares, spreads = map(np.concatenate, zip(*parts, strict=True))
-    owners = np.repeat(np.arange(table.n_columns), [len(part[0]) for part in parts])
-    return Terms(values, owners), shares, spreads
+    def make_block(make: Callable[[], Terms]) -> Terms:
+        terms = make()
+        # Of two levels one says it all, and a degree that a number cannot have is all zeros.
+        is_first = np.diff(terms.owners, prepend=-1) != 0
+        is_needed = is_first | (terms.widths[terms.owners] > 2)
+        if not table.nominal[terms.owners[0]]:
+            is_needed = terms.values.any(axis=1) | (terms.kinds == CORE)
+        terms = terms.take(is_needed)
+        values = np.empty(terms.values.shape, np.float32)
+        for some in slices(len(terms), _CELLS_PER_TILE // table.n_rows):
+            values[some] = unit_length(residuals(terms.take(some).dense() * roots, basis))
+        return replace(terms, values=values)
+
+    makers = term_blocks(table, np.arange(table.n_columns), shape, MOST_LEVELS)
+    terms = gathered(context.map(make_block, makers))
+    shares = np.array([_TERM_SHARES[kind] for kind in terms.kinds])
+    spreads = (np.diff(terms.owners, prepend=-1) != 0) * 1.0
+    for column in np.flatnonzero(table.nominal & (terms.widths > 1)).tolist():
+        sizes = np.bincount(np.nan_to_num(table.block([column])[0] + 1).astype(np.int64), weights)
+        spreads[terms.of(column)] = 1 - np.sort(sizes)[::-1][: terms.widths[column]] / weights.sum()
+    return terms, shares / terms.total(shares)[terms.owners], spreads
 
 
 def _adjusted(block: Floats, basis: Floats, weights: Floats) -> Floats:
@@ -458,20 +442,3 @@ def _adjusted(block: Floats, basis: Floats, weights: Floats) -> Floats:
     standardise(block, weights)
     # Rounding keeps ties, such as a batch's zeros, from being ranked by rounding error.
     return np.where(is_missing, np.nan, (residuals(block * roots, basis) / roots).round(9))
-
-
-def _of_number(polynomials: Floats, values: Floats) -> tuple[Array, Floats, Floats]:
-    n_degrees, is_missing = int(polynomials.any(axis=1).sum()), np.isnan(values)
-    terms, shares = polynomials[:n_degrees], _DEGREE_SHARES[:n_degrees]
-    if is_missing.any() or not n_degrees:
-        terms, shares = np.array([*terms, is_missing]), np.append(shares, _MISSING_SHARE)
-    return terms, shares / shares.sum(), np.eye(1, len(terms))[0]
-
-
-def _of_category(codes: Floats, weights: Floats) -> tuple[Array, Floats, Floats]:
-    indicators = level_indicators(codes, weights, dtype=bool)
-    if len(indicators) <= 2:
-        return indicators[:1], np.ones(1), np.ones(1)
-    shares = np.full(len(indicators), 1 / len(indicators))
-    sizes = np.array([weights[indicator].sum() for indicator in indicators])
-    return indicators, shares, 1 - sizes / weights.sum()

@@ -5,6 +5,7 @@ The tail of the sum of their products comes from a saddlepoint approximation (Ba
 1986). Histograms stand in for both variables, so its cost does not grow with the rows.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -13,7 +14,8 @@ import numpy as np
 from scipy import sparse, special
 
 from tamiz.stats.arithmetic import quotient
-from tamiz.utils.arrays import Array, Floats
+from tamiz.utils.arrays import Array, Floats, Ints
+from tamiz.utils.jit import kernel
 from tamiz.utils.parallel import slices
 
 _BINS_PER_SIDE = 10
@@ -35,38 +37,19 @@ class Histogram:
     @classmethod
     def of(cls, block: Any, counts: Floats) -> Self:
         """Of each row of a dense or CSR `block`, without its missing values."""
-        owners = np.arange(block.shape[0])
+        n_variables, n_rows = block.shape
+        sizes, sums, squares = bins = np.zeros((3, n_variables, 2 * _BINS_PER_SIDE + 1))
         if sparse.issparse(block):
-            stored = np.repeat(owners, np.diff(block.indptr))
-            zeros = counts.sum() - np.bincount(stored, counts[block.indices], len(owners))
-            means = block @ counts / counts.sum()
-            ends = (end(axis=1).toarray().ravel() - means for end in (block.min, block.max))
-            counts, owners = np.r_[counts[block.indices], zeros.clip(0)], np.r_[stored, owners]
-            values = np.r_[block.data, np.zeros(len(means))] - means[owners]
+            values, rows = block.data, block.indices.astype(np.int64)
+            starts = row_starts = block.indptr.astype(np.int64)
         else:
-            is_known = ~np.isnan(block)
-            values, counts, owners = (
-                np.where(is_known, block, 0),
-                is_known * counts,
-                owners[:, None],
-            )
-            values -= quotient(np.vecdot(values, counts), counts.sum(axis=1))[:, None]
-            values *= is_known
-            ends = (end(axis=1) for end in (values.min, values.max))
-        # The bins are narrow near the mean, where a skewed variable has most of its rows.
-        below, above = (quotient(_BINS_PER_SIDE**2, end)[owners] for end in ends)
-        steps = np.sqrt(np.abs(values * np.where(values < 0, below, above)))
-        width = 2 * _BINS_PER_SIDE + 1
-        bins = (
-            np.copysign(steps + 0.5, values).astype(np.int64).clip(-_BINS_PER_SIDE, _BINS_PER_SIDE)
-        )
-        bins = (bins + (owners * width + _BINS_PER_SIDE)).ravel()
-        sizes, sums, squares = (
-            np.bincount(bins, terms.ravel(), block.shape[0] * width).reshape(-1, width)
-            for terms in (counts, counts * values, counts * values**2)
-        )
+            values, rows = block.ravel(), np.arange(n_rows)
+            starts, row_starts = np.outer([n_rows, 0], np.arange(n_variables + 1))
+        values, counts = (np.require(array, np.float64, ["C", "W"]) for array in (values, counts))
+        total = float(counts.sum()) * sparse.issparse(block)
+        _bin(values, counts, starts, rows, row_starts, total, bins)
         spread = np.sqrt(quotient(squares.sum(axis=1), sizes.sum(axis=1)))
-        return cls(quotient(sums, sizes * spread[:, None]), sizes.astype(np.float64))
+        return cls(quotient(sums, sizes * spread[:, None]), sizes)
 
     @classmethod
     def of_indicator(cls, inside: Floats, outside: Floats) -> Self:
@@ -75,6 +58,14 @@ class Histogram:
 
     def take(self, variables: Array) -> Self:
         return type(self)(self.values[variables], self.counts[variables])
+
+    def compact(self) -> Self:
+        """Without as many empty bins as all variables can spare."""
+        order = np.argsort(self.counts == 0, axis=1, kind="stable")
+        order = order[:, : np.count_nonzero(self.counts, axis=1).max(initial=1)]
+        return type(self)(
+            *(np.take_along_axis(field, order, 1) for field in (self.values, self.counts))
+        )
 
     @cached_property
     def total(self) -> Floats:
@@ -111,13 +102,47 @@ class Histogram:
         return np.asarray(np.where(distances * self.counts > 0, distances, np.inf).min(axis=1))
 
 
+@kernel(_nrt=False)
+def _bin(
+    values: Floats, counts: Floats, starts: Ints, rows: Ints, row_starts: Ints, total: float,
+    bins: Floats,
+) -> None:  # fmt: skip
+    """Sum the counts, and the deviations and their squares, by variable and bin.
+
+    The bins are narrow near the mean, where a skewed variable has most of its rows. What a
+    variable's counts lack of `total` are zeros.
+    """
+    for variable in range(len(starts) - 1):
+        first, end, shift = starts[variable], starts[variable + 1], row_starts[variable]
+        stored, summed, low, high = 0.0, 0.0, np.inf, -np.inf
+        for at in range(first, end):
+            value, count = values[at], counts[rows[at - first + shift]]
+            if value == value:
+                stored, summed = stored + count, summed + count * value
+                low, high = value if value < low else low, value if value > high else high
+        zeros = total - stored if total - stored > 1e-9 * total else 0.0
+        if zeros > 0:
+            low, high = low if low < 0 else 0.0, high if high > 0 else 0.0
+        mean = summed / (stored + zeros)
+        for at in range(first, end + 1):
+            value = (values[at] if at < end else 0.0) - mean
+            count = counts[rows[at - first + shift]] if at < end else zeros
+            if value == value and count > 0:
+                share = value / ((low if value < 0 else high) - mean)
+                step = int(_BINS_PER_SIDE * math.sqrt(share) + 0.5) if 0 < share <= 1 else 0
+                place = _BINS_PER_SIDE + (-step if value < 0 else step)
+                bins[0, variable, place] += count
+                bins[1, variable, place] += count * value
+                bins[2, variable, place] += count * value * value
+
+
 def correlation_tail(correlations: Floats, fixed: Histogram, drawn: Histogram) -> Floats:
     """The chance of a correlation as far from 0, on either side, for each pair of variables."""
     p_values = np.empty(len(correlations))
     n_terms = fixed.values.shape[1] * drawn.values.shape[1]
     for some in slices(len(correlations), _TERMS_AT_A_TIME // n_terms):
         at = np.arange(some.start, some.stop)
-        pair = fixed.take(at), drawn.take(at)
+        pair = fixed.take(at).compact(), drawn.take(at).compact()
         p_values[some] = sum(_one_tail(side * correlations[some], *pair) for side in (1, -1))
     return np.minimum(p_values, 1)
 
@@ -134,13 +159,13 @@ def _one_tail(correlations: Floats, fixed: Histogram, drawn: Histogram) -> Float
 
     def cumulants(at: Array, tilt: Floats) -> tuple[Floats, Floats, Floats]:
         """The cumulant generating function of the sum, and its first two derivatives."""
-        own, counts, rest = products[:, at], fixed.counts[at], unbinned[at]
-        exponents = log_shares[:, at] + tilt[:, None] * own
+        terms, counts, rest = products[:, at], fixed.counts[at], unbinned[at]
+        exponents = log_shares[:, at] + tilt[:, None] * terms
         peak = exponents.max(axis=0)
         chances = np.exp(exponents - peak)
         total = chances.sum(axis=0)
-        mean = (chances * own).sum(axis=0) / total
-        variance = (chances * (own - mean) ** 2).sum(axis=0) / total
+        mean = (chances * terms).sum(axis=0) / total
+        variance = (chances * (terms - mean) ** 2).sum(axis=0) / total
         return (
             np.vecdot(counts, peak + np.log(total)) + rest * tilt**2 / 2,
             np.vecdot(counts, mean) + rest * tilt,

@@ -15,10 +15,10 @@ import numpy as np
 from scipy import special
 
 from tamiz.data.rows import Rows
-from tamiz.stats.terms import orthonormal, squares
+from tamiz.stats.projection import orthonormal, squares
+from tamiz.stats.series import whitened
 from tamiz.utils.arrays import Array, Floats, Ints
 
-_MOST_LAGS, _ROWS_PER_LAG = 4, 20
 _LEAST_UNFITTED = 1e-4
 
 
@@ -56,24 +56,13 @@ class ScoreTest:
         return f"the {'rows' if self.are_independent else 'groups'} are independent"
 
     def whitened(self, terms: Array) -> Array:
-        """In a series, what each term's last few values do not predict; else the terms as given.
-
-        Two unrelated random walks are correlated, and their steps are not.
-        """
+        """In a series, what each term's past does not predict; else the terms as given."""
         if self.by_time is None:
             return terms
-        n_lags = int(np.clip(self.places.max() // _ROWS_PER_LAG, 1, _MOST_LAGS))
-        ordered, later = (
-            terms[:, self.by_time].astype(np.float64),
-            np.flatnonzero(self.places >= n_lags),
-        )
-        lagged = np.stack([ordered.take(later - lag, axis=1) for lag in range(n_lags + 1)], 1)
-        lagged -= lagged.mean(axis=2, keepdims=True)
-        moments = lagged @ lagged.transpose(0, 2, 1)
-        slopes = np.linalg.pinv(moments[:, 1:, 1:], hermitian=True) @ moments[:, 1:, :1]
-        steps = np.zeros_like(terms)
-        steps[:, self.by_time[later]] = lagged[:, 0] - (slopes * lagged[:, 1:]).sum(axis=1)
-        return steps
+        steps, later = whitened(terms[:, self.by_time].astype(np.float64), self.places)
+        by_row = np.zeros_like(terms)
+        by_row[:, self.by_time[later]] = steps
+        return by_row
 
     def whitened_basis(self, basis: Floats) -> Floats:
         """An orthonormal basis for what `whitened` makes of the terms in a basis, nearly."""

@@ -6,6 +6,7 @@ from scipy import linalg
 from tamiz.utils.arrays import Floats, Ints
 
 _MOST_LAGS, _ROWS_PER_LAG = 14, 12
+_MOST_OWN_LAGS, _ROWS_PER_OWN_LAG = 4, 20  # where each of many series has a filter of its own
 
 
 def autoregression(series: Floats, places: Ints) -> Floats:
@@ -38,7 +39,8 @@ def serial_errors(series: Floats, covariates: Floats, places: Ints) -> Floats:
         return series
     filtered = innovations(np.vstack([series, covariates]), autoregression(series, places), places)
     filtered -= filtered.mean(axis=1, keepdims=True)
-    errors = series - np.linalg.lstsq(filtered[1:].T, filtered[0])[0] @ covariates
+    slopes = linalg.lstsq(filtered[1:].T, filtered[0], cond=1e-9, lapack_driver="gelsy")[0]
+    errors = series - slopes @ covariates
     return np.asarray(errors - errors.mean())
 
 
@@ -60,10 +62,12 @@ def interpolated(block: Floats) -> Floats:
 
 
 def whitened(block: Floats, places: Ints) -> tuple[Floats, Ints]:
-    """Each row of `block` filtered by its own `autoregression`, and the positions that all keep."""
-    block = np.nan_to_num(interpolated(block))
-    filters = [autoregression(own, places) for own in block]
-    kept = np.flatnonzero(places >= max(map(len, filters)))
-    for own, weights in zip(block, filters, strict=True):
-        own[:] = np.convolve(own, np.r_[1, -weights])[: len(own)]
-    return block[:, kept], kept
+    """What its own last few values do not predict of each row of `block`; and the positions that
+    have so many. Two unrelated random walks are correlated, and their steps are not."""
+    n_lags = int(np.clip(places.max() // _ROWS_PER_OWN_LAG, 1, _MOST_OWN_LAGS))
+    later = np.flatnonzero(places >= n_lags)
+    lagged = np.stack([block.take(later - lag, axis=1) for lag in range(n_lags + 1)], 1)
+    lagged -= lagged.mean(axis=2, keepdims=True)
+    moments = lagged @ lagged.transpose(0, 2, 1)
+    slopes = np.linalg.pinv(moments[:, 1:, 1:], hermitian=True) @ moments[:, 1:, :1]
+    return lagged[:, 0] - (slopes * lagged[:, 1:]).sum(axis=1), later

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from tamiz.criteria.base import Method
+from tamiz.data.rows import FEWEST_SAMPLED_UNITS
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.outcome import Outcome
@@ -16,6 +17,7 @@ from tamiz.methods.discoveries import (
     by_column,
     check_rate,
     only_forced,
+    unit_terms,
     unused_options,
     verdicts_of,
     within_limits,
@@ -23,19 +25,11 @@ from tamiz.methods.discoveries import (
 from tamiz.methods.knockoffs.model_x import KnockoffModel, e_discoveries, e_values
 from tamiz.methods.knockoffs.regression_tests import is_logistic, regression_tests
 from tamiz.methods.knockoffs.weighted_tests import NEARLY_DETERMINED, WeightedTests
+from tamiz.stats.covariates import covariate_basis
+from tamiz.stats.projection import orthonormal, residuals, unit_length
 from tamiz.stats.score_test import ScoreTest, too_few_units
-from tamiz.stats.terms import (
-    Scale,
-    Terms,
-    covariate_basis,
-    level_indicators,
-    orthonormal,
-    require_terms,
-    residuals,
-    target_terms,
-    unit_length,
-    unit_terms,
-)
+from tamiz.stats.shapes import TWIN
+from tamiz.stats.terms import Terms, require_terms, target_terms
 from tamiz.utils.arrays import Bools, Floats
 from tamiz.utils.errors import InputError, check_choice, check_count, counted, listing
 
@@ -43,7 +37,6 @@ _ROWS_PER_TERM, _FEWEST_ROWS_PER_TERM = 2, 1.25
 _TESTS_SHARE = 0.5
 _MOST_CELLS_AT_ONCE = 1 << 26
 _BYTES_PER_CELL = 56
-_FEWEST_GROUPS = 15
 
 
 class Found(NamedTuple):
@@ -154,16 +147,16 @@ class Knockoffs(Method):
 
     def _find(self, table: Table, space: SearchSpace, context: FitContext) -> Found:
         rows = table.rows
-        by_levels = rows.time is None and rows.n_units < min(rows.count // 2, _FEWEST_GROUPS)
+        by_levels = rows.time is None and rows.n_units < min(rows.count // 2, FEWEST_SAMPLED_UNITS)
         by_levels = by_levels and not rows.has_one_label_per_unit(table.target)
 
-        def design(table: Table, scale: Scale = "normal") -> tuple[Terms, Floats]:
-            terms = unit_terms(table, space, context, scale)
-            require_terms(table, len(terms.owners), _BYTES_PER_CELL)
+        def design(table: Table) -> tuple[Terms, Floats]:
+            terms = unit_terms(table, space, context)
+            require_terms(table, len(terms), _BYTES_PER_CELL)
             basis = covariate_basis(table, context, space.keep)
             if not by_levels:
                 return terms, basis
-            levels = level_indicators(rows.units.astype(np.float64), table.row_weights)
+            levels = rows.units == np.arange(rows.n_units)[:, None]
             return terms, orthonormal(np.concatenate([basis, levels * np.sqrt(table.row_weights)]))
 
         notes = []
@@ -174,16 +167,18 @@ class Knockoffs(Method):
                 "and the rows within it count as independent."
             )
         terms, basis = design(table)
-        if self._uses_tests(table, len(terms.owners) + len(basis), len(space.units)):
+        n_terms = int((terms.kinds != TWIN).sum()) + len(basis)
+        if self._uses_tests(table, n_terms, len(space.units)):
             # The target may be linear in a skewed column as given, or on another scale.
-            both = design(table, "both")[0]
-            has_room = table.rows.counts.sum() >= _ROWS_PER_TERM * (len(both.owners) + len(basis))
-            found = self._by_tests(table, both if has_room else terms, basis, context)
+            if table.rows.counts.sum() < _ROWS_PER_TERM * (len(terms) + len(basis)):
+                terms = terms.take(terms.kinds != TWIN)
+            found = self._by_tests(table, terms, basis, context)
         else:
             if not by_levels and (sample := _independent_rows(table, context.seed)) is not table:
                 if not rows.are_independent:
                     notes.append(f"One random row stood for each of {sample.n_rows:,} groups.")
                 table, (terms, basis) = sample, design(sample)
+            terms = terms.take(terms.kinds != TWIN)
             found = self._by_knockoffs(table, terms, basis, context)
         return found._replace(outcome=replace(found.outcome, notes=[*found.outcome.notes, *notes]))
 

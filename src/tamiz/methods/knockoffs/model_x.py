@@ -7,6 +7,7 @@ columns by columns is ever held.
 """
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,8 +17,9 @@ from sklearn.utils.extmath import randomized_svd
 from tamiz.methods.knockoffs.kernels import draw_knockoffs, regress_on_neighbours
 from tamiz.methods.knockoffs.weighted_tests import Hints, WeightedTests
 from tamiz.models.lasso_path import Lasso
+from tamiz.stats.projection import orthonormal, residuals, squares, unit_length
 from tamiz.stats.score_test import ScoreTest
-from tamiz.stats.terms import Terms, orthonormal, residuals, squares, unit_length
+from tamiz.stats.terms import Terms
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.parallel import Context, slices, slices_by_cost
 
@@ -43,11 +45,11 @@ class KnockoffModel:
         for some in tiles:
             terms.values[some] = unit_length(residuals(terms.values[some], basis))
         self._shared = orthonormal(np.concatenate([basis, _factors(terms.values)]))
-        self._own = np.empty_like(terms.values)
+        self._specific = np.empty_like(terms.values)
         for some in tiles:
-            self._own[some] = residuals(terms.values[some], self._shared)
+            self._specific[some] = residuals(terms.values[some], self._shared)
         self._neighbours = _find_neighbours(
-            Terms(self._own, terms.owners), len(self._shared), context
+            replace(terms, values=self._specific), len(self._shared), context
         )
         self._pieces = slices(len(self._neighbours), _CELLS_PER_POLL // len(roots))
 
@@ -60,11 +62,11 @@ class KnockoffModel:
             self._context.poll()
             rows = np.tile(np.arange(values.shape[1]), (some.stop - some.start, 1))
             draw_knockoffs(
-                self._own, starts[some.start :], self._neighbours[some],
+                self._specific, starts[some.start :], self._neighbours[some],
                 random.permuted(rows, axis=1, out=rows), self._roots, basis, n_shared, both[1],
             )  # fmt: skip
         both[0] = values
-        both[1] -= self._own
+        both[1] -= self._specific
         both[1] += values
         return both.reshape(-1, values.shape[1])
 
@@ -75,17 +77,17 @@ class KnockoffModel:
         priority, sizes = random.permutation(len(both)), np.zeros(len(both))
         for target in targets:
             sizes += self._lasso(both, target, priority).coefficients ** 2
-        real, fake = (np.sqrt(self.terms.total(own)) for own in sizes.reshape(2, -1))
+        real, fake = (np.sqrt(self.terms.total(half)) for half in sizes.reshape(2, -1))
         return np.asarray(real - fake)
 
     def tests(self, targets: Floats, test: ScoreTest) -> WeightedTests:
         """Each unit's residual against that of a lasso without it (Liu et al. 2022)."""
-        terms, left = self.terms, self._own.copy()
+        terms, left = self.terms, self._specific.copy()
         basis = np.empty((self._neighbours.shape[1] + 1, left.shape[1]))
         for some in self._pieces:
             self._context.poll()
             starts = terms.starts[some.start :]
-            regress_on_neighbours(self._own, starts, self._neighbours[some], basis, left)
+            regress_on_neighbours(self._specific, starts, self._neighbours[some], basis, left)
         own_share = squares(left)
         own_share[own_share < 1e-12] = 0
         left[own_share == 0] = 0
@@ -148,8 +150,8 @@ def _find_neighbours(terms: Terms, n_fitted: int, context: Context) -> Ints:
         found = np.full((units.stop - units.start, count), -1)
         ends = np.searchsorted(rows, starts - starts[0])
         for place in range(len(found)):
-            own = slice(ends[place], ends[place + 1])
-            near = others[own][np.argsort(-sizes[rows[own], others[own]], kind="stable")]
+            span = slice(ends[place], ends[place + 1])
+            near = others[span][np.argsort(-sizes[rows[span], others[span]], kind="stable")]
             near = near[terms.owners[near] != units.start + place]
             best = list(dict.fromkeys(near[: count * terms.widths[units.start + place]].tolist()))
             found[place, : len(best[:count])] = best[:count]

@@ -16,9 +16,11 @@ from scipy import linalg, special
 from tamiz.data.table import Table
 from tamiz.methods.knockoffs.weighted_tests import Hints, WeightedTests
 from tamiz.models.lasso_path import Lasso, linearised, logistic_lasso
+from tamiz.stats.projection import orthonormal, residuals, squares, unit_length
 from tamiz.stats.score_test import ScoreTest
-from tamiz.stats.series import autoregression, innovations
-from tamiz.stats.terms import Terms, orthonormal, residuals, squares, target_terms, unit_length
+from tamiz.stats.series import autoregression, innovations, serial_errors
+from tamiz.stats.shapes import TWIN
+from tamiz.stats.terms import Terms, target_terms
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.parallel import Context, slices
 
@@ -62,7 +64,9 @@ def regression_tests(
         return WeightedTests.of(terms, z_scores, shares, hints, test.are_independent)
 
     targets = target_terms(table)
-    linear = [Problem(terms.values, basis, own) for own in targets * np.sqrt(table.row_weights)]
+    linear = [
+        Problem(terms.values, basis, target) for target in targets * np.sqrt(table.row_weights)
+    ]
     if not is_logistic(table):
         return WeightedTests.either(list(map(tested, linear)))
     found = [
@@ -113,7 +117,9 @@ def _logistic(
     is_used[: len(basis)] = True
     for _ in range(_RELAXATIONS):
         # The better the fit, the less a noise term's slope varies, and the penalty follows that.
-        chances = special.expit([own @ predictors + offsets(at) for at, own in enumerate(fitted)])
+        chances = special.expit(
+            [slopes @ predictors + offsets(at) for at, slopes in enumerate(fitted)]
+        )
         left = (chances * (1 - chances)) @ weights / weights.sum() / (shares * (1 - shares))
         fit(np.flatnonzero(is_used), _RELAXED_SHARE * np.sqrt(left)[:, None] * penalties)
     for at, target in enumerate(targets):
@@ -129,14 +135,9 @@ def _logistic(
 
 
 def _filtered(problem: Problem, by_time: Ints, places: Ints) -> Problem:
-    """The same slopes, on rows whose errors do not follow each other (Cochrane and Orcutt 1949).
-
-    The first filter is the target's own: a fit to unfiltered random walks hides their memory.
-    """
+    """The same slopes, on rows whose errors do not follow each other (Cochrane and Orcutt 1949)."""
     stacked = np.concatenate([problem.values, problem.basis, problem.response[None]])[:, by_time]
-    steps = innovations(stacked, autoregression(stacked[-1], places), places)
-    slopes = linalg.lstsq(steps[:-1].T, steps[-1], cond=1e-9, lapack_driver="gelsy")[0]
-    memory = autoregression(stacked[-1] - slopes @ stacked[:-1], places)
+    memory = autoregression(serial_errors(stacked[-1], stacked[:-1], places), places)
     filtered, n_terms = np.zeros_like(stacked), len(problem.values)
     filtered[:, by_time[places >= len(memory)]] = innovations(stacked, memory, places)
     return Problem(filtered[:n_terms], orthonormal(filtered[n_terms:-1]), filtered[-1])
@@ -162,7 +163,7 @@ class _Regression:
     def __init__(self, problem: Problem, terms: Terms, context: Context) -> None:
         owners = terms.owners
         values = unit_length(residuals(problem.values, problem.basis))
-        self.terms, self._basis, self._context = Terms(values, owners), problem.basis, context
+        self.terms, self._basis, self._context = terms, problem.basis, context
         self._response = unit_length(residuals(problem.response[None], problem.basis))[0]
         context.poll()
         self._gram = values @ values.T
@@ -176,15 +177,14 @@ class _Regression:
         self._span = (self._axes / self._lengths).T @ values
         self.alone = (self._axes * self._lengths / (variances[spans] + _RIDGE)) @ self._span
         self.left = self._response - (self.alone @ self._response) @ values
-        for own in map(self.terms.of, np.flatnonzero(self.terms.widths > 1).tolist()):
-            self.alone[own] = _orthonormal_duals(self.alone[own], inverse[own, own])
+        for unit in map(self.terms.of, np.flatnonzero(self.terms.widths > 1).tolist()):
+            self.alone[unit] = _orthonormal_duals(self.alone[unit], inverse[unit, unit])
         single = self.terms.widths[owners] == 1
         self.alone *= np.where(single, np.sqrt(self.own_share), 1)[:, None]
         # The ridge shortens a row only if the other terms span its term.
         self.is_testable = squares(self.alone) > 0.9
         self.alone[~self.is_testable] = 0
-        if terms.is_twin is not None:
-            self._merge_scales(np.flatnonzero(terms.is_twin))
+        self._merge_scales(np.flatnonzero(terms.kinds == TWIN))
         self.slopes = self.alone @ self._response
 
     def _merge_scales(self, twins: Ints) -> None:
@@ -203,11 +203,11 @@ class _Regression:
         restored = test.restored(self.left, np.concatenate([self._basis, self._span]))
 
         def score(some: slice) -> Floats:
-            own = explained[terms.owners[some]]
+            by_unit = explained[terms.owners[some]]
             z_scores = test.z_scores(
-                self.alone[some], self.left + own, self._n_fitted - 1, restored + own
+                self.alone[some], self.left + by_unit, self._n_fitted - 1, restored + by_unit
             )
-            return np.where(squares(self.left + own) > 1e-14, z_scores, 0)
+            return np.where(squares(self.left + by_unit) > 1e-14, z_scores, 0)
 
         tiles = slices(len(self.alone), _CELLS_PER_TILE // len(self.left))
         return np.asarray(np.concatenate(self._context.map(score, tiles)) * self.is_testable)
@@ -227,9 +227,9 @@ class _Regression:
             other = lasso.without(slice(at, at + 1))
             slopes[at] = root[at] @ other.residuals
             unexplained[at] = self._unexplained(at, np.flatnonzero(other.coefficients))
-        own = self.own_share
-        shared_slopes = (slopes - np.sqrt(own) * self.slopes) / noise
-        return Hints(shared_slopes, np.maximum(unexplained - own, 0), own)
+        share = self.own_share
+        shared_slopes = (slopes - np.sqrt(share) * self.slopes) / noise
+        return Hints(shared_slopes, np.maximum(unexplained - share, 0), share)
 
     def _unexplained(self, term: int, others: Ints) -> float:
         gram = self._gram[np.ix_(others, others)] + 1e-9 * np.eye(len(others))

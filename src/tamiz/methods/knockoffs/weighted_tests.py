@@ -91,7 +91,7 @@ class WeightedTests:
         firsts, tails = terms.starts[:-1], np.ones((2, len(df)))
         single = np.flatnonzero((terms.widths == 1) & is_testable[firsts])
         if hints is not None and len(single):
-            tails[:, single] = Hints(*(own[firsts[single]] for own in hints)).tail_weights()
+            tails[:, single] = Hints(*(field[firsts[single]] for field in hints)).tail_weights()
         observed = np.where(z_scores[firsts] > 0, *tails)
         return cls(log_p, log_p - np.log(observed), tails.mean(axis=0), terms.highest(own_shares))
 
@@ -99,10 +99,10 @@ class WeightedTests:
     def either(cls, each: Sequence[Self]) -> Self:
         """The tests against several terms of the target, by Bonferroni."""
         return cls(
-            np.min([own.log_p_values for own in each], axis=0) + math.log(len(each)),
-            np.min([own.log_weighted for own in each], axis=0) + math.log(len(each)),
-            np.mean([own.weights for own in each], axis=0),
-            np.max([own.own_shares for own in each], axis=0),
+            np.min([tests.log_p_values for tests in each], axis=0) + math.log(len(each)),
+            np.min([tests.log_weighted for tests in each], axis=0) + math.log(len(each)),
+            np.mean([tests.weights for tests in each], axis=0),
+            np.max([tests.own_shares for tests in each], axis=0),
         )
 
     def no_lower_than(self, other: Self) -> Self:

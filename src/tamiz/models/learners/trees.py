@@ -27,7 +27,7 @@ class Trees(Learner):
         super().__init__(table, loss)
         self._known = np.flatnonzero(loss.weights)
         n_rows, constant = len(self._known), loss.constant()
-        self._n_bins = int(np.clip(n_rows // 4, 12, 48))
+        self._n_bins = int(np.clip(n_rows // 8, 12, 48))
         self._binned = None
         if table.is_sparse and n_rows * table.n_columns > _MOST_SPARSE_CELLS:
             self.most_columns = max(_MOST_SPARSE_CELLS // n_rows, _MOST_PAIRED)
