@@ -31,8 +31,6 @@ class Loss(ABC):
         Whether the noise has a scale of its own, which the mean does not set.
     is_quadratic : bool
         Whether the curvature is the same for every prediction.
-    has_separate_outputs : bool
-        Whether each output, or few of them, make a model of their own.
     """
 
     y: Array
@@ -41,7 +39,6 @@ class Loss(ABC):
     regression: ClassVar[str]
     has_dispersion: ClassVar[bool] = False
     is_quadratic: ClassVar[bool] = False
-    has_separate_outputs: ClassVar[bool] = False
 
     @abstractmethod
     def constant(self) -> Floats:

@@ -35,7 +35,7 @@ class JointLoss(Loss):
     error_scales: Floats
 
     regression = "multi-output regression"
-    has_dispersion = has_separate_outputs = True
+    has_dispersion = True
 
     @staticmethod
     def of(members: list[Loss], is_known: Bools, weights: Floats) -> "JointLoss":

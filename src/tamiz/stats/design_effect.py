@@ -9,6 +9,8 @@ from tamiz.stats.arithmetic import quotient
 from tamiz.utils.arrays import Floats
 from tamiz.utils.parallel import slices
 
+# Autocorrelations at longer lags than this share of a series are mostly noise.
+_LONGEST_LAG = 0.2
 _CELLS_AT_ONCE = 1 << 17
 
 
@@ -26,7 +28,9 @@ def independent_counts(rows: Rows, target: Target) -> Floats:
     totals, alone = (np.bincount(strata, by_row) for by_row in (weights, weights**2))
     together = sparse.csr_array((weights, (strata, rows.units))).power(2).sum(axis=1)
     likeness = 1.0 if rows.groups is None else _likeness(centred, rows)
-    squares = (alone + likeness * (together - alone)) * _serial_effects(centred, centred, rows)
+    memory = _autocorrelations(centred, rows)[0]
+    memory = memory[np.logical_and.accumulate(memory > 0)]
+    squares = (alone + likeness * (together - alone)) * (1 + 2 * memory @ memory)
     return np.asarray(np.maximum(totals[totals > 0] ** 2 / squares[totals > 0], 1))
 
 
@@ -37,12 +41,12 @@ def design_effects(block: Floats, y: Floats, rows: Rows) -> Floats:
     target = (y - np.average(y, weights=weights))[None]
     self_pairs = (weights**2 / rows.counts).sum()
     n_mates = np.square(np.bincount(rows.units, weights)).sum() / self_pairs - 1
-    effects = np.ones(len(block))
+    effects, memory = np.ones(len(block)), _autocorrelations(target, rows)[0]
     for some in slices(len(block), _CELLS_AT_ONCE // rows.count):
         centred = block[some] - (block[some] @ weights / weights.sum())[:, None]
         if rows.n_units < rows.count:
             effects[some] += n_mates * _likeness(centred, rows) * _likeness(target, rows)
-        effects[some] = np.maximum(effects[some], _serial_effects(centred, target, rows))
+        effects[some] = np.maximum(effects[some], 1 + 2 * _autocorrelations(centred, rows) @ memory)
     return effects
 
 
@@ -57,15 +61,13 @@ def _likeness(centred: Floats, rows: Rows) -> Floats:
     return np.where(variances > 0, quotient(products, n_pairs * variances).clip(0, 1), 1)
 
 
-def _serial_effects(centred: Floats, target: Floats, rows: Rows) -> Floats:
-    """One plus twice the products of the autocorrelations, up to the first that is not positive."""
+def _autocorrelations(centred: Floats, rows: Rows) -> Floats:
+    """From the first lag on; none, if the rows have no time."""
     if rows.time is None:
-        return np.ones(len(centred))
+        return centred[:, :0]
     # A group's rows follow each other, whatever other groups were seen in between.
     order = np.lexsort((rows.time, *([] if rows.groups is None else [rows.units])))
-    length = fft.next_fast_len(2 * rows.count, real=True)
-    spectra = np.abs(fft.rfft(np.vstack([target, centred])[:, order], length)) ** 2
-    sums = fft.irfft(spectra, length)[:, : rows.count]
-    persists = np.logical_and.accumulate(sums[:, 1:] > 0, axis=1)
-    correlations = quotient(sums[:, 1:], sums[:, :1]) * persists
-    return np.asarray(1 + 2 * correlations[1:] @ correlations[0])
+    n_lags = int(_LONGEST_LAG * rows.count)
+    length = fft.next_fast_len(rows.count + n_lags, real=True)
+    sums = fft.irfft(np.abs(fft.rfft(centred[:, order], length)) ** 2, length)
+    return quotient(sums[:, 1 : n_lags + 1], sums[:, :1])

@@ -13,6 +13,7 @@ from tamiz.utils.arrays import Floats
 from tamiz.utils.native_threads import blas_pools, one_thread
 
 _MOST_ROTATED, _MOST_INVERTED = 600, 200  # inputs or rows, for one output
+_MOST_MATCHES, _MATCHED = 5, 0.95
 _MOST_PENALTIES, _PENALTY_STEP = 16, 5
 _CLEAR_RISE = 5  # the useless slopes whose cost in the leave-one-out loss ends the path
 _TOLERANCE = 3e-5  # of a constant's loss
@@ -30,9 +31,8 @@ class PenalisedModel:
         self._loss, self._poll = loss, poll
         weights, constant = loss.weights, loss.constant()
         self._total = float(weights.sum())
-        self._affordable = len(constant) ** (1 / 3)  # since all outputs share a factorisation
-        is_small = min(X.shape) <= _MOST_ROTATED * self._affordable
-        self._is_rotated = is_small and not sparse.issparse(X)
+        most = _MOST_ROTATED * len(constant) ** (1 / 3)  # since all outputs share the rotation
+        self._is_rotated = not sparse.issparse(X) and min(X.shape) <= most
         self._is_exact = self._is_rotated and loss.is_quadratic
         self._X, self._origin = X, np.zeros(X.shape[0])
         if self._is_rotated:
@@ -100,27 +100,41 @@ class PenalisedModel:
     def _reach(self) -> Floats:
         """By output and row, how far its gradient moves its own prediction, in a fit without it."""
         if not self._is_rotated:
-            # The limit for large tables, whose inputs are taken as uncorrelated.
-            spreads, count, odds = self._spreads, len(self._loss.weights), np.inf
-            for _ in range(10):
-                shares = spreads / (self.penalty + spreads / (1 + odds))
-                odds = shares.sum(axis=1, keepdims=True) / count
-            return np.asarray(odds * count / self._curvatures)
-        is_uniform = self._is_exact or self._loss.has_separate_outputs
-        if is_uniform or not 0 < len(self._X) <= _MOST_INVERTED * self._affordable:
-            # As if each output curved alike in all rows, so that the axes stay uncorrelated.
-            means, weights = self._curvatures / self._total, self._loss.weights
-            reach = 1 / (means * (self._squares @ weights) + self.penalty) @ self._squares
-            hessians = means * weights
-        else:
-            hessians = self.hessians.mean(axis=0, keepdims=True)
-            inputs = self._X - self._X @ hessians.T / self._curvatures.mean()
-            rooted = inputs * np.sqrt(hessians)
-            gram = rooted @ rooted.T + self.penalty * np.eye(len(inputs))
-            whitened = linalg.lapack.dtrtri(linalg.lapack.dpotrf(gram)[0])[0].T @ inputs
-            reach = np.einsum("ij,ij->j", whitened, whitened)[None]
-        reach += 1 / np.maximum(hessians.sum(axis=1, keepdims=True), NOISE)  # the intercept's
-        return np.asarray(reach / np.maximum(1 - hessians * reach, NOISE))
+            return self._reach_in_the_limit()
+        if self._is_exact or len(self.hessians) > 1 or not 0 < len(self._X) <= _MOST_INVERTED:
+            return self._reach_at_even_curvature()
+        inputs = self._X - self._centres.T
+        rooted = inputs * np.sqrt(self.hessians)
+        gram = rooted @ rooted.T + self.penalty * np.eye(len(inputs))
+        whitened = linalg.lapack.dtrtri(linalg.lapack.dpotrf(gram)[0])[0].T @ inputs
+        reach = np.einsum("ij,ij->j", whitened, whitened) + 1 / self._curvatures
+        return np.asarray(reach / np.maximum(1 - self.hessians * reach, NOISE))
+
+    def _reach_at_even_curvature(self) -> Floats:
+        """As if each output curved alike in all rows, which keeps the axes uncorrelated.
+
+        That curvature is the one with the same degrees of freedom, the sum of the leverages. It is
+        below the mean where a few rows hold it all, as a rare class's do.
+        """
+        weights, even = self._loss.weights, self._curvatures / self._total
+        spreads = self._squares @ weights
+        for _ in range(_MOST_MATCHES):
+            reach = 1 / (even * spreads + self.penalty) @ self._squares + 1 / (even * self._total)
+            unfitted = np.maximum(1 - even * weights * reach, NOISE)
+            reach /= unfitted
+            felt = (self.hessians / (1 + self.hessians * reach)).sum(axis=1) / (unfitted @ weights)
+            if (felt > _MATCHED * even[:, 0]).all():
+                break
+            even = felt[:, None] + NOISE
+        return np.asarray(reach)
+
+    def _reach_in_the_limit(self) -> Floats:
+        """Of large tables, whose inputs are taken as uncorrelated (Marchenko and Pastur)."""
+        spreads, count, odds = self._spreads, len(self._loss.weights), np.inf
+        for _ in range(10):
+            shares = spreads / (self.penalty + spreads / (1 + odds))
+            odds = shares.sum(axis=1, keepdims=True) / count
+        return np.asarray(odds * count / self._curvatures)
 
     def fit(self, penalty: float, tolerance: float = _TOLERANCE) -> None:
         """To within a share of a constant's loss."""
