@@ -52,6 +52,8 @@ nav:
       - reference/extraction.md
       - reference/tests.md
       - reference/assessment.md
+      - reference/comparison.md
+      - reference/report.md
       - reference/rows.md
       - reference/files.md
       - reference/formats.md
