@@ -15,6 +15,7 @@ from tamiz.utils.native_threads import blas_pools, one_thread
 _MOST_ROTATED, _MOST_INVERTED = 600, 200  # inputs or rows, for one output
 _MOST_MATCHES, _MATCHED = 5, 0.95
 _MOST_PENALTIES, _PENALTY_STEP = 16, 5
+_WEAKEST = 300  # the noise over the signal that the first penalty suits, where the rows are more
 _CLEAR_RISE = 5  # the useless slopes whose cost in the leave-one-out loss ends the path
 _TOLERANCE = 3e-5  # of a constant's loss
 
@@ -75,7 +76,8 @@ class PenalisedModel:
 
     def _best_on_path(self) -> tuple[Floats, float]:
         spreads, curvature = self._spreads.mean(axis=0), self._curvatures.mean()
-        penalty, unfelt = float(max(spreads.sum(), curvature)), spreads.min(initial=np.inf)
+        penalty = float(max(spreads.sum(), curvature)) * min(_WEAKEST / self._total, 1)
+        unfelt = spreads.min(initial=np.inf)
         slope_cost = self._constant_loss / len(self._loss.weights)
         least = last = self._left_out_loss(1 / self._curvatures)
         best = self._fitted, penalty * _PENALTY_STEP**2
