@@ -22,6 +22,7 @@ from tamiz.stats.column_tests import dependence_p_values
 from tamiz.stats.corrections import adjusted
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.errors import InputError, check_count
+from tamiz.utils.native_threads import one_blas_thread
 from tamiz.utils.parallel import Context
 
 _LEVEL, _MOST_ROWS = 0.05, 8_000
@@ -95,6 +96,7 @@ def substitutes(
     return find_substitutes(selector, table, top)
 
 
+@one_blas_thread()
 def find_substitutes(
     selector: FeatureSelector, table: Table, top: int, names: Sequence[Any] | None = None
 ) -> pd.DataFrame:

@@ -29,6 +29,7 @@ from tamiz.reporting.style import expect, is_fitted
 from tamiz.selection.selector import FeatureSelector
 from tamiz.utils.capture import Captured, as_notes, capture_warnings, once_each, one_line
 from tamiz.utils.errors import InputError
+from tamiz.utils.native_threads import one_blas_thread
 from tamiz.utils.parallel import Context, seed_from
 
 MOST_SCAN_STEPS = 1e10
@@ -171,6 +172,7 @@ def _fitted_copy(found: Findings, was_assessed_here: bool) -> Any:
     return fit_method(found.method, found.table, None, seed)
 
 
+@one_blas_thread()
 def _explain(found: Findings) -> None:
     selector, table = found.method, found.table
     if found.assessment and set(found.assessment.selected) != set(selector.result_.best.names):

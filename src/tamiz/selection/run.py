@@ -4,7 +4,7 @@ import copy
 import os
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -25,6 +25,7 @@ from tamiz.selection.registry import as_criterion, as_method, as_search, check_c
 from tamiz.selection.shortlist import Candidates, set_aside, shortlist, shortlister
 from tamiz.utils.arrays import Floats, spread_over
 from tamiz.utils.errors import InputError, check_choice, check_jobs, listing, warn
+from tamiz.utils.native_threads import one_blas_thread
 from tamiz.utils.parallel import seed_from
 from tamiz.utils.progress import showing
 
@@ -131,7 +132,8 @@ def _unless_changed(table: Table, expand: Callable[[Floats], Floats]) -> Callabl
 
 def _run(method: Method, table: Table, candidates: Candidates, context: FitContext) -> Outcome:
     if len(candidates.columns):
-        outcome = method.run(table.select(candidates.columns), candidates.space, context)
+        with one_blas_thread() if method.tags.uses_learners else nullcontext():
+            outcome = method.run(table.select(candidates.columns), candidates.space, context)
         return _checked(outcome, method, candidates.space)
     tags, none = method.tags, np.empty(0)
     return Outcome(

@@ -21,6 +21,17 @@ def blas_pools() -> Any:
 
 
 @contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For a block or a function with many small products, as the learners and the tests have.
+
+    BLAS's threads spin while they wait for each other. Where one lacks a core, each product waits
+    for the scheduler, and the work takes ten times as long.
+    """
+    with one_thread(blas_pools()):
+        yield
+
+
+@contextmanager
 def one_thread(pools: Any) -> Iterator[None]:
     """Limit the libraries of a `ThreadpoolController`. Several threads may do so at once.
 

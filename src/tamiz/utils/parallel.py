@@ -11,6 +11,7 @@ import numpy as np
 
 from tamiz.utils.arrays import Ints
 from tamiz.utils.errors import check_count
+from tamiz.utils.native_threads import one_blas_thread
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -49,15 +50,16 @@ class Context:
                 answers.append(work(item))
             return answers
         n_in_rounds = len(items) - len(items) % self.n_threads
-        futures = [self._pool.submit(work, item) for item in items[:n_in_rounds]]
-        futures += [self._overflow.submit(work, item) for item in items[n_in_rounds:]]
-        try:
-            for future in futures:
-                self.poll()
-                answers.append(future.result())
-        finally:
-            for future in futures:
-                future.cancel()
+        with one_blas_thread():  # the cores are taken
+            futures = [self._pool.submit(work, item) for item in items[:n_in_rounds]]
+            futures += [self._overflow.submit(work, item) for item in items[n_in_rounds:]]
+            try:
+                for future in futures:
+                    self.poll()
+                    answers.append(future.result())
+            finally:
+                for future in futures:
+                    future.cancel()
         return answers
 
     def close(self) -> None:
