@@ -6,4 +6,4 @@ import lazy_loader
 # scikit-learn takes seconds and `tamiz --help` must not wait for it.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -60,6 +60,18 @@ def test_the_object_gives_the_result_of_its_matrix_and_is_handed_back(cells):
     assert panel.obs.equals(cells.obs)
 
 
+def test_donors_are_found_in_obs(command, cells, path):  # noqa: F811
+    found, given = (strict().table_of(cells, "type", name).rows for name in (None, "donor"))
+    assert found.n_units == 40
+    assert np.array_equal(found.units, given.units)
+    assert strict(independent_rows=True).table_of(cells, "type").rows.are_independent
+    assert strict(adjust_for="donor").table_of(cells, "type").rows.are_independent
+    with pytest.warns(UserWarning, match="groups.* also in the first table"):
+        tamiz.assess(strict(), cells[:300], "type", test=(cells[300:], "type"))
+    run = command("assess", path, "--target", "type", "--criterion", "anova-f", "--test", path)
+    assert "each of the 40 stays in one fold" in " ".join((run.out + run.err).split())
+
+
 def test_covariates_come_from_obs(cells):
     selector = strict(adjust_for="batch").fit(cells, "type")
     assert list(selector.transform(cells).var_names) == MARKERS

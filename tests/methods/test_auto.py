@@ -262,6 +262,22 @@ def test_stray_labels_change_nothing_and_are_named():
     assert (found.best, found.scoring) == (clean.best, "roc_auc")
 
 
+def test_a_tiny_class_that_a_column_marks_is_no_stray():
+    X, y = planted(1000)
+    labels = np.where(y > 0, "yes", "no").astype(object)
+    labels[::56], X.loc[::56, "noise0"] = "rare", X["noise0"][::56] + 8
+    assert "noise0" in kept(X, labels)
+
+
+def test_a_subjects_number_in_a_sparse_table_makes_the_groups():
+    random = np.random.default_rng(0)
+    donors = np.repeat(np.arange(20), 30)
+    counts = random.poisson(random.gamma(0.3, 1, (20, 60))[donors])
+    X, y = sparse.csr_array(np.c_[donors, counts]), random.permutation(20)[donors] % 2
+    with pytest.warns(UserWarning, match="none is kept"):
+        assert not FeatureSelector().fit(X, y).get_support().any()
+
+
 def test_a_rare_class_keeps_its_column():
     X, y = planted(8000)
     labels = np.where(X["a"] + y > 0, "yes", "no").astype(object)

@@ -15,6 +15,7 @@ from tamiz.data.annotated import with_columns
 from tamiz.data.quantity import could_be_quantity
 from tamiz.data.target import Target, Task
 from tamiz.data.target_kinds import read_target
+from tamiz.data.units import annotated_subjects
 from tamiz.data.validation import make_table
 from tamiz.io import ReadOptions, Source, read_file
 from tamiz.io.base import Sampling, match, match_each
@@ -157,6 +158,11 @@ def read_dataset(
     source = read_file(path, read_options(reading), sampling=sampling)
     targets, y = source.outcome(roles.target, roles.event, task) if has_target else ([], None)
     frame, notes = source.frame, list(source.notes)
+    if not (roles.groups or roles.independent_rows):
+        others = {*targets, *match_each(roles.adjust_for or (), source.names)}
+        annotations = frame[[name for name in source.annotations if name not in others]]
+        subjects, found = annotated_subjects(annotations)
+        roles, notes = replace(roles, groups=subjects), notes + found
     named = {
         "--groups": roles.groups and source.find(roles.groups),
         "--weights": roles.weights and source.find(roles.weights),

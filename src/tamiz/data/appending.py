@@ -26,7 +26,7 @@ from tamiz.data.frames import (
 from tamiz.data.panels import unit_codes
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table
-from tamiz.data.units import has_subject_name
+from tamiz.data.units import annotated_subjects, has_subject_name
 from tamiz.data.validation import as_numbers, make_table, row_arguments
 from tamiz.utils.arrays import Array, Ints, as_dense
 from tamiz.utils.errors import InputError, counted, listing, warn
@@ -85,6 +85,8 @@ def _appended(
     of_test = _by_the_same_columns(X, arguments) | of_test
     if is_anndata(X):
         y = from_obs(X, y, "y")
+        if "groups" in first.rows.arguments and (subjects := annotated_subjects(X.obs)[0]):
+            of_test.setdefault("groups", subjects)
         of_test = {name: from_obs(X, given, name) for name, given in of_test.items()}
         X = with_obs_covariates(X, first.names[first.is_covariate], None)[0]
     source = as_source(X)

@@ -98,4 +98,5 @@ def times_of(table: Table, column: int) -> Floats:
 
 
 def _given(table: Table, column: int) -> pd.Series:
-    return to_pandas(table.original([column])).iloc[:, 0]
+    given = table.block([column]).T if table.is_sparse else table.original([column])
+    return to_pandas(given).iloc[:, 0]

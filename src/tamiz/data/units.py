@@ -32,6 +32,7 @@ _SUBJECT_NAME = re.compile(
     f"|student|child|speaker|animal|mouse|rat|litter|replicate){_NUMBERED}"
     "|(p|pt|pat|sub|usubj|case|cust|member|employee|pupil|player|household|hh|fam|family)?id|mrn"
 )
+_SAMPLE_NAME = re.compile(f"(sample|specimen){_NUMBERED}|origident")
 _UNIT_NAME = re.compile(
     "(site|center|centre|clinic|hospital|school|lab|batch|lot|run|block|plot|plate|cluster|unit"
     "|family|pair|team|worker|operator|rater|machine|device|tree|plant|herd|farm|cage|tank|nest"
@@ -80,7 +81,9 @@ def find_units(table: Table) -> Units:
 
 def level_columns(table: Table, fewest_levels: int) -> Ints:
     """Some candidates that hold labels or whole numbers: first those named as units, then text."""
-    has_levels = (table.nominal | may_be_whole(table)) & table.is_candidate & (not table.is_sparse)
+    has_levels = (table.nominal | may_be_whole(table)) & table.is_candidate
+    if table.is_sparse:
+        has_levels &= 2 * table.n_stored > table.n_rows
     columns = np.flatnonzero(has_levels & (table.high - table.low + 1 >= fewest_levels))
     named = [at for at in at_the_ends(columns, _MOST_NAMES).tolist() if _has_unit_name(table, at)]
     text, numbers = (columns[table.nominal[columns] == is_text] for is_text in (True, False))
@@ -94,6 +97,27 @@ def named_subjects(table: Table) -> Bools:
     found = table.nominal & (table.n_levels >= _MANY_LEVELS)
     found[found] = [has_subject_name(table, column) for column in np.flatnonzero(found).tolist()]
     return np.asarray(found)
+
+
+def annotated_subjects(annotations: pd.DataFrame) -> tuple[str | None, list[str]]:
+    """Among columns that describe the rows and are no features, the one that names their subjects,
+    and a note on that. Only a name can tell: cells of one cluster are as alike as those of a donor.
+    """
+    n_levels = {
+        name: annotations[name].nunique()
+        for name in annotations
+        if _SUBJECT_NAME.fullmatch(_plain(name)) or _SAMPLE_NAME.fullmatch(_plain(name))
+        if annotations[name].notna().all()
+    }
+    most = len(annotations) // 2
+    if not (names := [name for name, count in n_levels.items() if _FEWEST_LEVELS <= count <= most]):
+        return None, []
+    name = min(names, key=n_levels.__getitem__)
+    return name, [
+        f"Column {name!r} of obs names subjects with several rows each, so each of the "
+        f"{n_levels[name]:,} stays in one fold. If the rows are independent, set "
+        "`independent_rows=True`."
+    ]
 
 
 def has_subject_name(table: Table, column: int) -> bool:

@@ -28,6 +28,7 @@ from tamiz.data.rows import Rows
 from tamiz.data.table import Table, find_columns, survey
 from tamiz.data.target import Target, Task, as_seconds, make_target
 from tamiz.data.target_kinds import read_target
+from tamiz.data.units import annotated_subjects
 from tamiz.utils.arrays import Array, Bools, Floats
 from tamiz.utils.errors import InputError, infinity_in, listing, warn
 from tamiz.utils.memory import require_memory
@@ -198,7 +199,12 @@ def make_table(
     `leaning` is the task of the user's model, and `takes_quantity` whether the method has a
     regression. They settle a target of whole numbers that could be either.
     """
+    notes: list[str] = []
     if is_anndata(X):
+        if groups is None and not independent_rows:
+            taken = [getattr(y, "name", y), *([] if adjust_for is None else np.ravel(adjust_for))]
+            taken = [name for name in taken if isinstance(name, str)]
+            groups, notes = annotated_subjects(X.obs.drop(columns=taken, errors="ignore"))
         y, groups, time = (
             from_obs(X, y, "y"),
             from_obs(X, groups, "groups"),
@@ -250,7 +256,8 @@ def make_table(
     table = Table(
         coded.matrix, np.arange(n_columns), names, has_names, coded.nominal, coded.levels,
         coded.identifier, low, high, has_missing, source, target,
-        Rows(n_rows, weights, groups=labels, time=times, arguments=arguments), role,
+        Rows(n_rows, weights, groups=labels, time=times, arguments=arguments, notes=tuple(notes)),
+        role,
     )  # fmt: skip
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
@@ -282,7 +289,8 @@ def _with_rows_read(table: Table, independent_rows: bool, gap: int | None) -> Ta
 
 def _as_nominal(table: Table, columns: Collection[int]) -> Table:
     """With some columns as labels. A shop's number is one, and its order means nothing."""
-    if not (numeric := [column for column in columns if not table.nominal[column]]):
+    numeric = [column for column in columns if not table.nominal[column]]
+    if table.is_sparse or not numeric:
         return table
     matrix = np.array(table.matrix, np.float64, order="F")
     coded = Coded(matrix, table.nominal.copy(), table.levels.copy(), table.identifier)

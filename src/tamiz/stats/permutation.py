@@ -16,7 +16,7 @@ from tamiz.utils.parallel import Context
 Scorer = Callable[[Table, Ints], Floats]
 """The scores of some columns of a table, learning afresh all that depends on the target."""
 
-_ENOUGH_LOSSES = 10
+_ENOUGH_LOSSES, _LEAST_SHUFFLES = 10, 999
 _SHUFFLES_PER_COLUMN = 100
 _POOLED_SCORES, _POOLED_SHUFFLES, _FEW_LOSSES = 20_000, (99, 999), 3
 # The smallest p-value possible should pass the level with this much to spare.
@@ -29,13 +29,12 @@ def permutation_p_values(
     score: Scorer,
     context: Context,
     *,
-    least: int = 999,
     most: int = 9999,
 ) -> Floats:
     """Each column's p-value, uniform or conservative where the column tells nothing.
 
     A column leaves the test once ten shuffles have matched its score (Besag and Clifford 1991),
-    so noise costs a few dozen shuffles. The rest go on for at least `least` shuffles, and then
+    so noise costs a few dozen shuffles. The rest go on for at least 999 shuffles, and then
     until the smallest p-value possible would pass Benjamini-Hochberg at a rate of 0.01, or for
     `most`. That is long only when few columns are left.
 
@@ -43,7 +42,7 @@ def permutation_p_values(
     It may call `context.map`.
     """
     test = _SequentialTest(table.written_out(), score, context)
-    test.run_to(min(least, most))
+    test.run_to(min(_LEAST_SHUFFLES, most))
     while len(test.running) and test.done < most:
         if test.done * len(test.running) >= _SHUFFLES_PER_COLUMN * table.n_columns:
             break
@@ -78,9 +77,9 @@ def pooled_p_values(
     require_memory(5 * count * len(observed), "A permutation test", "Give `n_features`.")
     shuffles = rows.shuffles(target, np.random.default_rng(context.seed))
     drawn = np.empty((count, len(observed)), np.float32)
-    for own, (donors, _) in zip(drawn, shuffles, strict=False):
+    for excess, (donors, _) in zip(drawn, shuffles, strict=False):
         context.poll()
-        own[:] = score(donors) - observed
+        excess[:] = score(donors) - observed
     losses = (drawn >= -TOLERANCE * np.maximum(np.abs(observed), 1)).sum(axis=0)
     leads = -drawn.mean(axis=0, dtype=np.float64)
     drawn += leads
@@ -88,11 +87,13 @@ def pooled_p_values(
     best = np.flatnonzero(losses < _FEW_LOSSES)
     wanted = leads[best] / np.sqrt(squares[best] / (count - 1))
     n_higher = np.zeros(len(best))
-    for own in drawn:
+    for excess in drawn:
         # Like the observed score, a shuffle is measured against the other shuffles only.
-        lead = own.astype(np.float64) * (count / (count - 1))
-        rest = np.maximum(squares - lead * own, 1e-6 * squares)
-        n_higher += len(own) - np.searchsorted(np.sort(lead / np.sqrt(rest / (count - 2))), wanted)
+        lead = excess.astype(np.float64) * (count / (count - 1))
+        rest = np.maximum(squares - lead * excess, 1e-6 * squares)
+        n_higher += len(excess) - np.searchsorted(
+            np.sort(lead / np.sqrt(rest / (count - 2))), wanted
+        )
     p_values = np.asarray((losses + 1) / (count + 1))
     p_values[best] = np.minimum((n_higher + 1) / (drawn.size + 1), _FEW_LOSSES / (count + 1))
     return p_values

@@ -9,13 +9,10 @@ from tamiz.utils.arrays import Floats
 NOISE = 1e-12
 
 
-def principal_axes(rows: Floats, least_scale: float = 0.0) -> tuple[Floats, Floats]:
-    """The sum of squares along each axis in which centred `rows` vary, and the axes as columns.
-
-    An axis is rounding noise if it is tiny beside the largest, or beside `least_scale`.
-    """
+def principal_axes(rows: Floats) -> tuple[Floats, Floats]:
+    """The sum of squares along each axis in which centred `rows` vary, and the axes as columns."""
     is_wide = rows.shape[1] > len(rows)
     squares, axes = linalg.eigh(rows @ rows.T if is_wide else rows.T @ rows, driver="evd")
-    real = squares > NOISE * max(squares[-1], least_scale)
+    real = squares > NOISE * squares[-1]
     squares, axes = squares[real], axes[:, real]
     return squares, rows.T @ (axes / np.sqrt(squares)) if is_wide else axes

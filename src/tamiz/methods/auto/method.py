@@ -19,9 +19,10 @@ from tamiz.methods.auto.sample import Sample
 from tamiz.methods.auto.second_try import Choice, cheapest, without_noise
 from tamiz.methods.auto.signal import LEVEL, p_of_noise
 from tamiz.methods.auto.size import TOLERANCE, SizeRule
+from tamiz.methods.auto.strays import without_strays
 from tamiz.methods.auto.trials import Point, Trials
 from tamiz.models.scoring import for_learners, require_defined
-from tamiz.utils.errors import check_number, counted, listing
+from tamiz.utils.errors import check_number, counted
 
 _UNSCORED = "A limit, or too few rows, left no held-out score: do not trust these columns."
 
@@ -87,7 +88,7 @@ class _Selection:
     def __init__(self, auto: Auto, table: Table, space: SearchSpace, context: FitContext) -> None:
         self.space, self.context = space, context
         self.evaluations = Evaluations(context.budget, context.checkpoint)
-        table, self.warnings = _without_strays(table)
+        table, self.warnings = without_strays(table, context)
         table, scoring = for_learners(table, auto.scoring)
         self.sample = Sample.of(table)
         self.trials = Trials.on(self.sample, scoring, context.poll)
@@ -233,15 +234,3 @@ class _Selection:
             chance_score=self.rule.chance.score,
             scores_beside={name: (score, whole.beside[name]) for name, score in beside.items()},
         )
-
-
-def _without_strays(table: Table) -> tuple[Table, list[str]]:
-    """The table less the rows with a stray target, and a warning that names those targets."""
-    if not len(strays := table.target.stray_rows()):
-        return table, []
-    warning = (
-        f"The default left out {counted(len(strays), 'row')} whose target is "
-        f"{listing(np.unique(table.target.labels[strays]))}: too few to score, and unlike the "
-        "others. If that stands for no answer, make it a missing value."
-    )
-    return table.take_rows(np.delete(np.arange(table.n_rows), strays)), [warning]
