@@ -302,3 +302,16 @@ def test_a_row_that_is_off_by_a_multiple_of_256_cells_is_found(read, width, foun
     rows = [",".join("1" * count) for count in [width] * 60 + [found]]
     with pytest.raises(InputError, match=f"Line 62 has {found} cell"):
         read("\n".join([header, *rows]))
+
+
+@pytest.mark.parametrize("usual", ["1.5", "7", "word"])
+@pytest.mark.parametrize("n_repeats", [0, 1, 30])
+def test_joining_a_wide_tables_columns_keeps_their_values_and_types(usual, n_repeats, monkeypatch):
+    others = [["a", "9007199254740993", "True", "2.5"], ["b", "2", "", ""]]
+    lines = [[*row * n_repeats, *[usual] * 300, *row[:n_repeats]] for row in others]
+    source, width = "\n".join(map(",".join, lines)).encode(), len(lines[0])
+    joined = delimited_rows.parse(source, ",", width, na_values=[""])
+    monkeypatch.setattr(delimited_rows, "_JOINED", np.inf)
+    assert_frame_equal(
+        joined, delimited_rows.parse(source, ",", width, na_values=[""]), check_exact=True
+    )

@@ -17,7 +17,7 @@ from tamiz.utils.errors import InputError
 BLOCK_BYTES = 1 << 18
 # Past this width, pandas' chunks of rows and its arrays of one column cost more than they save.
 WIDE = 2000
-_JOINED = 200
+_JOINED, _FEW = 200, 20
 
 
 class Rows:
@@ -151,8 +151,25 @@ def parse(source: bytes | str, sep: str, width: int, **settings: Any) -> pd.Data
     if mixed:
         as_text = parse(source, sep, width, **settings | {"usecols": mixed, "dtype": object})
         frame = pd.concat([frame.drop(columns=mixed), as_text], axis=1).sort_index(axis=1)
-    # A copy joins the columns of each type, so that no later step goes column by column.
-    return frame.copy() if frame.shape[1] >= _JOINED else frame
+    return _joined(frame) if frame.shape[1] >= _JOINED else frame
+
+
+def _joined(frame: pd.DataFrame) -> pd.DataFrame:
+    """With the columns of each type in one array, so that no later step goes column by column.
+
+    A copy does that, but `to_numpy` is several times as quick, if few columns must be set aside.
+    """
+    dtypes = frame.dtypes
+    usual = dtypes.iloc[len(dtypes) // 2]
+    others = {int(at): frame.iloc[:, at] for at in np.flatnonzero(dtypes != usual)[: _FEW + 1]}
+    if usual not in (np.float64, np.int64) or len(others) > _FEW:
+        return frame.copy()
+    for at in others:
+        frame.isetitem(at, np.zeros(len(frame), usual))
+    joined = pd.DataFrame(frame.to_numpy(), frame.index, frame.columns, copy=False)
+    for at, column in others.items():
+        joined.isetitem(at, column)
+    return joined
 
 
 def has_empty_rows(frame: pd.DataFrame) -> bool:
