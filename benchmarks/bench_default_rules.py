@@ -22,7 +22,9 @@ WITHOUT = {
     "The score's bound beside the errors'": patch.object(size, "_FOR_SCORE", 1e9),
     "Less tolerance for a weak signal": patch.object(size, "_SHARE_OF_LEAD", 1e9),
     "The price of a column": patch.object(size, "_PRICE", 0),
-    "The second try without noise": patch.object(method, "without_noise", lambda own, *_: own),
+    "The second try without noise": patch.object(
+        method, "without_noise", lambda chosen, *_: chosen
+    ),
     "The test for nothing": patch.object(method, "LEVEL", 1),
 }
 FIGURES = ("Mean loss", "Worst loss", "Mean loss of accuracy", "Median share kept")
@@ -46,6 +48,13 @@ def trainings_shared():
     return patch.object(Trials, "run", run)
 
 
+def weak_signal():
+    """Ten columns that each tell a little about a rare class, among twenty."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(20_000, 20))
+    return X, (X[:, :10].sum(axis=1) / 5 + random.logistic(size=20_000) > 3) * 1
+
+
 def without_each(work, *arguments):
     with trainings_shared():
         for rule_removed in WITHOUT.values():
@@ -63,6 +72,7 @@ def run():
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         trials = [list(without_each(table.trial, by_tamiz)) for table in tables]
         kept = [list(without_each(by_tamiz, *planted(*shape, 2))) for shape in PLANTED]
+        kept.append(list(without_each(by_tamiz, *weak_signal())))
         noise = [
             list(without_each(by_tamiz, *noise_table((200, 20), "classes", seed)))
             for seed in range(N_NOISE)
@@ -71,13 +81,13 @@ def run():
         "The default without each rule",
         f"The first figures are of the {len(tables)} real tables of `default` with at most "
         f"{MOST_ROWS:,} rows, since few rows are where the rules act. "
-        f"{real_tables.PROTOCOL} The planted tables are {len(PLANTED)}, with 10 true columns each "
-        f"among 20 to 200. The {N_NOISE} tables of noise are 200 by 20.",
+        f"{real_tables.PROTOCOL} The planted tables are {len(kept)}, with 10 true columns each "
+        f"among 20 to 200; one has a weak signal in 20,000 rows. The {N_NOISE} tables of noise are 200 by 20.",
         ("Rule removed", *FIGURES, "Planted: true and false columns", "Noise tables not empty"),
     )
     for at, rule in enumerate(WITHOUT):
-        figures = real_tables.summary([own[at] for own in trials])
-        true, false = np.sum([(own[at][:10].sum(), own[at][10:].sum()) for own in kept], axis=0)
-        n_kept = sum(own[at].any() for own in noise)
+        figures = real_tables.summary([each[at] for each in trials])
+        true, false = np.sum([(each[at][:10].sum(), each[at][10:].sum()) for each in kept], axis=0)
+        n_kept = sum(each[at].any() for each in noise)
         report.rows.append((rule, *map(figures.get, FIGURES), f"{true}, {false}", n_kept))
     yield report

@@ -431,3 +431,13 @@ def test_a_perfect_column_covers_those_that_tell_alone():
     X["whole"] = (2 * y - 1) * random.lognormal(0, 2, size=200)
     reasons = explain(FeatureSelector(keep=["whole"], n_features=1).fit(X, y), X, y)
     assert told(reasons)["weak"] == ("redundant", "whole")
+
+
+def test_shared_gaps_do_not_choose_the_partner():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(600, 2)), columns=["cause", "other"])
+    X["echo"], is_missing = X["cause"] + random.normal(size=600), random.random(600) < 0.3
+    y = X["cause"] + X["other"] + random.normal(size=600)
+    X.loc[is_missing, ["other", "echo"]] = np.nan
+    reasons = explain(FeatureSelector("r2", n_features=2, keep=["cause", "other"]), X, y)
+    assert told(reasons)["echo"] == ("redundant", "cause")

@@ -415,3 +415,9 @@ def test_bad_settings_are_named(settings, message):
     X, y = shifted()
     with pytest.raises(InputError, match=message):
         assess(**{"selector": best(2), "X": X, "y": y} | settings)
+
+
+def test_keeping_every_column_changes_no_score():
+    X, y = datasets.make_xor(90, n_noise=1)
+    folds = assess(FeatureSelector(keep=list(X)), X, y, cv=3).folds
+    assert folds["score"].equals(folds["all_features_score"])

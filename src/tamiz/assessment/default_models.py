@@ -15,6 +15,7 @@ from tamiz.models.learners.levels import level_statistics
 from tamiz.models.learners.pair import make_learners
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.errors import InputError
+from tamiz.utils.native_threads import one_blas_thread
 
 _MOST_TUNING_ROWS, _MOST_TRAINING_ROWS = 8_000, 100_000
 _ENOUGH_HELD_OUT, _ENOUGH_OF_A_CLASS = 400, 60
@@ -92,6 +93,7 @@ class DefaultModels:
         unit = table.rows.held_out_mean(one.tests, other.errors, table.target)[0] or 1
         return gain / unit, error / unit
 
+    @one_blas_thread()
     def _fits(
         self, columns: Ints, fold: Fold, name: str | None, pace: float | None
     ) -> dict[str, Fit]:

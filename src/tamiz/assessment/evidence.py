@@ -61,16 +61,12 @@ class ColumnTests:
         self.worth += self._test_alone(_thinned(table, _MOST_ROWS_ALONE), is_dense)
         self.alone.p_values[self._is_tested] = adjusted(self.alone.p_values[self._is_tested], "bh")
         self._table = table = _thinned(table, _MOST_ROWS)
-        self._target = _target(table)
         self._leaders = self._best_first(kept)
         self._room = _room_for_terms(table)
         self._terms = _standard(table, self._leaders, self._room, curved=True)
-        self._baseline = _allowing_for(table, self._terms)
-        self._given_kept = self._target
-        if table.target.is_censored:
-            kept_terms = self._baseline.terms
-            self._given_kept = table.target.responses_given(kept_terms, table.row_weights)
-        self._nothing = _allowing_for(table)
+        self._target, self._precisions = _responses(table, self._terms)
+        self._baseline = _allowing_for(table, self._precisions, self._terms)
+        self._nothing = _allowing_for(table, self._precisions)
         straight = self._terms.take(~np.isin(self._terms.kinds, _CURVES))
         self._factors = straight.take(slice(max(_MOST_PROBES // len(self._target), 1)))
         if len(self._terms):
@@ -79,9 +75,9 @@ class ColumnTests:
     def _test_alone(self, table: Table, wanted: Bools) -> Floats:
         if not len(columns := np.flatnonzero(wanted & self._is_tested & ~table.constant)):
             return np.zeros(table.n_columns)
-        baseline = _allowing_for(table)
-        whole = _target(table)
-        target = baseline.residuals(whole)
+        whole, precisions = _responses(table)
+        baseline = _allowing_for(table, precisions)
+        target = baseline.left_of(whole)
         target = target[np.square(target).sum(axis=1) > ROUNDING * np.square(whole).sum(axis=1)]
         if not len(target):
             return np.zeros(table.n_columns)
@@ -102,7 +98,7 @@ class ColumnTests:
         evidence = Evidence.none(len(columns))
         if columns.any():
             terms = _standard(self._table, self._best_first(others), self._room, curved=True)
-            question = self._about_the_rest(_allowing_for(self._table, terms))
+            question = self._about_the_rest(_allowing_for(self._table, self._precisions, terms))
             ask(self._blocks(columns), [(question, evidence)])
         return evidence
 
@@ -171,32 +167,34 @@ class ColumnTests:
 
     def _nearest(self, columns: Bools, among: Bools, n_asked: int) -> Evidence:
         """Columns that are missing in the same rows are compared where they are known."""
-        evidence, table = self._most_alike(columns, among, n_asked), self._table
+        table = self._table
+        evidence = self._most_alike(table, self._nothing, columns, among, n_asked)
         both_miss = table.has_missing & table.has_missing[evidence.partners]
         suspects = evidence.holds & both_miss & (evidence.shares > 0.5)
-        for partner in np.unique(evidence.partners[suspects]).tolist():
-            alike = np.flatnonzero(suspects & (evidence.partners == partner))
+        partners = evidence.partners.copy()
+        for partner in np.unique(partners[suspects]).tolist():
             known = table.take_rows(np.flatnonzero(~np.isnan(table.block([partner])[0])))
-            probes = _standard(known, np.array([partner]), _MOST_TERMS)
-            if len(probes):  # or else its presence is all that it has
-                again = Evidence.none(len(columns))
-                constant = Baseline(known.row_weights, probes.values[:0], probes.owners[:0])
-                question = Question(constant, probes.values, probes.owners, 1, known.rows)
-                ask(
-                    _blocks(known, alike[~known.constant[alike]], _MOST_LEVELS), [(question, again)]
+            if not known.constant[partner]:  # or else its presence is all that it has
+                alike, varies = suspects & (partners == partner), ~known.constant
+                again = self._most_alike(
+                    known, _allowing_for(known, None), alike & varies, among & varies, n_asked
                 )
                 evidence.shares[alike] = again.shares[alike]
+                evidence.partners[again.holds] = again.partners[again.holds]
         return evidence
 
-    def _most_alike(self, columns: Bools, among: Bools, n_asked: int) -> Evidence:
+    def _most_alike(
+        self, table: Table, baseline: Baseline, columns: Bools, among: Bools, n_asked: int
+    ) -> Evidence:
         evidence, kin = Evidence.none(len(columns)), self._best_first(among)
         if len(kin) and columns.any():
-            terms = _standard(self._table, kin, self._affordable(columns, _MOST_TERMS))
-            probes = self._nothing.residuals(terms.values)
+            terms = _standard(table, kin, self._affordable(columns, _MOST_TERMS))
+            probes = baseline.residuals(terms.values)
             is_left = np.square(probes).mean(axis=1) > ROUNDING
-            owners, rows = terms.owners[is_left], self._table.rows
-            question = Question(self._nothing, probes[is_left], owners, n_asked, rows)
-            ask(self._blocks(columns), [(question, evidence)])
+            question = Question(
+                baseline, probes[is_left], terms.owners[is_left], n_asked, table.rows
+            )
+            ask(_blocks(table, self._testable(columns), _MOST_LEVELS), [(question, evidence)])
         return evidence
 
     def _test_beside(self) -> None:
@@ -221,9 +219,10 @@ class ColumnTests:
         self, baseline: Baseline, times: Terms | None = None, n_asked: int | None = None
     ) -> Question:
         """Against what the baseline leaves of the target, or its product with each term."""
-        is_given = times is not None or baseline is self._baseline
-        weights = baseline.weights
-        probes = baseline.residuals(self._given_kept if is_given else self._target)
+        weights, probes = baseline.weights, baseline.left_of(self._target)
+        if times is not None and self._precisions is not None:
+            # Or else a kept column would seem to interact with whatever sets the precisions.
+            probes = baseline.residuals(self._baseline.left_of(self._target))
         is_left = np.square(probes) @ weights > ROUNDING * (np.square(self._target) @ weights)
         probes = probes[is_left]
         owners = np.full(len(probes), NOBODY)
@@ -287,21 +286,26 @@ def _thinned(table: Table, most: int) -> Table:
     return table.take_rows(rows) if len(rows) < table.n_rows else table
 
 
-def _target(table: Table) -> Floats:
-    """The centred responses; of very many, those that vary most."""
-    responses, weights = table.target.responses, table.row_weights
-    widest = np.argsort(-responses.var(axis=1), kind="stable")[:_MOST_RESPONSES]
-    rows = responses[np.sort(widest)]
-    return np.asarray(rows - (rows @ weights / weights.sum())[:, None])
+def _responses(table: Table, terms: Terms | None = None) -> tuple[Floats, Floats | None]:
+    """The centred working responses, given the covariates and some terms; and their precisions.
+
+    Of very many, those that vary most.
+    """
+    given, weights = covariate_terms(table), table.row_weights
+    given = given if terms is None else np.vstack([given, terms.values])
+    responses, precisions = table.target.working_responses(given, weights)
+    widest = np.sort(np.argsort(-responses.var(axis=1), kind="stable")[:_MOST_RESPONSES])
+    centred = responses[widest] - (responses[widest] @ weights / weights.sum())[:, None]
+    return centred, None if precisions is None else precisions[widest]
 
 
-def _allowing_for(table: Table, terms: Terms | None = None) -> Baseline:
+def _allowing_for(table: Table, precisions: Floats | None, terms: Terms | None = None) -> Baseline:
     """The baseline of the covariates, and of some more terms."""
     values = covariate_terms(table)
     owners = np.full(len(values), NOBODY)
     if terms is not None:
         values, owners = np.vstack([values, terms.values]), np.append(owners, terms.owners)
-    return Baseline(table.row_weights, values, owners)
+    return Baseline(table.row_weights, values, owners, precisions)
 
 
 def _room_for_terms(table: Table) -> int:
@@ -316,7 +320,7 @@ def _room_for_terms(table: Table) -> int:
 def _filter_p_values(table: Table) -> Floats:
     p_values, columns = np.ones(table.n_columns), np.flatnonzero(table.is_candidate)
     if len(columns):
-        found = association_p_values(table.select(columns), Context())
+        found = association_p_values(table.select(columns).for_trend(), Context())
         p_values[columns] = adjusted(found, "bh")
     return p_values
 

@@ -26,6 +26,7 @@ from tamiz.stats.partial_correlation import NOBODY
 from tamiz.utils.arrays import Bools, Floats, Ints
 from tamiz.utils.cluster import using_cluster
 from tamiz.utils.errors import InputError, listing
+from tamiz.utils.native_threads import one_blas_thread
 from tamiz.utils.parallel import seed_from
 
 # Each case's reason, and its sentence.
@@ -233,6 +234,7 @@ def explain(
     return explain_table(selector, selector.table_of(X, y, groups, sample_weight, time))
 
 
+@one_blas_thread()
 def explain_table(selector: FeatureSelector, table: Table, *, change: bool = True) -> pd.DataFrame:
     """`explain` for a fitted selector. Without `change`, that column is NaN and no model is fit."""
     order = _fitted_order(selector, table)

@@ -19,7 +19,6 @@ from tamiz.models.scoring import constant_score, make_scoring, predictions_of
 from tamiz.utils.arrays import Array, Floats, Ints
 from tamiz.utils.capture import one_line
 from tamiz.utils.errors import InputError
-from tamiz.utils.native_threads import one_blas_thread
 
 CONSTANT = "constant"
 
@@ -88,7 +87,6 @@ class Judge:
         names = [name for name, _ in counts.most_common()]
         return " or ".join(names) or "a constant prediction"
 
-    @one_blas_thread()
     def choose(self, columns: Ints, train: Ints, learner: str | None = None) -> Tuned:
         """The model for these columns, by the training rows alone, which may have a `learner`."""
         columns = np.union1d(columns, self.covariates).astype(np.int64)
@@ -149,7 +147,6 @@ class Judge:
 
         return scorer, predictions_of(model, take_rows(X, test), target)
 
-    @one_blas_thread()
     def _by_default(self, tuned: Tuned, columns: Ints, fold: Fold) -> tuple[Scorer, Floats]:
         table, predictions = self.table, self._defaults.predict(tuned, columns, fold)
 

@@ -467,8 +467,10 @@ def _assess_fold(
     captured = list(trial.captured)
     if trial.result is not None and trial.result.stop_reason != "completed":
         captured.append((TamizWarning, "The search was stopped by its limit."))
+    candidates = np.flatnonzero(judge.table.role == "")
+    kept_all = trial.columns is not None and np.array_equal(trial.columns, candidates)
     try:
-        everything = try_method(None, judge, fold)
+        everything = replace(trial, captured=[]) if kept_all else try_method(None, judge, fold)
     except InputError as error:
         verdict = Verdict(math.nan, trial.verdict.tuned)
         captured.append((TamizWarning, f"All columns have no score. {error}"))

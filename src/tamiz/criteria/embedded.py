@@ -30,7 +30,7 @@ from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.capture import Captured, capture_warnings, warn_again
 from tamiz.utils.cluster import cluster_for
 from tamiz.utils.errors import InputError
-from tamiz.utils.native_threads import blas_pools, one_thread
+from tamiz.utils.native_threads import one_blas_thread
 from tamiz.utils.parallel import Context
 
 # Above this many columns a step trains on an array, and its model is not fit to hand to the user.
@@ -215,7 +215,7 @@ def _train(
     estimate = estimate_for(predictor_of(trainer.estimator), table)
     units = columns if dropping.units is None else dropping.units[columns]
     is_linear = estimate is not None and estimate.cost
-    with trainer.naming_failures(columns), one_thread(blas_pools()) if is_linear else nullcontext():
+    with trainer.naming_failures(columns), one_blas_thread() if is_linear else nullcontext():
         if estimate is None:
             permutation = Permutation(trainer, columns, rows, context)
             model, scores = permutation.model, permutation.scores()

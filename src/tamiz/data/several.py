@@ -168,6 +168,12 @@ class Several(Target):
             blocks.append(responses * known)
         return np.vstack(blocks)
 
+    def working_responses(self, terms: Floats, weights: Floats) -> tuple[Floats, Floats | None]:
+        if self._is_known.all():
+            return self.responses, None
+        widths = [len(member.response_freedom) for member in self.members]
+        return self.responses, self._is_known.repeat(widths, axis=0).astype(np.float64)
+
     @property
     def response_freedom(self) -> Floats:
         return np.concatenate([member.response_freedom for member in self.members])

@@ -72,12 +72,18 @@ class Survival(Target):
         loss = self.loss(np.ones(count) if self.weights is None else self.weights)
         return loss.martingale_residuals(np.zeros((1, count)))
 
-    def responses_given(self, terms: Floats, weights: Floats) -> Floats:
-        """The residuals of a Cox model. A linear fit would leave the terms' effect in proportion to
-        the follow-up, and so credit a column that only sets the censoring."""
+    def working_responses(self, terms: Floats, weights: Floats) -> tuple[Floats, Floats]:
+        """One Newton step from Cox's fit to the terms.
+
+        A row's events and its expected events both estimate its precision. By their mean, no early
+        event gets a wild response.
+        """
         loss, terms = self.loss(weights), np.array(terms, np.float64)
         standardise(terms, weights)
-        return loss.martingale_residuals((fit_cox(terms, loss)[0] @ terms)[None])[None]
+        raw = (fit_cox(terms, loss)[0] @ terms)[None]
+        expected = loss.expected_events(raw)[None]
+        precisions = (self.events + expected) / 2
+        return raw + (self.events - expected) / np.where(precisions > 0, precisions, 1), precisions
 
     def loss(self, weights: Floats) -> CoxLoss:
         return CoxLoss(self.values, weights, self.events)

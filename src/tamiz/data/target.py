@@ -149,9 +149,10 @@ class Target(ABC):
     def responses(self) -> Floats:
         return self.take_responses(slice(None))
 
-    def responses_given(self, terms: Floats, weights: Floats) -> Floats:
-        """Responses for a test that allows for some terms, which it goes on to fit linearly."""
-        return self.responses
+    def working_responses(self, terms: Floats, weights: Floats) -> tuple[Floats, Floats | None]:
+        """Responses for least squares on some terms; and the precision of each in each row, unless
+        that is the same in all."""
+        return self.responses, None
 
     @property
     def response_labels(self) -> list[Any]:

@@ -26,8 +26,9 @@ from tamiz.models.fit import seeded
 from tamiz.models.lasso_path import Lasso
 from tamiz.stats.covariates import covariate_basis
 from tamiz.stats.projection import orthonormal, residuals, unit_length
+from tamiz.stats.responses import least_squares_responses
 from tamiz.stats.shapes import TWIN
-from tamiz.stats.terms import Terms, target_terms
+from tamiz.stats.terms import Terms
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.capture import capture_warnings
 from tamiz.utils.cluster import cluster_for
@@ -97,14 +98,15 @@ class LassoChooser:
         self.terms, self.n_chosen = unit_terms(table, space, context), n_chosen
         self.noise_rate = noise_rate
         self.basis = covariate_basis(table, context, space.keep)
-        self.targets = target_terms(table) * np.sqrt(table.row_weights)
+        self.targets = least_squares_responses(table, self.terms.values, self.basis)
         self.factors = self._fair_factors(table)
 
     def __call__(self, rows: Ints) -> Ints:
         basis = orthonormal(self.basis[:, rows])
         predictors = unit_length(residuals(self.terms.values.take(rows, axis=1), basis))
-        targets = unit_length(residuals(self.targets.take(rows, axis=1), basis))
-        paths = [Lasso(predictors, target, self.factors, tolerance=1e-3) for target in targets]
+        regressions = [target.take(rows).regression(predictors, basis) for target in self.targets]
+        targets = [target for _, target in regressions]
+        paths = [Lasso(*regression, self.factors, tolerance=1e-3) for regression in regressions]
         penalty, entered = max(path.penalty for path in paths), dict[int, None]()
         least_z = needed_z = _LEAST_Z_SCORE
         if self.noise_rate is not None:
@@ -151,8 +153,8 @@ class LassoChooser:
             return np.asarray(factors[terms.owners])
         predictors = unit_length(residuals(terms.values, self.basis))
         variances = np.zeros(len(terms))
-        for target in unit_length(residuals(self.targets, self.basis)):
-            products = predictors * target
+        for target in self.targets:
+            products = np.multiply(*target.regression(predictors, self.basis))
             products -= products.mean(axis=1, keepdims=True)
             variances += rows.variances_of_sums(products) / len(self.targets)
         return np.asarray(factors[terms.owners] * np.sqrt(np.maximum(variances * rows.count, 1)))

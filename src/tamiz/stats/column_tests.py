@@ -19,6 +19,7 @@ from tamiz.stats.association import (
 )
 from tamiz.stats.covariates import covariate_terms
 from tamiz.stats.related_rows import LinearTest, Piece
+from tamiz.stats.responses import responses_given
 from tamiz.stats.terms import indicators
 from tamiz.utils.arrays import Floats, Ints, centred_ranks
 from tamiz.utils.parallel import Context, slices
@@ -124,11 +125,9 @@ def targets_and_covariates(
     table: Table, ranks: bool, curved: bool = False
 ) -> tuple[Floats, Floats]:
     """The target's responses and the `covariate_terms`, or their ranks."""
-    targets, covariates = table.target.responses, covariate_terms(table, curved)
-    if ranks:
-        covariates = midranks(covariates, table.row_weights)
-        targets = targets if table.target.is_censored else midranks(targets, table.row_weights)
-    return targets, covariates
+    covariates = covariate_terms(table, curved)
+    covariates = midranks(covariates, table.row_weights) if ranks else covariates
+    return responses_given(table, covariates, ranks), covariates
 
 
 def _linear_test(table: Table, ranks: bool) -> LinearTest:

@@ -9,8 +9,8 @@ from tamiz.data.cox_fit import CoxScores, fit_cox, inverse_of
 from tamiz.data.risk_sets import CoxLoss
 from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
-from tamiz.stats.association import Association, dense_numbers
-from tamiz.stats.column_tests import targets_and_covariates
+from tamiz.stats.association import Association, dense_numbers, midranks
+from tamiz.stats.covariates import covariate_terms
 from tamiz.stats.projection import with_intercept
 from tamiz.stats.terms import indicators
 from tamiz.utils.arrays import Floats, Ints
@@ -22,7 +22,8 @@ _Z = float(special.ndtri(0.975))
 
 
 def _loss_and_covariates(table: Table, ranks: bool) -> tuple[CoxLoss, Floats]:
-    weights, covariates = table.row_weights, targets_and_covariates(table, ranks, True)[1]
+    weights, covariates = table.row_weights, covariate_terms(table, True)
+    covariates = midranks(covariates, weights) if ranks else covariates
     loss = table.target.loss(weights)
     assert isinstance(loss, CoxLoss)
     return loss, with_intercept(covariates, weights)[1:] * np.sqrt(weights.sum())

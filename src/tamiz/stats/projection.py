@@ -86,14 +86,17 @@ def _grams(is_known: Bools, basis: Floats, weighted: Floats) -> Floats:
 class Baseline:
     """A constant and some centred terms, from which those of any one owner are quickly left out.
 
-    What is fitted to it may be dense or sparse.
+    What is fitted to it may be dense or sparse. `precisions` are by response and row.
     """
 
-    def __init__(self, weights: Floats, terms: Floats, owners: Ints) -> None:
-        self.weights = weights
+    def __init__(
+        self, weights: Floats, terms: Floats, owners: Ints, precisions: Floats | None = None
+    ) -> None:
+        self.weights, self._precisions = weights, () if precisions is None else precisions
         self._terms, self._owners = np.vstack([np.ones(len(weights)), terms]), np.append(-1, owners)
         self._weighted = np.ascontiguousarray((self._terms * weights).T)
         self._gram = self._terms @ self._weighted
+        self._grams = [self._terms * by_row @ self._weighted for by_row in self._precisions]
         self._use(np.ones(len(self._owners), bool))
 
     def _use(self, is_used: Bools) -> None:
@@ -118,3 +121,15 @@ class Baseline:
 
     def residuals(self, terms: Floats) -> Floats:
         return np.asarray(terms - self.coordinates(terms) @ self._to_basis.T @ self._terms)
+
+    def left_of(self, responses: Floats) -> Floats:
+        """Their `residuals`. With precisions, those of a fit weighted by them, and times them."""
+        if not self._grams:
+            return self.residuals(responses)
+        left, is_used = [], self._is_used
+        for response, by_row, gram in zip(responses, self._precisions, self._grams, strict=True):
+            inverse = np.linalg.pinv(gram * np.outer(is_used, is_used), ROUNDING, hermitian=True)
+            left.append(
+                by_row * (response - response * by_row @ self._weighted @ inverse @ self._terms)
+            )
+        return np.array(left)

@@ -22,9 +22,10 @@ from tamiz.data.table import Table
 from tamiz.stats.column_tests import association_p_values, slope_p_values
 from tamiz.stats.covariates import covariate_basis
 from tamiz.stats.projection import orthonormal, residuals, squares, unit_length
+from tamiz.stats.responses import responses_given
 from tamiz.stats.score_test import ScoreTest, log_chi_squared_tail, log_p_values
 from tamiz.stats.shapes import BEND, CORE, LEVEL, PRESENCE, TWIST, Shaped, rank_polynomials
-from tamiz.stats.terms import Terms, gathered, regressors, require_terms, target_terms, term_blocks
+from tamiz.stats.terms import Terms, gathered, regressors, require_terms, term_blocks
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.parallel import Context, slices
 
@@ -86,6 +87,8 @@ class RelevanceTests:
         self.log_p_values = np.full(table.n_columns, np.inf)
         self.n_paired = table.n_columns
         self._products: list[Ints] = []
+        precisions = table.target.working_responses(self._basis[:0], table.row_weights)[1]
+        self._has_precisions = precisions is not None
 
     @property
     def is_confirmed(self) -> Bools:
@@ -101,7 +104,7 @@ class RelevanceTests:
             pooled, applies = self._pooled(z_scores)
             by_column = np.where(applies, np.minimum(by_column, pooled) + math.log(2), by_column)
         self.log_p_values = by_column - math.log(_ALONE)
-        trends = self._trend_p_values(targets[: len(self.table.target.response_freedom)])
+        trends = self._trend_p_values()
         self.log_p_values = np.minimum(
             self.log_p_values, np.log(np.maximum(trends, 1e-300) / _TREND)
         )
@@ -227,11 +230,13 @@ class RelevanceTests:
         ]
         return orthonormal(np.array([*self._basis, *parts[:room]]))
 
-    def _targets(self, fitted: Floats, with_spread: bool = False) -> tuple[Array, Floats]:
+    def _targets(
+        self, fitted: Floats, with_spread: bool = False, table: Table | None = None
+    ) -> tuple[Array, Floats]:
         """What `fitted` leaves of the target, and the shares of those terms. Numbers are ranked."""
-        target, responses = self.table.target, target_terms(self.table)
-        if target.is_censored:
-            responses = target.responses_given(fitted / self._roots, self.table.row_weights)
+        table = table or self.table
+        target, responses = table.target, responses_given(table, fitted / self._roots).copy()
+        standardise(responses, table.row_weights)
         targets = residuals(responses * self._roots, fitted)
         shares = np.full(len(targets), 1 / len(targets))
         if target.is_plain and not target.is_classification:
@@ -244,8 +249,11 @@ class RelevanceTests:
         return unit_length(targets).astype(np.float32), shares
 
     def _both_targets(self, fitted: Floats) -> Array:
-        """What `fitted` leaves of the target shows a weak product; all of it, a redundant one."""
-        is_one = fitted is self._basis or self.table.target.is_censored
+        """What `fitted` leaves of the target shows a weak product; all of it, a redundant one.
+
+        But all of it would show a product with whatever sets the rows' precisions.
+        """
+        is_one = fitted is self._basis or self._has_precisions
         bases = [fitted] if is_one else [self._basis, fitted]
         return np.concatenate([self._targets(basis)[0] for basis in bases])
 
@@ -271,17 +279,19 @@ class RelevanceTests:
             return terms
         return residuals(self.test.whitened(terms), self.test.whitened_basis(fitted))
 
-    def _trend_p_values(self, targets: Array) -> Floats:
+    def _trend_p_values(self) -> Floats:
         """By column, the filters' test. It has more power for rare values and for few groups."""
-        table, roots = self.table, self._roots
+        table, roots = self.table.for_trend(), self._roots
         if table.covariates is None:
             # Ranks suit a skewed target, and plain values an effect that lies in a long tail.
             each = [
-                association_p_values(table.for_trend(), self.context, ranks=ranks)
-                for ranks in (True, False)
+                association_p_values(table, self.context, ranks=ranks) for ranks in (True, False)
             ]
             return np.asarray(2 * np.min(each, axis=0))
-        leading = np.flatnonzero(self._is_leading)
+        leading, targets = (
+            np.flatnonzero(self._is_leading),
+            self._targets(self._basis, table=table)[0],
+        )
         values, covariates = self.terms.values[leading] / roots, self._basis / roots
         covariates = covariates[np.ptp(covariates, axis=1) > 1e-9]
         by_term = np.ones(len(self._shares))

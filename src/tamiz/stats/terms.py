@@ -163,14 +163,6 @@ def regressors(
     return terms
 
 
-def target_terms(table: Table) -> Floats:
-    """The target's responses: indicators of classes as they are, and numbers standardised."""
-    responses = table.target.responses.copy()
-    if not table.target.is_classification:
-        standardise(responses, table.row_weights)
-    return responses
-
-
 def indicators(codes: Array, most: int) -> tuple[Floats, Floats, Ints]:
     """For a test on the rows where a category is known: one row for each of its commonest levels
     against the rest, NaN elsewhere; the share of a degree of freedom that each stands for; and

@@ -14,7 +14,7 @@ _blas_limits: list[Any] = []
 
 
 @cache
-def blas_pools() -> Any:
+def _blas_pools() -> Any:
     """NumPy's and SciPy's. A loop that calls them in turn is ten times slower on their threads,
     since each one's idle threads keep the cores from the other's."""
     return ThreadpoolController().select(user_api="blas")
@@ -27,7 +27,7 @@ def one_blas_thread() -> Iterator[None]:
     BLAS's threads spin while they wait for each other. Where one lacks a core, each product waits
     for the scheduler, and the work takes ten times as long.
     """
-    with one_thread(blas_pools()):
+    with one_thread(_blas_pools()):
         yield
 
 

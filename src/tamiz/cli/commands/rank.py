@@ -1,5 +1,6 @@
 """`tamiz rank`."""
 
+import math
 import warnings
 from typing import Any
 
@@ -183,7 +184,10 @@ def _size_and_interval(effect: dict[str, Any]) -> tuple[str, str]:
         return f"{effect['correlation']:+.2f}", "{:+.2f} to {:+.2f}".format(*effect["interval"])
     if effect["hazard_ratio"] is None:
         return "", ""
-    return f"{effect['hazard_ratio']:#.4g}", "{:#.4g} to {:#.4g}".format(*effect["hazard_interval"])
+    ratio, (low, high) = effect["hazard_ratio"], effect["hazard_interval"]
+    # A column of large values has a ratio near 1.
+    digits = max(4, 2 - math.floor(math.log10(max(1 - low / high, 1e-12))))
+    return f"{ratio:#.{digits}g}", f"{low:#.{digits}g} to {high:#.{digits}g}"
 
 
 def _what_effects_are(table: Table, ranks: bool) -> str:

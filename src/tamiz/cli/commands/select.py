@@ -19,7 +19,6 @@ from tamiz.engine.budget import Budget
 from tamiz.selection.registry import needs_target
 from tamiz.selection.selector import FeatureSelector
 from tamiz.utils.errors import InputError
-from tamiz.utils.native_threads import one_blas_thread
 
 # The reasons for so few cells take a fraction of a second.
 _MOST_CELLS_PAST_LIMIT = 250_000
@@ -79,8 +78,7 @@ def run(
             screen.data["notes"].append(_NO_TIME_FOR_REASONS)
         elif with_reasons:
             try:
-                with one_blas_thread():
-                    reasons = explain_table(selector, table, change=False)
+                reasons = explain_table(selector, table, change=False)
                 if has_target and result.stop_reason == "completed":
                     with suppress(InputError):  # too few rows to score a swap
                         shown = answer.shown_names(result, all_columns)

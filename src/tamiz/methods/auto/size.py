@@ -28,10 +28,10 @@ _MOST_BISECTIONS, _FINEST_STEP = 4, 0.15
 class SizeRule:
     """The smallest size within the tolerance of the best, and a margin for what it may yet lose.
 
-    The loss is in the held-out rows' errors, which show what a score near 1 hides; and the score,
-    which shows what a rare class loses, must stay within twice the tolerance. If the user gave a
-    `tolerance` or a scoring, the score alone counts. `whole` is the better learner's point with all
-    columns, once both have been scored.
+    The loss is in the held-out rows' errors, which show what a score near 1 hides. The score, which
+    shows what a rare class loses, must stay within twice the tolerance of the best's and of that
+    with all columns. If the user gave a `tolerance` or a scoring, the score alone counts. `whole`
+    is the better learner's point with all columns, once both have been scored.
     """
 
     trials: Trials
@@ -46,8 +46,9 @@ class SizeRule:
         return self.tolerance is not None or not self.trials.scoring.is_targets or self.by_one_error
 
     def best(self, points: Collection[Point], largest: int) -> Point:
-        """Among those of up to `largest` columns, if there are any."""
+        """Among those of up to `largest` columns that keep the score, if there are any."""
         allowed = [point for point in points if point.size <= largest] or points
+        allowed = [point for point in allowed if self._keeps_score(point, self.whole)] or allowed
         return min(allowed, key=lambda point: (self._loss(point, self.chance)[0], point.size))
 
     def choose(self, run: Elimination, rivals: Collection[Point] = ()) -> int | None:
@@ -112,11 +113,19 @@ class SizeRule:
             return shortfall <= max(standard_error(best.fold_scores), self.tolerance or 0)
         if self._by_score:
             tolerance = TOLERANCE * lead if self.tolerance is None else self.tolerance
-        elif shortfall > _FOR_SCORE * _default_tolerance(lead):
+        elif not self._keeps_score(point, best) or (
+            self._keeps_score(best, self.whole) and not self._keeps_score(point, self.whole)
+        ):
             return False
         else:
             tolerance = _default_tolerance(self.skill(best))
         return self._loss(point, best)[0] <= tolerance and not self._fails_a_target(point, best)
+
+    def _keeps_score(self, point: Point, other: Point | None) -> bool:
+        if other is None or self._by_score:
+            return True
+        lead = other.score - self.chance.score
+        return other.score - point.score <= _FOR_SCORE * _default_tolerance(lead)
 
     def _fails_a_target(self, point: Point, best: Point) -> bool:
         """Whether one of several targets is shown to lose what the mean must not. By Bonferroni's

@@ -26,10 +26,11 @@ from tamiz.methods.knockoffs.model_x import KnockoffModel, e_discoveries, e_valu
 from tamiz.methods.knockoffs.regression_tests import is_logistic, regression_tests
 from tamiz.methods.knockoffs.weighted_tests import NEARLY_DETERMINED, WeightedTests
 from tamiz.stats.covariates import covariate_basis
-from tamiz.stats.projection import orthonormal, residuals, unit_length
+from tamiz.stats.projection import orthonormal
+from tamiz.stats.responses import least_squares_responses
 from tamiz.stats.score_test import ScoreTest, too_few_units
 from tamiz.stats.shapes import TWIN
-from tamiz.stats.terms import Terms, require_terms, target_terms
+from tamiz.stats.terms import Terms, require_terms
 from tamiz.utils.arrays import Bools, Floats
 from tamiz.utils.errors import InputError, check_choice, check_count, counted, listing
 
@@ -235,7 +236,7 @@ class Knockoffs(Method):
         roots, draws = np.sqrt(table.row_weights), list[Floats]()
         context.show(lambda: (len(draws) / self.n_draws, f"{len(draws)} of {self.n_draws} draws"))
         model = KnockoffModel(terms, basis, roots, context)
-        targets = unit_length(residuals(target_terms(table) * roots, basis))
+        targets = least_squares_responses(table, terms.values, basis)
         tests = model.tests(targets, ScoreTest(table.rows))
 
         def draw(number: int) -> Floats:

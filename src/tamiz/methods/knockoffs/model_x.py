@@ -18,6 +18,7 @@ from tamiz.methods.knockoffs.kernels import draw_knockoffs, regress_on_neighbour
 from tamiz.methods.knockoffs.weighted_tests import Hints, WeightedTests
 from tamiz.models.lasso_path import Lasso
 from tamiz.stats.projection import orthonormal, residuals, squares, unit_length
+from tamiz.stats.responses import Response
 from tamiz.stats.score_test import ScoreTest
 from tamiz.stats.terms import Terms
 from tamiz.utils.arrays import Bools, Floats, Ints
@@ -40,7 +41,7 @@ class KnockoffModel:
     """
 
     def __init__(self, terms: Terms, basis: Floats, roots: Floats, context: Context) -> None:
-        self.terms, self._roots, self._context = terms, roots, context
+        self.terms, self._basis, self._roots, self._context = terms, basis, roots, context
         tiles = slices(len(terms.owners), _CELLS_PER_POLL // len(roots))
         for some in tiles:
             terms.values[some] = unit_length(residuals(terms.values[some], basis))
@@ -70,7 +71,7 @@ class KnockoffModel:
         both[1] += values
         return both.reshape(-1, values.shape[1])
 
-    def contrasts(self, targets: Floats, random: np.random.Generator) -> Floats:
+    def contrasts(self, targets: list[Response], random: np.random.Generator) -> Floats:
         """By unit, the size of its lasso coefficients less that of its knockoff's, in one draw."""
         both = self.draw(random)
         # In a fixed order, a term would win every tie with a knockoff that equals it.
@@ -80,7 +81,7 @@ class KnockoffModel:
         real, fake = (np.sqrt(self.terms.total(half)) for half in sizes.reshape(2, -1))
         return np.asarray(real - fake)
 
-    def tests(self, targets: Floats, test: ScoreTest) -> WeightedTests:
+    def tests(self, targets: list[Response], test: ScoreTest) -> WeightedTests:
         """Each unit's residual against that of a lasso without it (Liu et al. 2022)."""
         terms, left = self.terms, self._specific.copy()
         basis = np.empty((self._neighbours.shape[1] + 1, left.shape[1]))
@@ -94,31 +95,34 @@ class KnockoffModel:
         n_fitted = len(self._shared) + (self._neighbours >= 0).sum(axis=1)[terms.owners]
         z_scores, slopes = np.empty((2, len(left)))
 
-        def score(some: slice, rest: Floats) -> None:
+        def score(target: Response, rest: Floats, some: slice) -> None:
+            rest = rest if target.factors is None else rest * target.factors
             z_scores[some] = test.z_scores(left[some], rest[None], n_fitted[some])
             noise = math.sqrt(rest @ rest / test.n_rows) or 1
             slopes[some] = (terms.values[some] @ rest - left[some] @ rest) / noise
 
-        def score_without(lasso: Lasso, unit: int) -> None:
-            score(terms.of(unit), lasso.without(terms.of(unit)).residuals)
+        def score_without(target: Response, lasso: Lasso, unit: int) -> None:
+            score(target, lasso.without(terms.of(unit)).residuals, terms.of(unit))
 
         found = []
         for target in targets:
             lasso = self._lasso(terms.values, target)
             tiles = slices(len(left), _CELLS_PER_POLL // left.shape[1])
-            self._context.map(partial(score, rest=lasso.residuals), tiles)
+            self._context.map(partial(score, target, lasso.residuals), tiles)
             active = np.unique(terms.owners[lasso.coefficients != 0]).tolist()
-            self._context.map(partial(score_without, lasso), active)
+            self._context.map(partial(score_without, target, lasso), active)
             hints = Hints(slopes, _LEFT_BY_LASSO * (1 - own_share), own_share)
             found.append(WeightedTests.of(terms, z_scores, own_share, hints, pooled=False))
         return WeightedTests.either(found)
 
-    def _lasso(self, predictors: Floats, target: Floats, priority: Ints | None = None) -> Lasso:
+    def _lasso(self, predictors: Floats, target: Response, priority: Ints | None = None) -> Lasso:
         """The penalty lets in about one noise term for every ten rows, up to fifty."""
         n_terms, n_rows = predictors.shape
         by_chance = min(n_rows / _ROWS_PER_CHANCE_ENTRY, _MOST_CHANCE_ENTRIES)
         z_score = -special.ndtri(min(by_chance / n_terms, 0.2) / 2)
-        lasso = Lasso(predictors, target, priority=priority, poll=self._context.poll)
+        lasso = Lasso(
+            *target.regression(predictors, self._basis), priority=priority, poll=self._context.poll
+        )
         lasso.solve_scaled(z_score / math.sqrt(n_rows), most_active=n_rows / 2)
         return lasso
 

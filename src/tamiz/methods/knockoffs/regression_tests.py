@@ -17,10 +17,11 @@ from tamiz.data.table import Table
 from tamiz.methods.knockoffs.weighted_tests import Hints, WeightedTests
 from tamiz.models.lasso_path import Lasso, linearised, logistic_lasso
 from tamiz.stats.projection import orthonormal, residuals, squares, unit_length
+from tamiz.stats.responses import least_squares_responses
 from tamiz.stats.score_test import ScoreTest
 from tamiz.stats.series import autoregression, innovations, serial_errors
 from tamiz.stats.shapes import TWIN
-from tamiz.stats.terms import Terms, target_terms
+from tamiz.stats.terms import Terms
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.parallel import Context, slices
 
@@ -63,16 +64,14 @@ def regression_tests(
         z_scores, shares = regression.z_scores(test), regression.own_share * regression.is_testable
         return WeightedTests.of(terms, z_scores, shares, hints, test.are_independent)
 
-    targets = target_terms(table)
-    linear = [
-        Problem(terms.values, basis, target) for target in targets * np.sqrt(table.row_weights)
-    ]
+    responses = least_squares_responses(table, terms.values, basis)
+    linear = (Problem(*each.weighed(terms.values, basis), each.values) for each in responses)
     if not is_logistic(table):
         return WeightedTests.either(list(map(tested, linear)))
     found = [
         tested(plain).no_lower_than(tested(logistic)) if logistic.is_doubtful else tested(logistic)
         for plain, logistic in zip(
-            linear, _logistic(terms, basis, targets, table, context), strict=True
+            linear, _logistic(terms, basis, table.target.responses, table, context), strict=True
         )
     ]
     return WeightedTests.either(found)
@@ -101,9 +100,10 @@ def _logistic(
     intercepts = np.log(shares) if are_several else special.logit(shares)
     fitted = np.outer(intercepts, np.pad(basis @ roots, (0, widths[1])))
 
+    odds = np.exp(fitted @ predictors)
+
     def offsets(at: int) -> Floats | float:
-        others = np.delete(fitted, at, axis=0)
-        return -special.logsumexp(others @ predictors, axis=0) if are_several else 0.0
+        return -np.log(odds[:at].sum(axis=0) + odds[at + 1 :].sum(axis=0)) if are_several else 0.0
 
     def fit(used: Ints | slice, penalties: Floats) -> None:
         for at in list(range(len(targets))) * (_MULTINOMIAL_CYCLES if are_several else 1):
@@ -111,6 +111,7 @@ def _logistic(
                 predictors[used], targets[at], weights, penalties[at, used],
                 offsets=offsets(at), start=fitted[at, used], poll=context.poll,
             )  # fmt: skip
+            odds[at] = np.exp((fitted[at] @ predictors).clip(-300, 300))
 
     fit(slice(None), penalties)
     is_used = np.asarray(fitted.any(axis=0))

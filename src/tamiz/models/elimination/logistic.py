@@ -13,7 +13,7 @@ from scipy.special import expit
 from tamiz.models.elimination.base import Declined, Gram, Inputs, ShrinkingModel
 from tamiz.models.importances.wald import logistic_penalty
 from tamiz.utils.arrays import Floats, Ints
-from tamiz.utils.native_threads import blas_pools, one_thread
+from tamiz.utils.native_threads import one_blas_thread
 
 _EPS = float(np.finfo(np.float64).eps)
 _MOST_UNKNOWNS, _MOST_STEPS = 1_500, 200
@@ -45,7 +45,7 @@ class ShrinkingLogistic(ShrinkingModel):
         self._inverse: Floats | None = None
 
     def shrink(self, gone: Ints, columns: Ints) -> Floats:
-        with one_thread(blas_pools()):
+        with one_blas_thread():
             if self._gram is not None and len(columns) >= len(self._inputs.y):
                 self._gram.shrink(gone, columns)
                 scores = self._train_wide(self._gram, columns)

@@ -10,7 +10,7 @@ from tamiz.models.learners.base import Poll, never_stop
 from tamiz.models.learners.quasi_newton import minimise
 from tamiz.stats.principal_axes import NOISE
 from tamiz.utils.arrays import Floats
-from tamiz.utils.native_threads import blas_pools, one_thread
+from tamiz.utils.native_threads import one_blas_thread
 
 _MOST_ROTATED, _MOST_INVERTED = 600, 200  # inputs or rows, for one output
 _MOST_MATCHES, _MATCHED = 5, 0.95
@@ -70,7 +70,7 @@ class PenalisedModel:
 
     def tune(self) -> None:
         """Lower the penalty until the leave-one-out loss rises or settles; keep the best fit."""
-        with one_thread(blas_pools()):
+        with one_blas_thread():
             fitted, self.penalty = self._best_on_path()
         self._move_to(fitted)
 

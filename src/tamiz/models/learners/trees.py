@@ -15,6 +15,7 @@ from tamiz.utils.arrays import Floats, Ints, centred_ranks, spread_over
 _MANY_LEVELS, _MOST_CHECKED = 12, 10
 _FEW_PAIRED, _MOST_PAIRED, _MOST_PAIR_ROWS, _PAIR_RISK = 30, 1000, 1500, 0.001
 _MOST_SPARSE_CELLS = 1 << 24  # that are binned at a time, since bins are dense
+_RATE, _ROWS_AT_RATE, _HIGHEST_RATE = 0.12, 6000, 0.25
 _LEAST_PROGRESS = 0.0005  # of the loss of a constant, in the rounds that boosting waits
 
 
@@ -36,7 +37,9 @@ class Trees(Learner):
         # Of a category with more levels than bins, the commonest would be a small and noisy part.
         self._is_binned = table.n_levels <= MAX_BINS
         self._n_outputs, self._constant_loss = len(constant), loss.mean(loss.repeated(constant))
-        self._rate = 0.12 if len(constant) == 1 else 0.25
+        # Small steps guard against noise, of which many rows have less. Many outputs cannot wait.
+        rate = _RATE * math.sqrt(max(n_rows / _ROWS_AT_RATE, 1))
+        self._rate = min(rate, _HIGHEST_RATE) if len(constant) == 1 else _HIGHEST_RATE
 
     def _settings(self, n_rows: int, n_inputs: int, n_rounds: int | None) -> Settings:
         most = int(np.clip(600 // self._n_outputs, 16, 250))
