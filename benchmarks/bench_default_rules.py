@@ -82,7 +82,8 @@ def run():
         f"The first figures are of the {len(tables)} real tables of `default` with at most "
         f"{MOST_ROWS:,} rows, since few rows are where the rules act. "
         f"{real_tables.PROTOCOL} The planted tables are {len(kept)}, with 10 true columns each "
-        f"among 20 to 200; one has a weak signal in 20,000 rows. The {N_NOISE} tables of noise are 200 by 20.",
+        f"among 20 to 200; one has a weak signal in 20,000 rows. The {N_NOISE} tables of noise are "
+        "200 by 20.",
         ("Rule removed", *FIGURES, "Planted: true and false columns", "Noise tables not empty"),
     )
     for at, rule in enumerate(WITHOUT):

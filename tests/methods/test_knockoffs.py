@@ -12,6 +12,7 @@ from tamiz.criteria import Knockoffs
 from tamiz.data.validation import make_table
 from tamiz.methods.knockoffs.model_x import KnockoffModel, e_discoveries, e_values
 from tamiz.stats.covariates import covariate_basis
+from tamiz.stats.responses import Response
 from tamiz.stats.terms import regressors
 from tamiz.utils.capture import capture_warnings
 from tamiz.utils.errors import InputError, TamizWarning
@@ -96,7 +97,8 @@ def test_a_null_column_beats_its_knockoff_half_of_the_time():
         random = np.random.default_rng(seed)
         X = chain(random, 150, 200, 0.7)
         y = X[:, ::20].sum(axis=1) + random.normal(size=150)
-        contrasts = np.delete(model_of(X).contrasts((y - y.mean())[None], random), np.s_[::20])
+        contrasts = model_of(X).contrasts([Response(y - y.mean(), None)], random)
+        contrasts = np.delete(contrasts, np.s_[::20])
         wins, losses = wins + (contrasts > 0).sum(), losses + (contrasts < 0).sum()
     assert wins + losses > 200
     assert stats.binomtest(wins, wins + losses).pvalue > 0.01

@@ -78,20 +78,21 @@ def test_trees_with_more_leaves_than_a_byte_counts_predict_as_scikit_learns():
 
 
 @pytest.mark.parametrize("n_classes", [0, 2, 4])
-def test_early_stopping_answers_as_of_the_best_iteration(n_classes):
+def test_early_stopping_ends_once_the_loss_has_not_fallen_for_some_iterations(n_classes):
     X, y, train, test = problem(n_classes)
     settings = Settings(learning_rate=0.4, n_iter_no_change=3)
     stopped = fit(X, y, train, test, settings, n_classes, stop_rows=test)
-    assert 0 < stopped.n_iter == stopped.stop_losses.argmin() == len(stopped.stop_losses) - 4
-    plain = fit(X, y, train, test, replace(settings, max_iter=stopped.n_iter), n_classes)
+    losses = []
+    for n_iter in range(stopped.n_iter + 1):
+        plain = fit(X, y, train, test, replace(settings, max_iter=n_iter), n_classes)
+        if n_classes:
+            odds = np.exp(np.vstack([0 * plain.raw, plain.raw]) if n_classes == 2 else plain.raw)
+            losses.append(-np.log(odds[y[test], np.arange(len(test))] / odds.sum(axis=0)).mean())
+        else:
+            losses.append(np.square(plain.raw[0] - y[test]).mean() / 2)
+    assert 0 < np.argmin(losses) == stopped.n_iter - 3
     np.testing.assert_array_equal(stopped.raw, plain.raw)
     np.testing.assert_array_equal(stopped.gains, plain.gains)
-    if n_classes:
-        odds = np.exp(np.vstack([0 * plain.raw, plain.raw]) if n_classes == 2 else plain.raw)
-        loss = -np.log(odds[y[test], np.arange(len(test))] / odds.sum(axis=0)).mean()
-    else:
-        loss = np.square(plain.raw[0] - y[test]).mean() / 2
-    assert stopped.stop_losses.min() == pytest.approx(loss)
 
 
 def test_a_column_from_other_rows_predicts_as_the_shuffled_table_does():
@@ -107,12 +108,10 @@ def test_a_column_from_other_rows_predicts_as_the_shuffled_table_does():
 
 def test_a_tree_uses_only_the_columns_drawn_for_it():
     X, y, train, test = problem(0)
-    settings = replace(FEW, max_features=0.2, max_iter=1)
-    first, again, *others = (
-        fit(X, y, train, test, settings, 0, seed=seed).gains > 0 for seed in (0, 0, 1, 2, 3)
-    )
-    assert (first == again).all()
-    assert np.sum(others, axis=1).max() == 2 < np.any(others, axis=0).sum()
+    first, again = (fit(X, y, train, test, replace(FEW, max_features=0.2), 0) for _ in range(2))
+    assert (first.gains == again.gains).all()
+    used = [set(tree["column"][tree["gain"] > 0]) for tree in first.trees]
+    assert max(map(len, used)) == 2 < len(set.union(*used))
 
 
 @pytest.mark.parametrize(
@@ -178,7 +177,8 @@ def test_a_small_table_is_binned_as_a_large_one_is(max_bins, n_known, monkeypatc
 
 
 def test_rare_levels_share_a_bin_and_new_ones_are_missing():
-    X = pd.DataFrame({"kind": list("abbbcdddd" * 2 + "e")})
-    binned = bin_table(make_table(X, np.arange(19) / 3), np.arange(18), max_levels=3)
-    assert binned.codes[0].tolist() == [3, 1, 1, 1, 3, 2, 2, 2, 2] * 2 + [0]
-    assert binned.n_codes.tolist() == [4]
+    known = [0, 1, *range(2, 256), *range(2, 256)]
+    X = pd.DataFrame({"kind": pd.Categorical([*known, 256])})
+    binned = bin_table(make_table(X, np.arange(len(X)) / 3), np.arange(len(known)))
+    assert binned.codes[0].tolist() == [255, 255, *range(1, 255), *range(1, 255), 0]
+    assert binned.n_codes.tolist() == [256]

@@ -43,10 +43,8 @@ def test_noise_is_uniform_and_cheap_while_a_signal_gets_every_shuffle():
 
 def test_many_signals_need_fewer_shuffles():
     X, y = noise(50, 4)
-    found = permutation_p_values(
-        make_table(X + 3 * y[:, None], y), covariance, Context(), least=199
-    )
-    assert found.tolist() == [1 / 200] * 4
+    found = permutation_p_values(make_table(X + 3 * y[:, None], y), covariance, Context())
+    assert found.tolist() == [1 / 1000] * 4
 
 
 @pytest.mark.parametrize("value", [0.0, np.nan])

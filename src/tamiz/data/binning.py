@@ -112,13 +112,13 @@ def _bin(
         if count > few:
             count = _keep_quantiles(tops, below[:count], bins)
         n_known[column] = count
-        own_values, own_codes = values[start:stop], codes[start:stop]
+        of_column, levels = values[start:stop], codes[start:stop]
         for row in range(stop - start):
-            own_codes[row] = count if np.isnan(own_values[row]) else 0
+            levels[row] = count if np.isnan(of_column[row]) else 0
         for level in range(count - 1):
             top = tops[level]
             for row in range(stop - start):
-                own_codes[row] += own_values[row] > top
+                levels[row] += of_column[row] > top
 
 
 @kernel
@@ -166,13 +166,13 @@ def code_small_integers(
     subtract_low = _code_by_rows if down > across else _code_by_columns
 
     def code(part: slice) -> None:
-        own = columns[part]
-        seen = np.zeros(len(own), np.uint32)
-        subtract_low(table.matrix, table.positions[own], low[own].astype(np.int32), own, codes)
-        _close_ranks(codes, own, seen)
+        some = columns[part]
+        seen = np.zeros(len(some), np.uint32)
+        subtract_low(table.matrix, table.positions[some], low[some].astype(np.int32), some, codes)
+        _close_ranks(codes, some, seen)
         counts = np.bitwise_count(seen)
-        done[own] = (seen >> _STRAY == 0) & (counts <= few)
-        n_known[own] = np.where(done[own], counts, n_known[own])
+        done[some] = (seen >> _STRAY == 0) & (counts <= few)
+        n_known[some] = np.where(done[some], counts, n_known[some])
 
     context.map(code, slices(len(columns), max(_INTEGER_CELLS_PER_SLICE // table.n_rows, 8)))
     return done
@@ -183,10 +183,10 @@ def _code_by_columns(
     matrix: Array, positions: Ints, low: Array, columns: Ints, codes: Array
 ) -> None:
     for k in range(len(columns)):
-        values, own, lowest = matrix[:, positions[k]], codes[columns[k]], low[k]
+        values, levels, lowest = matrix[:, positions[k]], codes[columns[k]], low[k]
         for row in range(len(values)):
             whole = np.int32(values[row])
-            own[row] = whole - lowest if whole == values[row] else _STRAY
+            levels[row] = whole - lowest if whole == values[row] else _STRAY
 
 
 @kernel
@@ -203,25 +203,25 @@ def _code_by_rows(matrix: Array, positions: Ints, low: Array, columns: Ints, cod
                 whole = np.int32(values[at])
                 small[at] = whole if whole == values[at] else _LARGEST + _STRAY
         for k in range(len(columns)):
-            own, lowest = codes[columns[k]][first : first + _ROWS_PER_TILE], low[k]
+            levels, lowest = codes[columns[k]][first : first + _ROWS_PER_TILE], low[k]
             place = np.uint64(positions[k] - start)
-            for row in range(len(own)):
-                own[row] = min(tile[row, place] - lowest, _STRAY)
+            for row in range(len(levels)):
+                levels[row] = min(tile[row, place] - lowest, _STRAY)
 
 
 @kernel
 def _close_ranks(codes: Array, columns: Ints, seen: Array) -> None:
     """Note the codes that occur, and renumber them 0, 1, ... where some are skipped."""
     for k in range(len(columns)):
-        own, bits = codes[columns[k]], np.uint32(0)
-        for row in range(len(own)):
-            bits = np.uint32(bits | np.uint32(1 << (own[row] & _STRAY)))
+        levels, bits = codes[columns[k]], np.uint32(0)
+        for row in range(len(levels)):
+            bits = np.uint32(bits | np.uint32(1 << (levels[row] & _STRAY)))
         seen[k] = bits
         if bits >> _STRAY == 0:
             for code in range(_STRAY - 1, 0, -1):
                 if bits >> code and not (bits >> code) & 1:
-                    for row in range(len(own)):
-                        own[row] -= own[row] > code
+                    for row in range(len(levels)):
+                        levels[row] -= levels[row] > code
 
 
 def bin_rule(bins: int | None, table: Table) -> BinRule:

@@ -125,7 +125,7 @@ def pool_of(block: Block, start: int, rule: Rule) -> Pool:
 
 def _as_text(values: Any) -> Array:
     # Whole numbers are floats in the blocks that have a missing value, and only in those.
-    texts = [str(own).removesuffix(".0") if isinstance(own, float) else str(own) for own in values]
+    texts = [str(key).removesuffix(".0") if isinstance(key, float) else str(key) for key in values]
     return np.array(texts, object)
 
 

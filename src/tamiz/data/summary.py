@@ -105,7 +105,7 @@ class SummaryCheck:
                 self._counts
             ):
                 yield (
-                    f"Column {name!r} has moved since training (stability index "
+                    f"Column {name!r} has moved since training (population stability index "
                     f"{divergence(counts):.2f}): {_largest_change(old, counts)}. Check its units "
                     "and its source; tamiz drift compares two files in full."
                 )

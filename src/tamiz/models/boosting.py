@@ -72,14 +72,13 @@ def bin_table(
     rows: Ints | None = None,
     max_bins: int = MAX_BINS,
     *,
-    max_levels: int = MAX_BINS,
     poll: Callable[[], None] = _never_stop,
 ) -> BinnedTable:
     """Bin all rows of a table, with bins learnt from `rows` (by default, from all).
 
-    A numeric column gets at most `max_bins` bins of about equal counts. A nominal column gets at
-    most `max_levels`: if it has more levels, the rarest share the last bin. A level that `rows`
-    lack counts as a missing value. Neither limit may exceed 255.
+    A numeric column gets at most `max_bins` bins of about equal counts, up to 255. Of a nominal
+    column with more than 255 levels, the rarest share the last bin. A level that `rows` lack
+    counts as a missing value.
     """
     rows = np.arange(table.n_rows) if rows is None else rows
     sample = rows
@@ -96,7 +95,7 @@ def bin_table(
         ordered.sort(axis=1)
         for column, values, known in zip(range(some.start, some.stop), block, ordered, strict=True):
             if table.nominal[column]:
-                codes[column], n_codes[column] = _encode_levels(values, rows, max_levels)
+                codes[column], n_codes[column] = _encode_levels(values, rows)
             elif is_small:
                 codes[column], n_codes[column] = _encode_numbers(values, known, max_bins)
             else:
@@ -122,16 +121,16 @@ def _encode_numbers(values: Floats, ordered: Floats, max_bins: int) -> tuple[Arr
     return np.where(np.isnan(values), MISSING, cuts.searchsorted(values) + 1), len(cuts) + 2
 
 
-def _encode_levels(values: Floats, rows: Ints, max_levels: int) -> tuple[Array, int]:
+def _encode_levels(values: Floats, rows: Ints) -> tuple[Array, int]:
     """One nominal column's codes, as `bin_table` describes them, and their number."""
     levels = np.nan_to_num(values + 1, nan=MISSING).astype(np.int64)
     counts = np.bincount(levels[rows], minlength=levels.max() + 1)
     counts[MISSING] = 0
     seen = np.flatnonzero(counts)
     code_of = np.zeros(len(counts), np.uint8)
-    if len(seen) > max_levels:
-        code_of[seen] = max_levels
-        seen = np.sort(np.argsort(-counts, kind="stable")[: max_levels - 1])
+    if len(seen) > MAX_BINS:
+        code_of[seen] = MAX_BINS
+        seen = np.sort(np.argsort(-counts, kind="stable")[: MAX_BINS - 1])
     code_of[seen] = np.arange(1, len(seen) + 1)
     return code_of[levels], int(code_of.max()) + 1
 
@@ -144,8 +143,6 @@ class Settings:
     ----------
     max_features : float
         The share of the columns that is drawn for each iteration, not for each split.
-    keep_best : bool
-        After early stopping, drop the iterations after the best. scikit-learn keeps them.
     cat_smooth : float
         Added to a category's hessian when the categories are ordered by mean gradient.
     cat_l2 : float
@@ -166,7 +163,6 @@ class Settings:
     max_features: float = 1.0
     n_iter_no_change: int = 10
     tol: float = 1e-7
-    keep_best: bool = True
     cat_smooth: float = 10.0
     cat_l2: float = 0.0
     min_category_rows: float = 10.0
@@ -183,7 +179,7 @@ class Settings:
             setting.name: given[setting.name] for setting in fields(cls) if setting.name in given
         }
         version = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2]))
-        return cls(**shared, keep_best=False, always_scans_up=version >= (1, 10))
+        return cls(**shared, always_scans_up=version >= (1, 10))
 
 
 @dataclass(frozen=True, eq=False)
@@ -199,9 +195,7 @@ class Boosted:
     raw : ndarray
         The raw predictions for the test rows.
     n_iter : int
-        The number of iterations kept. It is 0 if none did better than a constant on `stop_rows`.
-    stop_losses : ndarray
-        The mean loss on `stop_rows` of the constant, and after each iteration that was run.
+        The number of iterations, with those that early stopping waited for.
     """
 
     binned: BinnedTable = field(repr=False)
@@ -211,7 +205,6 @@ class Boosted:
     gains: Floats
     raw: Floats
     n_iter: int
-    stop_losses: Floats
 
     def raw_for(
         self, rows: Ints, column: int | Sequence[int] | None = None, donors: Ints | None = None
@@ -237,7 +230,6 @@ def boost(
     settings: Settings,
     *,
     stop_rows: Ints | None = None,
-    seed: int = 0,
     poll: Callable[[], None] = _never_stop,
 ) -> Boosted:
     """Fit boosted trees to some columns and rows, and predict the test rows.
@@ -248,7 +240,7 @@ def boost(
     columns = np.asarray(columns, np.int64)
     training, unit = loss.take(train_rows).rescaled()
     baseline = training.constant()
-    grower = _Grower(binned, columns, train_rows, settings, len(baseline), seed)
+    grower = _Grower(binned, columns, train_rows, settings, len(baseline))
     raw = training.repeated(baseline)
     losses = []
     if stop_rows is not None:
@@ -262,8 +254,6 @@ def boost(
             losses.append(stopping.mean(watched.add(rounds[-1]) * unit))
             if _has_stalled(losses, settings):
                 break
-    if losses and settings.keep_best:
-        del rounds[int(np.argmin(losses)) :]
     trees = np.frombuffer(bytearray().join(grown.data for grown in rounds), kernels.NODE).reshape(
         -1, grower.n_leaves
     )
@@ -274,16 +264,7 @@ def boost(
     for some in slices(len(trees), len(baseline) * (_STEPS_PER_POLL // (tested.raw.size + 1) + 1)):
         poll()
         tested.add(trees[some])
-    return Boosted(
-        binned,
-        columns,
-        baseline,
-        trees,
-        gains * unit * unit,
-        tested.raw,
-        len(rounds),
-        np.array(losses),
-    )
+    return Boosted(binned, columns, baseline, trees, gains * unit * unit, tested.raw, len(rounds))
 
 
 def _has_stalled(losses: list[float], settings: Settings) -> bool:
@@ -310,13 +291,7 @@ class _Grower:
     """The training rows' codes, and the memory in which trees are grown on them."""
 
     def __init__(
-        self,
-        binned: BinnedTable,
-        columns: Ints,
-        rows: Ints,
-        settings: Settings,
-        n_outputs: int,
-        seed: int,
+        self, binned: BinnedTable, columns: Ints, rows: Ints, settings: Settings, n_outputs: int
     ) -> None:
         n_rows, n_columns = len(rows), len(columns)
         codes = binned.take(columns, rows)
@@ -367,7 +342,7 @@ class _Grower:
         steps_per_tree = (n_drawn + LANES) * (n_rows + width * self.n_leaves)
         self.batches = slices(n_outputs, _STEPS_PER_POLL // steps_per_tree)
         self.is_drawn = (np.arange(n_columns) < n_drawn).astype(np.intp)  # quickest to shuffle
-        self.generator = np.random.default_rng(seed)
+        self.generator = np.random.default_rng(0)
 
     def iterate(self, loss: Loss, raw: Floats, poll: Callable[[], None]) -> Array:
         """Grow the next tree of each output, and add its values to `raw`."""

@@ -98,7 +98,8 @@ def _groups(table: Table, feature_groups: Any) -> list[Subset]:
 def _costs(table: Table, costs: Any, notes: list[str]) -> Floats:
     if hasattr(costs, "items"):
         pairs = list(costs.items())
-        columns, values = table.find([key for key, _ in pairs], "costs"), [own for _, own in pairs]
+        columns = table.find([key for key, _ in pairs], "costs")
+        values = [cost for _, cost in pairs]
         if twice := listing(table.names[np.bincount(columns, minlength=table.n_columns) > 1]):
             raise InputError(f"costs names the column {twice} twice. Give each one cost.")
     elif np.asarray(costs, object).shape == (table.n_columns,):

@@ -193,8 +193,8 @@ def _as_result(
         _make_trace=partial(outcome.trace.frame, names),
         entry_order=tuple(columns[list(filter(is_kept, dict.fromkeys([*order, *kept])))].tolist()),
         cv_scores={
-            size - len(hidden): tuple(own.tolist())
-            for size, own in sorted(outcome.cv_scores.items())
+            size - len(hidden): tuple(scores.tolist())
+            for size, scores in sorted(outcome.cv_scores.items())
         },
         set_aside=candidates.set_aside,
         copy_of=candidates.copy_of,

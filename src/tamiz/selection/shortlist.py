@@ -155,7 +155,9 @@ def _restricted(space: SearchSpace, units: Ints) -> tuple[Ints, SearchSpace]:
         n_columns=len(columns),
         max_size=min(space.max_size, len(columns)),
         keep=tuple(number[list(space.keep)].tolist()),
-        groups=[tuple(number[list(own)].tolist()) for own in space.groups if number[own[0]] >= 0],
+        groups=[
+            tuple(number[list(group)].tolist()) for group in space.groups if number[group[0]] >= 0
+        ],
         costs=None if space.costs is None else space.costs[columns],
     )
 

@@ -25,7 +25,7 @@ def sums_and_squares(
             parts = np.square(matrix.data), matrix.indices, matrix.indptr
         squares = sparse.csr_array(parts, matrix.shape[::-1])
         # SciPy is quicker with one vector at a time than with a few at once.
-        products = np.array([matrix.T @ np.ascontiguousarray(own) for own in basis.T]).T
+        products = np.array([matrix.T @ np.ascontiguousarray(axis) for axis in basis.T]).T
         return products, squares @ (np.ones(len(basis)) if weights is None else weights)
     n_rows, n_columns = matrix.shape
     # A tile is long in the direction in which the memory runs, and fits the processor's cache.

@@ -55,7 +55,6 @@ class Trees(Learner):
             max_features=min(n_drawn / n_inputs, 1.0),
             n_iter_no_change=8,
             tol=_LEAST_PROGRESS * self._constant_loss,
-            keep_best=False,
             cat_l2=10.0,
             min_category_rows=float(np.clip(n_rows // 100, 1, 10)),
         )
