@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.bench_wrappers import by_scikit_learn, chosen, select
 from benchmarks.harness import Report, timed, timed_in_turns
-from tamiz.data.losses import usual_loss
+from tamiz.data.targets.losses import usual_loss
 from tamiz.data.validation import make_table
 from tamiz.models.boosting import Settings, bin_table, boost
 

@@ -9,9 +9,9 @@ import pandas as pd
 
 import tamiz
 from benchmarks.harness import REFERENCE, Report
-from tamiz.data.dependence import read_as
-from tamiz.data.diagnostics import diagnose
-from tamiz.data.reading import Reading
+from tamiz.data.alerts.diagnostics import diagnose
+from tamiz.data.readings.dependence import read_as
+from tamiz.data.readings.reading import Reading
 from tamiz.data.validation import make_table
 from tamiz.methods.auto.second_reading import compare_readings, score_reading
 from tamiz.utils.parallel import Context

@@ -19,7 +19,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 from benchmarks.harness import REFERENCE, Report, duration
 from tamiz import FeatureSelector
-from tamiz.data.risk_sets import CoxLoss
+from tamiz.data.targets.risk_sets import CoxLoss
 from tamiz.models.cox import CoxRidge
 
 COLUMNS = ("Table", "Rows by columns", "All", "Loss", "Share", "CPU time")

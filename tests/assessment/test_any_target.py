@@ -6,8 +6,8 @@ import pytest
 
 import tamiz
 from tamiz import FeatureSelector
-from tamiz.data.losses import Loss
-from tamiz.data.target import Target
+from tamiz.data.targets.base import Target
+from tamiz.data.targets.losses import Loss
 
 
 class Direction(Target):

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from tamiz import FeatureSelector
-from tamiz.data.diagnostics import diagnose
+from tamiz.data.alerts.diagnostics import diagnose
 from tamiz.data.validation import make_table
 
 

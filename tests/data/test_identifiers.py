@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from tamiz import read_table
-from tamiz.data.diagnostics import diagnose
+from tamiz.data.alerts.diagnostics import diagnose
 from tamiz.data.identifiers import rounded_integers
 from tamiz.data.validation import make_table
 

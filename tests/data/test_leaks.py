@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 
 from tamiz import FeatureSelector
-from tamiz.data.diagnostics import diagnose
+from tamiz.data.alerts.diagnostics import diagnose
 from tamiz.data.validation import make_table
 from tamiz.utils.errors import TamizWarning
 

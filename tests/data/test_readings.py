@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from tamiz import FeatureSelector
-from tamiz.data.dependence import read_as
 from tamiz.data.folds import make_folds
+from tamiz.data.readings.dependence import read_as
 from tamiz.data.validation import make_table
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import signal, stats
 
-from tamiz.data.row_tests import (
+from tamiz.data.readings.row_tests import (
     are_crossed,
     intraclass_correlation,
     lack_of_fit,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tamiz.data.rows import Rows
-from tamiz.data.target import make_target
+from tamiz.data.targets.plain import make_target
 
 
 def panel(gap=0, n_rows=240):

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from tamiz.data.sampling import Block, Rule, draw, gather
-from tamiz.data.target import make_target
+from tamiz.data.targets.plain import make_target
 
 
 def sample(n_rows, size, y=None, groups=None, n_blocks=7, **rule):

@@ -10,7 +10,7 @@ from sklearn.model_selection import cross_val_score
 
 import tamiz
 from tamiz import FeatureSelector, criteria
-from tamiz.data.target_kinds import read_target
+from tamiz.data.targets.kinds import read_target
 from tamiz.data.validation import make_table
 from tamiz.models.learners.base import Split
 from tamiz.models.learners.linear import Linear

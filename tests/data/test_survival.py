@@ -7,10 +7,10 @@ from scipy import optimize, stats
 
 import tamiz
 from tamiz import FeatureSelector, criteria
-from tamiz.data.cox_fit import fit_cox
-from tamiz.data.follow_up import survival_pair
-from tamiz.data.risk_sets import CoxLoss
-from tamiz.data.survival import Survival
+from tamiz.data.alerts.follow_up import survival_pair
+from tamiz.data.targets.cox_fit import fit_cox
+from tamiz.data.targets.risk_sets import CoxLoss
+from tamiz.data.targets.survival import Survival
 from tamiz.data.validation import make_table
 from tamiz.models.cox import CoxElasticNetCV, CoxRidge
 from tamiz.reporting.survival import kaplan_meier

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from tamiz.data.losses import usual_loss
+from tamiz.data.targets.losses import usual_loss
 from tamiz.data.validation import make_table
 from tamiz.models.boosting import Settings, bin_table, boost
 

@@ -7,8 +7,8 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV, TweedieRegressor
 
-from tamiz.data.losses import Tweedie, usual_loss
-from tamiz.data.target import make_target
+from tamiz.data.targets.losses import Tweedie, usual_loss
+from tamiz.data.targets.plain import make_target
 from tamiz.data.validation import make_table
 from tamiz.models.learners.levels import level_statistics
 from tamiz.models.learners.linear import backward_rises

@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
 from tamiz.data.folds import make_folds
-from tamiz.data.target import make_target
+from tamiz.data.targets.plain import make_target
 from tamiz.data.validation import make_table
 from tamiz.models.scoring import constant_score, default_scoring_in, make_scoring
 from tamiz.utils.errors import InputError

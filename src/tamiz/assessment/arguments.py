@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import clone
 
 from tamiz.criteria.base import BaseCriterion
-from tamiz.data.quantity import could_be_quantity, is_quantity
 from tamiz.data.table import Table
+from tamiz.data.targets.whole_numbers import could_be_quantity, is_quantity
 from tamiz.data.validation import make_table
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.extraction.registry import METHODS

@@ -11,7 +11,7 @@ from typing import Any
 from tamiz.assessment.arguments import criterion_of
 from tamiz.assessment.codegen import changed_parameters
 from tamiz.data.table import Table
-from tamiz.data.target import Target
+from tamiz.data.targets.base import Target
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.models.registry import MODEL_NAMES, model_for
 from tamiz.selection.fingerprint import describe

@@ -20,8 +20,8 @@ from tamiz.assessment.leaderboard import OUT_OF_TIME, Standings, run_all
 from tamiz.assessment.nested_cv import say_baseline, say_interval
 from tamiz.assessment.presets import BASELINE, Lineup, by_name, checked_entries
 from tamiz.assessment.resampling import as_observed, lists_rows, outer_folds, sample_of
-from tamiz.data.diagnostics import diagnose
-from tamiz.data.target import Task
+from tamiz.data.alerts.diagnostics import diagnose
+from tamiz.data.targets.base import Task
 from tamiz.methods.auto.second_reading import compare_readings
 from tamiz.utils.capture import as_notes, capture_warnings, once_each, warn_again
 from tamiz.utils.cluster import cluster_for, using_cluster

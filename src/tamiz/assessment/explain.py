@@ -12,8 +12,8 @@ from tamiz.assessment.evidence import ColumnTests
 from tamiz.assessment.reasons import MethodEvidence, decide, obstacles
 from tamiz.assessment.rebuilt import rebuilding_reasons
 from tamiz.criteria.base import Criterion
-from tamiz.data.leaks import leaking_columns
-from tamiz.data.standout import ordering_columns
+from tamiz.data.alerts.leaks import leaking_columns
+from tamiz.data.alerts.standout import ordering_columns
 from tamiz.data.table import Table
 from tamiz.engine.context import FitContext
 from tamiz.engine.evaluator import Evaluator

@@ -9,7 +9,7 @@ import pandas as pd
 from tamiz.assessment.pair_gains import PairGains
 from tamiz.data.binning import BinRule, bin_rule
 from tamiz.data.table import Table
-from tamiz.data.target import Task
+from tamiz.data.targets.base import Task
 from tamiz.data.validation import make_table
 from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.errors import InputError, check_count, check_jobs, check_number

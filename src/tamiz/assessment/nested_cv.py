@@ -23,8 +23,8 @@ from tamiz.assessment.judge import Judge, Verdict, candidate_models
 from tamiz.assessment.resampling import as_observed, outer_folds
 from tamiz.assessment.workers import can_split, spread
 from tamiz.criteria.base import BaseCriterion
+from tamiz.data.alerts.diagnostics import diagnose
 from tamiz.data.appending import append_test_rows
-from tamiz.data.diagnostics import diagnose
 from tamiz.data.folds import make_folds
 from tamiz.engine.ties import beats
 from tamiz.methods.auto.second_reading import compare_readings

@@ -162,6 +162,6 @@ def sample_of(table: Table, rows: Ints, most: int, seed: int = 0) -> Ints:
     counts = np.bincount(strata)
     if len(counts) > 1:
         share = max(share, _LEAST_OF_A_RIVAL_CLASS / max(len(rows) - counts.max(), 1))
-    order = np.lexsort((np.random.default_rng(seed).random(len(rows)), strata))
+    order = np.argsort(strata + np.random.default_rng(seed).random(len(rows)))
     places = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
     return rows[np.sort(order[places < np.round(share * counts).clip(1)[strata[order]]])]

@@ -12,10 +12,10 @@ import pandas as pd
 
 from tamiz.cli.options import Limits, Method, Model, Reading, Roles
 from tamiz.data.annotated import with_columns
-from tamiz.data.quantity import could_be_quantity
-from tamiz.data.target import Target, Task
-from tamiz.data.target_kinds import read_target
-from tamiz.data.units import annotated_subjects
+from tamiz.data.readings.units import annotated_subjects
+from tamiz.data.targets.base import Target, Task
+from tamiz.data.targets.kinds import read_target
+from tamiz.data.targets.whole_numbers import could_be_quantity
 from tamiz.data.validation import make_table
 from tamiz.io import ReadOptions, Source, read_file
 from tamiz.io.base import Sampling, match, match_each

@@ -16,7 +16,7 @@ from tamiz.cli.flags import with_flags
 from tamiz.cli.options import Files, Model, Running
 from tamiz.cli.screen import Screen, say
 from tamiz.cli.selector import assessment_settings
-from tamiz.data.subjects import subject_names
+from tamiz.data.readings.subjects import subject_names
 from tamiz.io import Source, check_output
 from tamiz.io.base import Output
 from tamiz.io.infer import respelled

@@ -11,7 +11,7 @@ from tamiz import criteria
 from tamiz.cli.dataset import Dataset, read_costs
 from tamiz.cli.options import Limits, Method, Model, Running
 from tamiz.criteria.base import BaseCriterion, Criterion
-from tamiz.data.target_kinds import read_target
+from tamiz.data.targets.kinds import read_target
 from tamiz.models.fit import is_fragile
 from tamiz.models.libraries import library_of
 from tamiz.models.registry import MODEL_NAMES, model_classes, model_for

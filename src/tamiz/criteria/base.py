@@ -8,8 +8,8 @@ from typing import ClassVar, Literal, get_args
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from tamiz.data.no_target import NoTarget, missing_target
 from tamiz.data.table import Table
+from tamiz.data.targets.none import NoTarget, missing_target
 from tamiz.engine.context import FitContext
 from tamiz.engine.objective import Decision, Dropping, Objective, Ranking, Subset
 from tamiz.engine.outcome import Outcome

@@ -25,7 +25,8 @@ from tamiz.criteria.relief_kernels import (
     scaled_rows,
 )
 from tamiz.data.table import Table, survey
-from tamiz.data.target import Quantity, Target
+from tamiz.data.targets.base import Target
+from tamiz.data.targets.plain import Quantity
 from tamiz.engine.objective import Decision
 from tamiz.engine.tags import RANKING
 from tamiz.stats.column_tests import dependence_p_values

@@ -9,7 +9,6 @@ import pandas as pd
 from scipy import sparse
 
 from tamiz.data.annotated import from_obs, with_obs_covariates
-from tamiz.data.dependence import read_as, with_dependence
 from tamiz.data.distribution import label_text
 from tamiz.data.duplicates import row_copies, shared_rows
 from tamiz.data.frames import (
@@ -23,10 +22,11 @@ from tamiz.data.frames import (
     take_rows,
     to_pandas,
 )
-from tamiz.data.panels import unit_codes
+from tamiz.data.readings.dependence import read_as, with_dependence
+from tamiz.data.readings.panels import unit_codes
+from tamiz.data.readings.units import annotated_subjects, has_subject_name
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table
-from tamiz.data.units import annotated_subjects, has_subject_name
 from tamiz.data.validation import as_numbers, make_table, row_arguments
 from tamiz.utils.arrays import Array, Ints, as_dense
 from tamiz.utils.errors import InputError, counted, listing, warn

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 
-from tamiz.data.dates import name_words
 from tamiz.data.long_integers import are_long
+from tamiz.data.readings.dates import name_words
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Array
 

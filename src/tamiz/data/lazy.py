@@ -10,9 +10,9 @@ import narwhals.stable.v2 as nw
 import pandas as pd
 
 from tamiz.data.frames import column_names
+from tamiz.data.readings.subjects import split_subjects
 from tamiz.data.sampling import Block, Pool, Rule, draw, gather, merge, pool_of, usual_size
-from tamiz.data.subjects import split_subjects
-from tamiz.data.target import Task
+from tamiz.data.targets.base import Task
 from tamiz.utils.errors import InputError, check_count, unknown
 from tamiz.utils.parallel import seed_from, slices
 

@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn import model_selection
 
-from tamiz.data.reading import Reading
-from tamiz.data.target import Target
+from tamiz.data.readings.reading import Reading
+from tamiz.data.targets.base import Target
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError
 

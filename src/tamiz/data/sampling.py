@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from tamiz.data.frames import take_rows
-from tamiz.data.target import Task, make_target
+from tamiz.data.targets.base import Task
+from tamiz.data.targets.plain import make_target
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError
 from tamiz.utils.memory import memory

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tamiz.data.dates import has_time_name, holds_date, times_of
 from tamiz.data.distribution import N_BINS, label_text
 from tamiz.data.duplicates import row_copies
 from tamiz.data.frames import as_source, column_names, holds_dates, take_columns, with_usual_types
+from tamiz.data.readings.dates import has_time_name, holds_date, times_of
+from tamiz.data.readings.units import has_subject_name
 from tamiz.data.table import Table, find_columns
-from tamiz.data.units import has_subject_name
 from tamiz.data.validation import code_columns, make_table
 from tamiz.utils.arrays import Array, Bools, Floats, Ints, as_dense, centred_ranks, spread_over
 from tamiz.utils.errors import InputError, listing

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from tamiz.data.frames import Schema, holds_dates, take_columns, take_rows
 from tamiz.data.rows import Rows
-from tamiz.data.target import Target
+from tamiz.data.targets.base import Target
 from tamiz.utils.arrays import Array, Bools, Floats, Ints, is_run
 from tamiz.utils.errors import InputError, unknown
 from tamiz.utils.memory import require_memory

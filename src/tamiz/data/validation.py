@@ -11,7 +11,6 @@ import pandas as pd
 from scipy import sparse
 
 from tamiz.data.annotated import from_obs, with_obs_covariates
-from tamiz.data.dependence import with_dependence, with_gap, with_weight_type
 from tamiz.data.frames import (
     as_source,
     column_names,
@@ -22,13 +21,15 @@ from tamiz.data.frames import (
     with_usual_types,
 )
 from tamiz.data.long_integers import are_long, are_merged, long_columns
-from tamiz.data.no_target import NoTarget, missing_target
-from tamiz.data.quantity import are_class_codes, is_quantity
+from tamiz.data.readings.dependence import with_dependence, with_gap, with_weight_type
+from tamiz.data.readings.units import annotated_subjects
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table, find_columns, survey
-from tamiz.data.target import Target, Task, as_seconds, make_target
-from tamiz.data.target_kinds import read_target
-from tamiz.data.units import annotated_subjects
+from tamiz.data.targets.base import Target, Task
+from tamiz.data.targets.kinds import read_target
+from tamiz.data.targets.none import NoTarget, missing_target
+from tamiz.data.targets.plain import as_quantity, as_seconds, make_target
+from tamiz.data.targets.whole_numbers import are_class_codes, is_quantity
 from tamiz.utils.arrays import Array, Bools, Floats
 from tamiz.utils.errors import InputError, infinity_in, listing, warn
 from tamiz.utils.memory import require_memory
@@ -268,7 +269,8 @@ def make_table(
     table = _with_rows_read(plain, independent_rows, gap)
     # The rows' reading rests on the kind of target, so it is made again once that is settled.
     if takes_quantity and task is None and leaning is None and is_quantity(table):
-        plain = _with_target(plain, plain.target.as_quantity(), "a quantity", "classification")
+        numbers = as_quantity(plain.target.labels, plain.target.name)
+        plain = _with_target(plain, numbers, "a quantity", "classification")
         table = _with_rows_read(plain, independent_rows, gap)
     elif task is None and leaning is None and are_class_codes(table):
         codes = pd.Series(plain.target.values.astype(np.int64), name=target.name)

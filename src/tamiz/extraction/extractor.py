@@ -13,11 +13,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from tamiz.data.diagnostics import diagnose
+from tamiz.data.alerts.diagnostics import diagnose
 from tamiz.data.frames import ColumnsInMixin, as_source, is_frame, take_rows
+from tamiz.data.readings.units import named_subjects
 from tamiz.data.table import Table
-from tamiz.data.target import Task
-from tamiz.data.units import named_subjects
+from tamiz.data.targets.base import Task
 from tamiz.data.validation import make_table
 from tamiz.engine.budget import Budget
 from tamiz.extraction.base import (

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tamiz.data.readings.subjects import split_subjects
 from tamiz.data.sampling import Block, Rule, Sample, draw, gather, usual_size
-from tamiz.data.subjects import split_subjects
 from tamiz.io.base import Contents, ReadOptions, Sampling, Stream, match, tidy
 from tamiz.io.infer import is_na_a_label
 from tamiz.io.source import Source

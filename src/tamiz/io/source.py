@@ -109,7 +109,7 @@ class Source:
         """`y` of the `outcome`'s columns, in this file's frame or in one like it."""
         if event is None:
             return frame[names if len(names) > 1 else names[0]]
-        from tamiz.data.survival import Survival  # It imports scikit-learn.
+        from tamiz.data.targets.survival import Survival  # It imports scikit-learn.
 
         value = event_column(event, self.names)[1]
         return Survival.of(frame[names[0]], frame[names[1]], value).labels

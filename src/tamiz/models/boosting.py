@@ -14,8 +14,8 @@ from typing import Any, Self
 import numpy as np
 import sklearn
 
-from tamiz.data.losses import Loss
 from tamiz.data.table import Table
+from tamiz.data.targets.losses import Loss
 from tamiz.models import boosting_kernels as kernels
 from tamiz.models.boosting_kernels import BIN_SIZE, LANES
 from tamiz.utils.arrays import Array, Bools, Floats, Ints, is_run

@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tamiz.data.risk_sets import CoxLoss
+from tamiz.data.targets.risk_sets import CoxLoss
 from tamiz.models.lasso import ElasticNetPath
 from tamiz.models.learners.penalised import PenalisedModel
 from tamiz.utils.arrays import Array, Floats

@@ -15,8 +15,8 @@ from sklearn.model_selection import StratifiedKFold, check_cv
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from tamiz.data.losses import Loss, usual_loss
 from tamiz.data.rows import Fold
+from tamiz.data.targets.losses import Loss, usual_loss
 from tamiz.utils.arrays import Floats, Ints
 
 _LEAST_CURVATURE = 1e-5

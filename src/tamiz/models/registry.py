@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tamiz.utils.errors import InputError, unknown
 
 if TYPE_CHECKING:
-    from tamiz.data.target import Target
+    from tamiz.data.targets.base import Target
 
 
 class _Named(NamedTuple):

@@ -11,7 +11,8 @@ from sklearn.base import clone
 
 from tamiz.data.rows import Fold
 from tamiz.data.table import Table
-from tamiz.data.target import Target, area_under_roc
+from tamiz.data.targets.base import Target
+from tamiz.data.targets.plain import area_under_roc
 from tamiz.models.objectives import trained_loss
 from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.errors import InputError, unknown

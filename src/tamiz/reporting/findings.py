@@ -18,7 +18,7 @@ from tamiz.assessment.missed_pairs import MOST_TRIED, would_add
 from tamiz.assessment.nested_cv import Assessment, assess
 from tamiz.assessment.periods import Periods, by_period
 from tamiz.assessment.substitutes import find_substitutes
-from tamiz.data.diagnostics import diagnose
+from tamiz.data.alerts.diagnostics import diagnose
 from tamiz.data.frames import reading_notes
 from tamiz.data.table import Table
 from tamiz.engine.result import Result

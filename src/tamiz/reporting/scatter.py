@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from tamiz.data.frames import is_frame, take_rows
 from tamiz.data.table import Table
-from tamiz.data.target import Target, Task
+from tamiz.data.targets.base import Target, Task
 from tamiz.data.validation import make_table
 from tamiz.extraction.extractor import FeatureExtractor
 from tamiz.reporting import style

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from tamiz.data.risk_sets import CoxLoss
-from tamiz.data.survival import Survival
+from tamiz.data.targets.risk_sets import CoxLoss
+from tamiz.data.targets.survival import Survival
 from tamiz.reporting import style
 from tamiz.reporting.figures import Section, picture
 from tamiz.reporting.findings import Findings

@@ -14,13 +14,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from tamiz.criteria.base import Criterion
-from tamiz.data.diagnostics import diagnose
+from tamiz.data.alerts.diagnostics import diagnose
 from tamiz.data.distribution import Distribution
 from tamiz.data.frames import ColumnsInMixin, Schema, is_lazy
 from tamiz.data.lazy import collect_sample
 from tamiz.data.summary import summarise
 from tamiz.data.table import Table
-from tamiz.data.target import Task
+from tamiz.data.targets.base import Task
 from tamiz.data.validation import make_table
 from tamiz.engine.budget import Budget, Stop
 from tamiz.engine.result import PValues, Result

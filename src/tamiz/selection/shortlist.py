@@ -9,8 +9,8 @@ import numpy as np
 
 from tamiz.criteria.base import Criterion
 from tamiz.data.duplicates import copy_sets
-from tamiz.data.no_target import NoTarget
 from tamiz.data.table import Table
+from tamiz.data.targets.none import NoTarget
 from tamiz.engine.objective import Ranking, Subset, plus
 from tamiz.engine.space import SearchSpace
 from tamiz.engine.tags import Tags

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from tamiz.data.cox_fit import CoxScores, fit_cox, inverse_of
-from tamiz.data.risk_sets import CoxLoss
 from tamiz.data.standardise import standardise
 from tamiz.data.table import Table
+from tamiz.data.targets.cox_fit import CoxScores, fit_cox, inverse_of
+from tamiz.data.targets.risk_sets import CoxLoss
 from tamiz.stats.association import Association, dense_numbers, midranks
 from tamiz.stats.covariates import covariate_terms
 from tamiz.stats.projection import with_intercept

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft, sparse
 
 from tamiz.data.rows import Rows
-from tamiz.data.target import Target
+from tamiz.data.targets.base import Target
 from tamiz.stats.arithmetic import quotient
 from tamiz.utils.arrays import Floats
 from tamiz.utils.parallel import slices

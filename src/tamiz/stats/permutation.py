@@ -6,7 +6,7 @@ import numpy as np
 
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table
-from tamiz.data.target import Target
+from tamiz.data.targets.base import Target
 from tamiz.engine.ties import TOLERANCE
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.errors import warn

@@ -13,7 +13,7 @@ from tamiz.cli.output import write_reduced
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import say
 from tamiz.data.summary import SummaryCheck
-from tamiz.data.target import NAME_SEPARATOR
+from tamiz.data.targets.base import NAME_SEPARATOR
 from tamiz.io import Source, check_output
 from tamiz.io.base import match_each
 from tamiz.io.infer import respelled

@@ -5,7 +5,7 @@ from typing import Any
 
 from tamiz import criteria
 from tamiz.cli.screen import Screen
-from tamiz.data.target_kinds import KINDS
+from tamiz.data.targets.kinds import KINDS
 from tamiz.extraction.registry import METHODS
 from tamiz.models.registry import MODEL_NAMES, model_classes
 from tamiz.selection.registry import CRITERIA, SEARCHES, as_search, tags_of

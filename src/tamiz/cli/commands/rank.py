@@ -13,8 +13,8 @@ from tamiz.cli.output import assess_and_report, check_files, write_files
 from tamiz.cli.runtime import command_screen
 from tamiz.cli.screen import Screen, number
 from tamiz.cli.selector import make_selector
-from tamiz.data.survival import Survival
 from tamiz.data.table import Table
+from tamiz.data.targets.survival import Survival
 from tamiz.engine.ties import descending
 from tamiz.selection.selector import FeatureSelector
 from tamiz.stats.corrections import adjusted

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tamiz.data.dependence import read_as
-from tamiz.data.reading import Reading
+from tamiz.data.readings.dependence import read_as
+from tamiz.data.readings.reading import Reading
 from tamiz.data.table import Table
 from tamiz.methods.auto.sample import Sample
 from tamiz.methods.auto.trials import Point, Trials

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tamiz.data.table import Table
-from tamiz.data.target import make_target
+from tamiz.data.targets.plain import make_target
 from tamiz.stats.column_tests import association_p_values
 from tamiz.utils.arrays import Bools
 from tamiz.utils.errors import counted, listing

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from tamiz.data.losses import Loss
 from tamiz.data.table import Table
+from tamiz.data.targets.losses import Loss
 from tamiz.methods.auto.sample import Sample
 from tamiz.models.learners.base import Learner, Poll, Split, never_stop
 from tamiz.models.learners.pair import held_out_score, make_learners

@@ -13,9 +13,9 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import train_test_split
 from sklearn.utils.class_weight import compute_sample_weight
 
-from tamiz.data.losses import usual_loss
 from tamiz.data.preprocessing import commonest_levels
 from tamiz.data.table import Table
+from tamiz.data.targets.losses import usual_loss
 from tamiz.models.boosting import MISSING, BinnedTable, Boosted, Settings, boost
 from tamiz.models.incremental.base import (
     Declining,

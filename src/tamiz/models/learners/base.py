@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tamiz.data.losses import Loss
 from tamiz.data.table import Table
+from tamiz.data.targets.losses import Loss
 from tamiz.utils.arrays import Floats, Ints
 
 Poll = Callable[[], None]

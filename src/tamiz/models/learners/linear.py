@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from tamiz.data.losses import Loss
 from tamiz.data.preprocessing import Encoding
 from tamiz.data.standardise import scaled_sparse, standardise
 from tamiz.data.table import Table
+from tamiz.data.targets.losses import Loss
 from tamiz.models.learners.base import Fit, Learner, Poll, Split, never_stop
 from tamiz.models.learners.penalised import PenalisedModel
 from tamiz.utils.arrays import Floats, Ints, spans_of

@@ -1,8 +1,8 @@
 """The pair of learners on one table, and how their held-out predictions are scored."""
 
 from tamiz.data.frames import take_rows
-from tamiz.data.losses import Loss
 from tamiz.data.table import Table
+from tamiz.data.targets.losses import Loss
 from tamiz.models.learners.base import Learner, Poll, never_stop
 from tamiz.models.learners.linear import Linear
 from tamiz.models.learners.trees import Trees

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import linalg, sparse
 
-from tamiz.data.losses import Loss
+from tamiz.data.targets.losses import Loss
 from tamiz.models.learners.base import Poll, never_stop
 from tamiz.models.learners.quasi_newton import minimise
 from tamiz.stats.principal_axes import NOISE

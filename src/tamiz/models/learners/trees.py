@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from tamiz.data.losses import Loss
 from tamiz.data.table import Table
+from tamiz.data.targets.losses import Loss
 from tamiz.models.boosting import MAX_BINS, BinnedTable, Boosted, Settings, bin_table, boost
 from tamiz.models.learners.base import Fit, Learner, Poll, Split, never_stop
 from tamiz.utils.arrays import Floats, Ints, centred_ranks, spread_over

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from tamiz.data.risk_sets import CoxLoss
+from tamiz.data.targets.risk_sets import CoxLoss
 from tamiz.utils.arrays import Floats
 
 _NEGLIGIBLE = 1e-9

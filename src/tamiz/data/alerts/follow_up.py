@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tamiz.data.probe import at_the_ends
-from tamiz.data.survival import is_outcome_word
 from tamiz.data.table import Table
-from tamiz.data.target import area_under_roc
+from tamiz.data.targets.plain import area_under_roc
+from tamiz.data.targets.survival import is_outcome_word
 from tamiz.utils.arrays import Floats
 
 _EVENT = (

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tamiz.data.dates import times_of
 from tamiz.data.duplicates import row_copies
 from tamiz.data.identifiers import serial_numbers
-from tamiz.data.order import along_dates, along_file, is_sorted
-from tamiz.data.panels import find_panel, unit_codes
-from tamiz.data.reading import Reading
+from tamiz.data.readings.dates import times_of
+from tamiz.data.readings.order import along_dates, along_file, is_sorted
+from tamiz.data.readings.panels import find_panel, unit_codes
+from tamiz.data.readings.reading import Reading
+from tamiz.data.readings.units import find_units
 from tamiz.data.table import Table
-from tamiz.data.units import find_units
 from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.errors import InputError, check_choice, check_count, counted, listing
 

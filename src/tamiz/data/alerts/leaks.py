@@ -12,7 +12,7 @@ from scipy.special import gammaln
 
 from tamiz.data.probe import random_rows
 from tamiz.data.table import Table
-from tamiz.data.target import DOMINANT_SHARE
+from tamiz.data.targets.plain import DOMINANT_SHARE
 from tamiz.utils.arrays import Array, Bools, Floats, Ints, spread_over
 from tamiz.utils.parallel import slices
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from tamiz.data.confounders import find_confounder
-from tamiz.data.follow_up import survival_pair
+from tamiz.data.alerts.confounders import find_confounder
+from tamiz.data.alerts.follow_up import survival_pair
+from tamiz.data.alerts.leaks import leaking_columns, leaking_values
+from tamiz.data.alerts.oversampling import oversampled_stratum
+from tamiz.data.alerts.standout import ordering_columns, standout
 from tamiz.data.identifiers import rounded_integers
-from tamiz.data.leaks import leaking_columns, leaking_values
-from tamiz.data.oversampling import oversampled_stratum
-from tamiz.data.standout import ordering_columns, standout
 from tamiz.data.table import Table
-from tamiz.data.target import Target
+from tamiz.data.targets.base import Target
 from tamiz.utils.errors import listing, warn
 
 _MOST_NAMED = 3

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import linalg, special
 
 from tamiz.data.probe import level_codes, random_rows, responses
+from tamiz.data.readings.units import level_columns
 from tamiz.data.table import Table
-from tamiz.data.units import level_columns
 from tamiz.utils.arrays import Floats, Ints, centred_ranks, spread_over
 
 _FEWEST_COLUMNS, _MOST_COLUMNS, _SUMMED = 50, 100, 500

@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 from scipy.special import logit
 
-from tamiz.data import loss_kernels as kernels
+from tamiz.data.targets import loss_kernels as kernels
 from tamiz.utils.arrays import Array, Floats, Ints
 
 _EPSILON = float(np.finfo(np.float64).eps)

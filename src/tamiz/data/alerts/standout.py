@@ -3,7 +3,7 @@
 import numpy as np
 
 from tamiz.data.probe import level_codes, random_rows, responses
-from tamiz.data.row_tests import intraclass_correlation
+from tamiz.data.readings.row_tests import intraclass_correlation
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Floats, Ints, centred_ranks, means_by
 from tamiz.utils.parallel import slices

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from tamiz.data.target import Classes, Quantity, Target
+from tamiz.data.targets.base import Target
+from tamiz.data.targets.plain import Classes, Quantity
 from tamiz.utils.arrays import Array, Floats
 
 

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tamiz.data.ordered import Ordered
-from tamiz.data.several import Several, as_target_frame
-from tamiz.data.survival import Survival, survival_of_array
-from tamiz.data.target import Classes, Quantity, Target, Task, make_target
+from tamiz.data.targets.base import Target, Task
+from tamiz.data.targets.ordered import Ordered
+from tamiz.data.targets.plain import Classes, Quantity, make_target
+from tamiz.data.targets.several import Several, as_target_frame
+from tamiz.data.targets.survival import Survival, survival_of_array
 from tamiz.utils.errors import InputError, check_choice
 
 KINDS: tuple[type[Target], ...] = (Classes, Quantity, Survival, Several)

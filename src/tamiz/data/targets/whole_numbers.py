@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from tamiz.data.table import Table
-from tamiz.data.target import Target
+from tamiz.data.targets.base import Target
 from tamiz.utils.arrays import Floats, Ints, centred_ranks, spread_over
 
 _FEWEST_VALUES, _MANY_VALUES = 5, 8

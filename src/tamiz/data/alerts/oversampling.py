@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from tamiz.data.probe import random_rows
-from tamiz.data.row_tests import BY_CHANCE
+from tamiz.data.readings.row_tests import BY_CHANCE
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Floats, spread_over
 

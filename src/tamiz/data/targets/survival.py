@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from tamiz.data.cox_fit import fit_cox
-from tamiz.data.risk_sets import CoxLoss
 from tamiz.data.standardise import standardise
-from tamiz.data.target import NAME_SEPARATOR, Part, Target, as_seconds, make_target
+from tamiz.data.targets.base import NAME_SEPARATOR, Part, Target
+from tamiz.data.targets.cox_fit import fit_cox
+from tamiz.data.targets.plain import as_seconds, make_target
+from tamiz.data.targets.risk_sets import CoxLoss
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError, counted, listing, unknown
 

@@ -4,8 +4,8 @@ from typing import Self
 
 import numpy as np
 
-from tamiz.data.losses import Loss
-from tamiz.data.target import Target
+from tamiz.data.targets.base import Target
+from tamiz.data.targets.losses import Loss
 from tamiz.utils.arrays import Floats, Ints
 from tamiz.utils.errors import InputError
 

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from tamiz.data.dates import has_time_name, holds_date, name_words
 from tamiz.data.identifiers import ID_WORDS, may_be_whole
 from tamiz.data.probe import Sample, at_the_ends, level_codes
-from tamiz.data.reading import Reading
-from tamiz.data.row_tests import (
+from tamiz.data.readings.dates import has_time_name, holds_date, name_words
+from tamiz.data.readings.reading import Reading
+from tamiz.data.readings.row_tests import (
     BY_CHANCE,
     Correlation,
     are_crossed,

@@ -6,11 +6,17 @@ In a series they wander: a row is more like the last one than like one a few row
 
 import numpy as np
 
-from tamiz.data.dates import calendar_columns, holds_date, period_columns, step_counters, times_of
-from tamiz.data.follow_up import is_follow_up
+from tamiz.data.alerts.follow_up import is_follow_up
 from tamiz.data.probe import random_rows, responses, some_columns
-from tamiz.data.reading import Reading
-from tamiz.data.row_tests import (
+from tamiz.data.readings.dates import (
+    calendar_columns,
+    holds_date,
+    period_columns,
+    step_counters,
+    times_of,
+)
+from tamiz.data.readings.reading import Reading
+from tamiz.data.readings.row_tests import (
     BY_CHANCE,
     Correlation,
     intraclass_correlation,

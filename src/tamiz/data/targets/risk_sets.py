@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from tamiz.data.losses import Loss
+from tamiz.data.targets.losses import Loss
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.jit import kernel
 

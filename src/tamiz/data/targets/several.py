@@ -11,9 +11,10 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from tamiz.data.frames import is_frame, to_pandas
-from tamiz.data.losses import Loss
 from tamiz.data.standardise import standardise
-from tamiz.data.target import NAME_SEPARATOR, Part, Target, Task, make_target
+from tamiz.data.targets.base import NAME_SEPARATOR, Part, Target, Task
+from tamiz.data.targets.losses import Loss
+from tamiz.data.targets.plain import as_quantity, make_target
 from tamiz.utils.arrays import Array, Bools, Floats, Ints
 from tamiz.utils.errors import InputError, listing, warn
 
@@ -137,7 +138,8 @@ class Several(Target):
             column = frame.iloc[:, at][known].rename(names[at])
             has_two = column.nunique() == 2  # a regressor's predictions order two classes too
             member = make_target(column, task, None if has_two else leaning)
-            members.append((member.as_quantity() if _has_gaps(member) else member).take(donors))
+            member = as_quantity(member.labels, member.name) if _has_gaps(member) else member
+            members.append(member.take(donors))
         return cls._joining(members, is_known, NAME_SEPARATOR.join(names))
 
     @classmethod
@@ -262,7 +264,10 @@ class Several(Target):
         return joined, np.ones(len(frame), bool)
 
     def with_quantities(self, is_quantity: Callable[[Target], bool]) -> Self:
-        members = [part.as_quantity() if is_quantity(part) else part for part in self.members]
+        members = [
+            as_quantity(part.labels, part.name) if is_quantity(part) else part
+            for part in self.members
+        ]
         return self._joining(members, self._is_known.T, self.name)
 
     def with_labels(self, labels: Array) -> Self:

@@ -5,12 +5,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from tamiz.data.dates import calendar_columns, has_time_name, period_columns, times_of
 from tamiz.data.probe import Sample, level_codes
-from tamiz.data.reading import Reading
-from tamiz.data.row_tests import are_crossed, intraclass_correlation
+from tamiz.data.readings.dates import calendar_columns, has_time_name, period_columns, times_of
+from tamiz.data.readings.reading import Reading
+from tamiz.data.readings.row_tests import are_crossed, intraclass_correlation
+from tamiz.data.readings.units import FIXED, has_subject_name, level_columns
 from tamiz.data.table import Table
-from tamiz.data.units import FIXED, has_subject_name, level_columns
 from tamiz.utils.arrays import Floats, Ints, centred_ranks
 
 # The periods that a unit must have on average, and the share of all time that they must span. A

@@ -1,0 +1,1 @@
+"""What would flatter a selection: leaks, batches and made-up rows."""
