@@ -34,11 +34,15 @@ def orthonormal(terms: Array, weights: Floats | None = None) -> Floats:
     """Orthonormal terms that span the same space."""
     roots = np.ones(terms.shape[1]) if weights is None else np.sqrt(weights)
     terms = terms * roots
-    if not len(terms := unit_length(terms[squares(terms) > ROUNDING**2 * (roots @ roots)])):
+    terms = terms[squares(terms) > ROUNDING**2 * (roots @ roots)]
+    if not len(terms := unit_length(terms)):
         return terms
     terms *= np.linspace(1, 1 - _DEPENDENT, len(terms))[:, None]  # lest rounding pick the pivot
-    basis, triangle, _ = linalg.qr(terms.T, mode="economic", pivoting=True, check_finite=False)
-    return np.ascontiguousarray(basis.T[np.abs(np.diag(triangle)) > _DEPENDENT] / roots)
+    basis, triangle, _ = linalg.qr(
+        terms.T, overwrite_a=True, mode="economic", pivoting=True, check_finite=False
+    )
+    basis /= roots[:, None]
+    return np.ascontiguousarray(basis.T[np.abs(np.diag(triangle)) > _DEPENDENT])
 
 
 def with_intercept(terms: Floats, weights: Floats) -> Floats:

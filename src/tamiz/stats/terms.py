@@ -128,7 +128,8 @@ def gathered(blocks: Sequence[Terms], choose: Callable[[Ints, Ints], Ints] | Non
     start = 0
     for block in blocks:
         places = np.flatnonzero((start <= chosen) & (chosen < start + len(block)))
-        values[places] = block.take(chosen[places] - start).dense()
+        for some in slices(len(places), _MOST_CELLS // values.shape[1]):
+            values[places[some]] = block.take(chosen[places[some]] - start).dense()
         start += len(block)
     return Terms(values, owners[chosen], kinds[chosen])
 

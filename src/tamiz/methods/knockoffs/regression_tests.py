@@ -8,6 +8,7 @@ diverge.
 
 import math
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ _RELAXED_SHARE, _RELAXATIONS = 0.2, 2
 # The binomial variances of the rows, summed, that a logistic test needs for each term.
 _INFORMATION_PER_TERM = 0.75
 _MULTINOMIAL_CYCLES = 3
-_CELLS_PER_TILE = 1 << 19
+_CELLS_PER_TILE = 1 << 16
 
 
 class Problem(NamedTuple):
@@ -56,20 +57,30 @@ def regression_tests(
     must also pass the test by least squares, which weighs all rows.
     """
 
-    def tested(problem: Problem) -> WeightedTests:
+    unweighted = cache(partial(_Regression, terms.values, basis, terms, context))
+
+    def tested(problem: Problem, with_hints: bool = table.rows.are_simple) -> WeightedTests:
         if test.by_time is not None:
             problem = _filtered(problem, test.by_time, test.places)
-        regression = _Regression(problem, terms, context)
-        hints = regression.hints(test.n_rows) if table.rows.are_simple else None
-        z_scores, shares = regression.z_scores(test), regression.own_share * regression.is_testable
-        return WeightedTests.of(terms, z_scores, shares, hints, test.are_independent)
+        if problem.values is terms.values:
+            regression = unweighted()
+        else:
+            regression = _Regression(problem.values, problem.basis, terms, context)
+        fit = regression.fit(problem.response)
+        hints = regression.hints(fit, test.n_rows) if with_hints else None
+        shares = regression.own_share * regression.is_testable
+        return WeightedTests.of(
+            terms, regression.z_scores(fit, test), shares, hints, test.are_independent
+        )
 
     responses = least_squares_responses(table, terms.values, basis)
     linear = (Problem(*each.weighed(terms.values, basis), each.values) for each in responses)
     if not is_logistic(table):
         return WeightedTests.either(list(map(tested, linear)))
     found = [
-        tested(plain).no_lower_than(tested(logistic)) if logistic.is_doubtful else tested(logistic)
+        tested(plain).no_lower_than(tested(logistic, with_hints=False))
+        if logistic.is_doubtful
+        else tested(logistic)
         for plain, logistic in zip(
             linear, _logistic(terms, basis, table.target.responses, table, context), strict=True
         )
@@ -144,8 +155,17 @@ def _filtered(problem: Problem, by_time: Ints, places: Ints) -> Problem:
     return Problem(filtered[:n_terms], orthonormal(filtered[n_terms:-1]), filtered[-1])
 
 
+class _Fit(NamedTuple):
+    """Of a response at length 1: its coordinates in the terms' span, its slope on each row of
+    `_Regression.alone`, and its residuals."""
+
+    coordinates: Floats
+    slopes: Floats
+    left: Floats
+
+
 class _Regression:
-    """Least squares on all terms.
+    """Least squares on all terms, for any response.
 
     Attributes
     ----------
@@ -155,17 +175,11 @@ class _Regression:
         By term, whether it is tested. If nothing is left of it, its row of `alone` is zeros.
     own_share : ndarray
         By term, the share of it that all other terms leave.
-    slopes : ndarray
-        The response's on each row of `alone`.
-    left : ndarray
-        The residuals.
     """
 
-    def __init__(self, problem: Problem, terms: Terms, context: Context) -> None:
-        owners = terms.owners
-        values = unit_length(residuals(problem.values, problem.basis))
-        self.terms, self._basis, self._context = terms, problem.basis, context
-        self._response = unit_length(residuals(problem.response[None], problem.basis))[0]
+    def __init__(self, values: Floats, basis: Floats, terms: Terms, context: Context) -> None:
+        values = unit_length(residuals(values, basis))
+        self.terms, self._basis, self._context = terms, basis, context
         context.poll()
         self._gram = values @ values.T
         context.poll()
@@ -177,16 +191,21 @@ class _Regression:
         context.poll()
         self._span = (self._axes / self._lengths).T @ values
         self.alone = (self._axes * self._lengths / (variances[spans] + _RIDGE)) @ self._span
-        self.left = self._response - (self.alone @ self._response) @ values
+        self._unshrunk = variances[spans] / (variances[spans] + _RIDGE)
         for unit in map(self.terms.of, np.flatnonzero(self.terms.widths > 1).tolist()):
             self.alone[unit] = _orthonormal_duals(self.alone[unit], inverse[unit, unit])
-        single = self.terms.widths[owners] == 1
+        single = terms.widths[terms.owners] == 1
         self.alone *= np.where(single, np.sqrt(self.own_share), 1)[:, None]
         # The ridge shortens a row only if the other terms span its term.
         self.is_testable = squares(self.alone) > 0.9
         self.alone[~self.is_testable] = 0
         self._merge_scales(np.flatnonzero(terms.kinds == TWIN))
-        self.slopes = self.alone @ self._response
+
+    def fit(self, response: Floats) -> _Fit:
+        response = unit_length(residuals(response[None], self._basis))[0]
+        coordinates = self._span @ response
+        left = response - (coordinates * self._unshrunk) @ self._span
+        return _Fit(coordinates, self.alone @ response, left)
 
     def _merge_scales(self, twins: Ints) -> None:
         """Test a column that has two scales by their mean, which spends one degree of freedom."""
@@ -198,29 +217,29 @@ class _Regression:
         )
         self.is_testable[twins] = False
 
-    def z_scores(self, test: ScoreTest) -> Floats:
+    def z_scores(self, fit: _Fit, test: ScoreTest) -> Floats:
         """By term, against the residuals of a regression without its unit."""
-        terms, explained = self.terms, self.terms.total(self.slopes[:, None] * self.alone)
-        restored = test.restored(self.left, np.concatenate([self._basis, self._span]))
+        terms, explained = self.terms, fit.slopes[:, None] * self.alone
+        if len(terms) > len(terms.widths):
+            explained = terms.total(explained)[terms.owners]
+        restored = test.restored(fit.left, np.concatenate([self._basis, self._span]))
 
         def score(some: slice) -> Floats:
-            by_unit = explained[terms.owners[some]]
-            z_scores = test.z_scores(
-                self.alone[some], self.left + by_unit, self._n_fitted - 1, restored + by_unit
-            )
-            return np.where(squares(self.left + by_unit) > 1e-14, z_scores, 0)
+            rest, whole_rest = fit.left + explained[some], restored + explained[some]
+            z_scores = test.z_scores(self.alone[some], rest, self._n_fitted - 1, whole_rest)
+            return np.where(squares(rest) > 1e-14, z_scores, 0)
 
-        tiles = slices(len(self.alone), _CELLS_PER_TILE // len(self.left))
+        tiles = slices(len(self.alone), _CELLS_PER_TILE // len(fit.left))
         return np.asarray(np.concatenate(self._context.map(score, tiles)) * self.is_testable)
 
-    def hints(self, n_rows: float) -> Hints | None:
+    def hints(self, fit: _Fit, n_rows: float) -> Hints | None:
         """From a lasso on the other terms, for each term. None if the fit is perfect."""
-        noise = math.sqrt(self.left @ self.left / max(n_rows - self._n_fitted, 1))
+        noise = math.sqrt(fit.left @ fit.left / max(n_rows - self._n_fitted, 1))
         if noise < 1e-7:
             return None
         # In the basis of the terms' span the lasso is the same, on as few rows as there are terms.
         root = np.ascontiguousarray(self._axes * self._lengths)
-        lasso = Lasso(root, self._span @ self._response, poll=self._context.poll)
+        lasso = Lasso(root, fit.coordinates, poll=self._context.poll)
         lasso.solve(_HINT_PENALTY * noise)
         slopes, active = root @ lasso.residuals, np.flatnonzero(lasso.coefficients)
         unexplained = squares(residuals(root, orthonormal(root[active])))
@@ -229,7 +248,7 @@ class _Regression:
             slopes[at] = root[at] @ other.residuals
             unexplained[at] = self._unexplained(at, np.flatnonzero(other.coefficients))
         share = self.own_share
-        shared_slopes = (slopes - np.sqrt(share) * self.slopes) / noise
+        shared_slopes = (slopes - np.sqrt(share) * fit.slopes) / noise
         return Hints(shared_slopes, np.maximum(unexplained - share, 0), share)
 
     def _unexplained(self, term: int, others: Ints) -> float:
