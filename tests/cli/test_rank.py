@@ -92,3 +92,12 @@ def test_effects_have_a_direction_a_size_and_an_interval(tamiz, tmp_path):
     adjusted = tamiz("rank", path, "--adjust-for", "ward", "--json").json["effects"]
     assert list(adjusted) == ["dose"]
     assert adjusted["dose"]["interval"][0] < -(0.5**0.5) < adjusted["dose"]["interval"][1]
+
+
+def test_four_samples_against_four_are_ranked_by_a_test_that_can_pass(tamiz, tmp_path):
+    genes = pd.DataFrame(np.random.default_rng(0).normal(size=(8, 30))).add_prefix("gene")
+    genes.iloc[4:, :3] += 12
+    genes.assign(group=list("aaaabbbb")).to_csv(path := tmp_path / "genes.csv", index=False)
+    found = tamiz("rank", path, "--json").json
+    assert found["criterion"] == "anova-f"
+    assert {"gene0", "gene1", "gene2"} == set(list(found["scores"])[:3]) <= set(found["selected"])

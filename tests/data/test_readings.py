@@ -175,3 +175,20 @@ def test_one_column_that_follows_the_clock_makes_no_series():
     assert read(X.assign(took=random.normal(size=200).cumsum()), X["x0"] + X["x1"]) == (
         "independent",
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "spread", "readings"),
+    [
+        ("product", 0.2, [("independent",), ("units", "product")]),
+        ("product", 0, [("units", "product"), ("independent",)]),
+        ("patient", 0, [("units", "patient")]),
+    ],
+)
+def test_levels_that_set_the_target_get_both_readings_unless_named(name, spread, readings):
+    random = np.random.default_rng(0)
+    levels = random.integers(25, size=1000)
+    X = noise(random, 1000).assign(**{name: [f"item{level}" for level in levels]})
+    table = make_table(X, random.uniform(5, 100, 25)[levels] + spread * random.normal(size=1000))
+    rows = table.rows
+    assert [described(table, each) for each in (rows.reading, *rows.second_readings)] == readings

@@ -474,3 +474,27 @@ def test_a_telling_category_of_very_many_levels_needs_no_indicators():
     X["shop"] = pd.Categorical(shops)
     y += 2 * random.normal(size=20_000)[shops]
     assert kept(X, y, independent_rows=True) == [*TRUE, "shop"]
+
+
+def spreads(random):
+    """One column tells by its mean, and four by their spread, which F does not see."""
+    y = np.arange(120) % 2
+    X = random.normal(size=(120, 8))
+    X[:, 0] += y
+    X[:, 1:5] *= 1 + 0.7 * y[:, None]
+    return X, y, None
+
+
+def shifting_slopes(random):
+    """A series in which the slopes wander, so that the curve over the sizes is bumpy."""
+    X = random.normal(size=(300, 30))
+    slopes = np.eye(30)[0] + 0.03 * random.normal(size=X.shape).cumsum(axis=0)
+    return X, (X * slopes).sum(axis=1) + random.normal(size=300), np.arange(300)
+
+
+@pytest.mark.parametrize("make", [spreads, shifting_slopes], ids=["second try", "margin"])
+def test_no_step_after_the_choice_of_size_gives_up_the_score(make):
+    for seed in range(8):
+        X, y, time = make(np.random.default_rng(seed))
+        result = FeatureSelector().fit(X, y, time=time).result_
+        assert not result.best.features or result.best.score >= result.all_features_score - 0.012

@@ -10,8 +10,9 @@ from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV, TweedieRegr
 from tamiz.data.targets.losses import Tweedie, usual_loss
 from tamiz.data.targets.plain import make_target
 from tamiz.data.validation import make_table
+from tamiz.models.learners.base import Split
 from tamiz.models.learners.levels import level_statistics
-from tamiz.models.learners.linear import backward_rises
+from tamiz.models.learners.linear import Linear, backward_rises
 from tamiz.models.learners.penalised import PenalisedModel
 
 KINDS = ["numbers", "amounts", 2, 4]
@@ -140,3 +141,15 @@ def test_level_statistics_know_no_rows_own_target(is_grouped):
     assert np.corrcoef(found, effects)[0, 1] > 0.4
     assert abs(np.corrcoef(found[train], y[train])[0, 1]) < 3 / np.sqrt(units[3200])
     assert np.array_equal(found, statistic(np.append((y + effects)[train], y[test])))
+
+
+@pytest.mark.filterwarnings("error")
+def test_columns_that_are_all_but_copies_are_worth_no_more_than_the_target_holds():
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        X, y = random.normal(size=(19, 3)) @ random.normal(size=(3, 40)), random.normal(size=19)
+        X += 1e-4 * np.outer(y, random.normal(size=40)) + 1e-5 * random.normal(size=X.shape)
+        table = make_table(X, y)
+        learner = Linear(table, table.target.loss(table.row_weights))
+        worth = learner.train(np.arange(40), Split(np.arange(19), np.arange(0))).worth
+        assert 0 < worth.max() < 19  # the sum of squares of any target from 0 to 1

@@ -36,6 +36,7 @@ CASES = {
     "overlaps": ("relevant", "It tells about the target, but much the same as {partner} does."),
     "tells faintly": ("relevant", "Its effect shows once the other kept columns are allowed for."),
     "confirmed": ("relevant", "The method's own test confirms it."),
+    "predicts": ("relevant", "On its own it clearly raises the held-out score."),
     "needed": ("relevant", "The held-out score is clearly lower without it."),
     "unproven": (
         "unconfirmed",
@@ -45,8 +46,11 @@ CASES = {
     "tentative": ("tentative", "The method could neither confirm nor reject it."),
     "may tell": ("left-out", "A test finds a weak link to the target, but {obstacle}."),
     "confirmed, dropped": ("left-out", "The method's own test confirms it, but {obstacle}."),
-    "cancels": ("complementary", "It is of no use alone, but it cancels noise in {partner}."),
-    "interacts": ("complementary", "It is of no use alone, but it tells together with {partner}."),
+    "cancels": ("complementary", "It shows no clear link alone, but cancels noise in {partner}."),
+    "interacts": (
+        "complementary",
+        "It shows no clear link alone, but tells together with {partner}.",
+    ),
     "asked for": ("forced", "You asked to keep it, or a column of its group."),
     "in a group": ("forced", "It comes in one group with {partner}; no test shows that it helps."),
     "fills": ("forced", "It makes up the size that you asked for; no test shows that it helps."),
@@ -81,12 +85,12 @@ OBSTACLES = {
 }
 _SUMMARIES = {
     "relevant": "Kept for telling about the target",
-    "complementary": "Kept for helping another column, though of no use alone",
+    "complementary": "Kept for helping another column, with no clear link alone",
     "unconfirmed": "Kept, though that could be chance",
     "forced": "Kept because of your settings",
     "stand-in": "Kept to stand in for dropped columns",
     "distinct": "Kept, and standing in for no other column",
-    "left-out": "Dropped, though likely to help",
+    "left-out": "Dropped, though a test finds some use in it",
     "redundant": "Dropped as covered by the kept columns",
     "tentative": "Dropped, though the method could not reject it",
     "irrelevant": "Dropped for showing no clear link to the target",
@@ -225,7 +229,7 @@ def explain(
     >>> reasons["reason"].to_dict()
     {'signal': 'relevant', 'background': 'complementary', 'noise_1': 'irrelevant'}
     >>> print(reasons.loc["background", "why"])
-    It is of no use alone, but it cancels noise in 'signal'.
+    It shows no clear link alone, but cancels noise in 'signal'.
     """
     if not isinstance(selector, FeatureSelector):
         raise InputError(f"explain needs a FeatureSelector(...), not {selector!r}.")
@@ -278,12 +282,13 @@ def _method_evidence(selector: FeatureSelector, table: Table) -> MethodEvidence:
         p_values[candidates] = adjusted(ready[candidates], "bh")
     kept = table.select(list(result.best.features))
     perfect = bool(kept.n_columns and len(leaking_columns(kept, ordering_columns(kept))))
-    return MethodEvidence(verdicts, p_values, _needed(selector), perfect)
+    return MethodEvidence(verdicts, p_values, _needed_among(selector), perfect)
 
 
-def _needed(selector: FeatureSelector) -> Bools:
-    """The most important column of each step down the held-out curve that clearly loses."""
-    result, is_needed = selector.result_, np.zeros(selector.n_features_in_, bool)
+def _needed_among(selector: FeatureSelector) -> Ints:
+    """For the most important column of each step down the held-out curve that clearly loses, the
+    size above that step. For the other columns, 0."""
+    result, sizes = selector.result_, np.zeros(selector.n_features_in_, np.int64)
     smaller: tuple[int, ...] = ()
     scores = np.array(result.chance_score, np.float64)
     for size in sorted(result.cv_scores) if result.importances else ():
@@ -294,9 +299,9 @@ def _needed(selector: FeatureSelector) -> Bools:
         # Repeated folds hold out the same rows again, which adds no evidence.
         error = gains.std() / math.sqrt(min(len(gains), 5) - 1 or 1)
         if len(added) and (gains.mean() > _CLEAR_ERRORS * error or gains.min() > _CLEAR_GAIN):
-            is_needed[added[selector.feature_scores_[added].argmax()]] = True
+            sizes[added[selector.feature_scores_[added].argmax()]] = size
         smaller, scores = columns, np.array(result.cv_scores[size])
-    return is_needed
+    return sizes
 
 
 def _fitted_order(selector: FeatureSelector, table: Table) -> Ints:

@@ -43,12 +43,13 @@ class Cases:
 
 @dataclass(frozen=True, eq=False)
 class MethodEvidence:
-    """By column, the method's own verdict ("" for none), its adjusted p-value, and whether
-    its held-out score clearly needs the column. If the kept ones are `perfect`, none can add."""
+    """By column, the method's own verdict ("" for none), its adjusted p-value, and the size
+    at which its held-out score clearly needs the column (0 for none). If the kept ones are
+    `perfect`, none can add."""
 
     verdicts: Array
     p_values: Floats
-    is_needed: Bools
+    needed_among: Ints
     perfect: bool
 
     @property
@@ -99,6 +100,7 @@ def _decide_kept(
     cases.give("overlaps", kept & alone.holds & twins, alone.p_values, found.akin.partners)
     cases.give("tells", kept & alone.holds, alone.p_values)
     cases.give("tells", kept & (found.by_filter < ALPHA), found.by_filter)
+    cases.give("predicts", kept & (by_method.needed_among == 1), np.nan)
     cases.give("cancels", cancels, pair_p_values, kin.partners)
     cases.give("interacts", kept & paired.holds, paired.p_values, paired.partners)
     for test in (found.pair_plainly, found.pair_with_two, found.pair_by_quarters):
@@ -112,7 +114,7 @@ def _decide_kept(
         cases.give("tells faintly", faint.holds, faint.p_values)
     cases.give("tells", kept & (found.by_filter < FALSE_DISCOVERY_RATE), found.by_filter)
     cases.give("confirmed", kept & by_method.holds, by_method.p_values)
-    cases.give("needed", kept & by_method.is_needed, np.nan)
+    cases.give("needed", kept & (by_method.needed_among > 0), np.nan)
     proven = kept & ~cases.open
     leaders = np.full(len(kept), NOBODY)
     for group in map(np.array, space.groups):

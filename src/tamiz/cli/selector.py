@@ -18,6 +18,7 @@ from tamiz.models.registry import MODEL_NAMES, model_classes, model_for
 from tamiz.searches.base import BaseSearch
 from tamiz.selection.registry import CRITERIA, NEED_A_MODEL, as_criterion, as_search, known_name
 from tamiz.selection.selector import FeatureSelector
+from tamiz.stats.permutation import can_confirm_one
 from tamiz.utils.errors import InputError, unknown
 
 _SPARSE_MODELS = ("lasso", "elastic-net")
@@ -92,7 +93,8 @@ def _criterion(dataset: Dataset, choice: Method, model: Model, seed: int) -> Bas
         name = "embedded" if (choice.search or "").lower() in ("rank", "eliminate") else "wrapper"
     elif (choice.search or "").lower() == "rank":
         target = dataset.target
-        name = target.quick_ranking if dataset.roles.adjust_for else target.default_ranking
+        needs_f = dataset.roles.adjust_for or not can_confirm_one(target, dataset.X.shape[1])
+        name = target.quick_ranking if needs_f else target.default_ranking
     else:
         names_a_search = choice.search or choice.search_param or choice.min_gain is not None
         keys = {setting.partition("=")[0].strip() for setting in choice.criterion_param or ()}

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import gammaln
 
 from tamiz.data.rows import Rows
 from tamiz.data.table import Table
@@ -17,7 +18,7 @@ Scorer = Callable[[Table, Ints], Floats]
 """The scores of some columns of a table, learning afresh all that depends on the target."""
 
 _ENOUGH_LOSSES, _LEAST_SHUFFLES = 10, 999
-_SHUFFLES_PER_COLUMN = 100
+_SHUFFLES_PER_COLUMN, _LEVEL = 100, 0.05
 _POOLED_SCORES, _POOLED_SHUFFLES, _FEW_LOSSES = 20_000, (99, 999), 3
 # The smallest p-value possible should pass the level with this much to spare.
 _MARGIN, _MOST_SHUFFLES = 4, 20_000
@@ -97,6 +98,16 @@ def pooled_p_values(
     p_values = np.asarray((losses + 1) / (count + 1))
     p_values[best] = np.minimum((n_higher + 1) / (drawn.size + 1), _FEW_LOSSES / (count + 1))
     return p_values
+
+
+def can_confirm_one(target: Target, n_columns: int) -> bool:
+    """Whether the rows are enough for a test of their order alone to pass one column among so many.
+
+    By luck a column sorts the rows by class once in as many tries as the classes have arrangements.
+    """
+    sizes = np.bincount(target.strata)
+    log_luck = gammaln(len(sizes) + 1) + gammaln(sizes + 1).sum() - gammaln(sizes.sum() + 1)
+    return bool(log_luck + np.log(n_columns) <= np.log(_LEVEL))
 
 
 def affordable_shuffles(table: Table) -> int:

@@ -12,7 +12,7 @@ from tamiz.data.readings.dates import times_of
 from tamiz.data.readings.order import along_dates, along_file, is_sorted
 from tamiz.data.readings.panels import find_panel, unit_codes
 from tamiz.data.readings.reading import Reading
-from tamiz.data.readings.units import find_units
+from tamiz.data.readings.units import find_units, has_subject_name
 from tamiz.data.table import Table
 from tamiz.utils.arrays import Array, Floats
 from tamiz.utils.errors import InputError, check_choice, check_count, counted, listing
@@ -128,7 +128,8 @@ def _readings(table: Table) -> tuple[Reading, list[Reading]]:
         # A unit's rows are often together, and alike. Only dates show that this is more.
         if series := along_dates(table, table.rows.originals, True)[0]:
             found = replace(found, times=series.times)
-        known = [] if units.fix_target else [short_panel or Reading()]
+        is_settled = units.fix_target and has_subject_name(table, found.units[0])
+        known = [] if is_settled else [short_panel or Reading()]
         return found, [*known, *units.possible]
     series, drifting = along_dates(table, table.rows.originals, False)
     if series:

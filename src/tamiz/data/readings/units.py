@@ -196,9 +196,12 @@ class _Levels:
     def in_target(self) -> Correlation:
         return self._likeness(self.sample.target)
 
-    @property
+    @cached_property
     def fix_target(self) -> bool:
-        return all(self.in_target.exceeds(FIXED))
+        """Whether most levels have one target. A product's price that varies a little is none."""
+        target = self.sample.target
+        varies = ~np.isclose(target, means_by(target, self.codes)[:, self.codes]).all(axis=0)
+        return all(self.in_target.exceeds(FIXED)) and 2 * varies.mean() < 1
 
     @cached_property
     def are_labels(self) -> bool:

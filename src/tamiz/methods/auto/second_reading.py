@@ -98,8 +98,9 @@ def _new_rows(table: Table, reading: Reading, other: Reading) -> str:
         listing(table.names[list(columns)])
         for columns in (reading.units, reading.times, other.units)
     )
+    shares_times = other.kind == "panel" and not reading.times
     return {
-        "units": f"for new values of {units}",
+        "units": f"for new values of {units}{' at known times' * shares_times}",
         "panel": f"for known values of {units} at later times",
         "series": f"for later values of {times}" if times else "for later rows",
         "neighbours": "for rows away from known ones",

@@ -21,10 +21,8 @@ _MOST_LINKED, _MOST_PRICED_OUT = 30, 10
 
 
 def without_noise(chosen: Choice, rule: SizeRule, context: Context) -> Choice:
-    """Only the columns with a link of their own, if all the others together look like noise.
-
-    The burden of proof then turns: the others stay only if the held-out errors clearly need them.
-    """
+    """Only the columns with a link of their own, if that does as well and the others together
+    look like noise. The margin is then no reason to keep those."""
     (first, size), space, table = chosen, chosen[0].space, rule.trials.table
     linked = _linked_among_noise(table, context)
     noise = np.setdiff1d(space.units, space.unit_of[linked])
@@ -40,7 +38,7 @@ def without_noise(chosen: Choice, rule: SizeRule, context: Context) -> Choice:
     fewest = max(fewest, int(np.count_nonzero(~is_noise)))
     if fewest not in run.points:
         run.step(fewest)
-    if rule.is_clearly_worse(run.points[fewest], first.points[size]):
+    if not rule.is_as_good(run.points[fewest], first.points[size]):
         return chosen
     run.on_all_rows(fewest)
     return run, fewest

@@ -56,7 +56,9 @@ class SizeRule:
         if (fewest := self._fewest(run, rivals)) is None:
             return None
         wanted = self._with_margin(run, fewest)
-        sizes = [size for size in run.sizes if fewest <= size <= run.largest]
+        whole = self.whole or run.points[run.sizes[0]]
+        larger = (size for size in run.sizes if fewest < size <= run.largest)
+        sizes = [*(size for size in larger if self._is_enough(run.points[size], whole)), fewest]
         return min(sizes, key=lambda size: abs(math.log(size / wanted)))
 
     def refine(self, run: Elimination, rivals: Collection[Point] = ()) -> int | None:
@@ -94,9 +96,13 @@ class SizeRule:
         most = min(first.size, max(self.trials.table.n_rows, size))
         return float(min(size * (most / size) ** share, run.largest))
 
-    def is_clearly_worse(self, point: Point, other: Point) -> bool:
+    def is_as_good(self, point: Point, other: Point) -> bool:
+        """Whether its error is no higher. Over time, not clearly higher: any column that wanders
+        may follow the target through a few spans, so a gain there needs proof."""
         loss, error = self._loss(point, other)
-        return loss > _CLEAR * error
+        if self.trials.table.rows.time is not None:
+            return loss <= _CLEAR * error
+        return loss <= 0 and self._is_enough(point, other)
 
     def is_far_behind(self, points: Collection[Point], others: Collection[Point]) -> bool:
         """Whether it is not worth the time to go on from some points."""

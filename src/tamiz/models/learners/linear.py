@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from tamiz.data.preprocessing import Encoding
 from tamiz.data.standardise import scaled_sparse, standardise
@@ -11,6 +11,7 @@ from tamiz.data.table import Table
 from tamiz.data.targets.losses import Loss
 from tamiz.models.learners.base import Fit, Learner, Poll, Split, never_stop
 from tamiz.models.learners.penalised import PenalisedModel
+from tamiz.stats.projection import ROUNDING
 from tamiz.utils.arrays import Floats, Ints, spans_of
 
 _MOST_SWEPT, _MOST_DENSE_CELLS = 160, 1 << 21
@@ -99,8 +100,12 @@ def _worth(model: PenalisedModel, X: Any, owners: Ints, n_columns: int) -> Float
         return np.bincount(owners, rises, n_columns).astype(np.float64)
     curvatures = model.hessians.mean(axis=0)
     rooted = (X - (X @ curvatures / curvatures.sum())[:, None]) * np.sqrt(curvatures)
-    inverse = np.linalg.inv(rooted @ rooted.T + model.penalty * np.eye(len(X)))
-    luck = model.dispersion * len(model.hessians) * (1 - model.penalty * inverse.diagonal())
+    gram = rooted @ rooted.T
+    # Cholesky keeps the inverse positive definite for the sweeps, however alike the inputs are.
+    ridge = max(model.penalty, ROUNDING * gram.trace())
+    root = linalg.lapack.dtrtri(linalg.lapack.dpotrf(gram + ridge * np.eye(len(X)))[0])[0]
+    inverse = root @ root.T
+    luck = model.dispersion * len(model.hessians) * (1 - ridge * inverse.diagonal())
     rises, order = backward_rises(inverse, model.slopes.T.copy())
     # An input outranks all that went before it. Many inputs must also beat their luck (AIC).
     ranked = np.empty(len(rises))
