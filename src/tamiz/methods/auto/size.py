@@ -56,10 +56,9 @@ class SizeRule:
         if (fewest := self._fewest(run, rivals)) is None:
             return None
         wanted = self._with_margin(run, fewest)
-        whole = self.whole or run.points[run.sizes[0]]
         larger = (size for size in run.sizes if fewest < size <= run.largest)
-        sizes = [*(size for size in larger if self._is_enough(run.points[size], whole)), fewest]
-        return min(sizes, key=lambda size: abs(math.log(size / wanted)))
+        sizes = [size for size in larger if self._keeps_score(run.points[size], self.whole)]
+        return min([*sizes, fewest], key=lambda size: abs(math.log(size / wanted)))
 
     def refine(self, run: Elimination, rivals: Collection[Point] = ()) -> int | None:
         """`choose`, after scoring more sizes near the choice."""
@@ -87,11 +86,7 @@ class SizeRule:
             return size
         point, first = run.points[size], run.points[run.sizes[0]]
         loss, error = self._loss(point, self.whole or first)
-        lead = self.skill(point)
-        if self._by_score:
-            lead = point.score - self.chance.score
-        tolerance = TOLERANCE * lead if self._by_score else _default_tolerance(lead)
-        doubt = (loss + _AT_WORST * error) / max(tolerance, 1e-300)
+        doubt = (loss + _AT_WORST * error) / max(self._tolerance(point), 1e-300)
         share = _MOST_MARGIN * np.clip(doubt / _MOST_DOUBT, 0, 1)
         most = min(first.size, max(self.trials.table.n_rows, size))
         return float(min(size * (most / size) ** share, run.largest))
@@ -114,24 +109,30 @@ class SizeRule:
         return self._rise(self.chance, point)[0]
 
     def _is_enough(self, point: Point, best: Point) -> bool:
-        shortfall, lead = best.score - point.score, max(best.score - self.chance.score, 0)
         if self.by_one_error:
-            return shortfall <= max(standard_error(best.fold_scores), self.tolerance or 0)
-        if self._by_score:
-            tolerance = TOLERANCE * lead if self.tolerance is None else self.tolerance
-        elif not self._keeps_score(point, best) or (
-            self._keeps_score(best, self.whole) and not self._keeps_score(point, self.whole)
-        ):
-            return False
-        else:
-            tolerance = _default_tolerance(self.skill(best))
-        return self._loss(point, best)[0] <= tolerance and not self._fails_a_target(point, best)
+            error = standard_error(best.fold_scores)
+            return best.score - point.score <= max(error, self.tolerance or 0)
+        bounds = [best, self.whole] if self._keeps_score(best, self.whole) else [best]
+        return (
+            self._loss(point, best)[0] <= self._tolerance(best)
+            and (self._by_score or all(self._keeps_score(point, other) for other in bounds))
+            and not self._fails_a_target(point, best)
+        )
+
+    def _tolerance(self, point: Point) -> float:
+        """The `_loss` that may be taken against a point."""
+        return self._score_tolerance(point) if self._by_score else _for_lead(self.skill(point))
+
+    def _score_tolerance(self, point: Point) -> float:
+        if self.tolerance is not None:
+            return self.tolerance
+        lead = max(point.score - self.chance.score, 0)
+        return TOLERANCE * lead if self._by_score else _for_lead(lead)
 
     def _keeps_score(self, point: Point, other: Point | None) -> bool:
-        if other is None or self._by_score:
+        if other is None:
             return True
-        lead = other.score - self.chance.score
-        return other.score - point.score <= _FOR_SCORE * _default_tolerance(lead)
+        return other.score - point.score <= _FOR_SCORE * self._score_tolerance(other)
 
     def _fails_a_target(self, point: Point, best: Point) -> bool:
         """Whether one of several targets is shown to lose what the mean must not. By Bonferroni's
@@ -165,5 +166,5 @@ class SizeRule:
         return self._rises[point, other]
 
 
-def _default_tolerance(lead: float) -> float:
+def _for_lead(lead: float) -> float:
     return min(TOLERANCE, _SHARE_OF_LEAD * max(lead, 0))
