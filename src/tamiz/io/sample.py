@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from tamiz.data.readings.subjects import split_subjects
 from tamiz.data.sampling import Block, Rule, Sample, draw, gather, usual_size
@@ -74,6 +75,8 @@ def sample_stream(
         del source, contents, sample  # The second sample needs their memory.
         return sample_stream(stream, wanted, options, replace(sampling, groups=subjects), interpret)
     source.class_weights = sample.weights
+    del contents, sample
+    pa.default_memory_pool().release_unused()  # The fit cannot use what Arrow has freed.
     return source
 
 
