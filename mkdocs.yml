@@ -55,6 +55,7 @@ nav:
       - reference/comparison.md
       - reference/report.md
       - reference/rows.md
+      - reference/alerts.md
       - reference/files.md
       - reference/formats.md
       - reference/limits.md
