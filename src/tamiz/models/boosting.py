@@ -7,7 +7,7 @@ On the same bins, the trees are those of scikit-learn's ``HistGradientBoostingCl
 import math
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from tamiz.data.table import Table
 from tamiz.data.targets.losses import Loss
 from tamiz.models import boosting_kernels as kernels
 from tamiz.models.boosting_kernels import BIN_SIZE, LANES
+from tamiz.models.learners.base import Poll, never_stop
 from tamiz.utils.arrays import Array, Bools, Floats, Ints, is_run
 from tamiz.utils.parallel import slices
 
@@ -33,10 +34,6 @@ _MAX_HISTOGRAM_BYTES = 1 << 28
 _CACHE_BYTES, _MIN_ROWS_IF_CACHED, _MIN_ROWS_IF_NOT = 1 << 23, 4, 16
 _STEPS_PER_POLL = 1 << 23
 _CACHE_LINE = 64
-
-
-def _never_stop() -> None:
-    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +69,7 @@ def bin_table(
     rows: Ints | None = None,
     max_bins: int = MAX_BINS,
     *,
-    poll: Callable[[], None] = _never_stop,
+    poll: Poll = never_stop,
 ) -> BinnedTable:
     """Bin all rows of a table, with bins learnt from `rows` (by default, from all).
 
@@ -230,7 +227,7 @@ def boost(
     settings: Settings,
     *,
     stop_rows: Ints | None = None,
-    poll: Callable[[], None] = _never_stop,
+    poll: Poll = never_stop,
 ) -> Boosted:
     """Fit boosted trees to some columns and rows, and predict the test rows.
 
@@ -344,7 +341,7 @@ class _Grower:
         self.is_drawn = (np.arange(n_columns) < n_drawn).astype(np.intp)  # quickest to shuffle
         self.generator = np.random.default_rng(0)
 
-    def iterate(self, loss: Loss, raw: Floats, poll: Callable[[], None]) -> Array:
+    def iterate(self, loss: Loss, raw: Floats, poll: Poll) -> Array:
         """Grow the next tree of each output, and add its values to `raw`."""
         n_drawn = self.rules.n_drawn
         if n_drawn < len(self.order):

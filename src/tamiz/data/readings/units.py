@@ -199,9 +199,11 @@ class _Levels:
     @cached_property
     def fix_target(self) -> bool:
         """Whether most levels have one target. A product's price that varies a little is none."""
+        if not all(self.in_target.exceeds(FIXED)):
+            return False
         target = self.sample.target
         varies = ~np.isclose(target, means_by(target, self.codes)[:, self.codes]).all(axis=0)
-        return all(self.in_target.exceeds(FIXED)) and 2 * varies.mean() < 1
+        return bool(2 * varies.mean() < 1)
 
     @cached_property
     def are_labels(self) -> bool:

@@ -3,14 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from tamiz.data.preprocessing import Encoding
 from tamiz.data.standardise import scaled_sparse, standardise
 from tamiz.data.table import Table
 from tamiz.data.targets.losses import Loss
 from tamiz.models.learners.base import Fit, Learner, Poll, Split, never_stop
-from tamiz.models.learners.penalised import PenalisedModel
+from tamiz.models.learners.penalised import PenalisedModel, inverse_root
 from tamiz.stats.projection import ROUNDING
 from tamiz.utils.arrays import Floats, Ints, spans_of
 
@@ -103,7 +103,7 @@ def _worth(model: PenalisedModel, X: Any, owners: Ints, n_columns: int) -> Float
     gram = rooted @ rooted.T
     # Cholesky keeps the inverse positive definite for the sweeps, however alike the inputs are.
     ridge = max(model.penalty, ROUNDING * gram.trace())
-    root = linalg.lapack.dtrtri(linalg.lapack.dpotrf(gram + ridge * np.eye(len(X)))[0])[0]
+    root = inverse_root(gram, ridge)
     inverse = root @ root.T
     luck = model.dispersion * len(model.hessians) * (1 - ridge * inverse.diagonal())
     rises, order = backward_rises(inverse, model.slopes.T.copy())

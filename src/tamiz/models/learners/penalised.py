@@ -20,6 +20,12 @@ _CLEAR_RISE = 5  # the useless slopes whose cost in the leave-one-out loss ends 
 _TOLERANCE = 3e-5  # of a constant's loss
 
 
+def inverse_root(gram: Floats, ridge: float) -> Floats:
+    """The triangle that, times its transpose, is the inverse of a Gram matrix with a ridge."""
+    factor = linalg.lapack.dpotrf(gram + ridge * np.eye(len(gram)))[0]
+    return np.asarray(linalg.lapack.dtrtri(factor)[0])
+
+
 class PenalisedModel:
     """On fixed training rows. `X` is inputs by rows, dense or sparse.
 
@@ -107,8 +113,7 @@ class PenalisedModel:
             return self._reach_at_even_curvature()
         inputs = self._X - self._centres.T
         rooted = inputs * np.sqrt(self.hessians)
-        gram = rooted @ rooted.T + self.penalty * np.eye(len(inputs))
-        whitened = linalg.lapack.dtrtri(linalg.lapack.dpotrf(gram)[0])[0].T @ inputs
+        whitened = inverse_root(rooted @ rooted.T, self.penalty).T @ inputs
         reach = np.einsum("ij,ij->j", whitened, whitened) + 1 / self._curvatures
         return np.asarray(reach / np.maximum(1 - self.hessians * reach, NOISE))
 
